@@ -1,0 +1,33 @@
+/*
+ * What the agent knows beside the runtime's stream. It goes into the nettrace as ordinary
+ * self-describing events, so that a download reads the same as the stored capture. Readers match
+ * the events by name. Timestamps are on the trace's own clock.
+ */
+#pragma once
+
+#define AGENT_PROVIDER "FleetProf-Agent"
+
+/**
+ * Once, when sampling has begun. One string field, Json: {"kind", "labels", "settings"}.
+ */
+#define AGENT_EVENT_START "CaptureStart"
+
+/**
+ * A thread's CPU time since it began, from /proc. Fields: UInt64 ThreadId (as the trace numbers
+ * threads), UInt64 CpuNs, String Name (empty when unchanged). Written for every thread, native ones
+ * too, at the start, and then at each poll for those that are new or whose time changed.
+ */
+#define AGENT_EVENT_THREAD_CPU "ThreadCpu"
+
+/**
+ * Ends each poll, with the same timestamp as its ThreadCpu events: a thread that the poll does not
+ * mention used no CPU since the previous one, or has exited. Field: UInt64 CpuNs, the whole
+ * process's CPU time, exited threads included. The last poll comes just before sampling stops.
+ */
+#define AGENT_EVENT_PROCESS_CPU "ProcessCpu"
+
+/**
+ * Last. One string field, Json: {"complete": bool, "reason": text for people or null}. A trace
+ * that has CaptureStart but lacks this event is incomplete.
+ */
+#define AGENT_EVENT_END "CaptureEnd"

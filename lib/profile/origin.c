@@ -1,0 +1,105 @@
+#include "lib/profile/origin.h"
+
+void origin_init(Origin *origin)
+{
+    *origin = (Origin){
+        .quality.complete = true,
+        .labels = json_object(),
+        .settings = json_object(),
+        .providers = json_object(),
+        .processes = json_array(),
+        .directories = json_object(),
+        .warnings = json_array(),
+    };
+}
+
+void origin_clear(Origin *origin)
+{
+    g_free(origin->format);
+    g_free(origin->kind);
+    json_decref(origin->labels);
+    json_decref(origin->settings);
+    json_decref(origin->providers);
+    json_decref(origin->processes);
+    json_decref(origin->directories);
+    json_decref(origin->warnings);
+}
+
+json_t *quality_to_json(const Quality *quality)
+{
+    json_t *object = json_object();
+    json_object_set_new(object, "complete", json_boolean(quality->complete));
+    json_object_set_new(object, "samples", json_amount(quality->samples));
+    json_object_set_new(object, "events", json_amount(quality->events));
+    json_object_set_new(object, "lost_events", json_amount(quality->lost_events));
+    json_object_set_new(object, "cut_stacks", json_amount(quality->cut_stacks));
+    json_object_set_new(object, "frames", json_amount(quality->frames));
+    json_object_set_new(object, "unnamed_frames", json_amount(quality->unnamed_frames));
+    json_object_set_new(object, "sampled_cpu_ns", json_amount(quality->sampled_cpu_ns));
+    json_object_set_new(object, "kernel_cpu_ns", json_amount(quality->kernel_cpu_ns));
+    return object;
+}
+
+static Quality quality_from_json(const json_t *object)
+{
+    return (Quality){
+        .complete = json_get_flag(object, "complete"),
+        .samples = json_get_number(object, "samples"),
+        .events = json_get_integer(object, "events"),
+        .lost_events = json_get_integer(object, "lost_events"),
+        .cut_stacks = json_get_number(object, "cut_stacks"),
+        .frames = json_get_number(object, "frames"),
+        .unnamed_frames = json_get_number(object, "unnamed_frames"),
+        .sampled_cpu_ns = json_get_number(object, "sampled_cpu_ns"),
+        .kernel_cpu_ns = json_get_number(object, "kernel_cpu_ns"),
+    };
+}
+
+json_t *origin_to_json(const Origin *origin)
+{
+    json_t *object = json_object();
+    json_object_set_new(object, "format", json_text(origin->format));
+    json_object_set_new(object, "kind", json_text(origin->kind));
+    json_object_set_new(object, "started_at_us", json_integer(origin->started_at_us));
+    json_object_set_new(object, "duration_ns", json_integer(origin->duration_ns));
+    json_object_set_new(object, "quality", quality_to_json(&origin->quality));
+    json_object_set(object, "labels", origin->labels);
+    json_object_set(object, "settings", origin->settings);
+    json_object_set(object, "providers", origin->providers);
+    json_object_set(object, "processes", origin->processes);
+    json_object_set(object, "directories", origin->directories);
+    json_object_set(object, "warnings", origin->warnings);
+    return object;
+}
+
+static void copy_member(json_t **to, const json_t *object, const char *key)
+{
+    const json_t *member = json_object_get(object, key);
+    if (!member || json_typeof(member) != json_typeof(*to))
+        return;
+    json_decref(*to);
+    *to = json_deep_copy(member);
+}
+
+void origin_from_json(Origin *origin, const json_t *object)
+{
+    origin_clear(origin);
+    origin_init(origin);
+    origin->format = g_strdup(json_get_text(object, "format"));
+    origin->kind = g_strdup(json_get_text(object, "kind"));
+    origin->started_at_us = json_get_integer(object, "started_at_us");
+    origin->duration_ns = json_get_integer(object, "duration_ns");
+    origin->quality = quality_from_json(json_object_get(object, "quality"));
+    copy_member(&origin->labels, object, "labels");
+    copy_member(&origin->settings, object, "settings");
+    copy_member(&origin->providers, object, "providers");
+    copy_member(&origin->processes, object, "processes");
+    copy_member(&origin->directories, object, "directories");
+    copy_member(&origin->warnings, object, "warnings");
+}
+
+void origin_copy(Origin *to, const Origin *from)
+{
+    g_autoptr(json_t) object = origin_to_json(from);
+    origin_from_json(to, object);
+}

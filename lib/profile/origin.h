@@ -1,0 +1,44 @@
+/* Where a profile came from and how far to trust it. Readers fill in what their format knows. */
+#pragma once
+
+#include "lib/base/json.h"
+
+typedef struct {
+    bool complete;   /* false when the file is cut off or the capture ended abnormally */
+    double samples;  /* all that were read, waiting ones included; counted by profile_add */
+    uint64_t events; /* event records of any kind; 0 where the format has none */
+    uint64_t lost_events;
+    double cut_stacks;     /* samples whose stack lost its outer frames */
+    double frames;         /* stack entries over all samples, and */
+    double unnamed_frames; /* those of them without a name; see profile_measure_quality */
+    double sampled_cpu_ns; /* the CPU time that the samples account for, and */
+    double kernel_cpu_ns;  /* the kernel's own count over the same time; 0 when unknown */
+} Quality;
+
+typedef struct {
+    char *format;          /* "nettrace", "pprof"… */
+    char *kind;            /* "cpu"…, or NULL when the file does not say */
+    int64_t started_at_us; /* Unix time of offset 0; 0 when unknown */
+    int64_t duration_ns;   /* 0 when unknown */
+    Quality quality;
+
+    /* Never NULL. */
+    json_t *labels;
+    json_t *settings;    /* how it was captured: name to scalar */
+    json_t *providers;   /* name to number of events */
+    json_t *processes;   /* array of {pid, name, command_line}; the last is for admins only */
+    json_t *directories; /* module to the directory that it was loaded from */
+    json_t *warnings;    /* strings: what only the reader can know, and Quality cannot say */
+} Origin;
+
+void origin_init(Origin *origin);
+void origin_clear(Origin *origin);
+
+json_t *quality_to_json(const Quality *quality);
+json_t *origin_to_json(const Origin *origin);
+
+/** Replaces the content of an initialised `origin`. Members of the wrong type count as absent. */
+void origin_from_json(Origin *origin, const json_t *object);
+
+/** Replaces the content of `to` with a deep copy. */
+void origin_copy(Origin *to, const Origin *from);

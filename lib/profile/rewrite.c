@@ -1,0 +1,59 @@
+#include "lib/profile/rewrite.h"
+
+Profile *profile_new_like(const Profile *model, FrameTable *frames)
+{
+    Profile *profile = profile_new(frames, &model->options);
+    origin_copy(&profile->origin, &model->origin);
+    for (uint32_t i = 1; i < model->metric_count; i++)
+        profile_add_metric(profile, model->metrics[i].name, model->metrics[i].unit);
+    profile->default_metric = model->default_metric;
+
+    for (ThreadId i = 0; i < model->thread_count; i++) {
+        const Thread *thread = &model->threads[i];
+        ThreadId id =
+            profile_thread(profile, thread->pid, thread->tid, thread->process, thread->name);
+        profile->threads[id].samples = thread->samples;
+    }
+    if (model->range_start_ns != NO_TIME)
+        profile_set_range(profile, model->range_start_ns, model->range_end_ns);
+    profile->first_ns = model->first_ns;
+    profile->last_ns = model->last_ns;
+    return profile;
+}
+
+void profile_copy_rows(Profile *to, const Profile *from, const StackId *stacks)
+{
+    for (uint32_t i = 0; i < from->row_count; i++) {
+        Row row = from->rows[i];
+        row.stack = stacks[row.stack];
+        if (row.stack == STACK_DROPPED)
+            continue;
+        float *sums = profile_add_row(to, &row, profile_values(from, i));
+        const float *buckets = profile_when(from, i);
+        for (int bucket = 0; sums && buckets && bucket < WHEN_BUCKETS; bucket++)
+            sums[bucket] += buckets[bucket];
+    }
+}
+
+Error *profile_rename(const Profile *from, FrameTable *frames, FrameRenamer rename, void *context,
+                      Profile **ret)
+{
+    g_autoptr(Profile) to = profile_new_like(from, frames);
+    g_autofree FrameId *renamed_plus_one = g_new0(FrameId, from->frames->count);
+    g_autofree StackId *stacks = g_new0(StackId, from->stack_count);
+
+    for (StackId id = 1; id < from->stack_count; id++) {
+        const Stack *stack = &from->stacks[id];
+        if (!renamed_plus_one[stack->frame]) {
+            Frame frame = *profile_leaf(from, id);
+            renamed_plus_one[stack->frame] = rename(&frame, to->frames, context) + 1;
+        }
+        FrameId frame = renamed_plus_one[stack->frame] - 1;
+        stacks[id] =
+            frame ? profile_stack(to, stacks[stack->caller], frame) : stacks[stack->caller];
+    }
+    profile_copy_rows(to, from, stacks);
+    TRY(profile_check(to));
+    *ret = g_steal_pointer(&to);
+    return NULL;
+}

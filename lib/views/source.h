@@ -1,0 +1,27 @@
+/*
+ * A source is a sequence of labelled profiles, its parts. Views read it through a resolver: files
+ * in the CLI, the store in the collector. Parts come one at a time, so memory does not grow with
+ * their number.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/** `part` is borrowed for the call. Parts may share one frame table, which then keeps growing. */
+typedef Error *(*PartVisitor)(const Profile *part, void *context);
+
+typedef struct Resolver Resolver;
+struct Resolver {
+    /**
+     * Visits each part of `source`; a source without any is an error. A part from history may lack
+     * times although `when` was asked for; its origin still has its start and duration.
+     *
+     * Adds what it has to say to `report`: "warnings", and for stored captures "source", an object
+     * with "kind", "since" and "until" (RFC 3339).
+     */
+    Error *(*read)(Resolver *self, const char *source, const ReadOptions *options,
+                   PartVisitor visit, void *context, json_t *report);
+};
+
+/** Reads a file, "-" for stdin, or every profile in a directory. Each gets the label `file`. */
+Resolver *file_resolver(void);

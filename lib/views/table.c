@@ -1,0 +1,161 @@
+#include "lib/views/table.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "lib/base/labels.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+static const json_t *member_of(const json_t *row, const char *key)
+{
+    const char *dot = strchr(key, '.');
+    const json_t *value = dot ? json_object_get(json_object_getn(row, key, dot - key), dot + 1)
+                              : json_object_get(row, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+static char *format_grouped(double value, int decimals, const char *suffix)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%.*f", decimals, value);
+    gssize sign = text->str[0] == '-';
+    for (gssize at = (gssize)strcspn(text->str, ".") - 3; at > sign; at -= 3)
+        g_string_insert_c(text, at, ',');
+    return g_string_free(g_string_append(text, suffix), false);
+}
+
+/* Enough decimals that a small value does not read as zero. */
+static int decimals_for(double value, int usual)
+{
+    return value != 0 && fabs(value) < 0.1 ? 3 : usual;
+}
+
+static char *format_local_time(const char *rfc3339)
+{
+    g_autoptr(GDateTime) moment = g_date_time_new_from_iso8601(rfc3339, NULL);
+    g_autoptr(GDateTime) local = moment ? g_date_time_to_local(moment) : NULL;
+    return local ? g_date_time_format(local, "%Y-%m-%d %H:%M:%S") : g_strdup(rfc3339);
+}
+
+static char *format_number(CellType type, double value, const char *unit)
+{
+    if (type == CELL_AMOUNT && g_strcmp0(unit, "ms") == 0)
+        type = CELL_MILLISECONDS;
+    if (type == CELL_AMOUNT && g_strcmp0(unit, "bytes") == 0)
+        type = CELL_BYTES;
+
+    if (type == CELL_PERCENT)
+        return g_strdup_printf("%.1f%%", value);
+    if (type == CELL_MILLISECONDS)
+        return format_grouped(value, decimals_for(value, 1), " ms");
+    if (type == CELL_BYTES && value >= 0 && value < 0x1p63)
+        return size_format((uint64_t)value);
+    return format_grouped(value, value == floor(value) ? 0 : decimals_for(value, 2), "");
+}
+
+static char *format_plain(const json_t *value)
+{
+    if (!value || json_is_null(value))
+        return g_strdup("");
+    if (json_is_string(value))
+        return g_strdup(json_string_value(value));
+    return json_is_object(value) ? labels_format(value) : json_to_text(value);
+}
+
+char *table_format_cell(CellType type, const json_t *value, const char *unit)
+{
+    if (json_is_number(value) && type != CELL_TEXT)
+        return format_number(type, json_number_value(value), unit);
+    if (json_is_boolean(value))
+        return g_strdup(json_is_true(value) ? "yes" : "no");
+    g_autofree char *text = json_is_string(value) && type == CELL_TIME
+                                ? format_local_time(json_string_value(value))
+                                : format_plain(value);
+    return text_printable(text);
+}
+
+static GPtrArray *shown_columns(const Table *table, const json_t *rows, bool for_text)
+{
+    GPtrArray *shown = g_ptr_array_new();
+    for (const Column *column = table->columns; column->key; column++) {
+        bool show = !column->optional;
+        for (size_t i = 0; !show && i < json_array_size(rows); i++)
+            show = member_of(json_array_get(rows, i), column->key) != NULL;
+        if (show && (column->heading || !for_text))
+            g_ptr_array_add(shown, (void *)column);
+    }
+    return shown;
+}
+
+static void print_line(FILE *out, const GPtrArray *columns, const size_t *widths, char **cells)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (unsigned i = 0; i < columns->len; i++) {
+        CellType type = ((const Column *)columns->pdata[i])->type;
+        bool left = type == CELL_TEXT || type == CELL_TIME || type == CELL_LABELS;
+        int padding = left && i + 1 == columns->len ? 0 : (int)(widths[i] - text_width(cells[i]));
+        g_string_append_printf(line, "%*s%s%*s  ", left ? 0 : padding, "", cells[i],
+                               left ? padding : 0, "");
+    }
+    fprintf(out, "%s\n", g_strchomp(line->str));
+}
+
+void table_print_text(FILE *out, const Table *table, const json_t *report)
+{
+    const json_t *rows = json_object_get(report, table->rows);
+    if (json_array_size(rows) == 0) {
+        fprintf(out, "%s\n", table->empty);
+        return;
+    }
+    g_autoptr(GPtrArray) columns = shown_columns(table, rows, true);
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
+    g_autofree size_t *widths = g_new0(size_t, columns->len);
+    const char *unit = json_get_text(report, "unit");
+
+    for (size_t line = 0; line <= json_array_size(rows); line++) {
+        for (unsigned i = 0; i < columns->len; i++) {
+            const Column *column = columns->pdata[i];
+            char *cell = line == 0
+                             ? g_strdup(column->heading)
+                             : table_format_cell(
+                                   column->type,
+                                   member_of(json_array_get(rows, line - 1), column->key), unit);
+            widths[i] = MAX(widths[i], text_width(cell));
+            g_ptr_array_add(cells, cell);
+        }
+    }
+    for (unsigned at = 0; at < cells->len; at += columns->len)
+        print_line(out, columns, widths, (char **)cells->pdata + at);
+}
+
+static void print_csv_field(FILE *out, const json_t *value)
+{
+    g_autofree char *plain = format_plain(value);
+    g_autofree char *safe = text_printable(plain); /* CSV is read on terminals too */
+    g_autoptr(GString) field = g_string_new(safe);
+    char first = safe[strspn(safe, " ")];
+    if (!json_is_number(value) && first && strchr("=+-@", first))
+        g_string_prepend_c(field, '\'');
+    if (strpbrk(field->str, ",;\"")) {
+        g_string_replace(field, "\"", "\"\"", 0);
+        g_string_append_c(g_string_prepend_c(field, '"'), '"');
+    }
+    fputs(field->str, out);
+}
+
+void table_print_csv(FILE *out, const Table *table, const json_t *report)
+{
+    const json_t *rows = json_object_get(report, table->rows);
+    g_autoptr(GPtrArray) columns = shown_columns(table, rows, false);
+    for (size_t line = 0; line <= json_array_size(rows); line++) {
+        for (unsigned i = 0; i < columns->len; i++) {
+            const char *key = ((const Column *)columns->pdata[i])->key;
+            if (line == 0)
+                fputs(strchr(key, '.') ? strchr(key, '.') + 1 : key, out);
+            else
+                print_csv_field(out, member_of(json_array_get(rows, line - 1), key));
+            fputc(i + 1 < columns->len ? ',' : '\n', out);
+        }
+    }
+}

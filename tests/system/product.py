@@ -1,0 +1,65 @@
+"""Runs the built programs as a user would."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("FLEETPROF_BUILD", ROOT / "build/test")).resolve()
+CLI = BUILD / "cli/fleetprof"
+AGENT = BUILD / "agent/fleetprof-agent"
+COLLECTOR = BUILD / "collector/fleetprof-collector"
+
+# A sanitizer's report must never pass for the ordinary failure status.
+SANITIZER_STATUS = 97
+
+
+def environment(**extra):
+    """The caller's environment without anything that points at a collector of theirs."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith("FLEETPROF_")}
+    return {
+        **kept,
+        "XDG_CONFIG_HOME": "/nonexistent",
+        "XDG_DATA_HOME": "/nonexistent",
+        "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
+        "UBSAN_OPTIONS": f"halt_on_error=1:print_stacktrace=1:exitcode={SANITIZER_STATUS}",
+        **{name: str(value) for name, value in extra.items()},
+    }
+
+
+def fleetprof(*words, status=0, env=None, **run_options):
+    """Runs the CLI and checks its exit status."""
+    done = subprocess.run(
+        [CLI, *map(str, words)],
+        env=environment(**(env or {})),
+        capture_output=True,
+        **{"text": True, "timeout": 120, **run_options},
+    )
+    assert done.returncode == status, f"exit status {done.returncode}: {done.stderr}"
+    return done
+
+
+def report(*words, **options):
+    """The JSON that a command prints."""
+    return json.loads(fleetprof(*words, "--json", **options).stdout)
+
+
+def wait_until(condition, what, timeout=60):
+    """Polls until `condition` gives something true, and returns that."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.05)
+    return result
+
+
+def skip_without(thing, remedy):
+    """Skips a test that lacks a tool or a right. In CI that is a failure."""
+    message = f"needs {thing}: {remedy}"
+    if os.environ.get("CI") == "true":
+        pytest.fail(message)
+    pytest.skip(message)
