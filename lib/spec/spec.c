@@ -1,0 +1,123 @@
+#include "lib/spec/spec.h"
+
+#include <string.h>
+
+#include "lib/base/units.h"
+
+enum {
+    DEFAULT_DURATION_S = 15,
+    MIN_DURATION_S = 1,
+    MAX_DURATION_S = 600,
+    /* Method names pass through the buffer too, and a small one loses most of them. */
+    MIN_BUFFER_MIB = 16,
+    DEFAULT_BUFFER_MIB = 256,
+    MAX_BUFFER_MIB = 4096,
+};
+
+enum { LEVEL_INFORMATIONAL = 4, LEVEL_VERBOSE = 5 };
+enum { KEYWORD_LOADER = 0x8, KEYWORD_JIT = 0x10 };
+
+static const Provider cpu_providers[] = {
+    {"Microsoft-DotNETCore-SampleProfiler", 0, LEVEL_INFORMATIONAL},
+    /* Addresses are reused, so names need the time at which code came and went. */
+    {"Microsoft-Windows-DotNETRuntime", KEYWORD_LOADER | KEYWORD_JIT, LEVEL_VERBOSE},
+    {0},
+};
+
+const CaptureKind capture_kinds[] = {
+    {"cpu", "where CPU time goes", cpu_providers},
+    {0},
+};
+
+const OptionSpec spec_options[] = {
+    {"duration", "D", "how long to capture, from 1s to 10m (default 15s)"},
+    {"buffer", "SIZE", "most memory the target may use for events, 16M to 4G (default 256M)"},
+    {"engine", "ENGINE", "auto or runtime: the .NET runtime's own sampler"},
+    {"rate", "HZ", "refused: the runtime's sampler has a fixed rate"},
+    {0},
+};
+
+const OptionSpec record_options[] = {
+    {"pid", "N", "the process to capture"},
+    {"name", "NAME", "the one .NET process with this process or service name"},
+    {"output", "FILE", "where to write the capture; - is stdout", .letter = 'o'},
+    {"label", "KEY=VALUE", "add a label to the capture", .repeats = true},
+    {0},
+};
+
+static Error *find_kind(const char *name, const CaptureKind **ret)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const CaptureKind *kind = capture_kinds; kind->name; kind++) {
+        if (g_strcmp0(name, kind->name) == 0) {
+            *ret = kind;
+            return NULL;
+        }
+        g_string_append_printf(known, "%s%s", known->len ? ", " : "", kind->name);
+    }
+    Error *error = name ? error_new(ERROR_MISUSE, "unknown capture kind '%s'", name)
+                        : error_new(ERROR_MISUSE, "the kind of capture is missing");
+    return error_hint(error, "the kinds are: %s", known->str);
+}
+
+static Error *parse_duration(const Options *options, CaptureSpec *spec)
+{
+    int64_t ns = DEFAULT_DURATION_S * NS_PER_S;
+    TRY(options_duration(options, "duration", &ns));
+    if (ns < MIN_DURATION_S * NS_PER_S || ns > MAX_DURATION_S * NS_PER_S)
+        return error_new(ERROR_MISUSE, "--duration must be from %ds to %ds, not '%s'",
+                         MIN_DURATION_S, MAX_DURATION_S, options_text(options, "duration"));
+    spec->duration_ms = ns / NS_PER_MS;
+    return NULL;
+}
+
+static Error *parse_buffer(const Options *options, CaptureSpec *spec)
+{
+    uint64_t bytes = DEFAULT_BUFFER_MIB * MIB;
+    TRY(options_size(options, "buffer", &bytes));
+    if (bytes < MIN_BUFFER_MIB * MIB || bytes > MAX_BUFFER_MIB * MIB)
+        return error_new(ERROR_MISUSE, "--buffer must be from %dM to %dM, not '%s'", MIN_BUFFER_MIB,
+                         MAX_BUFFER_MIB, options_text(options, "buffer"));
+    spec->buffer_mib = bytes / MIB;
+    return NULL;
+}
+
+static Error *parse_engine(const Options *options, CaptureSpec *spec)
+{
+    enum { AUTO, KERNEL, RUNTIME };
+    static const char *const engines[] = {"auto", "kernel", "runtime", NULL};
+    int engine = AUTO;
+    TRY(options_choice(options, "engine", engines, &engine));
+    if (engine == KERNEL)
+        return error_hint(error_new(ERROR_MISUSE, "this version has no kernel engine"),
+                          "leave --engine out, or use --engine runtime");
+    if (options_has(options, "rate"))
+        return error_hint(
+            error_new(ERROR_MISUSE, "--rate needs the kernel engine, which this version lacks"),
+            "the runtime engine samples about once a millisecond");
+    spec->engine = engines[RUNTIME];
+    return NULL;
+}
+
+Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret)
+{
+    g_autoptr(CaptureSpec) spec = g_new0(CaptureSpec, 1);
+    TRY(find_kind(kind, &spec->kind));
+    TRY(parse_duration(options, spec));
+    TRY(parse_buffer(options, spec));
+    TRY(parse_engine(options, spec));
+    *ret = g_steal_pointer(&spec);
+    return NULL;
+}
+
+void spec_free(CaptureSpec *spec)
+{
+    g_free(spec);
+}
+
+json_t *spec_settings(const CaptureSpec *spec)
+{
+    g_autofree char *duration = duration_format(spec->duration_ms * NS_PER_MS);
+    g_autofree char *buffer = g_strdup_printf("%uM", spec->buffer_mib);
+    return json_pack("{ss ss ss}", "engine", spec->engine, "duration", duration, "buffer", buffer);
+}

@@ -1,0 +1,44 @@
+/*
+ * What can be captured. The CLI, the collector and the agent all validate a request here, because
+ * some bad values crash the runtime that receives them. Every error is misuse.
+ */
+#pragma once
+
+#include "lib/base/options.h"
+
+/** An EventPipe provider to enable. */
+typedef struct {
+    const char *name;
+    uint64_t keywords;
+    uint32_t level;
+} Provider;
+
+typedef struct {
+    const char *name, *summary;
+    const Provider *providers; /* ends with an empty row */
+} CaptureKind;
+
+/** Ends with an empty row. */
+extern const CaptureKind capture_kinds[];
+
+/** The options of a capture, wherever it is asked for. */
+extern const OptionSpec spec_options[];
+
+/** What `record` takes besides. */
+extern const OptionSpec record_options[];
+
+typedef struct {
+    const CaptureKind *kind;
+    const char *engine; /* the one that will run, never "auto" */
+    int64_t duration_ms;
+    uint32_t buffer_mib; /* the most that the target holds while the agent is not reading */
+} CaptureSpec;
+
+/** Reads the spec_options among `options`, and ignores the rest. `kind` may be NULL. */
+Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret);
+
+void spec_free(CaptureSpec *spec);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CaptureSpec, spec_free)
+
+/** Every setting, defaults included, as text that options_add_json reads back with spec_options. */
+json_t *spec_settings(const CaptureSpec *spec);
