@@ -38,7 +38,7 @@ static Error *object_opening_read(Cursor *in, ObjectType *ret)
     TRY(expect_tag(in, TAG_BEGIN_OBJECT, what));
     TRY(expect_tag(in, TAG_BEGIN_OBJECT, what));
     TRY(expect_tag(in, TAG_NULL, what));
-    cursor_u32(in); /* the writer's version does not limit readers */
+    cursor_bytes(in, 4); /* the writer's version does not limit readers */
     ret->minimum_reader = cursor_u32(in);
     uint32_t length = cursor_u32(in);
     if (length > MAX_TYPE_NAME)
@@ -104,7 +104,7 @@ Error *block_opening_read(Cursor *in, BlockOpening *ret)
 {
     uint64_t offset = cursor_offset(in);
     if (cursor_more(in) && *in->at == TAG_NULL) {
-        cursor_u8(in);
+        cursor_bytes(in, 1);
         *ret = (BlockOpening){.kind = BLOCK_END};
         return NULL;
     }
@@ -155,7 +155,7 @@ EventBlockHeader event_block_header_read(Cursor *in)
 
 Cursor event_read_uncompressed(Cursor *in, EventHeader *event)
 {
-    cursor_u32(in); /* the event's size repeats what the payload's size says */
+    cursor_bytes(in, 4); /* the event's size repeats what the payload's size says */
     uint32_t id_and_flag = cursor_u32(in);
     event->metadata_id = id_and_flag & INT32_MAX;
     event->sorted = id_and_flag >> 31;
