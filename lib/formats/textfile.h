@@ -1,0 +1,41 @@
+/*
+ * Text as people save it. Whatever the encoding (UTF-8, UTF-16, UTF-32 or Windows-1252, with or
+ * without a byte order mark) and the line ends, readers get valid UTF-8 with LF and without NUL.
+ * Memory follows the longest line, not the file.
+ */
+#pragma once
+
+#include "lib/base/input.h"
+
+#define MAX_LINE_BYTES (64 * MIB)
+
+typedef struct {
+    uint64_t line;    /* the number of the line that textfile_line gave last */
+    bool indented;    /* that line began with white space */
+    bool after_blank; /* a blank line came before it */
+
+    /* Private. */
+    const Input *input;
+    uint64_t offset;
+    GIConv wide; /* NULL unless the file is UTF-16 or UTF-32 */
+    bool after_cr;
+    GString *text;
+    size_t taken;
+} TextFile;
+
+Error *textfile_open(const Input *input, TextFile **ret);
+void textfile_free(TextFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TextFile, textfile_free)
+
+/** The next piece of text, in whole characters and valid until the next call; "" at the end. */
+Error *textfile_chunk(TextFile *file, const char **ret, size_t *ret_size);
+
+/** The next line that is not blank, trimmed, and writable until the next call; NULL at the end. */
+Error *textfile_line(TextFile *file, char **ret);
+
+/** ERROR_BAD_DATA that quotes the current line: "line 7, 'a;b': PROBLEM". */
+MUST_USE NEVER_NULL Error *textfile_refuse(const TextFile *file, const char *line,
+                                           const char *problem);
+
+/** Whether the line starts with '#' or "//". */
+bool line_is_comment(const char *line);
