@@ -59,6 +59,22 @@ static int64_t system_time_read(Cursor *in)
     return time ? g_date_time_to_unix(time) * G_USEC_PER_SEC + field[MILLISECOND] * 1000 : 0;
 }
 
+Error *trace_clock_read(Cursor *in, TraceHeader *header)
+{
+    header->sync_unix_us = system_time_read(in);
+    header->sync_ticks = (int64_t)cursor_u64(in);
+    header->ticks_per_second = (int64_t)cursor_u64(in);
+    header->pointer_size = cursor_u32(in);
+    if (cursor_failed(in))
+        return cursor_error(in, "nettrace header");
+    if (header->pointer_size != 4 && header->pointer_size != 8)
+        return error_new(ERROR_BAD_DATA, "the nettrace header gives pointers %u bytes",
+                         header->pointer_size);
+    if (header->ticks_per_second <= 0)
+        return error_new(ERROR_BAD_DATA, "the nettrace header gives no clock frequency");
+    return NULL;
+}
+
 Error *trace_header_read(Cursor *in, TraceHeader *ret)
 {
     Cursor magic = cursor_sub(in, strlen(NETTRACE_MAGIC));
@@ -78,19 +94,12 @@ Error *trace_header_read(Cursor *in, TraceHeader *ret)
         return error_new(ERROR_BAD_DATA, "the nettrace needs a reader of version %u",
                          type.minimum_reader);
 
-    TraceHeader header = {.sync_unix_us = system_time_read(in)};
-    header.sync_ticks = (int64_t)cursor_u64(in);
-    header.ticks_per_second = (int64_t)cursor_u64(in);
-    header.pointer_size = cursor_u32(in);
+    TraceHeader header = {0};
+    TRY(trace_clock_read(in, &header));
     header.pid = cursor_u32(in);
     header.processors = cursor_u32(in);
     header.sample_interval_ns = cursor_u32(in);
     TRY(expect_tag(in, TAG_END_OBJECT, "nettrace header"));
-    if (header.pointer_size != 4 && header.pointer_size != 8)
-        return error_new(ERROR_BAD_DATA, "the nettrace header gives pointers %u bytes",
-                         header.pointer_size);
-    if (header.ticks_per_second <= 0)
-        return error_new(ERROR_BAD_DATA, "the nettrace header gives no clock frequency");
     *ret = header;
     return NULL;
 }
@@ -153,7 +162,7 @@ EventBlockHeader event_block_header_read(Cursor *in)
     return header;
 }
 
-Cursor event_read_uncompressed(Cursor *in, EventHeader *event)
+Cursor event_read_uncompressed(Cursor *in, bool version_6, EventHeader *event)
 {
     cursor_bytes(in, 4); /* the event's size repeats what the payload's size says */
     uint32_t id_and_flag = cursor_u32(in);
@@ -165,11 +174,15 @@ Cursor event_read_uncompressed(Cursor *in, EventHeader *event)
     event->processor = cursor_u32(in);
     event->stack_id = cursor_u32(in);
     event->ticks = (int64_t)cursor_u64(in);
-    event->activity = cursor_bytes(in, GUID_BYTES);
-    event->related_activity = cursor_bytes(in, GUID_BYTES);
+    if (version_6) {
+        cursor_bytes(in, 4);
+    } else {
+        event->activity = cursor_bytes(in, GUID_BYTES);
+        event->related_activity = cursor_bytes(in, GUID_BYTES);
+    }
     event->payload_size = cursor_u32(in);
     Cursor payload = cursor_sub(in, event->payload_size);
-    if (cursor_more(in))
+    if (cursor_more(in) && !version_6)
         skip_padding(in);
     return payload;
 }

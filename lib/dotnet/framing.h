@@ -25,6 +25,9 @@ typedef struct {
     uint32_t pointer_size, pid, processors, sample_interval_ns;
 } TraceHeader;
 
+/** Reads the clock and the pointer size, which every version lays out alike. */
+Error *trace_clock_read(Cursor *in, TraceHeader *header);
+
 /** Reads the first NETTRACE_HEADER_BYTES of a stream. */
 Error *trace_header_read(Cursor *in, TraceHeader *ret);
 
@@ -83,17 +86,11 @@ typedef struct {
 } EventHeader;
 
 /** Use event_read. */
-Cursor event_read_uncompressed(Cursor *in, EventHeader *event);
+Cursor event_read_uncompressed(Cursor *in, bool version_6, EventHeader *event);
 
-/**
- * Reads one event and gives a cursor over its payload. `event` holds the previous header of the
- * block, and starts as zeros. Check cursor_failed(in) afterwards.
- */
-static inline Cursor event_read(Cursor *in, bool compressed, EventHeader *event)
+/** Use event_read. Version 6 has the id of a label list where the activity was. */
+static inline Cursor event_read_compressed(Cursor *in, bool version_6, EventHeader *event)
 {
-    if (!compressed)
-        return event_read_uncompressed(in, event);
-
     uint8_t flags = cursor_u8(in);
     if (flags & EVENT_HAS_METADATA_ID)
         event->metadata_id = cursor_varint(in);
@@ -102,18 +99,30 @@ static inline Cursor event_read(Cursor *in, bool compressed, EventHeader *event)
         event->capture_thread_id = cursor_varint(in);
         event->processor = cursor_varint(in);
     }
-    event->sequence += event->metadata_id != 0;
+    event->sequence += version_6 || event->metadata_id != 0;
     if (flags & EVENT_HAS_THREAD)
         event->thread_id = cursor_varint(in);
     if (flags & EVENT_HAS_STACK_ID)
         event->stack_id = cursor_varint(in);
     event->ticks = (int64_t)((uint64_t)event->ticks + cursor_varint(in)); /* wraps to go back */
-    if (flags & EVENT_HAS_ACTIVITY)
+    if (flags & EVENT_HAS_ACTIVITY && version_6)
+        cursor_varint(in);
+    else if (flags & EVENT_HAS_ACTIVITY)
         event->activity = cursor_bytes(in, GUID_BYTES);
-    if (flags & EVENT_HAS_RELATED_ACTIVITY)
+    if (flags & EVENT_HAS_RELATED_ACTIVITY && !version_6)
         event->related_activity = cursor_bytes(in, GUID_BYTES);
     event->sorted = flags & EVENT_IS_SORTED;
     if (flags & EVENT_HAS_PAYLOAD_SIZE)
         event->payload_size = cursor_varint(in);
     return cursor_sub(in, event->payload_size);
+}
+
+/**
+ * Reads one event and gives a cursor over its payload. `event` holds the previous header of the
+ * block, and starts as zeros. Check cursor_failed(in) afterwards.
+ */
+static inline Cursor event_read(Cursor *in, bool compressed, EventHeader *event)
+{
+    return compressed ? event_read_compressed(in, false, event)
+                      : event_read_uncompressed(in, false, event);
 }

@@ -1,8 +1,143 @@
 #include "lib/dotnet/nettrace.h"
 
-#include <string.h>
+#include <math.h>
+
+#include "lib/dotnet/attribution.h"
+#include "lib/dotnet/survey.h"
+
+/* The profiler's share of the process's CPU time that deserves a word. */
+#define NOTABLE_OVERHEAD 0.05
+
+typedef struct {
+    Profile *profile;
+    const Survey *survey;
+    const EventStream *stream;
+    StackNamer *namer;
+    Attribution *attribution; /* NULL when raw, or when the kernel took the samples */
+    const TraceThread *sampler;
+} Reader;
 
 bool nettrace_sniff(const uint8_t *head, size_t size)
 {
-    return size >= 8 && memcmp(head, "Nettrace", 8) == 0;
+    return size >= strlen(NETTRACE_MAGIC) && !memcmp(head, NETTRACE_MAGIC, strlen(NETTRACE_MAGIC));
+}
+
+static Error *read_raw_sample(const Event *event, void *context)
+{
+    Reader *reader = context;
+    SampleKind kind = survey_sample_kind(event->type);
+    if (kind != SAMPLE_RUNTIME && kind != SAMPLE_CPU)
+        return NULL;
+    const NamedStack *stack = NULL;
+    TRY(stack_namer_find(reader->namer, event, &stack));
+
+    Quality *quality = &reader->profile->origin.quality;
+    double before = quality->samples;
+    profile_add(reader->profile,
+                &(Sample){stack->stack, survey_thread(reader->profile, event->thread),
+                          .time_ns = MAX(event->time_ns, 0), .values = (double[]){1}});
+    if (stack->cut)
+        quality->cut_stacks += quality->samples - before; /* a window may have left it out */
+    return NULL;
+}
+
+static Error *read_runtime_sample(const Event *event, void *context)
+{
+    Reader *reader = context;
+    if (survey_sample_kind(event->type) != SAMPLE_RUNTIME)
+        return NULL;
+    if (event->capture_thread != event->thread && event->capture_thread != reader->sampler) {
+        reader->sampler = event->capture_thread;
+        attribution_mark_sampler(reader->attribution,
+                                 survey_thread(reader->profile, event->capture_thread));
+    }
+    const NamedStack *stack = NULL;
+    TRY(stack_namer_find(reader->namer, event, &stack));
+    Cursor in = event->payload;
+    attribution_add(reader->attribution, survey_thread(reader->profile, event->thread),
+                    MAX(event->time_ns, 0), stack, cursor_u32(&in) == SAMPLE_TYPE_MANAGED);
+    return NULL;
+}
+
+static Error *read_kernel_sample(const Event *event, void *context)
+{
+    Reader *reader = context;
+    SampleKind kind = survey_sample_kind(event->type);
+    if (kind != SAMPLE_CPU && kind != SAMPLE_SWITCH)
+        return NULL;
+    Cursor in = event->payload;
+    uint64_t value = cursor_varint(&in);
+    if (cursor_failed(&in))
+        return cursor_error(&in, "sample");
+    const NamedStack *stack = NULL;
+    TRY(stack_namer_find(reader->namer, event, &stack));
+
+    /* A switch is written when the wait is over. */
+    bool waiting = kind == SAMPLE_SWITCH;
+    int64_t span_ns = waiting ? events_ticks_to_ns(reader->stream, (int64_t)MIN(value, INT64_MAX))
+                              : (int64_t)MIN(value, INT32_MAX) * reader->survey->interval_ns;
+    double values[] = {1, round(span_ns / 1e3) * 1e3};
+    int64_t start_ns = MAX(event->time_ns - (waiting ? span_ns : 0), 0);
+    profile_add(reader->profile,
+                &(Sample){stack->stack, survey_thread(reader->profile, event->thread), waiting,
+                          start_ns, span_ns, values});
+    if (!waiting)
+        reader->profile->origin.quality.sampled_cpu_ns += values[1];
+    return NULL;
+}
+
+static void explain_attribution(const Survey *survey, double profiler_ns, Origin *origin)
+{
+    json_append_once(origin->warnings, "the runtime samples only at safe points, so a short "
+                                       "method's time can show under its caller");
+    if (survey->cpu.polls->len < 2)
+        json_append_once(origin->warnings,
+                         "the trace has no CPU times of threads, so running and waiting are told "
+                         "apart by their stacks alone; `fleetprof record cpu` measures them");
+    if (profiler_ns > origin->quality.kernel_cpu_ns * NOTABLE_OVERHEAD)
+        json_append_once(origin->warnings,
+                         "the runtime's sampler used %.0f%% of the process's CPU time itself, "
+                         "which is left out",
+                         100 * profiler_ns / MAX(origin->quality.kernel_cpu_ns, profiler_ns));
+}
+
+static Error *read_samples(const Input *input, const Survey *survey, bool from_runtime)
+{
+    Profile *profile = survey->profile;
+    g_autoptr(EventStream) stream = NULL;
+    TRY(events_open(input, &stream));
+    g_autoptr(StackNamer) namer = stack_namer_new(stream, survey->code, profile, from_runtime);
+    Reader reader = {profile, survey, stream, namer};
+    if (profile->options.raw)
+        return events_run(stream, true, read_raw_sample, &reader);
+    if (!from_runtime)
+        return events_run(stream, true, read_kernel_sample, &reader);
+
+    g_autoptr(Attribution) attribution =
+        attribution_new(profile, &survey->cpu, survey->interval_ns, survey_type_works(survey));
+    reader.attribution = attribution;
+    TRY(events_run(stream, true, read_runtime_sample, &reader));
+    explain_attribution(survey, attribution_finish(attribution), &profile->origin);
+    return NULL;
+}
+
+Error *nettrace_read(const Input *input, Profile *profile)
+{
+    Origin *origin = &profile->origin;
+    g_free(origin->format);
+    origin->format = g_strdup("nettrace");
+    if (!profile->options.raw)
+        profile_add_metric(profile, METRIC_TIME, UNIT_NANOSECONDS);
+
+    g_auto(Survey) survey = {0};
+    TRY(survey_run(input, profile, &survey));
+    if (survey.first_sample_ns > survey.last_sample_ns)
+        return NULL;
+
+    /* A trace with both kinds of sample would count its time twice; the kernel's are better. */
+    bool from_runtime = survey.samples[SAMPLE_RUNTIME] > 0 && survey.samples[SAMPLE_CPU] == 0;
+    json_object_set_new(origin->settings, "engine", json_text(from_runtime ? "runtime" : "kernel"));
+    profile_set_range(profile, survey.first_sample_ns, origin->duration_ns);
+    TRY(read_samples(input, &survey, from_runtime));
+    return profile_check(profile);
 }

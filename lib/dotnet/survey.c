@@ -1,0 +1,305 @@
+#include "lib/dotnet/survey.h"
+
+#include <inttypes.h>
+
+#include "lib/base/labels.h"
+#include "lib/dotnet/agent_events.h"
+#include "lib/dotnet/payload.h"
+
+#define RUNTIME "Microsoft-Windows-DotNETRuntime"
+#define RUNDOWN RUNTIME "Rundown"
+
+enum { DEFAULT_INTERVAL_NS = 1000000 };
+
+static Error *checked(const Cursor *in, const Event *event)
+{
+    return cursor_failed(in) ? cursor_error(in, event->type->name) : NULL;
+}
+
+static json_t *process_entry(Survey *survey, uint64_t pid)
+{
+    char key[24];
+    g_snprintf(key, sizeof(key), "%" PRIu64, pid);
+    if (!json_object_get(survey->processes, key)) {
+        json_t *entry = json_pack("{s:I, s:s}", "pid", (json_int_t)pid, "name", "");
+        json_object_set_new(survey->processes, key, entry);
+    }
+    return json_object_get(survey->processes, key);
+}
+
+static Error *read_command_line(Survey *survey, const Event *event)
+{
+    Cursor in = event->payload;
+    g_autofree char *line = payload_text(&in);
+    g_autofree char *program = *line == '"' ? g_strndup(line + 1, strcspn(line + 1, "\""))
+                                            : g_strndup(line, strcspn(line, " "));
+    const char *slash = strrchr(g_strdelimit(program, "\\", '/'), '/');
+
+    json_t *process = process_entry(survey, event->thread->pid);
+    json_object_set_new(process, "name", json_text(slash ? slash + 1 : program));
+    json_object_set_new(process, "command_line", json_text(line));
+    return checked(&in, event);
+}
+
+static Error *read_process(Survey *survey, const Event *event)
+{
+    Cursor in = event->payload;
+    cursor_varint(&in); /* its pid in its own namespace */
+    g_autofree char *name = payload_utf8(&in, cursor_u16(&in));
+    json_object_set_new(process_entry(survey, event->thread->pid), "name", json_text(name));
+    return checked(&in, event);
+}
+
+static Error *read_json(const Event *event, json_t **ret)
+{
+    Cursor in = event->payload;
+    g_autofree char *text = payload_text(&in);
+    TRY(checked(&in, event));
+    return error_wrap(json_parse_object(text, strlen(text), ret), "%s at offset %" PRIu64,
+                      event->type->name, cursor_offset(&event->payload));
+}
+
+static Error *read_capture_start(Survey *survey, const Event *event)
+{
+    g_autoptr(json_t) start = NULL;
+    TRY(read_json(event, &start));
+    Origin *origin = &survey->profile->origin;
+    g_free(origin->kind);
+    origin->kind = g_strdup(json_get_text(start, "kind"));
+    json_object_update(origin->settings, json_object_get(start, "settings"));
+    json_object_update(origin->labels, json_object_get(start, "labels"));
+    survey->agent_started = true;
+    return error_wrap(labels_check(origin->labels), "%s at offset %" PRIu64, event->type->name,
+                      cursor_offset(&event->payload));
+}
+
+static Error *read_capture_end(Survey *survey, const Event *event)
+{
+    g_autoptr(json_t) end = NULL;
+    TRY(read_json(event, &end));
+    if (survey->agent_ended)
+        return NULL;
+    Origin *origin = &survey->profile->origin;
+    origin->quality.complete = json_get_flag(end, "complete");
+    if (json_get_text(end, "reason"))
+        json_append_once(origin->warnings, "%s", json_get_text(end, "reason"));
+    survey->agent_ended = true;
+    return NULL;
+}
+
+static Error *read_thread_cpu(Survey *survey, const Event *event)
+{
+    Cursor in = event->payload;
+    uint64_t tid = cursor_u64(&in), total_ns = cursor_u64(&in);
+    g_autofree char *name = payload_text(&in);
+    TRY(checked(&in, event));
+    ThreadId thread = profile_thread(survey->profile, event->thread->pid, tid, NULL, name);
+    return cpu_log_add_thread(&survey->cpu, thread, total_ns);
+}
+
+static Error *read_process_cpu(Survey *survey, const Event *event)
+{
+    Cursor in = event->payload;
+    uint64_t total_ns = cursor_u64(&in);
+    TRY(checked(&in, event));
+    return cpu_log_end_poll(&survey->cpu, event->time_ns, total_ns);
+}
+
+/* A thread whose stack changes between two external samples has run managed code in between. */
+static Error *read_sample_type(Survey *survey, const Event *event)
+{
+    Cursor in = event->payload;
+    bool managed = cursor_u32(&in) == SAMPLE_TYPE_MANAGED;
+    ThreadId thread = survey_thread(survey->profile, event->thread);
+    if (G_UNLIKELY(thread >= survey->last_stacks->len))
+        g_array_set_size(survey->last_stacks, thread + 1);
+
+    uint32_t *last = &g_array_index(survey->last_stacks, uint32_t, thread);
+    survey->managed_samples += managed;
+    survey->external_moves += !managed && *last && *last != event->stack_id;
+    *last = managed ? 0 : event->stack_id;
+    return NULL;
+}
+
+bool survey_type_works(const Survey *survey)
+{
+    return survey->managed_samples * 20 > survey->external_moves;
+}
+
+/* The runtime's events have only numbers; those that describe themselves are known by name. */
+static const struct Decoder {
+    const char *provider, *name;
+    uint32_t id;
+    SampleKind sample;
+    Error *(*read)(Survey *survey, const Event *event);
+    Error *(*read_code)(CodeMap *map, const Event *event, SightingKind kind);
+    SightingKind sighting;
+    bool rundown;
+} decoders[] = {
+    {""}, /* any other event */
+    {"Microsoft-DotNETCore-SampleProfiler", .id = 0, SAMPLE_RUNTIME, read_sample_type},
+    {"Universal.Events", "cpu", .sample = SAMPLE_CPU},
+    {"Universal.Events", "cswitch", .sample = SAMPLE_SWITCH},
+
+    {RUNTIME, .id = 143, .read_code = code_map_add_method, SEEN_LOADED},
+    {RUNTIME, .id = 144, .read_code = code_map_add_method, SEEN_UNLOADED},
+    {RUNTIME, .id = 152, .read_code = code_map_add_module, SEEN_LOADED},
+    {RUNTIME, .id = 153, .read_code = code_map_add_module, SEEN_UNLOADED},
+    {RUNDOWN, .id = 143, .read_code = code_map_add_method, SEEN_PRESENT, .rundown = true},
+    {RUNDOWN, .id = 144, .read_code = code_map_add_method, SEEN_PRESENT, .rundown = true},
+    {RUNDOWN, .id = 153, .read_code = code_map_add_module, SEEN_PRESENT},
+    {RUNDOWN, .id = 154, .read_code = code_map_add_module, SEEN_PRESENT},
+    {"Universal.System", "ProcessMapping", .read_code = code_map_add_mapping, SEEN_LOADED},
+    {"Universal.System", "ProcessSymbol", .read_code = code_map_add_symbol, SEEN_LOADED},
+
+    {"Universal.System", "ExistingProcess", .read = read_process},
+    {"Universal.System", "ProcessCreate", .read = read_process},
+    {"Microsoft-DotNETCore-EventPipe", "ProcessInfo", .read = read_command_line},
+    {AGENT_PROVIDER, AGENT_EVENT_START, .read = read_capture_start},
+    {AGENT_PROVIDER, AGENT_EVENT_THREAD_CPU, .read = read_thread_cpu},
+    {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, .read = read_process_cpu},
+    {AGENT_PROVIDER, AGENT_EVENT_END, .read = read_capture_end},
+};
+
+static uint32_t find_decoder(const EventType *type)
+{
+    for (uint32_t i = 1; i < G_N_ELEMENTS(decoders); i++) {
+        const struct Decoder *decoder = &decoders[i];
+        if (strcmp(decoder->provider, type->provider) == 0 &&
+            (decoder->name ? strcmp(decoder->name, type->name) == 0 : decoder->id == type->id))
+            return i;
+    }
+    return 0;
+}
+
+static inline const struct Decoder *decoder_of(EventType *type)
+{
+    if (G_UNLIKELY(!type->memo))
+        type->memo = find_decoder(type) + 1;
+    return &decoders[type->memo - 1];
+}
+
+SampleKind survey_sample_kind(EventType *type)
+{
+    return decoder_of(type)->sample;
+}
+
+static Error *read_event(const Event *event, void *context)
+{
+    Survey *survey = context;
+    const struct Decoder *decoder = decoder_of(event->type);
+    survey->last_event_ns = MAX(survey->last_event_ns, event->time_ns);
+    if (decoder->sample) {
+        survey->samples[decoder->sample]++;
+        survey->first_sample_ns = MIN(survey->first_sample_ns, event->time_ns);
+        survey->last_sample_ns = MAX(survey->last_sample_ns, event->time_ns);
+        survey_thread(survey->profile, event->thread);
+    }
+    if (decoder->read_code) {
+        survey->has_rundown |= decoder->rundown;
+        return decoder->read_code(survey->code, event, decoder->sighting);
+    }
+    return decoder->read ? decoder->read(survey, event) : NULL;
+}
+
+static void count_events(const EventStream *stream, Origin *origin)
+{
+    origin->quality.lost_events = stream->lost_events;
+    for (uint32_t i = 0; i < stream->types->len; i++) {
+        const EventType *type = stream->types->pdata[i];
+        if (type->count == 0)
+            continue;
+        origin->quality.events += type->count;
+        int64_t count = json_get_integer(origin->providers, type->provider) + (int64_t)type->count;
+        json_object_set_new(origin->providers, type->provider, json_integer(count));
+    }
+}
+
+static void list_processes(Survey *survey, uint64_t traced_pid)
+{
+    Profile *profile = survey->profile;
+    if (traced_pid) {
+        json_t *traced = process_entry(survey, traced_pid);
+        json_t *label = json_object_get(profile->origin.labels, "process");
+        if (label)
+            json_object_set(traced, "name", label);
+    }
+    for (ThreadId id = 1; id < profile->thread_count; id++) {
+        uint64_t pid = profile->threads[id].pid, tid = profile->threads[id].tid;
+        if (pid || tid)
+            profile_thread(profile, pid, tid, json_get_text(process_entry(survey, pid), "name"),
+                           NULL);
+    }
+    const char *key;
+    json_t *entry;
+    json_object_foreach (survey->processes, key, entry) {
+        json_array_append(profile->origin.processes, entry);
+    }
+}
+
+static Error *judge_ending(Survey *survey, const BlockFile *file)
+{
+    Origin *origin = &survey->profile->origin;
+    uint64_t size = file->input->size;
+    if (file->cut_off && origin->quality.events == 0)
+        return error_new(ERROR_BAD_DATA,
+                         "the nettrace is cut off at offset %" PRIu64 ", before its first event",
+                         size);
+    if (file->cut_off)
+        json_append_once(origin->warnings,
+                         "the file is cut off at offset %" PRIu64
+                         "; the whole blocks up to offset %" PRIu64 " were read",
+                         size, file->offset);
+    else if (file->next_offset < size)
+        json_append_once(origin->warnings,
+                         "the trace ends at offset %" PRIu64 "; the rest of the file was not read",
+                         file->next_offset);
+
+    if (file->cut_off || (survey->agent_started && !survey->agent_ended))
+        origin->quality.complete = false;
+    if (survey->samples[SAMPLE_RUNTIME] > 0 && survey->samples[SAMPLE_CPU] == 0 &&
+        !survey->has_rundown)
+        json_append_once(origin->warnings, "the trace has no rundown, so methods compiled before "
+                                           "it began have no names and show as ?!?");
+    return NULL;
+}
+
+Error *survey_run(const Input *input, Profile *profile, Survey *survey)
+{
+    *survey = (Survey){
+        .profile = profile,
+        .code = code_map_new(profile),
+        .first_sample_ns = MAX_EVENT_TIME_NS,
+        .last_stacks = g_array_new(false, true, sizeof(uint32_t)),
+        .processes = json_object(),
+    };
+    cpu_log_init(&survey->cpu);
+    Origin *origin = &profile->origin;
+    origin->quality.complete = true;
+
+    g_autoptr(EventStream) stream = NULL;
+    TRY(events_open(input, &stream));
+    TRY(events_run(stream, false, read_event, survey));
+    count_events(stream, origin);
+    TRY(judge_ending(survey, &stream->file));
+
+    const TraceHeader *header = &stream->file.header;
+    list_processes(survey, header->pid);
+    survey->interval_ns = header->sample_interval_ns ?: DEFAULT_INTERVAL_NS;
+    origin->started_at_us = header->sync_unix_us;
+
+    /* The rundown that follows the last sample is no part of the capture. */
+    origin->duration_ns = survey->last_sample_ns > 0 ? survey->last_sample_ns + survey->interval_ns
+                                                     : survey->last_event_ns;
+    return profile_check(profile);
+}
+
+void survey_clear(Survey *survey)
+{
+    if (!survey->profile)
+        return;
+    code_map_free(survey->code);
+    cpu_log_clear(&survey->cpu);
+    g_array_unref(survey->last_stacks);
+    json_decref(survey->processes);
+}
