@@ -1,8 +1,16 @@
-views_deps = [base, profile]
+views_deps = [base, profile, formats, math]
 views = declare_dependency(
   link_with: static_library(
     'views',
+    'analysis.c',
+    'by.c',
+    'info.c',
+    'report.c',
+    'source.c',
     'table.c',
+    'top.c',
+    'trust.c',
+    'views.c',
     dependencies: views_deps,
   ),
   dependencies: views_deps,

@@ -11,7 +11,8 @@
 
 typedef struct {
     const char *source;
-    const Options *options; /* checked against the view's tables; may hold others too */
+    const char *base_source; /* for a view that compares: BASE, while `source` is TEST */
+    const Options *options;  /* checked against the view's tables; may hold others too */
     Resolver *resolver;
 
     /* For views that write a file. */
@@ -25,6 +26,9 @@ typedef struct {
     const char *details;  /* more for --help, ending in a newline; or NULL */
     const char *examples; /* command lines, one a line */
     OptionGroups options;
+
+    /** It takes two sources, BASE and TEST. */
+    bool compares;
 
     /** It writes a file to `out`, and sets "media_type" and "extension" in the report. */
     bool writes_file;

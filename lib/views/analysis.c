@@ -1,0 +1,394 @@
+#include "lib/views/analysis.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "lib/base/labels.h"
+#include "lib/views/report.h"
+
+const OptionSpec stack_options[] = {
+    {"group", "RULES", "Rename frames: 'PATTERN->NAME', or 'PATTERN=>NAME' to keep entry points",
+     .repeats = true},
+    {"group-by", "KIND", "Group frames by module, namespace or class"},
+    {"just-my-code", NULL, "Charge framework code to the method of yours that called it"},
+    {"fold", "PATTERNS", "Charge matching frames to their callers", .repeats = true},
+    {"fold-percent", "N", "Fold whatever costs under N% of the total"},
+    {"include", "PATTERNS", "Keep only stacks that match every pattern", .repeats = true},
+    {"exclude", "PATTERNS", "Drop stacks that match any pattern", .repeats = true},
+    {"process", "PID|PATTERN", "Keep only these processes", .repeats = true},
+    {"thread", "TID|PATTERN", "Keep only these threads", .repeats = true},
+    {"from-offset", "D", "Start this far into each capture"},
+    {"to-offset", "D", "End this far into each capture"},
+    {"blocked", NULL, "Keep the samples of waiting threads"},
+    {"keep-recursion", NULL, "Keep adjacent frames of one name apart"},
+    {"metric", "NAME", "Weigh by this metric; `info` lists them"},
+    {"raw", NULL, "Take names, samples and unit as the file has them"},
+    {0},
+};
+
+const OptionSpec by_options[] = {
+    {"by", "LABEL|thread", "Split the cost by a label, such as host or file, or by thread"},
+    {0},
+};
+
+static bool is_by_thread(const Analysis *analysis)
+{
+    return g_strcmp0(analysis->by, "thread") == 0;
+}
+
+static Error *read_fold_percent(const Options *options, double *ret)
+{
+    const char *text = options_text(options, "fold-percent") ?: "0";
+    char *end;
+    *ret = g_ascii_strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !(*ret >= 0 && *ret <= 100))
+        return error_new(ERROR_MISUSE, "--fold-percent takes a number from 0 to 100, not '%s'",
+                         text);
+    return NULL;
+}
+
+Error *analysis_init(Analysis *analysis, const ViewRequest *request)
+{
+    const Options *options = request->options;
+    *analysis = (Analysis){
+        .request = request,
+        .keep_recursion = options_has(options, "keep-recursion"),
+        .by = request->base_source ? NULL : options_text(options, "by"),
+        .slices = frames_new(),
+    };
+    if (analysis->by && (!*analysis->by || analysis->by[label_name_length(analysis->by)]))
+        return error_new(ERROR_MISUSE, "--by takes the name of a label, or thread, not '%s'",
+                         analysis->by);
+
+    ReadOptions *read = &analysis->read;
+    *read = (ReadOptions){
+        .raw = options_has(options, "raw"),
+        .threads = is_by_thread(analysis) || options_has(options, "thread") ||
+                   options_has(options, "process"),
+        .windowed = options_has(options, "from-offset") || options_has(options, "to-offset"),
+        .metric = options_text(options, "metric"),
+    };
+    read->to_ns = read->windowed ? MAX_TIME_NS : 0;
+    TRY(options_duration(options, "from-offset", &read->from_ns));
+    TRY(options_duration(options, "to-offset", &read->to_ns));
+    if (read->from_ns > read->to_ns)
+        return error_new(ERROR_MISUSE, "--from-offset is later than --to-offset");
+    return read_fold_percent(options, &analysis->fold_percent);
+}
+
+static void reading_clear(Reading *reading)
+{
+    trust_clear(&reading->trust);
+    json_decref(reading->report);
+}
+
+void analysis_clear(Analysis *analysis)
+{
+    frames_unref(analysis->slices);
+    reading_clear(&analysis->test);
+    reading_clear(&analysis->base);
+    filter_free(analysis->filter);
+    g_free(analysis->metric);
+    g_free(analysis->unit);
+}
+
+/* The values of a repeated option, kept alive by `lists`. */
+static const char *const *list_of(const Options *options, const char *name, GPtrArray *lists)
+{
+    const char **list = g_new0(const char *, options_count(options, name) + 1);
+    for (size_t i = 0; i < options_count(options, name); i++)
+        list[i] = options_nth(options, name, i);
+    g_ptr_array_add(lists, list);
+    return list;
+}
+
+static Error *make_filter(Analysis *analysis)
+{
+    static const char *const presets[] = {"module", "namespace", "class", NULL};
+    const Options *options = analysis->request->options;
+    int preset = -1;
+    TRY(options_choice(options, "group-by", presets, &preset));
+
+    g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func(g_free);
+    RuleTexts texts = {
+        .groups = list_of(options, "group", lists),
+        .folds = list_of(options, "fold", lists),
+        .includes = list_of(options, "include", lists),
+        .excludes = list_of(options, "exclude", lists),
+        .processes = list_of(options, "process", lists),
+        .threads = list_of(options, "thread", lists),
+        .group_by = GROUP_BY_MODULE + preset,
+        .just_my_code = options_has(options, "just-my-code"),
+    };
+    TRY(filter_new(&texts, analysis->keep_recursion, &analysis->filter));
+    analysis->names = filter_names(analysis->filter);
+    return NULL;
+}
+
+static const char *part_name(const Profile *part)
+{
+    return json_get_text_or(part->origin.labels, "file", "a capture");
+}
+
+static Error *no_such_metric(const Profile *part, const char *name)
+{
+    g_autoptr(GString) known = g_string_new(part->metrics[0].name);
+    for (uint32_t i = 1; i < part->metric_count; i++)
+        g_string_append_printf(known, ", %s", part->metrics[i].name);
+    return error_hint(error_new(ERROR_MISUSE, "%s has no metric '%s'", part_name(part), name),
+                      "it has %s", known->str);
+}
+
+/* A part without samples has no say, unless there is no other. */
+static Error *choose_metric(Analysis *analysis, const Profile *part, uint32_t *ret)
+{
+    int index = profile_find_metric(part, analysis->read.metric);
+    if (index < 0 && part->row_count > 0)
+        return no_such_metric(part, analysis->read.metric);
+    const Metric *metric = &part->metrics[ *ret = MAX(index, 0)];
+
+    if (!analysis->metric_is_settled) {
+        g_free(analysis->metric);
+        g_free(analysis->unit);
+        analysis->metric = g_strdup(metric->name);
+        analysis->unit = g_strdup(metric->unit);
+        analysis->metric_is_settled = part->row_count > 0;
+    } else if (part->row_count > 0 && (strcmp(metric->name, analysis->metric) != 0 ||
+                                       strcmp(metric->unit, analysis->unit) != 0)) {
+        return error_hint(
+            error_new(
+                ERROR_CONFLICT,
+                "%s measures %s (in %s) and an earlier capture %s (in %s): they do not add up",
+                part_name(part), metric->name, metric->unit, analysis->metric, analysis->unit),
+            "view them apart, or choose a metric that all have, such as --metric samples");
+    }
+    return NULL;
+}
+
+/* An option that the data cannot honour must not pass for one that was applied. */
+static Error *check_part(const Analysis *analysis, const Profile *part)
+{
+    if (part->row_count == 0)
+        return NULL;
+    if (analysis->read.windowed && part->first_ns == NO_TIME)
+        return error_new(ERROR_CONFLICT,
+                         "%s has no sample times, so --from-offset and --to-offset cannot apply",
+                         part_name(part));
+    if (part->thread_count == 1 &&
+        (is_by_thread(analysis) || options_has(analysis->request->options, "thread")))
+        return error_new(ERROR_CONFLICT, "%s does not tell threads apart", part_name(part));
+    return NULL;
+}
+
+static SliceId slice_of(Analysis *analysis, const Profile *part, const Thread *thread)
+{
+    const char *value =
+        is_by_thread(analysis) ? thread->name : json_get_text(part->origin.labels, analysis->by);
+    analysis->has_label |= value != NULL;
+    g_autoptr(GString) name = g_string_new(analysis->by);
+    g_string_append_c(name, '=');
+    if (is_by_thread(analysis) && thread->tid && *thread->name)
+        g_string_append_printf(name, "%s (%" PRIu64 ")", thread->name, thread->tid);
+    else if (is_by_thread(analysis) && thread->tid)
+        g_string_append_printf(name, "%" PRIu64, thread->tid);
+    else
+        g_string_append(name, value && *value ? value : "(none)");
+    return frames_intern(analysis->slices, NULL, name->str, FRAME_MARKER);
+}
+
+typedef struct {
+    Analysis *analysis;
+    Reading *reading;
+    Tally *tally; /* or else: */
+    Merge *merge;
+} Pass;
+
+static SliceId *slice_threads(const Pass *pass, const Profile *part)
+{
+    Analysis *analysis = pass->analysis;
+    if (!analysis->by && !analysis->request->base_source)
+        return NULL;
+    SliceId side = pass->reading == &analysis->base ? SLICE_BASE : SLICE_TEST;
+    SliceId *slices = g_new(SliceId, part->thread_count);
+    for (ThreadId id = 0; id < part->thread_count; id++)
+        slices[id] = analysis->by ? slice_of(analysis, part, &part->threads[id]) : side;
+    return slices;
+}
+
+static Error *add_part(const Profile *part, void *context)
+{
+    const Pass *pass = context;
+    Analysis *analysis = pass->analysis;
+    bool keep_waiting = analysis->read.raw || options_has(analysis->request->options, "blocked") ||
+                        !part_is_cpu(part);
+    CallTree tree;
+    TRY(check_part(analysis, part));
+    TRY(filter_apply(analysis->filter, part, keep_waiting, &tree));
+    TRY(choose_metric(analysis, part, &tree.metric));
+    g_autofree SliceId *slices = slice_threads(pass, part);
+    tree.thread_slices = slices;
+    tree.negated = pass->reading == &analysis->base;
+
+    trust_add(&pass->reading->trust, part);
+    double samples = 0, total = 0;
+    for (uint32_t row = 0; row < part->row_count; row++) {
+        if (tree.row_nodes[row] != STACK_DROPPED) {
+            samples += fabs(profile_values(part, row)[0]);
+            total += profile_values(part, row)[tree.metric];
+        }
+    }
+    pass->reading->samples += samples;
+    pass->reading->total += total;
+    if (!isfinite(pass->reading->total))
+        return error_new(ERROR_LIMIT, "the weights add up to more than can be counted");
+    if (pass->merge)
+        return merge_add(pass->merge, &tree);
+    tally_add(pass->tally, &tree);
+    return NULL;
+}
+
+static void explain_emptiness(const Analysis *analysis, const Reading *reading, json_t *warnings)
+{
+    const Options *options = analysis->request->options;
+    const Trust *trust = &reading->trust;
+    if (reading->samples > 0 || reading->total != 0)
+        return;
+    if (trust->quality.samples == 0) {
+        if (analysis->read.windowed)
+            json_append_once(warnings, "no sample lies between --from-offset and --to-offset");
+    } else if (trust->running_samples == 0 && !options_has(options, "blocked")) {
+        json_append_once(warnings, "every sample is of a waiting thread; --blocked shows them");
+    } else {
+        json_append_once(warnings, "the filters left no sample%s",
+                         options_has(options, "include")
+                             ? ": every --include item must match, even an empty one after a ';'; "
+                               "use | for alternatives"
+                             : "");
+    }
+}
+
+static Error *read_source(Pass pass, Reading *reading, const char *source)
+{
+    Analysis *analysis = pass.analysis;
+    Resolver *resolver = analysis->request->resolver;
+    pass.reading = reading;
+    json_t *report = reading->report = json_pack("{s[]}", "warnings");
+    TRY(resolver->read(resolver, source, &analysis->read, add_part, &pass, report));
+    if (reading->trust.parts == 0)
+        return error_new(ERROR_NOT_FOUND, "%s holds no profile", source);
+
+    json_t *warnings = json_object_get(report, "warnings");
+    explain_emptiness(analysis, reading, warnings);
+    trust_warn(&reading->trust, reading->samples, warnings);
+    if (analysis->by && !analysis->has_label)
+        json_append_once(warnings, "no capture has the label '%s'; `info` shows their labels",
+                         analysis->by);
+    json_object_set_new(report, "captures", json_amount(reading->trust.parts));
+    json_object_set_new(report, "samples", json_amount(reading->samples));
+    return NULL;
+}
+
+static bool shows_milliseconds(const Analysis *analysis)
+{
+    return !analysis->read.raw && strcmp(analysis->unit, UNIT_NANOSECONDS) == 0;
+}
+
+/* Moves the reading's warnings to `warnings`, and the rest of what is known of it to `into`. */
+static void report_reading(const Analysis *analysis, const Reading *reading, const char *prefix,
+                           json_t *warnings, json_t *into)
+{
+    const json_t *own = json_object_get(reading->report, "warnings");
+    for (size_t i = 0; i < json_array_size(own); i++)
+        json_append_once(warnings, "%s%s", prefix, json_string_value(json_array_get(own, i)) ?: "");
+    json_object_del(reading->report, "warnings");
+    json_object_set_new(into, "total", analysis_amount(analysis, reading->total));
+    json_object_update(into, reading->report);
+}
+
+static Error *read_sources(Pass pass, json_t *report)
+{
+    Analysis *analysis = pass.analysis;
+    const ViewRequest *request = analysis->request;
+    TRY(make_filter(analysis));
+    if (request->base_source)
+        TRY(read_source(pass, &analysis->base, request->base_source));
+    TRY(read_source(pass, &analysis->test, request->source));
+
+    json_t *warnings = json_object_get(report, "warnings");
+    json_object_set_new(report, "metric", json_text(analysis->metric));
+    json_object_set_new(report, "unit",
+                        json_text(shows_milliseconds(analysis) ? "ms" : analysis->unit));
+    if (!request->base_source) {
+        report_reading(analysis, &analysis->test, "", warnings, report);
+        return NULL;
+    }
+    json_object_set_new(report, "base", json_object());
+    json_object_set_new(report, "test", json_object());
+    report_reading(analysis, &analysis->base, "base: ", warnings, json_object_get(report, "base"));
+    report_reading(analysis, &analysis->test, "test: ", warnings, json_object_get(report, "test"));
+    json_object_set_new(report, "total",
+                        analysis_amount(analysis, analysis->test.total - analysis->base.total));
+    return NULL;
+}
+
+Error *analysis_merge(Analysis *analysis, Merge *merge, json_t *report)
+{
+    TRY(read_sources((Pass){analysis, .merge = merge}, report));
+    return analysis->fold_percent > 0 ? merge_fold(merge, analysis->fold_percent) : NULL;
+}
+
+Error *analysis_tally(Analysis *analysis, Tally *tally, json_t *report)
+{
+    if (analysis->fold_percent == 0)
+        return read_sources((Pass){analysis, .tally = tally}, report);
+
+    /* Only the whole tree tells what is small. */
+    g_auto(Merge) merge = {0};
+    TRY(analysis_merge(analysis, &merge, report));
+    CallTree tree = merge_tree(&merge);
+    tally_add(tally, &tree);
+    return NULL;
+}
+
+json_t *analysis_amount(const Analysis *analysis, double cost)
+{
+    return json_amount(shows_milliseconds(analysis) ? cost / NS_PER_MS : cost);
+}
+
+double analysis_unit_ns(const Analysis *analysis)
+{
+    static const struct {
+        const char *unit;
+        double ns;
+    } units[] = {
+        {UNIT_NANOSECONDS, 1}, {"microseconds", NS_PER_US}, {"milliseconds", NS_PER_MS},
+        {"ms", NS_PER_MS},     {"seconds", NS_PER_S},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+        if (strcmp(analysis->unit, units[i].unit) == 0)
+            return units[i].ns;
+    return 0;
+}
+
+void analysis_set_cost(const Analysis *analysis, json_t *row, const char *key, double cost)
+{
+    g_autofree char *percent_key = g_strconcat(key, "_percent", NULL);
+    json_object_set_new(row, key, analysis_amount(analysis, cost));
+    json_object_set_new(row, percent_key, report_percent(cost, analysis->test.total));
+}
+
+Error *analysis_limit(const Options *options, uint32_t *limit)
+{
+    int64_t value = *limit;
+    TRY(options_integer(options, "limit", 0, INT32_MAX, &value));
+    *limit = value ?: UINT32_MAX;
+    return NULL;
+}
+
+int compare_costs(double left, const char *left_name, double right, const char *right_name)
+{
+    if (fabs(left) != fabs(right))
+        return fabs(left) > fabs(right) ? -1 : 1;
+    return strcmp(left_name, right_name);
+}

@@ -1,0 +1,83 @@
+#include "lib/views/report.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "lib/base/text.h"
+
+char *report_count(double count)
+{
+    g_autoptr(json_t) number = json_amount(count);
+    return table_format_cell(CELL_NUMBER, number, NULL);
+}
+
+char *report_amount(const json_t *report, const json_t *object, const char *key)
+{
+    const char *unit = json_get_text_or(report, "unit", "");
+    g_autofree char *amount = table_format_cell(CELL_AMOUNT, json_object_get(object, key), unit);
+    bool has_unit = !*unit || strcmp(unit, "ms") == 0 || strcmp(unit, "bytes") == 0;
+    return has_unit ? g_steal_pointer(&amount) : g_strconcat(amount, " ", unit, NULL);
+}
+
+char *report_source(const json_t *report)
+{
+    const json_t *source = json_object_get(report, "source");
+    double captures = json_get_number(report, "captures");
+    if (!json_is_object(source) && captures <= 1)
+        return NULL;
+
+    g_autofree char *count = report_count(captures);
+    GString *text = g_string_new(count);
+    if (json_get_text(source, "kind"))
+        g_string_append_printf(text, " %s", json_get_text(source, "kind"));
+    g_string_append(text, captures == 1 ? " capture" : " captures");
+    if (json_get_text(source, "since") && json_get_text(source, "until")) {
+        g_autofree char *since =
+            table_format_cell(CELL_TIME, json_object_get(source, "since"), NULL);
+        g_autofree char *until =
+            table_format_cell(CELL_TIME, json_object_get(source, "until"), NULL);
+        g_string_append_printf(text, " from %s to %s", since, until);
+    }
+    return g_string_free(text, false);
+}
+
+json_t *report_percent(double part, double whole)
+{
+    return json_amount(100 * part / fabs(whole));
+}
+
+char *report_summary(const json_t *report, const json_t *reading)
+{
+    g_autofree char *total = report_amount(report, reading, "total");
+    g_autofree char *samples = report_count(round(json_get_number(reading, "samples")));
+    g_autofree char *source = report_source(reading);
+    GString *text = g_string_new(total);
+    if (g_strcmp0(json_get_text(report, "unit"), "samples") != 0 && strcmp(samples, "0") != 0)
+        g_string_append_printf(text, " in %s sample%s", samples, strcmp(samples, "1") ? "s" : "");
+    if (source)
+        g_string_append_printf(text, ", %s", source);
+    return g_string_free(text, false);
+}
+
+bool report_print_heading(FILE *out, const json_t *report)
+{
+    if (json_get_number(report, "samples") == 0 && json_get_number(report, "total") == 0) {
+        g_autofree char *source = report_source(report);
+        text_print_line(out, NO_SAMPLES "%s%s", source ? " in " : "", source ?: "");
+        return false;
+    }
+    g_autofree char *summary = report_summary(report, report);
+    text_print_line(out, "Total: %s", summary);
+    fputc('\n', out);
+    return true;
+}
+
+void report_print_cut(FILE *out, const json_t *report, const char *member, const char *count_member,
+                      const char *things)
+{
+    size_t shown = json_array_size(json_object_get(report, member));
+    if (json_get_number(report, count_member) <= shown)
+        return;
+    g_autofree char *count = report_count(json_get_number(report, count_member));
+    fprintf(out, "%zu of %s %s; --limit 0 shows all\n", shown, count, things);
+}

@@ -1,0 +1,177 @@
+/* Methods by cost: PerfView's By Name. */
+#include <math.h>
+
+#include "lib/base/text.h"
+#include "lib/views/by.h"
+#include "lib/views/report.h"
+
+typedef enum { SORT_EXCLUSIVE, SORT_INCLUSIVE, SORT_NAME, SORT_FIRST, SORT_LAST } SortColumn;
+static const char *const sort_columns[] = {"exclusive", "inclusive", "name", "first", "last", NULL};
+
+typedef struct {
+    const Analysis *analysis;
+    const Tally *tally;
+    int sort;
+    double
+        full[WHEN_BUCKETS]; /* the cost that When shows as 100%; NAN where nothing was captured */
+} Top;
+
+static Span times_of(const Top *top, FrameId name)
+{
+    return g_array_index(top->tally->times, Span, name);
+}
+
+static int compare_names(const void *a, const void *b, void *context)
+{
+    const Top *top = context;
+    FrameId left = *(const FrameId *)a, right = *(const FrameId *)b;
+    if (top->sort == SORT_FIRST && times_of(top, left).start_ns != times_of(top, right).start_ns)
+        return times_of(top, left).start_ns < times_of(top, right).start_ns ? -1 : 1;
+    if (top->sort == SORT_LAST && times_of(top, left).end_ns != times_of(top, right).end_ns)
+        return times_of(top, left).end_ns > times_of(top, right).end_ns ? -1 : 1;
+
+    NameCost left_cost = tally_cost(top->tally, left), right_cost = tally_cost(top->tally, right);
+    int order = 0;
+    if (top->sort == SORT_EXCLUSIVE)
+        order = compare_costs(left_cost.exclusive, "", right_cost.exclusive, "");
+    else if (top->sort == SORT_INCLUSIVE)
+        order = compare_costs(left_cost.inclusive, "", right_cost.inclusive, "");
+    return order
+               ?: strcmp(tree_name(top->analysis->names, left),
+                         tree_name(top->analysis->names, right));
+}
+
+static json_t *offset_ms(const Top *top, uint64_t time_ns)
+{
+    return json_amount((double)(time_ns - top->tally->origin_ns) / NS_PER_MS);
+}
+
+/* For time, 100% is one thread busy in each process captured; else half the fullest bucket. */
+static void scale_when(Top *top, json_t *report)
+{
+    const When *when = &top->tally->when;
+    double covered_ns[WHEN_BUCKETS], totals[WHEN_BUCKETS], fullest = 0;
+    when_coverage(when, covered_ns);
+    when_costs(when, 0, totals);
+    for (int i = 0; i < WHEN_BUCKETS; i++)
+        fullest = MAX(fullest, fabs(totals[i]));
+    double unit_ns = analysis_unit_ns(top->analysis);
+    for (int i = 0; i < WHEN_BUCKETS; i++)
+        top->full[i] = covered_ns[i] == 0 ? NAN
+                       : unit_ns > 0      ? covered_ns[i] / unit_ns
+                                          : fullest / 2;
+
+    g_autofree char *origin =
+        top->tally->origin_ns ? time_format(top->tally->origin_ns / NS_PER_US) : NULL;
+    json_object_set_new(report, "when",
+                        json_pack("{so so so}", "origin", json_text(origin), "start_ms",
+                                  offset_ms(top, when->range.start_ns), "end_ms",
+                                  offset_ms(top, when->range.end_ns)));
+}
+
+static json_t *when_of(const Top *top, FrameId name)
+{
+    double costs[WHEN_BUCKETS];
+    when_costs(&top->tally->when, name, costs);
+    char text[WHEN_BUCKETS + 1] = "";
+    for (int i = 0; i < WHEN_BUCKETS; i++)
+        text[i] = isnan(top->full[i]) ? ' ' : when_character(costs[i] / top->full[i]);
+    return json_string(text);
+}
+
+static json_t *row_of(const Top *top, FrameId name)
+{
+    NameCost cost = tally_cost(top->tally, name);
+    json_t *row = json_pack("{so}", "name", json_text(tree_name(top->analysis->names, name)));
+    analysis_set_cost(top->analysis, row, "exclusive", cost.exclusive);
+    analysis_set_cost(top->analysis, row, "inclusive", cost.inclusive);
+    if (tally_has_when(top->tally))
+        json_object_set_new(row, "when", when_of(top, name));
+    if (tally_has_times(top->tally)) {
+        json_object_set_new(row, "first_ms", offset_ms(top, times_of(top, name).start_ns));
+        json_object_set_new(row, "last_ms", offset_ms(top, times_of(top, name).end_ns - 1));
+    }
+    return row;
+}
+
+static Error *run(const ViewRequest *request, json_t *report)
+{
+    g_auto(Analysis) analysis = {0};
+    g_auto(Tally) tally = {.wants_times = true};
+    Top top = {&analysis, &tally};
+    uint32_t limit = DEFAULT_LIMIT;
+    TRY(analysis_init(&analysis, request));
+    TRY(analysis_limit(request->options, &limit));
+    TRY(options_choice(request->options, "sort", sort_columns, &top.sort));
+    analysis.read.when = true;
+    TRY(analysis_tally(&analysis, &tally, report));
+    if (top.sort >= SORT_FIRST && !tally_has_times(&tally))
+        return error_new(ERROR_CONFLICT, "the source has no sample times to sort by");
+
+    g_autoptr(GArray) names = tally_names(&tally);
+    g_array_sort_with_data(names, compare_names, &top);
+    if (tally_has_when(&tally))
+        scale_when(&top, report);
+    g_auto(ByLabel) by = {0};
+    by_init(&by, &analysis, &tally.by_slice, 0, report);
+
+    json_t *rows = json_array();
+    for (unsigned i = 0; i < MIN(names->len, limit); i++) {
+        json_t *row = row_of(&top, g_array_index(names, FrameId, i));
+        by_fill_row(&by, g_array_index(names, FrameId, i), row);
+        json_array_append_new(rows, row);
+    }
+    json_object_set_new(report, "row_count", json_integer(names->len));
+    json_object_set_new(report, "rows", rows);
+    return NULL;
+}
+
+static const Column columns[] = {
+    {"Exc %", "exclusive_percent", CELL_PERCENT},
+    {"Exclusive", "exclusive", CELL_AMOUNT},
+    {"Inc %", "inclusive_percent", CELL_PERCENT},
+    {"Inclusive", "inclusive", CELL_AMOUNT},
+    BY_COLUMN,
+    {"When", "when", CELL_TEXT, true},
+    {"First", "first_ms", CELL_MILLISECONDS, true},
+    {"Last", "last_ms", CELL_MILLISECONDS, true},
+    {"Name", "name"},
+    {0},
+};
+static const Table table = {"rows", columns, NO_SAMPLES};
+
+static void print_text(FILE *out, const json_t *report)
+{
+    if (!report_print_heading(out, report))
+        return;
+    table_print_text(out, &table, report);
+    report_print_cut(out, report, "rows", "row_count", "names");
+    by_print_legend(out, report);
+}
+
+static void print_csv(FILE *out, const json_t *report)
+{
+    by_print_csv(out, &table, report);
+}
+
+static const OptionSpec top_options[] = {
+    {"sort", "COLUMN", "exclusive (default), inclusive, name, first or last"},
+    {"limit", "N", "Show N rows; 0 for all (default 25)"},
+    {0},
+};
+
+const View top_view = {
+    .name = "top",
+    .summary = "List methods by cost",
+    .details =
+        "Exclusive cost is spent in the method itself; inclusive cost adds its callees.\n"
+        "When cuts the time range into 32 parts: _ is nothing, 0 to 9 are tenths of a core,\n"
+        "A is one core, K two.\n",
+    .examples = "fleetprof top trace.nettrace\n"
+                "fleetprof top service=orders --just-my-code --by host\n"
+                "fleetprof top runs/ --include 'Checkout' --fold '^System.' --sort inclusive\n",
+    .options = OPTION_GROUPS(top_options, by_options, stack_options),
+    .run = run,
+    .print_text = print_text,
+    .print_csv = print_csv,
+};

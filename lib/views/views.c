@@ -1,0 +1,29 @@
+#include <string.h>
+
+#include "lib/views/view.h"
+
+extern const View info_view, top_view;
+
+const View *const views[] = {
+    &top_view,
+    &info_view,
+    NULL,
+};
+
+const View *view_find(const char *name)
+{
+    for (const View *const *view = views; *view; view++)
+        if (strcmp((*view)->name, name) == 0)
+            return *view;
+    return NULL;
+}
+
+Error *view_run(const View *view, const ViewRequest *request, json_t **ret_report)
+{
+    if (view->compares && !request->base_source)
+        return error_new(ERROR_MISUSE, "%s needs two sources, BASE and TEST", view->name);
+    g_autoptr(json_t) report = json_pack("{s[]}", "warnings");
+    TRY(view->run(request, report));
+    *ret_report = g_steal_pointer(&report);
+    return NULL;
+}
