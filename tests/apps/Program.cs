@@ -1,0 +1,42 @@
+namespace TestApp;
+
+// A process for tests to capture: `TestApp SCENARIO [ARGUMENT]`. It prints "ready" once the
+// scenario runs, echoes each line of its input to show that it is alive, and exits when the input
+// closes.
+static class Program
+{
+    static readonly Dictionary<string, Action<int?>> Scenarios = new()
+    {
+        ["idle"] = _ => { },
+        ["spin"] = threads => Start(threads ?? 1, Work.Spin),
+        ["light"] = _ => Start(1, Work.SpinAndRest),
+        ["blocked"] = threads =>
+        {
+            Blocked.StartAll(threads ?? 50);
+            Start(1, Work.Spin);
+        },
+        ["deep"] = depth => Start(1, () => Work.Recurse(depth ?? 300)),
+        ["split"] = _ => Start(1, Work.Split),
+        ["dynamic"] = _ => Start(1, Dynamic.Alternate),
+    };
+
+    public static void Start(int threads, ThreadStart body)
+    {
+        for (int i = 0; i < threads; i++)
+            new Thread(body) { IsBackground = true }.Start();
+    }
+
+    static int Main(string[] args)
+    {
+        if (args.Length == 0 || !Scenarios.TryGetValue(args[0], out var scenario))
+        {
+            Console.Error.WriteLine($"scenarios: {string.Join(", ", Scenarios.Keys)}");
+            return 2;
+        }
+        scenario(args.Length > 1 ? int.Parse(args[1]) : null);
+        Console.WriteLine("ready");
+        while (Console.ReadLine() is string line)
+            Console.WriteLine(line);
+        return 0;
+    }
+}

@@ -1,0 +1,214 @@
+"""Real .NET processes for tests: the app in tests/apps, the runtimes and Microsoft's tools.
+
+Everything is built or downloaded once into build/dotnet, or into FLEETPROF_TEST_CACHE.
+"""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import os
+import platform
+import select
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from product import ROOT, skip_without
+
+CACHE = Path(os.environ.get("FLEETPROF_TEST_CACHE", ROOT / "build/dotnet")).resolve()
+
+# Major versions to run tests on; FLEETPROF_TEST_RUNTIMES=6,9 adds to them.
+EXTRA_RUNTIMES = os.environ.get("FLEETPROF_TEST_RUNTIMES", "").replace(",", " ").split()
+RUNTIMES = sorted({8, 10, *map(int, EXTRA_RUNTIMES)})
+RUNTIME_PACKS = {6: "6.0.36", 8: "8.0.22", 9: "9.0.4", 10: "10.0.0"}
+RID = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
+
+NOBODY = 65534
+
+
+def dotnet_root():
+    found = shutil.which("dotnet")
+    if not found:
+        skip_without("the .NET SDK", "put `dotnet` on PATH")
+    host = Path(found).resolve()
+    if (host.parent / "shared").is_dir():
+        return host.parent
+    return host.parent.parent / "lib/dotnet"  # conda-forge puts a wrapper on PATH
+
+
+def sdk_environment():
+    """For the SDK and its tools: quiet, and with no server left running afterwards."""
+    return {
+        **os.environ,
+        "DOTNET_ROOT": str(dotnet_root()),
+        "DOTNET_ROLL_FORWARD": "Major",
+        "DOTNET_NOLOGO": "1",
+        "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+        "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "1",
+        "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",
+        "MSBUILDDISABLENODEREUSE": "1",
+        "UseSharedCompilation": "false",
+    }
+
+
+def run_sdk(*words, cwd=None):
+    command = [dotnet_root() / "dotnet", *map(str, words)]
+    done = subprocess.run(command, cwd=cwd, env=sdk_environment(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def cached(name, make):
+    """The directory `name` of the cache, which `make(directory)` fills the first time."""
+    target = CACHE / name
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not target.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+                made = Path(scratch) / name
+                made.mkdir()
+                make(made)
+                made.rename(target)
+    return target
+
+
+def build_project(source):
+    """Builds the C# project in the directory `source`, and gives the directory of its output."""
+    files = sorted(path for path in Path(source).iterdir() if path.is_file())
+    digest = hashlib.sha256(b"".join(path.name.encode() + path.read_bytes() for path in files))
+
+    def build(output):
+        with tempfile.TemporaryDirectory() as copy:  # keeps obj/ out of the sources
+            for path in files:
+                shutil.copy(path, copy)
+            run_sdk("build", "--configuration", "Release", "--output", output, cwd=copy)
+
+    return cached(f"{Path(source).name}-{digest.hexdigest()[:12]}", build)
+
+
+def install_runtime(version, root):
+    """Lays out a .NET installation in `root` from NuGet's runtime pack."""
+    pack = f"Microsoft.NETCore.App.Runtime.{RID}"
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "pack.csproj").write_text(
+            f"""<Project Sdk="Microsoft.NET.Sdk">
+              <PropertyGroup>
+                <TargetFramework>net$(BundledNETCoreAppTargetFrameworkVersion)</TargetFramework>
+                <NuGetAudit>false</NuGetAudit>
+              </PropertyGroup>
+              <ItemGroup><PackageDownload Include="{pack}" Version="[{version}]" /></ItemGroup>
+            </Project>"""
+        )
+        run_sdk("restore", "--packages", "packages", cwd=scratch)
+        files = Path(scratch, "packages", pack.lower(), version, "runtimes", RID)
+        framework = root / "shared/Microsoft.NETCore.App" / version
+        framework.mkdir(parents=True)
+        for path in [*files.glob("native/*"), *files.glob("lib/*/*")]:
+            shutil.copyfile(path, framework / path.name)
+    resolver = root / "host/fxr" / version
+    resolver.mkdir(parents=True)
+    shutil.copy(framework / "libhostfxr.so", resolver)
+    shutil.copy(dotnet_root() / "dotnet", root)
+
+
+@functools.cache
+def runtime_root(major):
+    """An installation that has this major version, and the version in full."""
+    for installed in sorted(dotnet_root().glob(f"shared/Microsoft.NETCore.App/{major}.*")):
+        return dotnet_root(), installed.name
+    version = RUNTIME_PACKS[major]
+    return cached(f"runtime-{version}", functools.partial(install_runtime, version)), version
+
+
+def dotnet_trace():
+    """The path of Microsoft's dotnet-trace. Run it with env=sdk_environment()."""
+
+    def install(directory):
+        run_sdk("tool", "install", "dotnet-trace", "--tool-path", directory, cwd=directory)
+
+    return cached("dotnet-trace", install) / "dotnet-trace"
+
+
+def require_root(what, *probe):
+    if os.geteuid() != 0 or subprocess.run([*probe, "true"], capture_output=True).returncode:
+        skip_without(what, "run the tests as root, outside a restricted container")
+
+
+def in_container():
+    """A `wrap` that makes the app pid 1 of its own namespace, with an empty /tmp of its own."""
+    unshare = ("unshare", "--pid", "--mount", "--fork", "--mount-proc", "--kill-child")
+    require_root("pid and mount namespaces", *unshare)
+    # The cache may itself be under /tmp, so it is carried over from the working directory.
+    script = """cd "$0" && mount -t tmpfs none /tmp && mkdir -p "$0" &&
+        mount --no-canonicalize --bind . "$0" && cd / && TMPDIR=/tmp exec "$@" """
+    return (*unshare, "sh", "-c", script, CACHE)
+
+
+def as_user(uid=NOBODY):
+    """A `wrap` that runs a command under another uid. It can still read the cache and the build."""
+    setpriv = ("setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups")
+    reading = ("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search")
+    require_root("another uid", *setpriv, *reading)
+    return (*setpriv, *reading)
+
+
+class App:
+    """A running test app. `pid` is the .NET process as this host numbers it, under any wrapper."""
+
+    def __init__(self, process, version):
+        self.process = process
+        self.version = version
+        assert self.read_line() == "ready"
+        self.pid = process.pid
+        while children := Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
+            self.pid = int(children[0])
+        self.idle_sockets = self.count_sockets()
+
+    def read_line(self):
+        assert select.select([self.process.stdout], [], [], 60)[0], "the app says nothing"
+        return self.process.stdout.readline().decode().strip()
+
+    def responds(self):
+        """Whether the app still runs managed code."""
+        self.process.stdin.write(b"ping\n")
+        return self.read_line() == "ping"
+
+    def count_sockets(self):
+        sockets = 0
+        for descriptor in Path(f"/proc/{self.pid}/fd").iterdir():
+            with contextlib.suppress(OSError):  # it has just been closed
+                sockets += os.readlink(descriptor).startswith("socket:")
+        return sockets
+
+    def is_traced(self):
+        """Whether a trace session is open: each one holds a socket."""
+        return self.count_sockets() > self.idle_sockets
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@contextlib.contextmanager
+def start_app(scenario, *args, runtime=10, env=None, wrap=()):
+    """Runs a scenario of tests/apps/Program.cs. Its labels are service=TestApp, version=1.2.3."""
+    root, version = runtime_root(runtime)
+    assembly = build_project(ROOT / "tests/apps") / "TestApp.dll"
+    command = [*wrap, root / "dotnet", "--fx-version", version, assembly, scenario, *args]
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "DOTNET_"))}
+    # A killed runtime leaves its socket behind, so each app has a directory that goes with it.
+    with tempfile.TemporaryDirectory(prefix="app-", dir="/tmp") as scratch:
+        os.chmod(scratch, 0o1777)
+        with subprocess.Popen(
+            list(map(str, command)),
+            env={**inherited, "TMPDIR": scratch, **{k: str(v) for k, v in (env or {}).items()}},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        ) as process:
+            try:
+                yield App(process, version)
+            finally:
+                process.kill()
