@@ -48,6 +48,13 @@ bool json_get_flag(const json_t *object, const char *key)
     return json_is_true(member);
 }
 
+const char *json_nth_text(const json_t *one_or_many, size_t index)
+{
+    if (json_is_array(one_or_many))
+        return json_string_value(json_array_get(one_or_many, index));
+    return index == 0 ? json_string_value(one_or_many) : NULL;
+}
+
 void json_append_once(json_t *array, const char *format, ...)
 {
     va_list arguments;

@@ -20,6 +20,9 @@ double json_get_number(const json_t *object, const char *key);
 int64_t json_get_integer(const json_t *object, const char *key);
 bool json_get_flag(const json_t *object, const char *key);
 
+/** Treats a lone string as an array of one. NULL past the end. */
+const char *json_nth_text(const json_t *one_or_many, size_t index);
+
 /** Appends a formatted string to `array` unless it is there already. */
 void json_append_once(json_t *array, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

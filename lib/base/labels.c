@@ -12,6 +12,12 @@ size_t label_name_length(const char *text)
     return length;
 }
 
+bool label_name_is_valid(const char *name)
+{
+    size_t length = label_name_length(name);
+    return length > 0 && length <= MAX_LABEL_NAME && !name[length];
+}
+
 void labels_set(json_t *labels, const char *name, const char *value)
 {
     if (!value || !*value) {
@@ -26,8 +32,7 @@ void labels_set(json_t *labels, const char *name, const char *value)
 
 static Error *check_label(const char *name, const char *value)
 {
-    size_t length = label_name_length(name);
-    if (length == 0 || name[length] || length > MAX_LABEL_NAME)
+    if (!label_name_is_valid(name))
         return error_hint(error_new(ERROR_MISUSE, "'%.140s' is not a label name", name),
                           "a name starts with a letter and has up to %d letters, digits, "
                           "'_', '.' or '-'",

@@ -8,6 +8,8 @@ enum { MAX_LABELS = 64, MAX_LABEL_NAME = 128, MAX_LABEL_VALUE = 1024 };
 /** The length of the label name at the start of `text`; 0 when there is none. */
 size_t label_name_length(const char *text);
 
+bool label_name_is_valid(const char *name);
+
 /** Sets a label from text that nobody has checked: it is made valid and cut to the limit. */
 void labels_set(json_t *labels, const char *name, const char *value);
 

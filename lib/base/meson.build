@@ -2,6 +2,8 @@ base_deps = [glib, jansson, math, threads]
 base = declare_dependency(
   link_with: static_library(
     'base',
+    'child.c',
+    'config.c',
     'cursor.c',
     'error.c',
     'files.c',
@@ -9,6 +11,7 @@ base = declare_dependency(
     'json.c',
     'labels.c',
     'log.c',
+    'loop.c',
     'options.c',
     'selector.c',
     'text.c',

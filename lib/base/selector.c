@@ -186,6 +186,12 @@ bool selector_matches(const Selector *selector, const json_t *labels)
     return true;
 }
 
+void selector_require(Selector *selector, const char *name, const char *value)
+{
+    Matcher matcher = {g_strdup(name), g_strdup(value)};
+    g_ptr_array_add(selector->matchers, g_memdup2(&matcher, sizeof(matcher)));
+}
+
 bool selector_mentions(const Selector *selector, const char *name)
 {
     for (unsigned i = 0; i < selector->matchers->len; i++)

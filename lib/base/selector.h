@@ -1,7 +1,7 @@
 /*
  * Label selectors with Prometheus's meaning: {service="orders",host=~"web-.*"}, or without braces
  * and quotes. A missing label equals "", and a regular expression must match the whole value.
- * A parsed selector is immutable and may be shared between threads.
+ * Matching is safe in several threads at once.
  */
 #pragma once
 
@@ -27,6 +27,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selector, selector_free)
 bool selector_is_likely(const char *text);
 
 bool selector_matches(const Selector *selector, const json_t *labels);
+
+/** Narrows the selector to where the label `name` has `value`. */
+void selector_require(Selector *selector, const char *name, const char *value);
 
 /** Whether any matcher tests the label `name`. */
 bool selector_mentions(const Selector *selector, const char *name);

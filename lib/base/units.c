@@ -93,6 +93,17 @@ Error *size_parse(const char *text, uint64_t *ret_bytes)
     return NULL;
 }
 
+static int64_t time_unix_us(GDateTime *moment)
+{
+    return g_date_time_to_unix(moment) * G_USEC_PER_SEC + g_date_time_get_microsecond(moment);
+}
+
+int64_t time_from_rfc3339(const char *text)
+{
+    g_autoptr(GDateTime) moment = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
+    return moment ? time_unix_us(moment) : 0;
+}
+
 /* GLib wants the seconds, so fill in what people leave out. */
 static char *complete_timestamp(const char *text)
 {
@@ -124,8 +135,15 @@ Error *time_parse(const char *text, int64_t now_us, int64_t *ret_unix_us)
         return error_hint(error_new(ERROR_MISUSE, "'%s' is not a time", text),
                           "write it like 2026-03-01, '2026-03-01 14:00', 2026-03-01T14:00:00Z, "
                           "now, or 90m for 90 minutes ago");
-    *ret_unix_us =
-        g_date_time_to_unix(moment) * G_USEC_PER_SEC + g_date_time_get_microsecond(moment);
+    *ret_unix_us = time_unix_us(moment);
+    return NULL;
+}
+
+Error *time_pin(const char *text, char **ret)
+{
+    int64_t unix_us = 0, later_us = 0;
+    TRY(time_parse(text, 0, &unix_us) ?: time_parse(text, 1, &later_us));
+    *ret = unix_us == later_us ? time_format(unix_us) : g_strdup(text);
     return NULL;
 }
 

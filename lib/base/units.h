@@ -19,6 +19,12 @@ Error *size_parse(const char *text, uint64_t *ret_bytes);
 /** RFC 3339, a local date with an optional time, `now`, or a duration meaning that long ago. */
 Error *time_parse(const char *text, int64_t now_us, int64_t *ret_unix_us);
 
+/** For another machine: a date becomes UTC here, while "ago" is left to that machine's clock. */
+Error *time_pin(const char *text, char **ret);
+
+/** Reads a whole timestamp with its zone; 0 for NULL and anything else. */
+int64_t time_from_rfc3339(const char *text);
+
 /** The form that duration_parse reads: `1h30m`, `1.5s`, `250ms`. */
 char *duration_format(int64_t ns);
 

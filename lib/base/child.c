@@ -1,0 +1,86 @@
+#include "lib/base/child.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/units.h"
+
+typedef struct {
+    const ChildSpec *spec;
+    pid_t parent;
+} Setup;
+
+/* Runs between fork and exec. */
+static void set_up(void *data)
+{
+    const Setup *setup = data;
+    const ChildSpec *spec = setup->spec;
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (spec->own_session)
+        setsid();
+    if (spec->uid && (setgroups(0, NULL) < 0 || setgid(spec->gid) < 0 || setuid(spec->uid) < 0))
+        _exit(126);
+
+    /* After setuid, which would clear it; and the parent may have died before it was set. */
+    prctl(PR_SET_PDEATHSIG, spec->death_signal);
+    if (getppid() != setup->parent)
+        _exit(126);
+}
+
+Error *child_start(const ChildSpec *spec, pid_t *ret_pid)
+{
+    Setup setup = {spec, getpid()};
+    g_autoptr(GError) failure = NULL;
+    if (!g_spawn_async_with_pipes_and_fds(
+            spec->directory, spec->arguments, spec->environment, G_SPAWN_DO_NOT_REAP_CHILD, set_up,
+            &setup, spec->stdin_fd ?: -1, spec->stdout_fd ?: -1, spec->stderr_fd ?: -1,
+            &spec->extra_fd, (const int[]){CHILD_EXTRA_FD}, spec->extra_fd ? 1 : 0, ret_pid, NULL,
+            NULL, NULL, &failure))
+        return error_new(ERROR_FAILED, "starting %s: %s", spec->arguments[0], failure->message);
+    return NULL;
+}
+
+int child_wait(pid_t pid)
+{
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    return status;
+}
+
+int child_stop(pid_t pid, int signal, int64_t grace_ms)
+{
+    kill(pid, signal);
+    int status = 0;
+    for (int64_t deadline = monotonic_ms() + grace_ms; monotonic_ms() < deadline; g_usleep(5000))
+        if (waitpid(pid, &status, WNOHANG) != 0)
+            return status;
+    kill(pid, SIGKILL);
+    return child_wait(pid);
+}
+
+char *child_describe(int wait_status)
+{
+    if (WIFEXITED(wait_status))
+        return g_strdup_printf("exit status %d", WEXITSTATUS(wait_status));
+    return g_strdup_printf("signal %d (%s)", WTERMSIG(wait_status),
+                           g_strsignal(WTERMSIG(wait_status)));
+}
+
+Error *child_find_program(const char *part, char **ret_path)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *here = g_path_get_dirname(self ?: ".");
+    g_autofree char *beside = g_strdup_printf("%s/fleetprof-%s", here, part);
+    g_autofree char *built = g_strdup_printf("%s/../%s/fleetprof-%s", here, part, part);
+    if (access(beside, X_OK) != 0 && access(built, X_OK) != 0)
+        return error_hint(error_new(ERROR_NOT_FOUND, "fleetprof-%s is not in %s", part, here),
+                          "install it beside fleetprof");
+    *ret_path = g_canonicalize_filename(access(beside, X_OK) == 0 ? beside : built, NULL);
+    return NULL;
+}
