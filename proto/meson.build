@@ -2,7 +2,7 @@ protoc = find_program('protoc-c')
 
 proto_sources = []
 proto_headers = []
-foreach name : ['profile']
+foreach name : ['control', 'profile']
   generated = custom_target(
     name + '.pb-c',
     input: name + '.proto',

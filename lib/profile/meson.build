@@ -2,6 +2,8 @@ profile_deps = [base, proto, xxhash, zstd]
 profile = declare_dependency(
   link_with: static_library(
     'profile',
+    'codec.c',
+    'compact.c',
     'filter.c',
     'frames.c',
     'idmap.c',

@@ -175,7 +175,7 @@ void profile_set_range(Profile *profile, int64_t start_ns, int64_t end_ns)
     profile->has_when = profile->options.when;
 }
 
-static bool append_row(Profile *profile, const Row *row)
+bool profile_append_row(Profile *profile, const Row *row)
 {
     if (profile->row_count == profile->row_capacity) {
         if (profile->row_count >= MAX_ROWS) {
@@ -217,7 +217,7 @@ static inline float *add_row(Profile *profile, Row row, const double *values)
         uint64_t key = idmap_pair(row.stack, row.thread << 1 | row.waiting);
         index = idmap_intern(&profile->row_index, key, profile->row_count + 1) - 1;
     }
-    if (index == profile->row_count && !append_row(profile, &row))
+    if (index == profile->row_count && !profile_append_row(profile, &row))
         return NULL;
 
     Row *sum = &profile->rows[index];

@@ -141,6 +141,9 @@ void profile_add(Profile *profile, const Sample *sample);
  */
 float *profile_add_row(Profile *profile, const Row *row, const double *values);
 
+/** Adds a row of zeros without a lookup, for a reader whose rows are distinct and all it adds. */
+bool profile_append_row(Profile *profile, const Row *row);
+
 /** Counts cut stacks and unnamed frames into the origin's quality, over the running rows. */
 void profile_measure_quality(Profile *profile);
 

@@ -1,0 +1,27 @@
+/*
+ * The form in which history keeps a profile: a prefix tree over a shared dictionary of frames, with
+ * every metric and the waiting state, but no threads and no times. It is one version byte, then one
+ * zstd frame. In version 1 that holds the following, with every number a varint:
+ *
+ *   origin    length, JSON
+ *   metrics   count, default; each one after the sample count has a name and a unit (length, text)
+ *   frames    count; dictionary ids, rising, each as the difference from the one before
+ *   tree      count; for each node, depth first, the levels to climb from the node before;
+ *             then for each node its place in `frames`
+ *   rows      for the root and each node a byte: 1 if it has a running row, plus 2 if a waiting one
+ *   values    for each metric a divisor, then each row's value over it; after a divisor of 0,
+ *             each row's value as an eight-byte float
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+/** `dictionary_ids` has the positive id of each frame that a stack of the profile uses. */
+GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids);
+
+/** Gives the frame in the reader's table for each of `count` dictionary ids. */
+typedef Error *(*FrameLookup)(void *context, const int64_t *ids, size_t count, FrameId *ret_frames);
+
+/** The profile shares `frames`, into which `lookup` interns. */
+Error *compact_decode(const void *data, size_t size, FrameTable *frames, FrameLookup lookup,
+                      void *context, Profile **ret);
