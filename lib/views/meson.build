@@ -7,6 +7,7 @@ views = declare_dependency(
     'info.c',
     'report.c',
     'source.c',
+    'stored.c',
     'table.c',
     'top.c',
     'trust.c',

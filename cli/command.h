@@ -1,0 +1,49 @@
+/* A command is a row in a table. Dispatch, help and "did you mean" all read those rows. */
+#pragma once
+
+#include "lib/base/options.h"
+#include "lib/views/view.h"
+
+typedef struct Command Command;
+
+typedef struct {
+    const Command *command;
+    Options *options;
+    char **words; /* as typed, after the command's name */
+    int status;   /* the exit status when `run` returns no error */
+} Invocation;
+
+enum { ANY_NUMBER = INT32_MAX };
+
+struct Command {
+    const char *name;      /* one word, or two as in "job list" */
+    const char *arguments; /* for the usage line */
+    unsigned min_arguments, max_arguments;
+    const char *summary;
+    const char *details;  /* ends in a newline; or NULL */
+    const char *examples; /* one a line; or NULL */
+    OptionGroups options;
+    bool local;         /* never talks to a collector */
+    const Table *table; /* how command_print shows its report; it also brings --csv */
+    const View *view;
+    Error *(*run)(Invocation *invocation);
+};
+
+/* Each ends with an empty row. */
+extern const Command up_commands[], access_commands[], fleet_commands[], capture_commands[],
+    job_commands[], record_commands[], history_commands[];
+
+/** The command that runs `view`. */
+Command view_command(const View *view);
+
+/** Runs `view` on a file, and prints it as `invocation` asks. */
+Error *view_print_file(const Invocation *invocation, const View *view, const char *path);
+
+bool wants_json(const Invocation *invocation);
+bool wants_csv(const Invocation *invocation);
+
+/** Prints the report's warnings to stderr, then the report as JSON, CSV or text. */
+void command_print(const Invocation *invocation, const json_t *report);
+void print_view(const Invocation *invocation, const View *view, const json_t *report);
+void print_warnings(const json_t *report);
+void print_json(const json_t *report);

@@ -1,0 +1,201 @@
+/* The fleetprof command: finds the command, parses its options, and prints help. */
+#include <string.h>
+
+#include "cli/command.h"
+#include "lib/base/text.h"
+#include "lib/views/stored.h"
+
+static const struct {
+    const char *title; /* NULL continues the section before */
+    const Command *commands;
+} sections[] = {
+    {"Views, of a file or of stored captures", NULL},
+};
+
+static const OptionSpec common_options[] = {
+    {"json", NULL, "print the result as JSON"},
+    {"help", NULL, "show this help", 'h'},
+    {0},
+};
+static const OptionSpec csv_options[] = {{"csv", NULL, "print the table as CSV"}, {0}};
+static const OptionSpec collector_options[] = {
+    {"url", "URL", "the collector, in place of FLEETPROF_URL or the saved one"},
+    {0},
+};
+static const OptionSpec output_options[] = {
+    {"output", "FILE", "where to write it; - is stdout", 'o'},
+    {0},
+};
+
+static void append_section(GArray *commands, size_t section)
+{
+    for (const Command *row = sections[section].commands; row && row->name; row++)
+        g_array_append_val(commands, *row);
+    for (size_t i = 0; !sections[section].commands && views[i]; i++) {
+        Command command = view_command(views[i]);
+        g_array_append_val(commands, command);
+    }
+}
+
+static GArray *new_command_list(void)
+{
+    return g_array_new(true, true, sizeof(Command));
+}
+
+static void print_summary(FILE *out, const Command *command)
+{
+    fprintf(out, "  %-14s %s\n", command->name, command->summary);
+}
+
+static void print_overview(FILE *out)
+{
+    fputs("fleetprof profiles fleets of .NET and native services.\n\n"
+          "usage: fleetprof COMMAND [ARGUMENTS] [OPTIONS]\n",
+          out);
+    for (size_t section = 0; section < G_N_ELEMENTS(sections); section++) {
+        if (sections[section].title)
+            fprintf(out, "\n%s:\n", sections[section].title);
+        g_autoptr(GArray) commands = new_command_list();
+        append_section(commands, section);
+        for (const Command *command = (Command *)commands->data; command->name; command++)
+            print_summary(out, command);
+    }
+    fputs("\n'fleetprof COMMAND --help' has options and examples.\n", out);
+}
+
+static GPtrArray *option_groups_of(const Command *command)
+{
+    GPtrArray *groups = g_ptr_array_new_null_terminated(8, NULL, true);
+    const View *view = command->view;
+    if (view && view->writes_file)
+        g_ptr_array_add(groups, (void *)output_options);
+    for (OptionGroups group = command->options; group && *group; group++)
+        g_ptr_array_add(groups, (void *)*group);
+    if (view)
+        g_ptr_array_add(groups, (void *)range_options);
+    if (!command->local)
+        g_ptr_array_add(groups, (void *)collector_options);
+    if (command->table || (view && view->print_csv))
+        g_ptr_array_add(groups, (void *)csv_options);
+    g_ptr_array_add(groups, (void *)common_options);
+    return groups;
+}
+
+static void print_help(const Command *command, OptionGroups groups)
+{
+    printf("usage: fleetprof %s %s%s[OPTIONS]\n\n%c%s.\n", command->name, command->arguments,
+           *command->arguments ? " " : "", g_ascii_toupper(*command->summary),
+           command->summary + 1);
+    if (command->details)
+        printf("\n%s", command->details);
+    if (command->view)
+        puts("\nA source is a file, a directory of files, - for stdin, capture:ID, job:ID, or a\n"
+             "selector such as service=orders, which may carry a range: service=orders@7d..6d.");
+    puts("\nOptions:");
+    options_print_help(stdout, groups);
+    if (!command->examples)
+        return;
+    puts("\nExamples:");
+    g_auto(GStrv) lines = g_strsplit(command->examples, "\n", -1);
+    for (char **line = lines; *line; line++)
+        if (**line)
+            printf("  %s\n", *line);
+}
+
+static Error *check_arguments(const Invocation *invocation)
+{
+    const Command *command = invocation->command;
+    unsigned given = invocation->options->arguments->len;
+    if (given < command->min_arguments)
+        return error_hint(error_new(ERROR_MISUSE, "%s needs %s", command->name, command->arguments),
+                          "see 'fleetprof %s --help'", command->name);
+    if (given > command->max_arguments)
+        return error_hint(error_new(ERROR_MISUSE, "unexpected argument '%s'",
+                                    options_argument(invocation->options, command->max_arguments)),
+                          "if it belongs to the one before, put both in single quotes: the shell "
+                          "splits at spaces and expands {a,b} and *");
+    if (wants_json(invocation) && wants_csv(invocation))
+        return error_new(ERROR_MISUSE, "--json and --csv exclude each other");
+    return NULL;
+}
+
+static int run(const Command *command, char **words, bool help)
+{
+    g_autoptr(GPtrArray) group_list = option_groups_of(command);
+    OptionGroups groups = (OptionGroups)group_list->pdata;
+    g_autoptr(Options) options = options_new();
+    Invocation invocation = {command, options, words};
+
+    Error *error = options_add_words(options, groups, words);
+    if (error && !error->hint)
+        error = error_hint(error, "see 'fleetprof %s --help'", command->name);
+    if (!error && (help || options_has(options, "help")))
+        print_help(command, groups);
+    else
+        error = error ?: check_arguments(&invocation) ?: command->run(&invocation);
+
+    if (!error && (fflush(stdout) != 0 || ferror(stdout)))
+        error = error_errno("writing the output");
+    return error ? error_report(error) : invocation.status;
+}
+
+static bool asks_for_help(const char *word)
+{
+    return word && g_strv_contains((const char *[]){"help", "--help", "-h", NULL}, word);
+}
+
+static int report_unknown(const Command *commands, const char *word)
+{
+    Error *error = error_hint(error_new(ERROR_MISUSE, "unknown command '%s'", word),
+                              "'fleetprof --help' lists the commands");
+    for (const Command *command = commands; command->name; command++) {
+        g_autofree char *first = g_strndup(command->name, strcspn(command->name, " "));
+        if (text_resembles(word, first))
+            return error_report(error_hint(error, "did you mean '%s'?", first));
+    }
+    return error_report(error);
+}
+
+static int dispatch(const Command *commands, char **words, bool help)
+{
+    g_autofree char *family = g_strconcat(words[0], " ", NULL);
+    g_autofree char *two_words = words[1] ? g_strconcat(family, words[1], NULL) : NULL;
+    const Command *single = NULL;
+    bool has_family = false;
+    for (const Command *command = commands; command->name; command++) {
+        if (g_strcmp0(command->name, two_words) == 0)
+            return run(command, words + 2, help);
+        if (strcmp(command->name, words[0]) == 0)
+            single = command;
+        has_family |= g_str_has_prefix(command->name, family);
+    }
+    if (single)
+        return run(single, words + 1, help);
+    if (!has_family)
+        return report_unknown(commands, words[0]);
+
+    help |= asks_for_help(words[1]);
+    FILE *out = help ? stdout : stderr;
+    fprintf(out, "%s: fleetprof %s takes one of these:\n", help ? "usage" : "error", words[0]);
+    for (const Command *command = commands; command->name; command++)
+        if (g_str_has_prefix(command->name, family))
+            print_summary(out, command);
+    return help ? 0 : 2;
+}
+
+int main(int argc, char **argv)
+{
+    bool help = asks_for_help(argv[1]);
+    if (!argv[1 + help]) {
+        print_overview(help ? stdout : stderr);
+        return help ? 0 : 2;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("fleetprof " FLEETPROF_VERSION);
+        return 0;
+    }
+    g_autoptr(GArray) commands = new_command_list();
+    for (size_t section = 0; section < G_N_ELEMENTS(sections); section++)
+        append_section(commands, section);
+    return dispatch((Command *)commands->data, argv + 1 + help, help);
+}

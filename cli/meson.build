@@ -1,0 +1,8 @@
+executable(
+  'fleetprof',
+  'command.c',
+  'main.c',
+  'view.c',
+  dependencies: [views],
+  install: true,
+)
