@@ -31,3 +31,9 @@
  * that has CaptureStart but lacks this event is incomplete.
  */
 #define AGENT_EVENT_END "CaptureEnd"
+
+/**
+ * Right after CaptureStart, any number of times: a compressed piece of the rundown taken before the
+ * capture. Only the writer reads it, to splice it in when the runtime's own rundown is missing.
+ */
+#define AGENT_EVENT_SPARE_RUNDOWN "SpareRundown"

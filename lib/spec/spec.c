@@ -17,8 +17,12 @@ enum {
 enum { LEVEL_INFORMATIONAL = 4, LEVEL_VERBOSE = 5 };
 enum { KEYWORD_LOADER = 0x8, KEYWORD_JIT = 0x10 };
 
+#define SAMPLER "Microsoft-DotNETCore-SampleProfiler"
+
+const Provider sampler_providers[] = {{SAMPLER, 0, LEVEL_INFORMATIONAL}, {0}};
+
 static const Provider cpu_providers[] = {
-    {"Microsoft-DotNETCore-SampleProfiler", 0, LEVEL_INFORMATIONAL},
+    {SAMPLER, 0, LEVEL_INFORMATIONAL},
     /* Addresses are reused, so names need the time at which code came and went. */
     {"Microsoft-Windows-DotNETRuntime", KEYWORD_LOADER | KEYWORD_JIT, LEVEL_VERBOSE},
     {0},

@@ -13,6 +13,9 @@ typedef struct {
     uint32_t level;
 } Provider;
 
+/** The runtime's sampler alone; ends with an empty row. */
+extern const Provider sampler_providers[];
+
 typedef struct {
     const char *name, *summary;
     const Provider *providers; /* ends with an empty row */

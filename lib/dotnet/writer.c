@@ -1,0 +1,261 @@
+#include "lib/dotnet/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "lib/base/units.h"
+#include "lib/dotnet/agent_events.h"
+#include "lib/dotnet/trace_file.h"
+
+enum {
+    CLOSING_BYTES = 8 * KIB, /* besides the spare rundown */
+    MAX_HELD_BYTES = 8 * MIB,
+    FULL_BLOCK_BYTES = 64 * KIB,
+};
+
+/* From System.TypeCode. */
+enum { TYPE_UINT64 = 12, TYPE_STRING = 18 };
+enum { LEVEL_INFORMATIONAL = 4, MAX_FIELDS = 3 };
+
+static const struct {
+    uint32_t id;
+    const char *name;
+    uint32_t field_count;
+    struct {
+        uint32_t type;
+        const char *name;
+    } fields[MAX_FIELDS];
+} agent_events[] = {
+    {METADATA_START, AGENT_EVENT_START, 1, {{TYPE_STRING, "Json"}}},
+    {METADATA_THREAD_CPU,
+     AGENT_EVENT_THREAD_CPU,
+     3,
+     {{TYPE_UINT64, "ThreadId"}, {TYPE_UINT64, "CpuNs"}, {TYPE_STRING, "Name"}}},
+    {METADATA_PROCESS_CPU, AGENT_EVENT_PROCESS_CPU, 1, {{TYPE_UINT64, "CpuNs"}}},
+    {METADATA_END, AGENT_EVENT_END, 1, {{TYPE_STRING, "Json"}}},
+    {METADATA_SPARE_RUNDOWN, AGENT_EVENT_SPARE_RUNDOWN},
+};
+
+struct TraceWriter {
+    TraceSink sink;
+    TraceFile file;
+    Splitter *splitter;
+    char *start;
+    SpareRundown *spare; /* until it is in the file */
+    uint64_t closing_bytes, allocated;
+    GByteArray *held; /* our events that the stream has not reached: ticks, id, size, payload */
+};
+
+TraceWriter *trace_writer_new(TraceSink sink, const json_t *start, SpareRundown *spare)
+{
+    TraceWriter *writer = g_new0(TraceWriter, 1);
+    writer->sink = sink;
+    writer->file.fd = sink.fd;
+    writer->splitter = splitter_new();
+    writer->start = json_to_text(start);
+    writer->spare = spare;
+    writer->closing_bytes = CLOSING_BYTES + spare_rundown_unpacked_bytes(spare);
+    writer->held = g_byte_array_new();
+    return writer;
+}
+
+void trace_writer_free(TraceWriter *writer)
+{
+    if (!writer)
+        return;
+    splitter_free(writer->splitter);
+    g_free(writer->start);
+    spare_rundown_free(writer->spare);
+    g_byte_array_unref(writer->held);
+    g_free(writer);
+}
+
+/* Claims disk space ahead of the writes, so that a full disk still leaves room for closing. */
+static Error *make_room(TraceWriter *writer, uint64_t bytes)
+{
+    if (writer->sink.reserve)
+        TRY(writer->sink.reserve(writer->sink.context, bytes));
+    uint64_t wanted = writer->file.size + bytes + writer->closing_bytes;
+    if (wanted <= writer->allocated)
+        return NULL;
+    if (fallocate(writer->sink.fd, FALLOC_FL_KEEP_SIZE, writer->allocated,
+                  wanted - writer->allocated) < 0 &&
+        (errno == ENOSPC || errno == EDQUOT)) /* some file systems cannot, and go without */
+        return error_errno("writing the capture");
+    writer->allocated = wanted;
+    return NULL;
+}
+
+/* Writes `out`, which takes the file to the state `after`. */
+static Error *commit(TraceWriter *writer, TraceFile after, const GByteArray *out)
+{
+    TRY(make_room(writer, out->len));
+    TRY(trace_file_append(&after, out));
+    writer->file = after;
+    return NULL;
+}
+
+static void append_agent_metadata(GByteArray *out)
+{
+    g_autoptr(EventEncoder) records = event_encoder_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(agent_events); i++) {
+        g_autoptr(GByteArray) record = g_byte_array_new();
+        append_little_endian(record, agent_events[i].id, 4);
+        append_utf16(record, AGENT_PROVIDER);
+        append_little_endian(record, i + 1, 4);
+        append_utf16(record, agent_events[i].name);
+        append_little_endian(record, 0, 8); /* keywords */
+        append_little_endian(record, 0, 4); /* version */
+        append_little_endian(record, LEVEL_INFORMATIONAL, 4);
+        append_little_endian(record, agent_events[i].field_count, 4);
+        for (size_t field = 0; field < agent_events[i].field_count; field++) {
+            append_little_endian(record, agent_events[i].fields[field].type, 4);
+            append_utf16(record, agent_events[i].fields[field].name);
+        }
+        event_encoder_add(records, &(EventHeader){0}, cursor_over_array(record));
+    }
+    event_encoder_flush(records, out, 0, BLOCK_METADATA);
+}
+
+/* Writes one event of ours, after whatever `out` holds, at the start of the trace's time. */
+static Error *write_opening_event(TraceWriter *writer, GByteArray *out, uint32_t id, Cursor payload)
+{
+    TraceFile after = writer->file;
+    g_autoptr(EventEncoder) events = event_encoder_new();
+    trace_file_encode(&after, events, id, writer->splitter->header.sync_ticks, payload);
+    event_encoder_flush(events, out, after.size, BLOCK_EVENTS);
+    TRY(commit(writer, after, out));
+    g_byte_array_set_size(out, 0);
+    return NULL;
+}
+
+static Error *write_opening(TraceWriter *writer)
+{
+    g_autoptr(GByteArray) out = g_byte_array_new(), start = g_byte_array_new();
+    g_byte_array_append(out, writer->splitter->header_bytes, NETTRACE_HEADER_BYTES);
+    append_agent_metadata(out);
+    append_utf16(start, writer->start);
+    TRY(write_opening_event(writer, out, METADATA_START, cursor_over_array(start)));
+
+    g_autoptr(SpareRundown) spare = g_steal_pointer(&writer->spare);
+    const GPtrArray *pieces = spare_rundown_pieces(spare);
+    for (size_t i = 0; i < pieces->len; i++) {
+        size_t size;
+        const void *piece = g_bytes_get_data(pieces->pdata[i], &size);
+        TRY(write_opening_event(writer, out, METADATA_SPARE_RUNDOWN, cursor_over(piece, size, 0)));
+    }
+    writer->file.spare_end = writer->file.size;
+    return NULL;
+}
+
+/*
+ * A sequence point promises that nothing after it is older, and nothing before it newer. So an
+ * event of ours goes in just before the first block that reaches its time.
+ */
+static Error *write_held(TraceWriter *writer, int64_t until_ticks)
+{
+    TraceFile after = writer->file;
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    g_autoptr(EventEncoder) events = event_encoder_new();
+    size_t taken = 0;
+    for (Cursor in = cursor_over_array(writer->held); cursor_more(&in);) {
+        int64_t ticks = (int64_t)cursor_u64(&in);
+        if (ticks > until_ticks)
+            break;
+        uint32_t id = cursor_u32(&in);
+        trace_file_encode(&after, events, id, ticks, cursor_sub(&in, cursor_u32(&in)));
+        if (events->bytes->len >= FULL_BLOCK_BYTES)
+            event_encoder_flush(events, out, after.size, BLOCK_EVENTS);
+        taken = cursor_offset(&in);
+    }
+    if (taken == 0)
+        return NULL;
+    event_encoder_flush(events, out, after.size, BLOCK_EVENTS);
+    g_byte_array_remove_range(writer->held, 0, taken);
+    return commit(writer, after, out);
+}
+
+static Error *copy_block(void *context, const Block *block)
+{
+    TraceWriter *writer = context;
+    if (block->kind == BLOCK_UNKNOWN)
+        return error_new(ERROR_BAD_DATA, "the runtime sent an unknown kind of block");
+    if (writer->spare)
+        TRY(write_opening(writer));
+    TRY(write_held(writer, block_latest_ticks(block)));
+
+    TraceFile after = writer->file;
+    TRY(trace_file_note_block(&after, block));
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    append_block(out, after.size, block->kind, block->payload);
+    return commit(writer, after, out);
+}
+
+Error *trace_writer_feed(TraceWriter *writer, const void *data, size_t size)
+{
+    return splitter_feed(writer->splitter, data, size, copy_block, writer);
+}
+
+const TraceHeader *trace_writer_header(const TraceWriter *writer)
+{
+    return writer->splitter->has_header ? &writer->splitter->header : NULL;
+}
+
+bool trace_writer_stream_ended(const TraceWriter *writer)
+{
+    return writer->splitter->ended;
+}
+
+uint64_t trace_writer_bytes(const TraceWriter *writer)
+{
+    return writer->file.size;
+}
+
+static void hold(TraceWriter *writer, int64_t ticks, uint32_t id, const GByteArray *payload)
+{
+    /* Only a stream that has stalled gets here, and CPU times are totals that catch up later. */
+    if (writer->held->len > MAX_HELD_BYTES)
+        return;
+    append_little_endian(writer->held, ticks, 8);
+    append_little_endian(writer->held, id, 4);
+    append_little_endian(writer->held, payload->len, 4);
+    g_byte_array_append(writer->held, payload->data, payload->len);
+}
+
+void trace_writer_add_thread_cpu(TraceWriter *writer, int64_t ticks, uint64_t thread_id,
+                                 uint64_t cpu_ns, const char *name)
+{
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    append_little_endian(payload, thread_id, 8);
+    append_little_endian(payload, cpu_ns, 8);
+    append_utf16(payload, name);
+    hold(writer, ticks, METADATA_THREAD_CPU, payload);
+}
+
+void trace_writer_add_process_cpu(TraceWriter *writer, int64_t ticks, uint64_t cpu_ns)
+{
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    append_little_endian(payload, cpu_ns, 8);
+    hold(writer, ticks, METADATA_PROCESS_CPU, payload);
+}
+
+static Error *close_unless_empty(TraceFile *file, const char *reason)
+{
+    if (!file->has_events)
+        return error_new(ERROR_NOT_FOUND, "nothing was recorded");
+    return trace_file_close(file, reason);
+}
+
+/* What is still held lies after the last sample, and is dropped. */
+Error *trace_writer_close(TraceWriter *writer, const char *reason)
+{
+    return close_unless_empty(&writer->file, reason);
+}
+
+Error *trace_salvage(int fd, const char *reason)
+{
+    TraceFile file;
+    bool closed = false;
+    TRY(trace_file_recover(fd, &file, &closed));
+    return closed ? NULL : close_unless_empty(&file, reason);
+}
