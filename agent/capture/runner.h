@@ -22,10 +22,11 @@ void capture_control_stop(CaptureControl *control);
 void capture_control_abort(CaptureControl *control);
 
 typedef struct {
-    int fd; /* an empty file, open for reading and writing; a pipe will do where nothing fails */
+    int fd; /* an empty regular file, open for reading and writing */
     /**
      * Asked before `bytes` more are written; may be NULL. A refusal, like a full disk, ends the
-     * capture with a valid, incomplete file. Its closing bytes (under 2 KiB) are not asked for.
+     * capture with a valid, incomplete file. Its closing bytes, mostly method names and
+     * often a few MiB, are not asked for.
      */
     Error *(*reserve)(void *context, uint64_t bytes);
     void *context;

@@ -1,0 +1,94 @@
+#include "agent/capture/session.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "agent/target/ipc.h"
+#include "lib/base/files.h"
+#include "lib/base/units.h"
+
+enum { TICK_MS = 20, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
+
+static Error *drain(Session *session)
+{
+    uint8_t chunk[CHUNK_BYTES];
+    ssize_t size = read(session->stream, chunk, sizeof(chunk));
+    if (size > 0) {
+        session->heard_ms = monotonic_ms();
+        return session->handler.consume(session->handler.context, chunk, size);
+    }
+    if (size == 0 || (errno != EAGAIN && errno != EINTR))
+        fd_close(&session->stream);
+    return NULL;
+}
+
+static Error *wait_and_drain(void *context, int fd)
+{
+    Session *session = context;
+    struct pollfd watched[] = {{session->stream, POLLIN}, {fd, POLLIN}};
+    if (poll(watched, G_N_ELEMENTS(watched), TICK_MS) < 0 && errno != EINTR)
+        return error_errno("waiting for the process");
+    if (watched[0].revents)
+        TRY(drain(session));
+    return session->handler.tick(session->handler.context);
+}
+
+Error *session_pump(Session *session)
+{
+    return wait_and_drain(session, -1);
+}
+
+Error *session_await_turn(Session *session, Turn **ret)
+{
+    return target_await_turn(session->target, (Waiter){wait_and_drain, session}, ret);
+}
+
+Error *session_start(const Target *target, const Provider *providers, uint32_t buffer_mib,
+                     SessionHandler handler, Session **ret)
+{
+    g_autoptr(Session) session = g_new(Session, 1);
+    *session = (Session){target, handler, .stream = -1};
+    g_autoptr(Turn) turn = NULL;
+    TRY(session_await_turn(session, &turn));
+
+    g_autoptr(GByteArray) command = ipc_start_tracing(providers, buffer_mib);
+    AUTO_FD fd = -1;
+    session->asked_ns = g_get_monotonic_time() * NS_PER_US;
+    TRY(turn_send(turn, command, &fd));
+    TRY(turn_receive(turn, fd, (Waiter){wait_and_drain, session}, &session->id));
+    session->stream = g_steal_fd(&fd);
+    session->heard_ms = monotonic_ms();
+    *ret = g_steal_pointer(&session);
+    return NULL;
+}
+
+Error *session_stop(Session *session, const Turn *turn)
+{
+    /* The id of a session that has ended may already be somebody else's. */
+    if (!session_is_open(session))
+        return NULL;
+    g_autoptr(GByteArray) command = ipc_stop_tracing(session->id);
+    AUTO_FD fd = -1;
+    TRY(turn_send(turn, command, &fd));
+
+    /* The reply says nothing that the end of the stream does not. */
+    int64_t asked_ms = monotonic_ms();
+    while (session_is_open(session)) {
+        if (monotonic_ms() > MAX(asked_ms, session->heard_ms) + TARGET_SILENCE_MS)
+            return target_silence(session->target);
+        if (monotonic_ms() > asked_ms + MAX_STOP_MS)
+            return error_new(ERROR_TIMEOUT, "timed out: the trace went on for %ds after the stop",
+                             MAX_STOP_MS / 1000);
+        TRY(session_pump(session));
+    }
+    return NULL;
+}
+
+void session_free(Session *session)
+{
+    if (!session)
+        return;
+    fd_close(&session->stream);
+    g_free(session);
+}

@@ -1,0 +1,47 @@
+/*
+ * One EventPipe session in a target. From its start to its end the stream is drained during every
+ * wait, also for a turn or a reply, because a runtime whose stream backs up stops answering.
+ * Freeing a session closes the stream, and the runtime then ends the session by itself.
+ */
+#pragma once
+
+#include "agent/target/target.h"
+#include "lib/spec/spec.h"
+
+typedef struct {
+    /** Takes the next bytes of the stream. */
+    Error *(*consume)(void *context, const void *data, size_t size);
+    /** Called after every wait, at least each 20 ms. An error ends whatever was being waited for.
+     */
+    Error *(*tick)(void *context);
+    void *context;
+} SessionHandler;
+
+typedef struct {
+    const Target *target;
+    SessionHandler handler;
+    uint64_t id;
+    int stream;       /* -1 before the start, and once the runtime has closed it */
+    int64_t asked_ns; /* when the start was sent, on the monotonic clock */
+    int64_t heard_ms; /* when the stream last gave bytes */
+} Session;
+
+/** A quiet session would outlive a closed stream, so `providers` must give events steadily. */
+Error *session_start(const Target *target, const Provider *providers, uint32_t buffer_mib,
+                     SessionHandler handler, Session **ret);
+
+static inline bool session_is_open(const Session *session)
+{
+    return session->stream >= 0;
+}
+
+/** Drains the stream for a moment. */
+Error *session_pump(Session *session);
+
+Error *session_await_turn(Session *session, Turn **ret);
+
+/** Asks the runtime to stop, and drains the stream, with the rundown, to its end. */
+Error *session_stop(Session *session, const Turn *turn);
+
+void session_free(Session *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)

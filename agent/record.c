@@ -1,0 +1,224 @@
+#include "agent/record.h"
+
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "agent/capture/runner.h"
+#include "agent/target/process.h"
+#include "lib/base/files.h"
+#include "lib/base/labels.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+enum { MAX_NAMES_LISTED = 10 };
+
+static const OptionSpec help_options[] = {{"help", NULL, "show this help", .letter = 'h'}, {0}};
+#define RECORD_GROUPS OPTION_GROUPS(record_options, spec_options, help_options)
+
+/* Lives as long as the process, because a signal may come at any time. */
+static CaptureControl *control;
+
+static void on_signal(int number)
+{
+    static volatile sig_atomic_t stopping;
+    /* A terminal and a parent that forwards signals can both send the same one. */
+    static volatile time_t first;
+    if (stopping && time(NULL) - first > 1)
+        capture_control_abort(control);
+    if (!stopping)
+        first = time(NULL);
+    stopping = true;
+    capture_control_stop(control);
+}
+
+static void handle_signals(void)
+{
+    control = capture_control_new();
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
+        sigaction(SIGHUP, &action, NULL);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static bool has_name(const Process *process, const char *name)
+{
+    return g_strcmp0(json_get_text(process->labels, "service"), name) == 0 ||
+           g_strcmp0(json_get_text(process->labels, "process"), name) == 0;
+}
+
+static char *describe_all(const GPtrArray *processes)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < MIN(processes->len, MAX_NAMES_LISTED); i++) {
+        const Process *process = processes->pdata[i];
+        g_string_append_printf(text, "%s%s (pid %d)", i ? ", " : "",
+                               json_get_text_or(process->labels, "service", ""), process->pid);
+    }
+    if (processes->len > MAX_NAMES_LISTED)
+        g_string_append(text, ", ...");
+    return g_string_free(text, false);
+}
+
+static Error *find_by_name(const char *name, int64_t *ret_pid)
+{
+    g_autoptr(Scanner) scanner = scanner_new();
+    const GPtrArray *all = scanner_scan(scanner);
+    g_autoptr(GPtrArray) dotnet = g_ptr_array_new(), matches = g_ptr_array_new();
+    for (size_t i = 0; i < all->len; i++) {
+        Process *process = all->pdata[i];
+        if (process->dotnet)
+            g_ptr_array_add(dotnet, process);
+        if (process->dotnet && has_name(process, name))
+            g_ptr_array_add(matches, process);
+    }
+    if (matches->len == 1) {
+        *ret_pid = ((const Process *)matches->pdata[0])->pid;
+        return NULL;
+    }
+    g_autofree char *choices = describe_all(matches->len ? matches : dotnet);
+    if (matches->len > 1)
+        return error_hint(error_new(ERROR_FAILED, "%u .NET processes are named '%s': %s",
+                                    matches->len, name, choices),
+                          "choose one with --pid");
+    return error_hint(error_new(ERROR_NOT_FOUND, "no .NET process is named '%s'", name),
+                      "running here: %s", dotnet->len ? choices : "none");
+}
+
+static Error *check_usage(const Options *options)
+{
+    if (options_argument(options, 1))
+        return error_hint(
+            error_new(ERROR_MISUSE, "unexpected argument '%s'", options_argument(options, 1)),
+            "name a running process with --pid or --name, and quote values that hold spaces");
+    if (options_has(options, "pid") == options_has(options, "name"))
+        return error_new(ERROR_MISUSE, "give either --pid or --name");
+    const char *path = options_text(options, "output");
+    if (!path || !*path)
+        return error_new(ERROR_MISUSE, "give a file to write with -o FILE");
+    if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+        return error_new(ERROR_MISUSE, "a capture is binary, and stdout is a terminal");
+    return NULL;
+}
+
+static Error *choose_process(const Options *options, Process **ret)
+{
+    int64_t pid = 0;
+    TRY(options_integer(options, "pid", 1, INT32_MAX, &pid));
+    if (!pid)
+        TRY(find_by_name(options_text(options, "name"), &pid));
+    TRY(process_inspect(pid, ret));
+    return process_check(*ret);
+}
+
+typedef struct {
+    const CaptureSpec *spec;
+    const Process *process;
+    bool live, announced;
+} Display;
+
+static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms, uint64_t bytes)
+{
+    static const char *const phases[] = {"starting", "recording", "finishing"};
+    Display *display = context;
+    if (phase == CAPTURE_RECORDING && !display->announced) {
+        g_autofree char *duration = duration_format(display->spec->duration_ms * NS_PER_MS);
+        fputs(display->live ? "\r\033[K" : "", stderr);
+        text_print_line(stderr, "recording %s of %s (pid %d) for %s; Ctrl-C stops early",
+                        display->spec->kind->name,
+                        json_get_text_or(display->process->labels, "service", "a process"),
+                        display->process->pid, duration);
+        display->announced = true;
+    }
+    if (display->live) {
+        g_autofree char *size = size_format(bytes);
+        fprintf(stderr, "\r\033[K%s  %.1fs  %s", phases[phase], elapsed_ms / 1e3, size);
+    }
+}
+
+static Error *copy_to_stream(int fd, const OutputFile *output)
+{
+    char chunk[64 * KIB];
+    for (off_t offset = 0;;) {
+        ssize_t size = pread(fd, chunk, sizeof(chunk), offset);
+        if (size <= 0)
+            return size ? error_errno("reading the capture back") : NULL;
+        TRY(fd_write_all(fileno(output->stream), chunk, size, output->path));
+        offset += size;
+    }
+}
+
+static void show_outcome(const CaptureOutcome *outcome, const char *path)
+{
+    if (!outcome->complete)
+        text_print_line(stderr, "warning: the capture is incomplete: %s", outcome->reason);
+    g_autofree char *size = size_format(outcome->bytes);
+    text_print_line(stderr, "wrote %.1fs, %s, to %s", outcome->duration_ms / 1e3, size,
+                    strcmp(path, "-") == 0 ? "stdout" : path);
+}
+
+static Error *capture_to(const char *path, const CaptureSpec *spec, const Process *process)
+{
+    g_autoptr(OutputFile) output = NULL;
+    TRY(output_open(path, &output));
+    /* A pipe cannot be read back, and a slow one would hold up the target's stream. */
+    AUTO_FD scratch = -1;
+    if (!output->temporary)
+        TRY(file_scratch(&scratch));
+
+    handle_signals();
+    Display display = {spec, process, .live = isatty(STDERR_FILENO)};
+    CaptureRequest request = {
+        .spec = spec,
+        .pid = process->pid,
+        .start_ticks = process->start_ticks,
+        .labels = process->labels,
+        .sink.fd = scratch >= 0 ? scratch : fileno(output->stream),
+        .control = control,
+        .progress = show_progress,
+        .context = &display,
+    };
+    CaptureOutcome outcome;
+    Error *error = capture_run(&request, &outcome);
+    fputs(display.live ? "\r\033[K" : "", stderr);
+    TRY(error);
+
+    if (scratch >= 0)
+        TRY(copy_to_stream(scratch, output));
+    TRY(output_commit(output));
+    show_outcome(&outcome, path);
+    return NULL;
+}
+
+static Error *record(char **words)
+{
+    g_autoptr(Options) options = options_new();
+    TRY(options_add_words(options, RECORD_GROUPS, words));
+    if (options_has(options, "help")) {
+        puts("usage: fleetprof-agent record KIND (--pid N | --name NAME) -o FILE [options]\n");
+        options_print_help(stdout, RECORD_GROUPS);
+        return NULL;
+    }
+    g_autoptr(CaptureSpec) spec = NULL;
+    g_autoptr(json_t) given = json_object();
+    TRY(spec_parse(options_argument(options, 0), options, &spec));
+    TRY(options_labels(options, "label", given));
+    TRY(check_usage(options));
+
+    g_autoptr(Process) process = NULL;
+    TRY(choose_process(options, &process));
+    labels_set(process->labels, "host", g_get_host_name());
+    json_object_update(process->labels, given);
+    TRY(labels_check(process->labels));
+    return capture_to(options_text(options, "output"), spec, process);
+}
+
+int record_main(char **words)
+{
+    return error_report(record(words));
+}

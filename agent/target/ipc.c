@@ -1,0 +1,102 @@
+#include "agent/target/ipc.h"
+
+#include "lib/dotnet/encoder.h"
+
+static const char magic[14] = "DOTNET_IPC_V1";
+
+enum { SET_EVENTPIPE = 0x02, SET_SERVER = 0xff };
+enum { STOP_TRACING = 0x01, COLLECT_TRACING = 0x02, REPLY_OK = 0x00, REPLY_ERROR = 0xff };
+enum { FORMAT_NETTRACE = 1 };
+
+static const struct {
+    uint32_t code;
+    const char *meaning;
+} refusals[] = {
+    {0x80004005, "it cannot open another trace session; it allows 64 at once"},
+    {0x8007000e, "it is out of memory"},
+    {0x80131384, "it found the request malformed"},
+    {0x80131385, "it does not know the command"},
+    {0x80131386, "it speaks another version of the protocol"},
+};
+
+static GByteArray *message_new(uint8_t command, const GByteArray *payload)
+{
+    g_assert(IPC_HEADER_BYTES + payload->len <= UINT16_MAX);
+    GByteArray *message = g_byte_array_new();
+    g_byte_array_append(message, (const uint8_t *)magic, sizeof(magic));
+    append_little_endian(message, IPC_HEADER_BYTES + payload->len, 2);
+    g_byte_array_append(message, (const uint8_t[]){SET_EVENTPIPE, command, 0, 0}, 4);
+    return g_byte_array_append(message, payload->data, payload->len);
+}
+
+static void append_counted_string(GByteArray *out, const char *text)
+{
+    g_autoptr(GByteArray) units = g_byte_array_new();
+    append_utf16(units, text);
+    append_little_endian(out, units->len / 2, 4);
+    g_byte_array_append(out, units->data, units->len);
+}
+
+GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib)
+{
+    g_assert(buffer_mib > 0); /* 0 crashes .NET 6 to 9 */
+    size_t count = 0;
+    while (providers[count].name)
+        count++;
+
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    append_little_endian(payload, buffer_mib, 4);
+    append_little_endian(payload, FORMAT_NETTRACE, 4);
+    append_little_endian(payload, count, 4);
+    for (size_t i = 0; i < count; i++) {
+        append_little_endian(payload, providers[i].keywords, 8);
+        append_little_endian(payload, providers[i].level, 4);
+        append_counted_string(payload, providers[i].name);
+        append_little_endian(payload, 0, 4); /* no arguments */
+    }
+    return message_new(COLLECT_TRACING, payload);
+}
+
+GByteArray *ipc_stop_tracing(uint64_t session_id)
+{
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    append_little_endian(payload, session_id, 8);
+    return message_new(STOP_TRACING, payload);
+}
+
+Error *ipc_reply_size(Cursor reply, size_t *ret)
+{
+    const uint8_t *start = cursor_bytes(&reply, sizeof(magic));
+    size_t size = cursor_u16(&reply);
+    if (!start || memcmp(start, magic, sizeof(magic)) != 0 || size < IPC_HEADER_BYTES)
+        return error_new(ERROR_BAD_DATA, "its answer is not in the diagnostics protocol");
+    *ret = size;
+    return NULL;
+}
+
+static Error *refusal(uint32_t code)
+{
+    const char *meaning = "it gave no reason";
+    for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++)
+        if (refusals[i].code == code)
+            meaning = refusals[i].meaning;
+    return error_new(ERROR_FAILED, "the runtime refused with 0x%08x: %s", code, meaning);
+}
+
+Error *ipc_reply_session(Cursor reply, uint64_t *ret_session_id)
+{
+    cursor_bytes(&reply, sizeof(magic) + 2);
+    uint8_t set = cursor_u8(&reply);
+    uint8_t answer = cursor_u8(&reply);
+    cursor_bytes(&reply, 2);
+    uint64_t value = answer == REPLY_ERROR ? cursor_u32(&reply) : cursor_u64(&reply);
+    if (cursor_failed(&reply))
+        return cursor_error(&reply, "the runtime's answer");
+    if (set != SET_SERVER || (answer != REPLY_OK && answer != REPLY_ERROR))
+        return error_new(ERROR_BAD_DATA, "the runtime's answer is of the unknown kind %u/%u", set,
+                         answer);
+    if (answer == REPLY_ERROR)
+        return refusal(value);
+    *ret_session_id = value;
+    return NULL;
+}

@@ -1,0 +1,21 @@
+/*
+ * Messages of the .NET diagnostics protocol (ipc-protocol.md in dotnet/diagnostics). Only commands
+ * that every runtime since Core 3.1 knows are used, so there is nothing to negotiate.
+ */
+#pragma once
+
+#include "lib/base/cursor.h"
+#include "lib/spec/spec.h"
+
+enum { IPC_HEADER_BYTES = 20 };
+
+/** Starts a session that ends with a rundown. Its trace follows the reply on the connection. */
+GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib);
+
+GByteArray *ipc_stop_tracing(uint64_t session_id);
+
+/** How long the reply is, from its first IPC_HEADER_BYTES. */
+Error *ipc_reply_size(Cursor reply, size_t *ret);
+
+/** Reads a whole reply to either command. */
+Error *ipc_reply_session(Cursor reply, uint64_t *ret_session_id);

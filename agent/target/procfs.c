@@ -1,0 +1,203 @@
+#include "agent/target/procfs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lib/base/files.h"
+#include "lib/base/units.h"
+
+enum { MAX_STAT_BYTES = 2048, MAX_STATUS_BYTES = 1 * MIB };
+enum { FLAG_EXITING = 0x4, FLAG_KERNEL_THREAD = 0x00200000 };
+
+GString *proc_read(int directory, const char *path, size_t limit)
+{
+    AUTO_FD fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return NULL;
+    g_autoptr(GString) text = g_string_new(NULL);
+    char chunk[4096];
+    while (text->len < limit) {
+        ssize_t size = TEMP_FAILURE_RETRY(read(fd, chunk, MIN(sizeof(chunk), limit - text->len)));
+        if (size < 0)
+            return NULL;
+        if (size == 0)
+            break;
+        g_string_append_len(text, chunk, size);
+    }
+    return g_steal_pointer(&text);
+}
+
+bool proc_read_stat(int directory, const char *path, ProcStat *ret)
+{
+    /* Field numbers of proc(5). */
+    enum { FIRST_NUMBER = 4, FLAGS = 9, USER = 14, SYSTEM = 15, THREADS = 20, START = 22 };
+    enum { CODE_END = 27, STACK_START = 28 };
+
+    g_autoptr(GString) text = proc_read(directory, path, MAX_STAT_BYTES);
+    /* The name may itself hold spaces and parentheses. */
+    char *name = text ? strchr(text->str, '(') : NULL;
+    char *at = name ? strrchr(name, ')') : NULL;
+    if (!at || strlen(at) < strlen(") S "))
+        return false;
+    *ret = (ProcStat){.state = at[2]};
+    *at = '\0';
+    g_strlcpy(ret->name, name + 1, sizeof(ret->name));
+
+    at += strlen(") S");
+    uint64_t field[STACK_START + 1];
+    for (int i = FIRST_NUMBER; i <= STACK_START; i++)
+        field[i] = g_ascii_strtoull(at, &at, 10);
+    ret->is_kernel = field[FLAGS] & FLAG_KERNEL_THREAD;
+    ret->is_exiting = field[FLAGS] & FLAG_EXITING;
+    ret->threads = field[THREADS];
+    ret->cpu_ns = (field[USER] + field[SYSTEM]) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+    ret->start_ticks = field[START];
+    ret->image = field[CODE_END] ^ field[STACK_START];
+    return true;
+}
+
+bool proc_stat_is_dead(const ProcStat *stat)
+{
+    return stat->state == 'Z' || stat->state == 'X';
+}
+
+int64_t proc_status_number(const GString *status, const char *key, int64_t fallback)
+{
+    g_autofree char *label = g_strconcat("\n", key, ":", NULL);
+    const char *line = status ? strstr(status->str, label) : NULL;
+    if (!line)
+        return fallback;
+    line++;
+    const char *tab = memrchr(line, '\t', strcspn(line, "\n"));
+    return tab ? g_ascii_strtoll(tab, NULL, 10) : fallback;
+}
+
+Error *proc_open(pid_t pid, Proc **ret)
+{
+    g_autoptr(Proc) proc = g_new0(Proc, 1);
+    g_autofree char *path = g_strdup_printf("/proc/%d", pid);
+    proc->pid = pid;
+    proc->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (proc->fd < 0 && errno != ENOENT && errno != ESRCH)
+        return error_errno("opening %s", path);
+    if (proc->fd < 0 || !proc_read_stat(proc->fd, "stat", &proc->stat))
+        return error_new(ERROR_NOT_FOUND, "no such process: pid %d", pid);
+    if (proc_stat_is_dead(&proc->stat))
+        return error_new(ERROR_NOT_FOUND, "no such process: pid %d has exited", pid);
+
+    g_autoptr(GString) status = proc_read(proc->fd, "status", MAX_STATUS_BYTES);
+    pid_t leader = proc_status_number(status, "Tgid", pid);
+    if (leader != pid)
+        return error_new(ERROR_NOT_FOUND, "no such process: %d is a thread of pid %d", pid, leader);
+    proc->inner_pid = proc_status_number(status, "NSpid", pid);
+    proc->uid = proc_status_number(status, "Uid", -1); /* the last is the one used for files */
+    *ret = g_steal_pointer(&proc);
+    return NULL;
+}
+
+void proc_free(Proc *proc)
+{
+    if (!proc)
+        return;
+    fd_close(&proc->fd);
+    g_free(proc);
+}
+
+GArray *proc_list_ids(int directory, const char *path)
+{
+    GArray *ids = g_array_new(false, false, sizeof(pid_t));
+    AUTO_FD fd = openat(directory, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    if (!entries)
+        return ids;
+    fd = -1;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        pid_t id = g_ascii_strtoll(entry->d_name, NULL, 10);
+        if (id > 0)
+            g_array_append_val(ids, id);
+    }
+    closedir(entries);
+    return ids;
+}
+
+char *proc_read_link(const Proc *proc, const char *name)
+{
+    static const char replaced[] = " (deleted)"; /* as after a deployment over the old files */
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(proc->fd, name, target, sizeof(target) - 1);
+    if (length <= 0)
+        return NULL;
+    target[length] = '\0';
+    return g_strndup(target, length - (g_str_has_suffix(target, replaced) ? strlen(replaced) : 0));
+}
+
+void proc_find_line(const Proc *proc, const char *name, bool (*visit)(void *context, char *line),
+                    void *context)
+{
+    AUTO_FD fd = openat(proc->fd, name, O_RDONLY | O_CLOEXEC);
+    FILE *lines = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!lines)
+        return;
+    fd = -1;
+    g_autofree char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, lines) > 0;) {
+        line[strcspn(line, "\n")] = '\0';
+        if (visit(context, line))
+            break;
+    }
+    fclose(lines);
+}
+
+const char *proc_variable(const GString *environment, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t at = 0; environment && at < environment->len;) {
+        const char *entry = environment->str + at;
+        if (strncmp(entry, name, length) == 0 && entry[length] == '=')
+            return entry[length + 1] ? entry + length + 1 : NULL;
+        at += strlen(entry) + 1;
+    }
+    return NULL;
+}
+
+Error *proc_resolve(const Proc *proc, const char *path, mode_t type, int *ret_fd)
+{
+    AUTO_FD root = openat(proc->fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return error_errno("opening /proc/%d/root", proc->pid);
+    struct open_how how = {
+        /* A runtime's socket is never a link, and a link could lead to anybody's. */
+        .flags = O_PATH | O_CLOEXEC | (type == S_IFSOCK ? O_NOFOLLOW : 0),
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+    };
+    AUTO_FD fd = syscall(SYS_openat2, root, path, &how, sizeof(how));
+    if (fd < 0 && errno == ENOSYS)
+        return error_new(ERROR_FAILED, "opening its files safely needs Linux 5.6 or later");
+    struct stat found;
+    if (fd < 0 || fstat(fd, &found) < 0)
+        return error_errno("opening %s", path);
+    if ((found.st_mode & S_IFMT) != type)
+        return error_new(ERROR_NOT_FOUND, "%s is another kind of file", path);
+    *ret_fd = g_steal_fd(&fd);
+    return NULL;
+}
+
+GString *proc_read_own_file(const Proc *proc, const char *path, size_t limit)
+{
+    AUTO_FD fd = -1;
+    g_autoptr(Error) error = proc_resolve(proc, path, S_IFREG, &fd);
+    struct stat found;
+    /* Files of /proc and /sys have no size, and reading some of them has effects. */
+    if (error || fstat(fd, &found) < 0 || found.st_size == 0)
+        return NULL;
+    if (!(found.st_mode & S_IROTH) && found.st_uid != proc->uid && proc->uid != 0)
+        return NULL;
+    g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", fd);
+    return proc_read(AT_FDCWD, again, limit);
+}

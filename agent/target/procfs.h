@@ -1,0 +1,63 @@
+/*
+ * One process's directory in /proc, and the files that the process sees. The handle stays with
+ * that process: once it has gone, everything fails, even if its pid is used again.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/error.h"
+
+typedef struct {
+    char name[64], state;
+    bool is_kernel, is_exiting;
+    uint32_t threads;
+    uint64_t cpu_ns, start_ticks;
+    uint64_t image; /* changes with exec; constant when we may not look */
+} ProcStat;
+
+typedef struct {
+    int fd;
+    pid_t pid, inner_pid; /* as this host and as the process itself number it */
+    uid_t uid;
+    ProcStat stat; /* at the time of opening */
+} Proc;
+
+/** ERROR_NOT_FOUND when no live process has this pid. */
+Error *proc_open(pid_t pid, Proc **ret);
+void proc_free(Proc *proc);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Proc, proc_free)
+
+/** Up to `limit` bytes of a file under `directory`; NULL, with errno, when it cannot be read. */
+GString *proc_read(int directory, const char *path, size_t limit);
+
+/** Reads a `stat` file of a process or thread. */
+bool proc_read_stat(int directory, const char *path, ProcStat *ret);
+
+/** Whether the process has exited and only waits for its parent. */
+bool proc_stat_is_dead(const ProcStat *stat);
+
+/** The last number on the line of a `status` file that starts with `key`; else `fallback`. */
+int64_t proc_status_number(const GString *status, const char *key, int64_t fallback);
+
+/** The ids in a directory such as /proc or a process's `task`, as pid_t; empty on failure. */
+GArray *proc_list_ids(int directory, const char *path);
+
+/** The target of a link such as `exe` or `cwd`, or NULL. */
+char *proc_read_link(const Proc *proc, const char *name);
+
+/** Calls `visit` on each line of a file that may be long, until it returns true. */
+void proc_find_line(const Proc *proc, const char *name, bool (*visit)(void *context, char *line),
+                    void *context);
+
+/** The process's variable among `environment`, the content of its `environ`; or NULL. */
+const char *proc_variable(const GString *environment, const char *name);
+
+/**
+ * Finds a path as the process would, never leaving its root, and gives an O_PATH descriptor if
+ * the file is of `type` (S_IFREG, S_IFSOCK). Nothing is opened, so a device or pipe is harmless.
+ */
+Error *proc_resolve(const Proc *proc, const char *path, mode_t type, int *ret_fd);
+
+/** The start of a regular file that the process itself could read; NULL otherwise. */
+GString *proc_read_own_file(const Proc *proc, const char *path, size_t limit);

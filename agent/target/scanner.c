@@ -1,0 +1,105 @@
+#include "agent/target/process.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "agent/target/procfs.h"
+#include "lib/base/units.h"
+
+/* A process changes most while it is young, so looks at it thin out up to this interval. */
+enum { MAX_RECHECK_MS = 15000, RECHECKS_PER_AGE = 4 };
+
+typedef struct {
+    Process *process;
+    ProcStat stat; /* from just before the inspection */
+    int64_t first_seen_ms, recheck_ms;
+} Known;
+
+struct Scanner {
+    GHashTable *known; /* by pid */
+    GPtrArray *processes;
+};
+
+static void known_free(Known *known)
+{
+    process_free(known->process);
+    g_free(known);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Known, known_free)
+
+static GHashTable *known_table_new(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)known_free);
+}
+
+Scanner *scanner_new(void)
+{
+    Scanner *scanner = g_new0(Scanner, 1);
+    scanner->known = known_table_new();
+    scanner->processes = g_ptr_array_new();
+    return scanner;
+}
+
+void scanner_free(Scanner *scanner)
+{
+    if (!scanner)
+        return;
+    g_hash_table_unref(scanner->known);
+    g_ptr_array_unref(scanner->processes);
+    g_free(scanner);
+}
+
+static bool same_program(const ProcStat *a, const ProcStat *b)
+{
+    return a->start_ticks == b->start_ticks && a->image == b->image &&
+           strcmp(a->name, b->name) == 0;
+}
+
+/* A socket can come or go at any time, and a runtime that is loaded later starts threads. */
+static bool may_have_changed(const Known *known, const ProcStat *stat, int64_t now_ms)
+{
+    return now_ms >= known->recheck_ms &&
+           (known->process->dotnet || known->stat.threads != stat->threads);
+}
+
+/* What is known of the process now, or NULL when it has gone. */
+static Known *refresh(Scanner *scanner, pid_t pid, const ProcStat *stat, int64_t now_ms)
+{
+    g_autoptr(Known) known = NULL;
+    g_hash_table_steal_extended(scanner->known, GINT_TO_POINTER(pid), NULL, (void **)&known);
+    bool same = known && same_program(&known->stat, stat);
+    if (same && !may_have_changed(known, stat, now_ms))
+        return g_steal_pointer(&known);
+
+    g_autoptr(Known) fresh = g_new0(Known, 1);
+    g_autoptr(Error) gone = process_inspect(pid, &fresh->process);
+    fresh->stat = *stat;
+    fresh->first_seen_ms = same ? known->first_seen_ms : now_ms;
+    fresh->recheck_ms =
+        now_ms + MIN((now_ms - fresh->first_seen_ms) / RECHECKS_PER_AGE, MAX_RECHECK_MS);
+    return gone ? NULL : g_steal_pointer(&fresh);
+}
+
+const GPtrArray *scanner_scan(Scanner *scanner)
+{
+    int64_t now_ms = monotonic_ms();
+    GHashTable *present = known_table_new();
+    g_ptr_array_set_size(scanner->processes, 0);
+
+    g_autoptr(GArray) pids = proc_list_ids(AT_FDCWD, "/proc");
+    for (size_t i = 0; i < pids->len; i++) {
+        pid_t pid = g_array_index(pids, pid_t, i);
+        g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
+        ProcStat stat;
+        if (!proc_read_stat(AT_FDCWD, path, &stat) || stat.is_kernel || proc_stat_is_dead(&stat))
+            continue;
+        Known *known = refresh(scanner, pid, &stat, now_ms);
+        if (!known)
+            continue;
+        g_hash_table_insert(present, GINT_TO_POINTER(pid), known);
+        g_ptr_array_add(scanner->processes, known->process);
+    }
+    g_hash_table_unref(scanner->known);
+    scanner->known = present;
+    return scanner->processes;
+}

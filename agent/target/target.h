@@ -1,0 +1,46 @@
+/*
+ * A .NET process that is being captured. Its runtime serves one command at a time, so all the
+ * Targets of one process share a queue, and a command's deadline starts with its turn. A Target
+ * belongs to one thread. It never blocks by itself: it waits through the caller's Waiter, which
+ * goes on draining the caller's stream meanwhile.
+ */
+#pragma once
+
+#include "agent/target/procfs.h"
+
+/* How long a runtime may stay silent when it owes an answer. */
+enum { TARGET_SILENCE_MS = 10000 };
+
+typedef struct {
+    /** Returns when `fd`, unless it is -1, can be read, and otherwise within a short time. */
+    Error *(*wait)(void *context, int fd);
+    void *context;
+} Waiter;
+
+typedef struct {
+    Proc *proc;
+    char *socket;
+} Target;
+
+/** Fails, naming the cause, unless this very process is alive and can be captured. */
+Error *target_open(pid_t pid, uint64_t start_ticks, Target **ret);
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+bool target_is_alive(const Target *target);
+
+/** The error for a target that has been silent for too long. */
+MUST_USE NEVER_NULL Error *target_silence(const Target *target);
+
+/* The right to send commands, until it is freed. */
+typedef struct Turn Turn;
+
+Error *target_await_turn(const Target *target, Waiter waiter, Turn **ret);
+void turn_free(Turn *turn);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, turn_free)
+
+/** Sends a command on a new connection, which does not block. */
+Error *turn_send(const Turn *turn, const GByteArray *command, int *ret_fd);
+
+/** Reads the reply to a tracing command, and nothing of what follows it. */
+Error *turn_receive(const Turn *turn, int fd, Waiter waiter, uint64_t *ret_session_id);
