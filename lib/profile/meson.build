@@ -9,6 +9,7 @@ profile = declare_dependency(
     'idmap.c',
     'merge.c',
     'origin.c',
+    'outline.c',
     'pattern.c',
     'presets.c',
     'profile.c',

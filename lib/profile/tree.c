@@ -1,5 +1,8 @@
 #include "lib/profile/tree.h"
 
+#include <math.h>
+#include <string.h>
+
 double *tree_exclusive(const CallTree *tree)
 {
     double *values = g_new0(double, tree->node_count);
@@ -122,4 +125,11 @@ void breakdown_clear(Breakdown *breakdown)
     idmap_clear(&breakdown->cell_index);
     idmap_clear(&breakdown->first_cells);
     g_clear_pointer(&breakdown->cells, g_array_unref);
+}
+
+int compare_costs(double left, const char *left_name, double right, const char *right_name)
+{
+    if (fabs(left) != fabs(right))
+        return fabs(left) > fabs(right) ? -1 : 1;
+    return strcmp(left_name, right_name);
 }

@@ -39,6 +39,9 @@ static inline const char *tree_name(const FrameTable *names, FrameId name)
     return name ? names->frames[name].name : ROOT_NAME;
 }
 
+/** Orders costs by falling magnitude, and equal ones by name. */
+int compare_costs(double left, const char *left_name, double right, const char *right_name);
+
 /** Each node's own cost. Release it with g_free. */
 double *tree_exclusive(const CallTree *tree);
 

@@ -385,10 +385,3 @@ Error *analysis_limit(const Options *options, uint32_t *limit)
     *limit = value ?: UINT32_MAX;
     return NULL;
 }
-
-int compare_costs(double left, const char *left_name, double right, const char *right_name)
-{
-    if (fabs(left) != fabs(right))
-        return fabs(left) > fabs(right) ? -1 : 1;
-    return strcmp(left_name, right_name);
-}

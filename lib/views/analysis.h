@@ -65,6 +65,3 @@ void analysis_set_cost(const Analysis *analysis, json_t *row, const char *key, d
 
 /** Reads --limit. 0 becomes UINT32_MAX; *limit is the default. */
 Error *analysis_limit(const Options *options, uint32_t *limit);
-
-/** Orders costs by falling magnitude, and equal ones by name. */
-int compare_costs(double left, const char *left_name, double right, const char *right_name);

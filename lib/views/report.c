@@ -81,3 +81,9 @@ void report_print_cut(FILE *out, const json_t *report, const char *member, const
     g_autofree char *count = report_count(json_get_number(report, count_member));
     fprintf(out, "%zu of %s %s; --limit 0 shows all\n", shown, count, things);
 }
+
+void report_print_written(FILE *out, const json_t *report)
+{
+    g_autofree char *summary = report_summary(report, report);
+    text_print_line(out, "Wrote %s as %s", summary, json_get_text_or(report, "format", "a file"));
+}

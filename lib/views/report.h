@@ -27,3 +27,6 @@ bool report_print_heading(FILE *out, const json_t *report);
 /** Says how to see the rest when the array `member` has fewer entries than `count_member` says. */
 void report_print_cut(FILE *out, const json_t *report, const char *member, const char *count_member,
                       const char *things);
+
+/** The text of a view that writes a file: what went into it. */
+void report_print_written(FILE *out, const json_t *report);

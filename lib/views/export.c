@@ -1,0 +1,78 @@
+/* The filtered and merged stacks, in another tool's format. */
+#include <string.h>
+
+#include "lib/base/selector.h"
+#include "lib/formats/formats.h"
+#include "lib/views/analysis.h"
+#include "lib/views/report.h"
+
+static Error *find_format(const ViewRequest *request, const ExportFormat **ret)
+{
+    const char *name = options_text(request->options, "format");
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const ExportFormat *format = export_formats; format->name; format++) {
+        if (name ? strcmp(name, format->name) == 0
+                 : g_str_has_suffix(request->out_name ?: "", format->extension)) {
+            *ret = format;
+            return NULL;
+        }
+        g_string_append_printf(known, "%s%s", known->len ? ", " : "", format->name);
+    }
+    return error_hint(name ? error_new(ERROR_MISUSE, "there is no format '%s' to export", name)
+                           : error_new(ERROR_MISUSE, "export needs --format FORMAT"),
+                      "the formats are %s", known->str);
+}
+
+/* A conversion must keep stacks as they are; only a request to reshape them merges repeats. */
+static bool reshapes_stacks(const Options *options)
+{
+    return options_has(options, "group") || options_has(options, "group-by") ||
+           options_has(options, "fold") || options_has(options, "just-my-code");
+}
+
+static Error *run(const ViewRequest *request, json_t *report)
+{
+    const ExportFormat *format = NULL;
+    g_auto(Analysis) analysis = {0};
+    uint32_t limit = 0;
+    TRY(find_format(request, &format));
+    TRY(analysis_init(&analysis, request));
+    TRY(analysis_limit(request->options, &limit));
+    if (limit != UINT32_MAX)
+        return error_hint(error_new(ERROR_MISUSE, "an export keeps every stack, so --limit is 0"),
+                          "--fold-percent makes it smaller and keeps the total");
+    analysis.keep_recursion |= !reshapes_stacks(request->options);
+
+    /* History keeps neither threads nor times, so only one capture or file is asked for them. */
+    bool detailed = !selector_is_likely(request->source);
+    analysis.read.threads |= detailed && format->threads;
+    analysis.read.every_sample = detailed && format->timeline;
+
+    g_auto(Merge) merge = {.keeps_threads = format->threads, .slice_roots = analysis.slices};
+    TRY(analysis_merge(&analysis, &merge, report));
+    TRY(format->write(merge.profile, request->out));
+    json_object_set_new(report, "format", json_string(format->name));
+    json_object_set_new(report, "media_type", json_string(format->media_type));
+    json_object_set_new(report, "extension", json_string(format->extension));
+    return NULL;
+}
+
+static const OptionSpec export_options[] = {
+    {"format", "FORMAT", "speedscope, pprof, folded, chromium, perfview-xml or perfview-json"},
+    {"limit", "0", "An export keeps every stack"},
+    {0},
+};
+
+const View export_view = {
+    .name = "export",
+    .summary = "Write stacks in another tool's format",
+    .details =
+        "Filters apply, and waiting samples are left out unless --blocked or --raw is given.\n"
+        "--by puts each value of the label above its stacks.\n",
+    .examples = "fleetprof export trace.nettrace --format speedscope -o trace.speedscope.json\n"
+                "fleetprof export service=orders --format pprof -o orders.pb.gz\n",
+    .options = OPTION_GROUPS(export_options, by_options, stack_options),
+    .writes_file = true,
+    .run = run,
+    .print_text = report_print_written,
+};
