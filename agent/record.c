@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "agent/capture/runner.h"
@@ -12,7 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-enum { MAX_NAMES_LISTED = 10 };
+enum { MAX_NAMES_LISTED = 10, SAME_SIGNAL_MS = 1000 };
 
 static const OptionSpec help_options[] = {{"help", NULL, "show this help", .letter = 'h'}, {0}};
 #define RECORD_GROUPS OPTION_GROUPS(record_options, spec_options, help_options)
@@ -20,16 +19,14 @@ static const OptionSpec help_options[] = {{"help", NULL, "show this help", .lett
 /* Lives as long as the process, because a signal may come at any time. */
 static CaptureControl *control;
 
+/* A terminal and a parent that forwards signals can both deliver one Ctrl-C. */
 static void on_signal(int number)
 {
-    static volatile sig_atomic_t stopping;
-    /* A terminal and a parent that forwards signals can both send the same one. */
-    static volatile time_t first;
-    if (stopping && time(NULL) - first > 1)
+    static _Atomic int64_t first_ms;
+    if (!first_ms)
+        first_ms = monotonic_ms();
+    if (monotonic_ms() - first_ms > SAME_SIGNAL_MS)
         capture_control_abort(control);
-    if (!stopping)
-        first = time(NULL);
-    stopping = true;
     capture_control_stop(control);
 }
 
@@ -143,6 +140,9 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
 
 static Error *copy_to_stream(int fd, const OutputFile *output)
 {
+    /* The reader may never come, and there is no capture left to stop. */
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
     char chunk[64 * KIB];
     for (off_t offset = 0;;) {
         ssize_t size = pread(fd, chunk, sizeof(chunk), offset);

@@ -55,8 +55,10 @@ Error *splitter_feed(Splitter *splitter, const void *data, size_t size, BlockHan
             return g_steal_pointer(&error);
         rest = in;
     }
-    g_byte_array_remove_range(splitter->unread, 0, cursor_offset(&rest) - splitter->offset);
-    splitter->offset = cursor_offset(&rest);
+    size_t used = cursor_offset(&rest) - splitter->offset;
+    if (used > 0) /* it would move a large block once for each piece that arrives */
+        g_byte_array_remove_range(splitter->unread, 0, used);
+    splitter->offset += used;
     return NULL;
 }
 

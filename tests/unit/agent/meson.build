@@ -1,0 +1,3 @@
+foreach name : ['cpu_times', 'identity', 'ipc', 'process']
+  unit_tests += {'agent' / name: [agent]}
+endforeach
