@@ -32,6 +32,12 @@ const OptionSpec by_options[] = {
     {0},
 };
 
+const OptionSpec outline_options[] = {
+    {"invert", NULL, "Start at the methods that spent the cost, and branch into their callers"},
+    {"sort", "COLUMN", "Order siblings by inclusive (default), exclusive or name"},
+    {0},
+};
+
 static bool is_by_thread(const Analysis *analysis)
 {
     return g_strcmp0(analysis->by, "thread") == 0;
@@ -384,4 +390,14 @@ Error *analysis_limit(const Options *options, uint32_t *limit)
     TRY(options_integer(options, "limit", 0, INT32_MAX, &value));
     *limit = value ?: UINT32_MAX;
     return NULL;
+}
+
+Error *analysis_outline_options(const Options *options, OutlineOptions *outline)
+{
+    static const char *const orders[] = {"inclusive", "exclusive", "name", NULL};
+    int order = OUTLINE_BY_INCLUSIVE;
+    TRY(options_choice(options, "sort", orders, &order));
+    outline->order = order;
+    outline->inverted = options_has(options, "invert");
+    return analysis_limit(options, &outline->limit);
 }

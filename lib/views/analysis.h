@@ -6,14 +6,15 @@
 
 #include "lib/profile/filter.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/outline.h"
 #include "lib/profile/tally.h"
 #include "lib/views/trust.h"
 #include "lib/views/view.h"
 
 enum { DEFAULT_LIMIT = 25 };
 
-/** The options of the pipeline, and --by, for a view's OptionGroups. */
-extern const OptionSpec stack_options[], by_options[];
+/** For a view's OptionGroups: the pipeline's, --by, and those of a view that draws a tree. */
+extern const OptionSpec stack_options[], by_options[], outline_options[];
 
 /* In a view that compares, the two sources are its slices. */
 enum { SLICE_BASE = 1, SLICE_TEST };
@@ -65,3 +66,6 @@ void analysis_set_cost(const Analysis *analysis, json_t *row, const char *key, d
 
 /** Reads --limit. 0 becomes UINT32_MAX; *limit is the default. */
 Error *analysis_limit(const Options *options, uint32_t *limit);
+
+/** Reads outline_options and --limit; outline->limit is the default. */
+Error *analysis_outline_options(const Options *options, OutlineOptions *outline);

@@ -1,7 +1,6 @@
 /* The filtered and merged stacks, in another tool's format. */
 #include <string.h>
 
-#include "lib/base/selector.h"
 #include "lib/formats/formats.h"
 #include "lib/views/analysis.h"
 #include "lib/views/report.h"
@@ -30,27 +29,43 @@ static bool reshapes_stacks(const Options *options)
            options_has(options, "fold") || options_has(options, "just-my-code");
 }
 
-static Error *run(const ViewRequest *request, json_t *report)
+static Error *write_stacks(const ViewRequest *request, const ExportFormat *format, bool detailed,
+                           json_t *report)
 {
-    const ExportFormat *format = NULL;
     g_auto(Analysis) analysis = {0};
-    uint32_t limit = 0;
-    TRY(find_format(request, &format));
     TRY(analysis_init(&analysis, request));
-    TRY(analysis_limit(request->options, &limit));
-    if (limit != UINT32_MAX)
-        return error_hint(error_new(ERROR_MISUSE, "an export keeps every stack, so --limit is 0"),
-                          "--fold-percent makes it smaller and keeps the total");
     analysis.keep_recursion |= !reshapes_stacks(request->options);
-
-    /* History keeps neither threads nor times, so only one capture or file is asked for them. */
-    bool detailed = !selector_is_likely(request->source);
     analysis.read.threads |= detailed && format->threads;
     analysis.read.every_sample = detailed && format->timeline;
 
     g_auto(Merge) merge = {.keeps_threads = format->threads, .slice_roots = analysis.slices};
     TRY(analysis_merge(&analysis, &merge, report));
-    TRY(format->write(merge.profile, request->out));
+    return format->write(merge.profile, request->out);
+}
+
+/* History keeps neither threads nor times. One capture has them for as long as its artefact. */
+static Error *write_best(const ViewRequest *request, const ExportFormat *format, json_t *report)
+{
+    if (!g_str_has_prefix(request->source, "capture:"))
+        return write_stacks(request, format, request->resolver == file_resolver(), report);
+    g_autoptr(Error) error = write_stacks(request, format, true, report);
+    if (!error || error->code != ERROR_NOT_FOUND)
+        return g_steal_pointer(&error);
+    json_append_once(json_object_get(report, "warnings"),
+                     "%s, so the export has no threads or times", error->message);
+    return write_stacks(request, format, false, report);
+}
+
+static Error *run(const ViewRequest *request, json_t *report)
+{
+    const ExportFormat *format = NULL;
+    uint32_t limit = 0;
+    TRY(find_format(request, &format));
+    TRY(analysis_limit(request->options, &limit));
+    if (limit != UINT32_MAX)
+        return error_hint(error_new(ERROR_MISUSE, "an export keeps every stack, so --limit is 0"),
+                          "--fold-percent makes it smaller and keeps the total");
+    TRY(write_best(request, format, report));
     json_object_set_new(report, "format", json_string(format->name));
     json_object_set_new(report, "media_type", json_string(format->media_type));
     json_object_set_new(report, "extension", json_string(format->extension));

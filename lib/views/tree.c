@@ -22,14 +22,10 @@ static json_t *row_of(const Analysis *analysis, const OutlineLine *line, bool in
 
 static Error *run(const ViewRequest *request, json_t *report)
 {
-    static const char *const orders[] = {"inclusive", "exclusive", "name", NULL};
     g_auto(Analysis) analysis = {0};
-    OutlineOptions options = {options_has(request->options, "invert"), DEFAULT_NODES};
-    int order = OUTLINE_BY_INCLUSIVE;
+    OutlineOptions options = {.limit = DEFAULT_NODES};
     TRY(analysis_init(&analysis, request));
-    TRY(analysis_limit(request->options, &options.limit));
-    TRY(options_choice(request->options, "sort", orders, &order));
-    options.order = order;
+    TRY(analysis_outline_options(request->options, &options));
 
     g_auto(Merge) merge = {0};
     g_auto(Outline) outline = {0};
@@ -151,8 +147,6 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec tree_options[] = {
-    {"invert", NULL, "Start at the methods that spent the cost, and branch into their callers"},
-    {"sort", "COLUMN", "Order siblings by inclusive (default), exclusive or name"},
     {"limit", "N", "Show the N heaviest nodes; 0 for all (default 100)"},
     {0},
 };
@@ -163,7 +157,7 @@ const View tree_view = {
     .details = "A line without a branch mark is the only child of the line above it.\n",
     .examples = "fleetprof tree trace.nettrace --just-my-code\n"
                 "fleetprof tree service=orders --invert --limit 40\n",
-    .options = OPTION_GROUPS(tree_options, by_options, stack_options),
+    .options = OPTION_GROUPS(tree_options, outline_options, by_options, stack_options),
     .run = run,
     .print_text = print_text,
     .print_csv = print_csv,

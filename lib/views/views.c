@@ -2,10 +2,10 @@
 
 #include "lib/views/view.h"
 
-extern const View callers_view, diff_view, export_view, info_view, top_view, tree_view;
+extern const View callers_view, diff_view, export_view, flame_view, info_view, top_view, tree_view;
 
 const View *const views[] = {
-    &top_view, &tree_view, &callers_view, &diff_view, &export_view, &info_view, NULL,
+    &top_view, &tree_view, &callers_view, &flame_view, &diff_view, &export_view, &info_view, NULL,
 };
 
 const View *view_find(const char *name)
