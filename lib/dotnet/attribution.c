@@ -5,6 +5,7 @@
 #define MS 1e6
 
 enum {
+    MAX_LEANING = 16,
     BRIEF_SAMPLES = 2,     /* a thread that stays at one address for longer may be blocked */
     MAX_PENDING = 1000000, /* samples; more between two polls are settled without the kernel */
     SETTLE_EVERY_NS = 100000000, /* where there are no polls */
@@ -33,7 +34,7 @@ typedef struct {
     /* The stay: consecutive samples with the same addresses. */
     uint32_t identity, stay_length, latest; /* `latest` is a pending sample plus one, or 0 */
     StackId stack;
-    bool managed, moving;
+    bool moving;
 
     uint64_t tick;
     bool active, polled, sampled, is_sampler;
@@ -50,7 +51,8 @@ struct Attribution {
 
     ThreadState *threads;
     uint32_t thread_count;
-    GArray *active; /* ids of the threads that have pending samples or a reading */
+    GArray *leanings; /* by the identity of a stack: its managed less its external samples */
+    GArray *active;   /* ids of the threads that have pending samples or a reading */
     Pending *pending;
     uint32_t pending_count, pending_capacity;
 
@@ -71,6 +73,7 @@ Attribution *attribution_new(Profile *profile, const CpuLog *log, int64_t interv
         profile,
         log,
         type_works,
+        .leanings = g_array_new(false, true, sizeof(int8_t)),
         .active = g_array_new(false, false, sizeof(ThreadId)),
         .tick = 1,
         .tick_start_ns = NO_TIME,
@@ -86,6 +89,7 @@ void attribution_free(Attribution *self)
         return;
     g_free(self->threads);
     g_free(self->pending);
+    g_array_unref(self->leanings);
     g_array_unref(self->active);
     g_free(self);
 }
@@ -284,10 +288,23 @@ static void reconsider_stay(Attribution *self, ThreadState *thread, Tier tier)
     }
 }
 
+/*
+ * .NET 10 also calls a thread managed that wakes from a wait while the sampler has the runtime
+ * suspended. So the type counts only at addresses that are not mostly seen as external.
+ */
+static inline bool is_managed(Attribution *self, const NamedStack *stack, bool said_managed)
+{
+    if (G_UNLIKELY(stack->identity >= self->leanings->len))
+        g_array_set_size(self->leanings, stack->identity * 2);
+    int8_t *leaning = &g_array_index(self->leanings, int8_t, stack->identity);
+    *leaning = (int8_t)CLAMP(*leaning + (said_managed ? 1 : -1), -MAX_LEANING, MAX_LEANING);
+    return *leaning > 0;
+}
+
 static inline Tier follow_stay(Attribution *self, ThreadState *thread, const NamedStack *stack,
                                bool managed)
 {
-    if (stack->identity != thread->identity || managed != thread->managed) {
+    if (stack->identity != thread->identity) {
         /* Where the type is broken, a loop shows by the address moving within one method. */
         thread->moving = !self->type_works && stack->stack == thread->stack;
         if (thread->moving)
@@ -295,15 +312,12 @@ static inline Tier follow_stay(Attribution *self, ThreadState *thread, const Nam
         thread->stay_length = thread->sampled ? 0 : BRIEF_SAMPLES + 1;
         thread->identity = stack->identity;
         thread->stack = stack->stack;
-        thread->managed = managed;
         thread->latest = 0;
         thread->sampled = true;
     }
-    if (managed || stack->leaf == LEAF_GC_POLL)
-        return TIER_RUNNING;
     if (stack->leaf == LEAF_BLOCKING)
         return TIER_BLOCKING;
-    if (thread->moving)
+    if (is_managed(self, stack, managed) || stack->leaf == LEAF_GC_POLL || thread->moving)
         return TIER_RUNNING;
     if (thread->stay_length > BRIEF_SAMPLES)
         return TIER_PARKED;

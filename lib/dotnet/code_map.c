@@ -128,10 +128,10 @@ static Error *check_event(CodeMap *map, const Cursor *in, const char *what)
 /* As TraceEvent spells it: the type, the method, and the signature without its return type. */
 static const char *spell_raw(GString *out, Cursor type, Cursor method, Cursor signature)
 {
-    append_utf16(g_string_truncate(out, 0), type);
-    append_utf16(g_string_append_c(out, '.'), method);
+    append_as_utf8(g_string_truncate(out, 0), type);
+    append_as_utf8(g_string_append_c(out, '.'), method);
     size_t start = out->len;
-    append_utf16(out, signature);
+    append_as_utf8(out, signature);
     return g_string_erase(out, (gssize)start, (gssize)strcspn(out->str + start, "("))->str;
 }
 

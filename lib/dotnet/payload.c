@@ -10,7 +10,7 @@ Cursor payload_utf16(Cursor *in)
     return text;
 }
 
-void append_utf16(GString *out, Cursor text)
+void append_as_utf8(GString *out, Cursor text)
 {
     while (cursor_more(&text)) {
         gunichar unit = cursor_u16(&text);
@@ -31,7 +31,7 @@ void append_utf16(GString *out, Cursor text)
 char *payload_text(Cursor *in)
 {
     GString *text = g_string_new(NULL);
-    append_utf16(text, payload_utf16(in));
+    append_as_utf8(text, payload_utf16(in));
     return g_string_free(text, false);
 }
 

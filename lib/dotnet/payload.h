@@ -7,7 +7,7 @@
 Cursor payload_utf16(Cursor *in);
 
 /** Appends UTF-16 as UTF-8, with U+FFFD for half a surrogate pair. */
-void append_utf16(GString *out, Cursor text);
+void append_as_utf8(GString *out, Cursor text);
 
 /** Takes NUL-terminated UTF-16, and gives it as UTF-8. */
 char *payload_text(Cursor *in);

@@ -148,7 +148,7 @@ static bool split_path(Text text, Path *path)
         Text list;
         if (take_bracketed(&text, "[", "]", &list) && !split_arguments(list, path))
             return false;
-    } while (take(&text, ".") || take(&text, "+") || take(&text, "/"));
+    } while (take(&text, ".") || take(&text, "+"));
     return text.at == text.end;
 }
 
@@ -195,7 +195,8 @@ static void append_source_name(GString *out, Text name, Text type, const char *j
     if (equals(name, ".ctor") || equals(name, ".cctor")) {
         if (length_of(type) > 0)
             append_source_name(out, type, (Text){0}, "+", depth + 1);
-    } else if (depth > MAX_NESTING || !take_source(&kind, &source)) {
+    } else if (depth > MAX_NESTING || !take_source(&kind, &source) ||
+               (length_of(kind) == 0 && !equals(source, "Main"))) {
         append_without_ordinal(out, name);
     } else if (length_of(source) == 0) {
         take_until(&kind, "_");

@@ -1,1 +1,4 @@
 unit_tests += {'dotnet/writer': [dotnet]}
+foreach name : ['address_map', 'attribution', 'names', 'nettrace']
+  unit_tests += {'dotnet' / name: [dotnet]}
+endforeach

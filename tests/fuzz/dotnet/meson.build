@@ -1,0 +1,3 @@
+foreach name : ['names', 'nettrace']
+  fuzz_targets += {'dotnet' / name: [dotnet]}
+endforeach
