@@ -21,17 +21,21 @@ Profile *profile_new_like(const Profile *model, FrameTable *frames)
     return profile;
 }
 
+void profile_copy_row(Profile *to, const Row *row, const Profile *from, uint32_t index)
+{
+    float *sums = profile_add_row(to, row, profile_values(from, index));
+    const float *buckets = profile_when(from, index);
+    for (int bucket = 0; sums && buckets && bucket < WHEN_BUCKETS; bucket++)
+        sums[bucket] += buckets[bucket];
+}
+
 void profile_copy_rows(Profile *to, const Profile *from, const StackId *stacks)
 {
     for (uint32_t i = 0; i < from->row_count; i++) {
         Row row = from->rows[i];
         row.stack = stacks[row.stack];
-        if (row.stack == STACK_DROPPED)
-            continue;
-        float *sums = profile_add_row(to, &row, profile_values(from, i));
-        const float *buckets = profile_when(from, i);
-        for (int bucket = 0; sums && buckets && bucket < WHEN_BUCKETS; bucket++)
-            sums[bucket] += buckets[bucket];
+        if (row.stack != STACK_DROPPED)
+            profile_copy_row(to, &row, from, i);
     }
 }
 

@@ -8,6 +8,9 @@
 /** An empty profile with the origin, options, metrics, threads and range of `model`. */
 Profile *profile_new_like(const Profile *model, FrameTable *frames);
 
+/** Adds `row` to `to`, with the values and When buckets of row `index` of `from`. */
+void profile_copy_row(Profile *to, const Row *row, const Profile *from, uint32_t index);
+
 /**
  * Adds every row of `from` to `to`, which profile_new_like made from it. `stacks` maps each stack
  * of `from` to one of `to`, or to STACK_DROPPED.
