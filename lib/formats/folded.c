@@ -5,6 +5,7 @@
 
 #include "lib/formats/export.h"
 #include "lib/formats/import.h"
+#include "lib/formats/jsonstream.h"
 #include "lib/formats/textfile.h"
 
 #define DIGITS "0123456789"
@@ -32,17 +33,9 @@ static const char *last_word(const char *text, size_t length)
     return word;
 }
 
-/* Takes 12, 0.5 and 1e6. A comma may be a decimal point or group thousands, so it is not taken. */
 static bool parse_count(const char *word, double *ret)
 {
-    if (!g_ascii_isdigit(word[word[0] == '.']) || word[strspn(word, DIGITS ".eE+-")])
-        return false;
-    char *end;
-    double count = g_ascii_strtod(word, &end);
-    if (*end || count > MAX_WEIGHT)
-        return false;
-    *ret = count;
-    return true;
+    return *word != '-' && import_parse_number(word, ret);
 }
 
 static bool ends_in_count(const char *line)
@@ -68,6 +61,8 @@ static bool reads_like_prose(const char *text)
 bool folded_sniff(const char *text)
 {
     enum { LINES_TO_TRY = 4 };
+    if (jsonstream_sniff(text))
+        return false;
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     int tried = 0;
     for (char **line = lines; *line && tried < LINES_TO_TRY; line++) {
@@ -121,14 +116,12 @@ static void note_doubts(Reader *reader, const char *line, const char *frames)
 /* Only the first line may be a title, and not one that is more likely a stack with a bad count. */
 static Error *read_title(Reader *reader, const char *line, const char *word)
 {
-    json_t *settings = reader->profile->origin.settings;
     bool numeric = !word[strspn(word, DIGITS ".,'+-")] && strpbrk(word, DIGITS);
     bool one_name = last_word(line, word > line ? word - line - 1 : 0) == line;
-    if (reader->stacks > 0 || json_object_get(settings, "title") || strchr(line, ';') ||
-        (numeric && one_name))
+    if (reader->stacks > 0 || strchr(line, ';') || (numeric && one_name) ||
+        !import_title(reader->profile, line))
         return error_hint(textfile_refuse(reader->file, line, NOT_A_COUNT),
                           "write each line as 'caller;callee 1234', or start it with '# '");
-    json_object_set_new(settings, "title", json_text(line));
     return NULL;
 }
 

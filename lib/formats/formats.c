@@ -1,7 +1,18 @@
 #include "lib/formats/formats.h"
 
+#include "lib/dotnet/names.h"
+#include "lib/dotnet/nettrace.h"
+#include "lib/formats/chromium.h"
 #include "lib/formats/folded.h"
+#include "lib/formats/foreign.h"
+#include "lib/formats/interpret.h"
+#include "lib/formats/perf_script.h"
+#include "lib/formats/perfview.h"
+#include "lib/formats/pprof.h"
+#include "lib/formats/speedscope.h"
 #include "lib/formats/textfile.h"
+#include "lib/formats/unpack.h"
+#include "lib/profile/rewrite.h"
 
 enum { HEAD_BYTES = 64 * 1024 };
 
@@ -10,15 +21,27 @@ typedef struct {
     bool (*sniff_bytes)(const uint8_t *head, size_t size); /* for a binary format, or */
     bool (*sniff_text)(const char *head);                  /* for a text format */
     Error *(*read)(const Input *input, Profile *profile);
+    bool interprets; /* the reader itself finds threads and waiting, and keeps names stable */
 } ImportFormat;
 
 /* The first match wins, so the formats with the weakest signs come last. */
 static const ImportFormat import_formats[] = {
+    {"nettrace", nettrace_sniff, NULL, nettrace_read, true},
+    {"perfview-xml", NULL, perfview_xml_sniff, perfview_xml_read},
+    {"perfview-json", NULL, perfview_json_sniff, perfview_json_read},
+    {"speedscope", NULL, speedscope_sniff, speedscope_read},
+    {"perf-script", NULL, perf_script_sniff, perf_script_read},
     {"folded", NULL, folded_sniff, folded_read},
+    {"pprof", pprof_sniff, NULL, pprof_read},
 };
 
 const ExportFormat export_formats[] = {
+    {"speedscope", "application/json", ".speedscope.json", true, true, speedscope_write},
+    {"pprof", "application/octet-stream", ".pb.gz", true, false, pprof_write},
     {"folded", "text/plain; charset=utf-8", ".folded", false, false, folded_write},
+    {"chromium", "application/json", ".chromium.json", true, true, chromium_write},
+    {"perfview-xml", "application/xml", ".perfView.xml", true, true, perfview_xml_write},
+    {"perfview-json", "application/json", ".perfView.json", true, true, perfview_json_write},
     {0},
 };
 
@@ -37,6 +60,7 @@ static Error *detect(const Input *input, const ImportFormat **ret)
     uint8_t head[HEAD_BYTES];
     size_t size = MIN(input->size, sizeof(head));
     TRY(input_read(input, 0, head, size));
+    TRY(foreign_binary(head, size));
     g_autofree char *text = text_head(input);
     for (size_t i = 0; i < G_N_ELEMENTS(import_formats); i++) {
         const ImportFormat *format = &import_formats[i];
@@ -46,7 +70,7 @@ static Error *detect(const Input *input, const ImportFormat **ret)
             return NULL;
         }
     }
-    return error_new(ERROR_BAD_DATA, "it is not a profile in any format that fleetprof reads");
+    return foreign_other(text);
 }
 
 /* `earlier` is a first reading that tells the range of times, or NULL. */
@@ -57,8 +81,7 @@ static Error *run_reader(const ImportFormat *format, const Input *input, const R
     profile->origin.format = g_strdup(format->name);
     if (earlier)
         profile_set_range(profile, earlier->first_ns, earlier->last_ns);
-    TRY(format->read(input, profile));
-    TRY(profile_check(profile));
+    TRY(error_wrap(format->read(input, profile) ?: profile_check(profile), "as %s", format->name));
     *ret = g_steal_pointer(&profile);
     return NULL;
 }
@@ -80,14 +103,31 @@ static Error *read_samples(const ImportFormat *format, const Input *input,
     return NULL;
 }
 
+static Error *read_tidy(const ImportFormat *format, const Input *input, const ReadOptions *options,
+                        Profile **ret)
+{
+    ReadOptions reading = *options;
+    reading.threads |= !format->interprets;
+    g_autoptr(Profile) profile = NULL;
+    TRY(read_samples(format, input, &reading, &profile));
+    if (!format->interprets) {
+        g_autoptr(Profile) literal = g_steal_pointer(&profile);
+        TRY(interpret(literal, options, &profile));
+    }
+    return profile_rename(profile, NULL, dotnet_tidy_frame, NULL, ret);
+}
+
 Error *formats_read(const Input *input, const ReadOptions *options, Profile **ret)
 {
-    options = options ?: &(ReadOptions){0};
+    g_autoptr(Input) unpacked = NULL;
+    TRY(unpack(input, &unpacked));
+    input = unpacked ?: input;
     const ImportFormat *format = NULL;
     TRY(detect(input, &format));
-    g_autoptr(Profile) profile = NULL;
-    TRY(read_samples(format, input, options, &profile));
-    profile_measure_quality(profile);
-    *ret = g_steal_pointer(&profile);
+
+    ReadOptions asked = options ? *options : (ReadOptions){0};
+    TRY(asked.raw ? read_samples(format, input, &asked, ret)
+                  : read_tidy(format, input, &asked, ret));
+    profile_measure_quality(*ret);
     return NULL;
 }

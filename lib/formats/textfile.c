@@ -198,7 +198,7 @@ static char *trim(char *line)
 
 Error *textfile_line(TextFile *file, char **ret)
 {
-    for (file->after_blank = false;; file->after_blank = true) {
+    for (;;) {
         char *line = NULL;
         TRY(cut_line(file, &line));
         if (line) {
@@ -225,4 +225,26 @@ Error *textfile_refuse(const TextFile *file, const char *line, const char *probl
 bool line_is_comment(const char *line)
 {
     return line[0] == '#' || (line[0] == '/' && line[1] == '/');
+}
+
+const char *text_find_document(const char *text, char opener)
+{
+    for (bool titled = false;; text = strchrnul(text, '\n')) {
+        while (is_blank(g_utf8_get_char(text)))
+            text = g_utf8_next_char(text);
+        if (*text == opener)
+            return text;
+        if (!*text || (titled && !line_is_comment(text)))
+            return NULL;
+        titled |= !line_is_comment(text);
+    }
+}
+
+Error *textfile_skip_to_document(TextFile *file, char opener)
+{
+    TRY(refill(file));
+    const char *start = text_find_document(file->text->str, opener) ?: file->text->str;
+    for (; file->text->str + file->taken < start; file->taken++)
+        file->line += file->text->str[file->taken] == '\n';
+    return NULL;
 }

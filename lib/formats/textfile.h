@@ -10,9 +10,8 @@
 #define MAX_LINE_BYTES (64 * MIB)
 
 typedef struct {
-    uint64_t line;    /* the number of the line that textfile_line gave last */
-    bool indented;    /* that line began with white space */
-    bool after_blank; /* a blank line came before it */
+    uint64_t line; /* the number of the line that textfile_line gave last */
+    bool indented; /* that line began with white space */
 
     /* Private. */
     const Input *input;
@@ -39,3 +38,12 @@ MUST_USE NEVER_NULL Error *textfile_refuse(const TextFile *file, const char *lin
 
 /** Whether the line starts with '#' or "//". */
 bool line_is_comment(const char *line);
+
+/**
+ * Where a document that starts with `opener` begins, below any comment lines and one title line;
+ * NULL when `text` holds none.
+ */
+const char *text_find_document(const char *text, char opener);
+
+/** Skips to that place in a file that was just opened. `line` then counts the lines skipped. */
+Error *textfile_skip_to_document(TextFile *file, char opener);

@@ -1,0 +1,13 @@
+/* Takes a profile out of gzip, zstd, zip and tar, nested in any order. */
+#pragma once
+
+#include "lib/base/input.h"
+
+enum { MAX_CONTAINER_DEPTH = 4 };
+
+/* What is unpacked may be this many times the size of the outermost file, beyond an allowance. */
+#define MAX_UNPACK_RATIO 500
+#define UNPACK_ALLOWANCE_BYTES (256 * MIB)
+
+/** Gives the innermost content, in a scratch file; NULL when `input` is not packed. */
+Error *unpack(const Input *input, Input **ret);
