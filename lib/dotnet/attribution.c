@@ -13,6 +13,14 @@ enum {
 
 /* Short bursts are sampled only now and then, so this much CPU time may wait for its sample. */
 #define MAX_CARRIED_NS (20 * MS)
+#define MAX_CARRIED_WHEN_ACTIVE_NS (100 * MS) /* for a thread lately seen running */
+#define LATELY_NS (500 * MS)
+
+/*
+ * The sampler tends to get the CPU just when a thread gives it up, and so misses short runs. Unless
+ * the thread's other samples must be mostly busy too, running ones stand for up to this many each.
+ */
+#define MAX_STRETCH 10
 
 /* A longer gap between ticks is a pause or lost events, and says nothing about one stack. */
 #define MAX_TICK_NS (1000 * MS)
@@ -34,24 +42,24 @@ typedef struct {
     /* The stay: consecutive samples with the same addresses. */
     uint32_t identity, stay_length, latest; /* `latest` is a pending sample plus one, or 0 */
     StackId stack;
-    bool moving;
 
     uint64_t tick;
     bool active, polled, sampled, is_sampler;
     double wall_ns[TIER_COUNT], share[TIER_COUNT]; /* of the pending samples */
     double owed_ns;   /* counted by the kernel, and given to no sample yet */
     double credit_ns; /* granted, but too little so far to make a sample a running one */
-    double slowdown;  /* the part of its running samples' wall time that it was off the CPU */
+    int64_t active_until_ns;
 } ThreadState;
 
 struct Attribution {
     Profile *profile;
     const CpuLog *log;
     bool type_works;
+    double max_guessed_ns;
 
     ThreadState *threads;
     uint32_t thread_count;
-    GArray *leanings; /* by the identity of a stack: its managed less its external samples */
+    GArray *leanings; /* by the identity of a stack; positive for managed code */
     GArray *active;   /* ids of the threads that have pending samples or a reading */
     Pending *pending;
     uint32_t pending_count, pending_capacity;
@@ -73,6 +81,8 @@ Attribution *attribution_new(Profile *profile, const CpuLog *log, int64_t interv
         profile,
         log,
         type_works,
+        /* Beside measured time, the unmeasured ends of a capture must not stand out. */
+        .max_guessed_ns = log->polls->len > 1 ? (double)interval_ns : MAX_GUESSED_NS,
         .leanings = g_array_new(false, true, sizeof(int8_t)),
         .active = g_array_new(false, false, sizeof(ThreadId)),
         .tick = 1,
@@ -133,26 +143,33 @@ static const char *marker_for(const char *thread_name)
     return g_str_has_prefix(thread_name, ".NET Tiered") ? JIT_THREADS_MARKER : UNSAMPLED_MARKER;
 }
 
+/* The threads that take the samples, send them, and run the commands that start and stop it all. */
+static bool is_profiler(Attribution *self, ThreadId id)
+{
+    return state_of(self, id)->is_sampler ||
+           strcmp(self->profile->threads[id].name, ".NET EventPipe") == 0;
+}
+
 /* Shows CPU time for which the thread has no sample, over the interval that ends at `end_ns`. */
 static void add_unsampled(Attribution *self, ThreadId id, double *cpu_ns, int64_t end_ns)
 {
     Profile *profile = self->profile;
-    const char *name = profile->threads[id].name;
     double values[] = {0, whole_microseconds(MAX(*cpu_ns, 0))};
     *cpu_ns -= values[1];
-    if (state_of(self, id)->is_sampler || strcmp(name, ".NET EventPipe") == 0) {
+    if (is_profiler(self, id)) {
         self->profiler_ns += values[1];
     } else if (values[1] > 0) {
-        FrameId frame = frames_intern(profile->frames, NULL, marker_for(name), FRAME_MARKER);
+        const char *marker = marker_for(profile->threads[id].name);
+        FrameId frame = frames_intern(profile->frames, NULL, marker, FRAME_MARKER);
         int64_t start_ns = MAX(self->settled_ns, 0);
         profile_add(profile, &(Sample){profile_stack(profile, 0, frame), id, false, start_ns,
                                        end_ns - start_ns, values});
     }
 }
 
-static void grant(ThreadState *thread, Tier tier, double *cpu_ns)
+static void grant(ThreadState *thread, Tier tier, double most, double *cpu_ns)
 {
-    double granted_ns = CLAMP(*cpu_ns, 0, thread->wall_ns[tier]);
+    double granted_ns = CLAMP(*cpu_ns, 0, thread->wall_ns[tier] * most);
     thread->share[tier] = granted_ns > 0 ? granted_ns / thread->wall_ns[tier] : 0;
     *cpu_ns -= granted_ns;
 }
@@ -160,28 +177,38 @@ static void grant(ThreadState *thread, Tier tier, double *cpu_ns)
 static void share_out(Attribution *self, ThreadId id, int64_t end_ns)
 {
     ThreadState *thread = &self->threads[id];
+    const double *wall_ns = thread->wall_ns;
     memset(thread->share, 0, sizeof(thread->share));
+    if (is_profiler(self, id) || !thread->sampled) {
+        add_unsampled(self, id, &thread->owed_ns, end_ns);
+        return;
+    }
 
     /* A thread that ran, and yet is missing from the poll, has exited since the previous one. */
     double *cpu_ns = thread->polled ? &thread->owed_ns : &self->exited_ns;
-    grant(thread, TIER_RUNNING, cpu_ns);
-    grant(thread, TIER_BRIEF, cpu_ns);
-    if (thread->wall_ns[TIER_RUNNING] > 0)
-        thread->slowdown = 1 - thread->share[TIER_RUNNING];
+    double other_ns = wall_ns[TIER_BRIEF] + wall_ns[TIER_PARKED] + wall_ns[TIER_BLOCKING];
+    bool others_busy = *cpu_ns - wall_ns[TIER_RUNNING] > other_ns / 2;
+    grant(thread, TIER_RUNNING, others_busy && other_ns > 0 ? 1 : MAX_STRETCH, cpu_ns);
+    grant(thread, TIER_BRIEF, 1, cpu_ns);
+    if (wall_ns[TIER_RUNNING] > 0)
+        thread->active_until_ns = end_ns + (int64_t)LATELY_NS;
 
-    if (thread->owed_ns > MAX_CARRIED_NS || !thread->sampled) {
-        grant(thread, TIER_PARKED, &thread->owed_ns);
-        grant(thread, TIER_BLOCKING, &thread->owed_ns);
-        if (thread->owed_ns > MAX_CARRIED_NS || !thread->sampled)
-            add_unsampled(self, id, &thread->owed_ns, end_ns);
+    bool lately = end_ns < thread->active_until_ns && !others_busy;
+    double most_ns = lately ? MAX_CARRIED_WHEN_ACTIVE_NS : MAX_CARRIED_NS;
+    if (thread->owed_ns > most_ns) {
+        grant(thread, TIER_PARKED, 1, &thread->owed_ns);
+        grant(thread, TIER_BLOCKING, 1, &thread->owed_ns);
     }
+    if (thread->owed_ns > most_ns)
+        add_unsampled(self, id, &thread->owed_ns, end_ns);
 }
 
 /* Without the kernel's figures. */
-static void guess_shares(Attribution *self, ThreadState *thread)
+static void guess_shares(Attribution *self, ThreadId id)
 {
+    ThreadState *thread = &self->threads[id];
     bool has_polls = self->log->polls->len > 1;
-    thread->share[TIER_RUNNING] = 1 - thread->slowdown;
+    thread->share[TIER_RUNNING] = !is_profiler(self, id);
     thread->share[TIER_BRIEF] = !has_polls;
     thread->share[TIER_PARKED] = !has_polls && !self->type_works;
     thread->share[TIER_BLOCKING] = 0;
@@ -192,10 +219,12 @@ static inline void emit(Attribution *self, const Pending *sample, bool measured)
     ThreadState *thread = &self->threads[sample->thread];
     double wall_ns = sample->wall_ns, share = thread->share[sample->tier], cpu_ns = 0;
     if (share > 0) {
-        double usable_ns = measured ? wall_ns : MIN(wall_ns, MAX_GUESSED_NS);
+        double usable_ns = measured ? wall_ns : MIN(wall_ns, self->max_guessed_ns);
         thread->credit_ns += usable_ns * share;
-        if (sample->tier == TIER_RUNNING || thread->credit_ns >= usable_ns / 2)
-            cpu_ns = whole_microseconds(CLAMP(thread->credit_ns, 0, usable_ns));
+        if (sample->tier == TIER_RUNNING)
+            cpu_ns = whole_microseconds(MAX(thread->credit_ns, 0));
+        else if (thread->credit_ns >= usable_ns / 2)
+            cpu_ns = whole_microseconds(MIN(thread->credit_ns, usable_ns));
         thread->credit_ns -= cpu_ns;
         self->sampled_ns += measured || self->log->polls->len < 2 ? cpu_ns : 0;
     }
@@ -228,7 +257,7 @@ static void settle(Attribution *self, const CpuPoll *poll)
     if (poll)
         apply_poll(self, poll);
     for (uint32_t i = 0; !poll && i < self->active->len; i++)
-        guess_shares(self, &self->threads[g_array_index(self->active, ThreadId, i)]);
+        guess_shares(self, g_array_index(self->active, ThreadId, i));
 
     for (uint32_t i = 0; i < self->pending_count; i++)
         emit(self, &self->pending[i], poll);
@@ -288,16 +317,23 @@ static void reconsider_stay(Attribution *self, ThreadState *thread, Tier tier)
     }
 }
 
+static inline int8_t *leaning_of(Attribution *self, uint32_t identity)
+{
+    if (G_UNLIKELY(identity >= self->leanings->len))
+        g_array_set_size(self->leanings, identity * 2);
+    return &g_array_index(self->leanings, int8_t, identity);
+}
+
 /*
- * .NET 10 also calls a thread managed that wakes from a wait while the sampler has the runtime
- * suspended. So the type counts only at addresses that are not mostly seen as external.
+ * One sample's type can be wrong either way: .NET 10 calls a thread managed that wakes while the
+ * runtime is suspended, and 8 calls one external that has not run since the previous tick. So each
+ * address is judged by the majority of its recent samples.
  */
 static inline bool is_managed(Attribution *self, const NamedStack *stack, bool said_managed)
 {
-    if (G_UNLIKELY(stack->identity >= self->leanings->len))
-        g_array_set_size(self->leanings, stack->identity * 2);
-    int8_t *leaning = &g_array_index(self->leanings, int8_t, stack->identity);
-    *leaning = (int8_t)CLAMP(*leaning + (said_managed ? 1 : -1), -MAX_LEANING, MAX_LEANING);
+    int8_t *leaning = leaning_of(self, stack->identity);
+    if (self->type_works)
+        *leaning = (int8_t)CLAMP(*leaning + (said_managed ? 1 : -1), -MAX_LEANING, MAX_LEANING);
     return *leaning > 0;
 }
 
@@ -306,9 +342,11 @@ static inline Tier follow_stay(Attribution *self, ThreadState *thread, const Nam
 {
     if (stack->identity != thread->identity) {
         /* Where the type is broken, a loop shows by the address moving within one method. */
-        thread->moving = !self->type_works && stack->stack == thread->stack;
-        if (thread->moving)
+        if (!self->type_works && stack->stack == thread->stack && thread->sampled) {
+            *leaning_of(self, thread->identity) = 1;
+            *leaning_of(self, stack->identity) = 1;
             reconsider_stay(self, thread, TIER_RUNNING);
+        }
         thread->stay_length = thread->sampled ? 0 : BRIEF_SAMPLES + 1;
         thread->identity = stack->identity;
         thread->stack = stack->stack;
@@ -317,7 +355,7 @@ static inline Tier follow_stay(Attribution *self, ThreadState *thread, const Nam
     }
     if (stack->leaf == LEAF_BLOCKING)
         return TIER_BLOCKING;
-    if (is_managed(self, stack, managed) || stack->leaf == LEAF_GC_POLL || thread->moving)
+    if (is_managed(self, stack, managed) || stack->leaf == LEAF_BUSY)
         return TIER_RUNNING;
     if (thread->stay_length > BRIEF_SAMPLES)
         return TIER_PARKED;

@@ -46,12 +46,6 @@ static FrameId intern_method(FrameTable *table, const char *module, const char *
     return frames_intern(table, module, function, FRAME_MANAGED);
 }
 
-FrameId dotnet_tidy_method(const char *module, const char *function, FrameTable *table)
-{
-    g_autofree char *tidied = tidy(function, true);
-    return intern_method(table, module, tidied ?: function);
-}
-
 /* The perf map's form has the true module inside; the frame's own is just the map file. */
 static char *tidy_symbol(const char *symbol, char **ret_module)
 {
@@ -77,4 +71,11 @@ FrameId dotnet_tidy_frame(const Frame *frame, FrameTable *table, void *unused)
             return intern_method(table, frame->module, tidied);
     }
     return frames_intern(table, frame->module, frame->function, frame->kind);
+}
+
+FrameId dotnet_tidy_method(const char *module, const char *function, FrameTable *table)
+{
+    g_autofree char *tidied = tidy(function, true);
+    const char *name = tidied ?: function;
+    return dotnet_tidy_frame(&(Frame){name, module, name, FRAME_MANAGED}, table, NULL);
 }

@@ -5,6 +5,7 @@
 
 /* Tidy names of the methods in which a blocked thread is found, on .NET 3.1 to 10. */
 static const char *const blocking_methods[] = {
+    "Interop.Kernel32.GetQueuedCompletionStatus",
     "Interop.Sys.Accept(",
     "Interop.Sys.Poll(",
     "Interop.Sys.Read(",
@@ -20,19 +21,25 @@ static const char *const blocking_methods[] = {
     "System.Net.Sockets.SocketAsyncEngine.EventLoop(",
     "System.Net.Sockets.SocketPal.Receive(",
     "System.Net.Sockets.SocketPal.SysReceive(",
-    "System.Threading.LowLevelLifoSemaphore.WaitForSignal(",
-    "System.Threading.LowLevelLifoSemaphore.WaitNative(",
+    "System.Threading.LowLevelLifoSemaphore.Wait",
     "System.Threading.LowLevelMonitor.Wait",
     "System.Threading.ManualResetEventSlim.Wait(",
     "System.Threading.Monitor.Enter",
     "System.Threading.Monitor.TryEnter",
     "System.Threading.Monitor.Wait(",
+    "System.Threading.PortableThreadPool.WorkerThread.WorkerThreadStart(", /* inlines its wait */
     "System.Threading.SemaphoreSlim.WaitUntilCountOrTimeout(",
     "System.Threading.Thread.Join(",
     "System.Threading.Thread.Sleep",
     "System.Threading.WaitHandle.SignalAndWait(",
     "System.Threading.WaitHandle.Wait",
-    "Interop.Kernel32.GetQueuedCompletionStatus",
+};
+
+static const char *const busy_methods[] = {
+    "Interop.Brotli.",        "Interop.Crypto.", "Interop.Globalization.",
+    "Interop.ZLib.",          "System.Array.",   "System.Buffer.",
+    "System.IO.Compression.", "System.Math",     "System.Security.Cryptography.",
+    "System.SpanHelpers.",
 };
 
 typedef struct {
@@ -102,6 +109,9 @@ static LeafKind classify(const Frame *frame)
     for (size_t i = 0; i < G_N_ELEMENTS(blocking_methods); i++)
         if (g_str_has_prefix(frame->function, blocking_methods[i]))
             return LEAF_BLOCKING;
+    for (size_t i = 0; i < G_N_ELEMENTS(busy_methods); i++)
+        if (g_str_has_prefix(frame->function, busy_methods[i]))
+            return LEAF_BUSY;
     return g_str_has_prefix(frame->module, "System.") ? LEAF_FRAMEWORK : LEAF_USER;
 }
 
@@ -148,7 +158,7 @@ static Error *name_stack(StackNamer *namer, Cursor addresses, const Event *event
             stack = profile_stack(profile, stack, address->frame);
     }
     named->stack = stack || raw ? stack : marker_stack(profile, NO_STACK_MARKER);
-    named->leaf = in_poll ? LEAF_GC_POLL : leaf_kind_of(namer, stack);
+    named->leaf = in_poll ? LEAF_BUSY : leaf_kind_of(namer, stack);
     return profile_check(profile);
 }
 

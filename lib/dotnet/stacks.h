@@ -18,7 +18,7 @@ typedef enum {
     LEAF_USER,
     LEAF_FRAMEWORK,
     LEAF_BLOCKING, /* a method of the framework that is known to wait */
-    LEAF_GC_POLL,  /* only running managed code gets there */
+    LEAF_BUSY,     /* the GC poll, or a native call of the framework that only computes */
 } LeafKind;
 
 typedef struct {

@@ -18,6 +18,11 @@ static class Program
         ["deep"] = depth => Start(1, () => Work.Recurse(depth ?? 300)),
         ["split"] = _ => Start(1, Work.Split),
         ["dynamic"] = _ => Start(1, Dynamic.Alternate),
+        ["native-wait"] = milliseconds => Start(1, () => Mixed.WithNativeWait(milliseconds ?? 20)),
+        ["lock-wait"] = _ => Start(3, Mixed.WithLock),
+        ["bursts"] = _ => Start(1, Mixed.InPoolBursts),
+        ["native-busy"] = _ => Start(1, Mixed.InNativeCode),
+        ["short-threads"] = _ => Start(1, Mixed.InShortThreads),
     };
 
     public static void Start(int threads, ThreadStart body)
