@@ -1,0 +1,7 @@
+parts = declare_dependency(
+  link_with: static_library('parts', 'parts.c', dependencies: [unit, views]),
+  dependencies: views,
+)
+foreach name : ['model', 'pattern', 'pipeline', 'presets', 'reports', 'trust', 'when']
+  unit_tests += {'views' / name: [parts]}
+endforeach
