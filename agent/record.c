@@ -1,5 +1,6 @@
 #include "agent/record.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -39,6 +40,9 @@ static void handle_signals(void)
     sigaction(SIGTERM, &action, NULL);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
         sigaction(SIGHUP, &action, NULL);
+    /* While we are suspended nobody reads the target's stream, and it cannot even exit. */
+    signal(SIGTSTP, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
 }
@@ -123,6 +127,8 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
 {
     static const char *const phases[] = {"starting", "recording", "finishing"};
     Display *display = context;
+    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) != 1)
+        return; /* a paused terminal or a full pipe must not hold up the capture */
     if (phase == CAPTURE_RECORDING && !display->announced) {
         g_autofree char *duration = duration_format(display->spec->duration_ms * NS_PER_MS);
         fputs(display->live ? "\r\033[K" : "", stderr);

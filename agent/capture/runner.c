@@ -109,14 +109,20 @@ static Error *tick(void *context)
     return NULL;
 }
 
-static Error *consume_spare(void *context, const void *data, size_t size)
+static Error *consume_spare(void *context, const void *data, size_t size, bool *ret_ended)
 {
-    return spare_rundown_feed(((Run *)context)->spare, data, size);
+    Run *run = context;
+    TRY(spare_rundown_feed(run->spare, data, size));
+    *ret_ended = spare_rundown_stream_ended(run->spare);
+    return NULL;
 }
 
-static Error *consume_trace(void *context, const void *data, size_t size)
+static Error *consume_trace(void *context, const void *data, size_t size, bool *ret_ended)
 {
-    return trace_writer_feed(((Run *)context)->writer, data, size);
+    Run *run = context;
+    TRY(trace_writer_feed(run->writer, data, size));
+    *ret_ended = trace_writer_stream_ended(run->writer);
+    return NULL;
 }
 
 /* Any session ends with a rundown. This one samples so that it cannot outlive a killed agent. */

@@ -8,17 +8,24 @@
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 
-enum { TICK_MS = 20, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
+enum { TICK_MS = 20, QUIET_MS = 300, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
 
+/*
+ * The socket alone does not tell when a stream is over: a child that the target forks during the
+ * session inherits it and holds it open. So the end tag and the target's death count too.
+ */
 static Error *drain(Session *session)
 {
     uint8_t chunk[CHUNK_BYTES];
+    bool quiet = monotonic_ms() > session->heard_ms + QUIET_MS;
+    bool dead = quiet && !target_is_alive(session->target);
     ssize_t size = read(session->stream, chunk, sizeof(chunk));
+    bool ended = size == 0 || (size < 0 && (dead || errno != EAGAIN));
     if (size > 0) {
         session->heard_ms = monotonic_ms();
-        return session->handler.consume(session->handler.context, chunk, size);
+        TRY(session->handler.consume(session->handler.context, chunk, size, &ended));
     }
-    if (size == 0 || (errno != EAGAIN && errno != EINTR))
+    if (ended)
         fd_close(&session->stream);
     return NULL;
 }
@@ -29,7 +36,7 @@ static Error *wait_and_drain(void *context, int fd)
     struct pollfd watched[] = {{session->stream, POLLIN}, {fd, POLLIN}};
     if (poll(watched, G_N_ELEMENTS(watched), TICK_MS) < 0 && errno != EINTR)
         return error_errno("waiting for the process");
-    if (watched[0].revents)
+    if (session_is_open(session))
         TRY(drain(session));
     return session->handler.tick(session->handler.context);
 }

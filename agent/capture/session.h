@@ -9,8 +9,8 @@
 #include "lib/spec/spec.h"
 
 typedef struct {
-    /** Takes the next bytes of the stream. */
-    Error *(*consume)(void *context, const void *data, size_t size);
+    /** Takes the next bytes of the stream, and tells whether its end tag has come. */
+    Error *(*consume)(void *context, const void *data, size_t size, bool *ret_ended);
     /** Called after every wait, at least each 20 ms. An error ends whatever was being waited for.
      */
     Error *(*tick)(void *context);
@@ -21,7 +21,7 @@ typedef struct {
     const Target *target;
     SessionHandler handler;
     uint64_t id;
-    int stream;       /* -1 before the start, and once the runtime has closed it */
+    int stream;       /* -1 before the start, and once it has ended */
     int64_t asked_ns; /* when the start was sent, on the monotonic clock */
     int64_t heard_ms; /* when the stream last gave bytes */
 } Session;

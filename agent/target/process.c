@@ -16,6 +16,8 @@ enum {
     MAX_CGROUP_BYTES = 16 * KIB,
     /* The runtime cuts its socket's path to this without a word. */
     MAX_SOCKET_PATH = sizeof(((struct sockaddr_un *)NULL)->sun_path) - 1,
+    /* .NET 8 and 10 still make a socket at this length, and none at 95. */
+    MAX_TMPDIR_BYTES = 90,
 };
 
 static void set_problem(Process *process, char *problem, const char *hint)
@@ -93,7 +95,7 @@ static void find_diagnostics(const Proc *proc, const GString *environment, Proce
     if (disabling)
         set_problem(process, g_strdup_printf("diagnostics are turned off by %s=0", disabling),
                     "restart the process without that variable");
-    else if (strlen(directory) + 1 >= MAX_SOCKET_PATH)
+    else if (strlen(directory) > MAX_TMPDIR_BYTES)
         set_problem(process,
                     g_strdup_printf("no diagnostics socket: its TMPDIR has %zu bytes, too long "
                                     "for a socket's path",

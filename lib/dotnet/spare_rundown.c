@@ -111,6 +111,11 @@ Error *spare_rundown_feed(SpareRundown *spare, const void *data, size_t size)
     return NULL;
 }
 
+bool spare_rundown_stream_ended(const SpareRundown *spare)
+{
+    return spare->splitter->ended;
+}
+
 const GPtrArray *spare_rundown_pieces(const SpareRundown *spare)
 {
     return spare->pieces;

@@ -22,6 +22,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SpareRundown, spare_rundown_free)
  */
 Error *spare_rundown_feed(SpareRundown *spare, const void *data, size_t size);
 
+bool spare_rundown_stream_ended(const SpareRundown *spare);
+
 /** GBytes, all of them once the stream has ended. */
 const GPtrArray *spare_rundown_pieces(const SpareRundown *spare);
 

@@ -18,22 +18,21 @@ enum { TYPE_UINT64 = 12, TYPE_STRING = 18 };
 enum { LEVEL_INFORMATIONAL = 4, MAX_FIELDS = 3 };
 
 static const struct {
-    uint32_t id;
     const char *name;
-    uint32_t field_count;
+    uint32_t id, field_count;
     struct {
         uint32_t type;
         const char *name;
     } fields[MAX_FIELDS];
 } agent_events[] = {
-    {METADATA_START, AGENT_EVENT_START, 1, {{TYPE_STRING, "Json"}}},
-    {METADATA_THREAD_CPU,
-     AGENT_EVENT_THREAD_CPU,
+    {AGENT_EVENT_START, METADATA_START, 1, {{TYPE_STRING, "Json"}}},
+    {AGENT_EVENT_THREAD_CPU,
+     METADATA_THREAD_CPU,
      3,
      {{TYPE_UINT64, "ThreadId"}, {TYPE_UINT64, "CpuNs"}, {TYPE_STRING, "Name"}}},
-    {METADATA_PROCESS_CPU, AGENT_EVENT_PROCESS_CPU, 1, {{TYPE_UINT64, "CpuNs"}}},
-    {METADATA_END, AGENT_EVENT_END, 1, {{TYPE_STRING, "Json"}}},
-    {METADATA_SPARE_RUNDOWN, AGENT_EVENT_SPARE_RUNDOWN},
+    {AGENT_EVENT_PROCESS_CPU, METADATA_PROCESS_CPU, 1, {{TYPE_UINT64, "CpuNs"}}},
+    {AGENT_EVENT_END, METADATA_END, 1, {{TYPE_STRING, "Json"}}},
+    {AGENT_EVENT_SPARE_RUNDOWN, METADATA_SPARE_RUNDOWN},
 };
 
 struct TraceWriter {
