@@ -91,7 +91,8 @@ Error *chromium_write(const Profile *profile, FILE *out)
             continue;
         /* A gap shorter than a sample is jitter; closing every frame for it would bloat the file.
          */
-        if (export_time(profile, row) - track.now_ns >= length_ns) {
+        double gap_ns = export_time(profile, row) - track.now_ns;
+        if (gap_ns >= (track.open->len > 0 ? length_ns : 0)) {
             move_to(&track, 0);
             track.now_ns = export_time(profile, row);
         }

@@ -60,12 +60,11 @@ static bool reads_like_prose(const char *text)
 
 bool folded_sniff(const char *text)
 {
-    enum { LINES_TO_TRY = 4 };
-    if (jsonstream_sniff(text))
-        return false;
+    /* Lines of indented JSON end in numbers too. */
+    int lines_to_try = jsonstream_sniff(text) ? 1 : 4;
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     int tried = 0;
-    for (char **line = lines; *line && tried < LINES_TO_TRY; line++) {
+    for (char **line = lines; *line && tried < lines_to_try; line++) {
         if (!*g_strstrip(*line) || line_is_comment(*line))
             continue;
         /* The first stack may be longer than all that there is to look at. */

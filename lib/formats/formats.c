@@ -45,14 +45,27 @@ const ExportFormat export_formats[] = {
     {0},
 };
 
-/* The start of the file as text, or NULL when it is not text. */
-static char *text_head(const Input *input)
+/* Any bytes decode to some text, but binary data soon shows in its control characters. */
+static bool starts_like_text(const char *bytes, size_t size)
+{
+    int controls = 0;
+    for (size_t i = 0; i < MIN(size, 64); i++)
+        controls += g_ascii_iscntrl(bytes[i]) && !g_ascii_isspace(bytes[i]) && bytes[i] != '\e';
+    return controls < 2;
+}
+
+/* The start of the file as text, or NULL when it is binary. Fails for text that is damaged. */
+static Error *text_head(const Input *input, const uint8_t *head, size_t head_size, char **ret)
 {
     g_autoptr(TextFile) file = NULL;
+    TRY(textfile_open(input, &file));
     const char *text = NULL;
     size_t size = 0;
-    g_autoptr(Error) error = textfile_open(input, &file) ?: textfile_chunk(file, &text, &size);
-    return error ? NULL : g_strndup(text, size);
+    g_autoptr(Error) error = textfile_chunk(file, &text, &size);
+    if (error && starts_like_text((const char *)head, head_size))
+        return g_steal_pointer(&error);
+    *ret = !error && starts_like_text(text, size) ? g_strndup(text, size) : NULL;
+    return NULL;
 }
 
 static Error *detect(const Input *input, const ImportFormat **ret)
@@ -61,7 +74,8 @@ static Error *detect(const Input *input, const ImportFormat **ret)
     size_t size = MIN(input->size, sizeof(head));
     TRY(input_read(input, 0, head, size));
     TRY(foreign_binary(head, size));
-    g_autofree char *text = text_head(input);
+    g_autofree char *text = NULL;
+    g_autoptr(Error) damage = text_head(input, head, size, &text);
     for (size_t i = 0; i < G_N_ELEMENTS(import_formats); i++) {
         const ImportFormat *format = &import_formats[i];
         if (format->sniff_bytes ? format->sniff_bytes(head, size)
@@ -70,7 +84,7 @@ static Error *detect(const Input *input, const ImportFormat **ret)
             return NULL;
         }
     }
-    return foreign_other(text);
+    return g_steal_pointer(&damage) ?: foreign_other(text);
 }
 
 /* `earlier` is a first reading that tells the range of times, or NULL. */

@@ -7,6 +7,10 @@
 #include "lib/formats/import.h"
 #include "lib/profile/rewrite.h"
 
+/* "Process64 shop (40) Args: …" and "Thread (41) CPU=7ms (Worker)" */
+#define PROCESS_PATTERN "^Process(?:32|64)?\\s(?<name>.*?)\\s?\\((?<id>\\d+)\\)(?:\\sArgs:.*)?$"
+#define THREAD_PATTERN "^Thread\\s\\((?<id>\\d+)\\)(?:\\sCPU=\\S+)?(?:\\s\\((?<name>.*)\\))?$"
+
 typedef enum {
     ROLE_UNKNOWN, /* not looked at yet */
     ROLE_CODE,
@@ -207,11 +211,8 @@ Error *interpret(const Profile *from, const ReadOptions *options, Profile **ret)
     model.options = *options;
     model.thread_count = 0;
     g_autoptr(Profile) to = profile_new_like(&model, NULL);
-    g_autoptr(GRegex) process =
-        g_regex_new("^Process(?:32|64)? (?<name>.*?) ?\\((?<id>\\d+)\\)(?: Args:.*)?$",
-                    G_REGEX_DOTALL, 0, NULL);
-    g_autoptr(GRegex) thread = g_regex_new(
-        "^Thread \\((?<id>\\d+)\\)(?: CPU=\\S+)?(?: \\((?<name>.*)\\))?$", G_REGEX_DOTALL, 0, NULL);
+    g_autoptr(GRegex) process = g_regex_new(PROCESS_PATTERN, G_REGEX_DOTALL, 0, NULL);
+    g_autoptr(GRegex) thread = g_regex_new(THREAD_PATTERN, G_REGEX_DOTALL, 0, NULL);
     Interpreter self = {from, to, process, thread};
 
     g_autofree Meaning *meanings = g_new0(Meaning, from->frames->count);

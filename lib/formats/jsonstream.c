@@ -112,7 +112,7 @@ static void expected(JsonStream *in, const char *what)
 
 static void skip_comment(JsonStream *in)
 {
-    if (take(in) == '#' || peek(in) == '/') {
+    if (take(in) != '/' || peek(in) == '/') {
         while (peek(in) && take(in) != '\n')
             continue;
     } else if (take(in) == '*') {
@@ -130,7 +130,7 @@ static inline char peek_token(JsonStream *in)
         char c = peek(in);
         if (c == ' ' || c == '\n' || c == '\t' || c == '\x1a')
             take(in);
-        else if (c == '/' || c == '#')
+        else if (c == '/' || c == '#' || c == '`')
             skip_comment(in);
         else
             return c;

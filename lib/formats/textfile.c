@@ -74,7 +74,8 @@ void textfile_free(TextFile *file)
 
 static Error *not_text(uint64_t offset)
 {
-    return error_new(ERROR_BAD_DATA, "the text is damaged or cut off near offset %" PRIu64, offset);
+    return error_new(ERROR_BAD_DATA,
+                     "it stops being text at offset %" PRIu64 ": it is damaged or cut off", offset);
 }
 
 static Error *append_wide(TextFile *file, char *bytes, size_t size, bool last)
@@ -224,7 +225,7 @@ Error *textfile_refuse(const TextFile *file, const char *line, const char *probl
 
 bool line_is_comment(const char *line)
 {
-    return line[0] == '#' || (line[0] == '/' && line[1] == '/');
+    return line[0] == '#' || g_str_has_prefix(line, "//") || g_str_has_prefix(line, "```");
 }
 
 const char *text_find_document(const char *text, char opener)

@@ -36,7 +36,7 @@ Error *textfile_line(TextFile *file, char **ret);
 MUST_USE NEVER_NULL Error *textfile_refuse(const TextFile *file, const char *line,
                                            const char *problem);
 
-/** Whether the line starts with '#' or "//". */
+/** Whether the line starts with '#' or "//", or is the fence of a block of Markdown. */
 bool line_is_comment(const char *line);
 
 /**
