@@ -60,8 +60,10 @@ static bool reads_like_prose(const char *text)
 
 bool folded_sniff(const char *text)
 {
-    /* Lines of indented JSON end in numbers too. */
-    int lines_to_try = jsonstream_sniff(text) ? 1 : 4;
+    /* Lines inside JSON and markup end in numbers too. */
+    const char *tag = text_find_document(text, '<');
+    bool markup = tag && strchrnul(tag, '\n')[-1] == '>';
+    int lines_to_try = markup || jsonstream_sniff(text) ? 1 : 4;
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     int tried = 0;
     for (char **line = lines; *line && tried < lines_to_try; line++) {

@@ -33,6 +33,7 @@ static const struct {
            "7zXZ\0"),
      "packed with xz", UNPACK_FIRST},
     {MAGIC("BZh91AY"), "packed with bzip2", UNPACK_FIRST},
+    {MAGIC("PK\5\6"), "a zip archive that holds no file", READABLE},
     {MAGIC("7z\xbc\xaf"), "a 7-Zip archive", UNPACK_FIRST},
     {MAGIC("version https://git-lfs"), "a Git LFS pointer, not the file itself",
      "fetch the file with: git lfs pull"},

@@ -100,18 +100,25 @@ static Error *run_reader(const ImportFormat *format, const Input *input, const R
     return NULL;
 }
 
+static bool has_untimed_rows(const Profile *profile)
+{
+    for (uint32_t i = 0; i < profile->row_count; i++)
+        if (profile->rows[i].first_ns == NO_TIME)
+            return true;
+    return false;
+}
+
 static Error *read_samples(const ImportFormat *format, const Input *input,
                            const ReadOptions *options, Profile **ret)
 {
     g_autoptr(Profile) profile = NULL;
     TRY(run_reader(format, input, options, NULL, &profile));
-    bool timed = profile->first_ns != NO_TIME;
-    if (options->windowed && !timed && profile->row_count > 0)
+    if (options->windowed && has_untimed_rows(profile))
         return error_hint(error_new(ERROR_MISUSE,
-                                    "the samples of this %s file have no times to select by",
+                                    "samples of this %s file have no times to select by",
                                     format->name),
                           "leave out --from-offset and --to-offset");
-    if (options->when && timed && profile->range_start_ns == NO_TIME)
+    if (options->when && profile->first_ns != NO_TIME && profile->range_start_ns == NO_TIME)
         return run_reader(format, input, options, profile, ret);
     *ret = g_steal_pointer(&profile);
     return NULL;

@@ -10,6 +10,9 @@
 #include "lib/base/cursor.h"
 #include "lib/formats/import.h"
 
+/* A few bytes can refer to a location or a label again, so what one may hold is limited. */
+enum { MAX_INLINED_FRAMES = 1000, LABEL_BYTES = 256 };
+
 typedef struct {
     uint64_t number, value;
     bool is_bytes;
@@ -137,8 +140,10 @@ static const char *string_at(Reader *reader, uint64_t index)
 
 static void read_string(Reader *reader, Cursor in)
 {
-    g_ptr_array_add(reader->strings, g_string_chunk_insert_len(reader->text, (const char *)in.at,
-                                                               (gssize)cursor_left(&in)));
+    /* A longer one is either unused or too long for a name all the same. */
+    size_t length = MIN(cursor_left(&in), MAX_FRAME_NAME_BYTES + 1);
+    g_ptr_array_add(reader->strings,
+                    g_string_chunk_insert_len(reader->text, (const char *)in.at, (gssize)length));
     fail(reader, import_check_count(reader->strings->len, "strings"));
 }
 
@@ -203,6 +208,10 @@ static void read_location(Reader *reader, Cursor in)
         add_inlined(reader, module, address);
     }
     range.count = reader->inlined->len - range.first;
+    if (range.count > MAX_INLINED_FRAMES)
+        fail(reader,
+             error_new(ERROR_LIMIT, "a location has more inlined lines than the limit of %d",
+                       MAX_INLINED_FRAMES));
     g_array_append_val(reader->ranges, range);
     idmap_intern(&reader->locations, location.of[PPROF_ID], reader->ranges->len);
 }
@@ -308,7 +317,7 @@ static size_t read_sample_values(Reader *reader, Cursor in, size_t count, double
 
 typedef struct {
     uint64_t pid, tid;
-    const char *process, *name;
+    char process[LABEL_BYTES], name[LABEL_BYTES];
 } ThreadLabels;
 
 /* Profilers spell the keys as "thread id", "thread_id", "thread.id" or "threadId". */
@@ -327,16 +336,16 @@ static void read_label(Reader *reader, Cursor in, ThreadLabels *thread)
 {
     Numbers label = read_numbers(reader, in);
     const char *key = string_at(reader, label.of[PPROF_LABEL_KEY]);
-    const char *text = string_at(reader, label.of[PPROF_LABEL_TEXT]);
+    g_autofree char *text = g_strndup(string_at(reader, label.of[PPROF_LABEL_TEXT]), LABEL_BYTES);
     uint64_t number = label.of[PPROF_LABEL_NUMBER] ?: g_ascii_strtoull(text, NULL, 10);
     if (key_is(key, "pid") || key_is(key, "processid"))
         thread->pid = number;
     else if (key_is(key, "tid") || key_is(key, "threadid") || (key_is(key, "thread") && !*text))
         thread->tid = number;
     else if (key_is(key, "process") || key_is(key, "processname") || key_is(key, "comm"))
-        thread->process = text;
+        g_strlcpy(thread->process, text, sizeof(thread->process));
     else if (key_is(key, "thread") || key_is(key, "threadname"))
-        thread->name = text;
+        g_strlcpy(thread->name, text, sizeof(thread->name));
 }
 
 static void read_sample(Reader *reader, Cursor in)

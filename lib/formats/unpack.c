@@ -266,7 +266,6 @@ static const Container containers[] = {
     {"zstd", 0, "\x28\xb5\x2f\xfd", 4, unpack_zstd},
     {"zstd", 0, "\x50\x2a\x4d\x18", 4, unpack_zstd}, /* pzstd starts with a skippable frame */
     {"zip", 0, "PK\3\4", 4, unpack_archive},
-    {"zip", 0, "PK\5\6", 4, unpack_archive},
     {"tar", 257, "ustar\0", 6, unpack_archive},
     {"tar", 257, "ustar  \0", 8, unpack_archive},
 };

@@ -8,10 +8,9 @@ import tempfile
 from collections import Counter
 from itertools import accumulate
 
+import dotnet
 import jsonschema
 import pytest
-
-import dotnet
 from product import ROOT, fleetprof, report, skip_without
 
 AWKWARD_NAMES = ['say "hi" \\ there', "two\nlines", "a;b <c> & 7", "größe 日本語 😀", "=1+1"]

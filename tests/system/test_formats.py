@@ -10,13 +10,11 @@ import tarfile
 import zipfile
 
 import pytest
-
 from product import ROOT, fleetprof, report, skip_without
 
 FIXTURES = ROOT / "tests/fixtures/formats"
 TEXT_FILES = sorted(path.name for path in FIXTURES.glob("shop.*"))
 FOLDED = (FIXTURES / "shop.folded").read_bytes()
-MS = 1_000_000
 
 
 @pytest.fixture
@@ -65,7 +63,7 @@ def zstd(data):
 
 PACKERS = {"gzip": gzip.compress, "zstd": zstd, "zip": lambda data: zipped({"profile": data})}
 
-# File: its format, its total under --raw, and its exclusive weights without.
+# File: its format, its total under --raw, and its exclusive weights without; times in ms.
 EXPECTED = {
     "shop.folded": (
         "folded",
@@ -77,17 +75,17 @@ EXPECTED = {
             "sys_write": 5,
         },
     ),
-    "shop.perf.txt": ("perf-script", 4, {"?!?": 2 * MS, "[kernel.kallsyms]!sys_write": MS}),
-    "shop.perfView.json": ("perfview-json", 7.5, {"shop!Prüfung": 2.5 * MS, "shop!Main": MS}),
+    "shop.perf.txt": ("perf-script", 4, {"?!?": 2, "[kernel.kallsyms]!sys_write": 1}),
+    "shop.perfView.json": ("perfview-json", 7.5, {"shop!Prüfung": 2.5, "shop!Main": 1}),
     "shop.perfView.xml": (
         "perfview-xml",
         7.5,
-        {"shop!Sort<Prüfung>": 3.5 * MS, "shop!Log": 3 * MS, "shop!Main": MS},
+        {"shop!Sort<Prüfung>": 3.5, "shop!Log": 3, "shop!Main": 1},
     ),
     "shop.speedscope.json": (
         "speedscope",
         10.5,
-        {"Shop!Shop.Cart.Save(int)": 3 * MS, "Shop!Shop.Cart.Prüfung()": 2.5 * MS},
+        {"Shop!Shop.Cart.Save(int)": 3, "Shop!Shop.Cart.Prüfung()": 2.5},
     ),
 }
 
@@ -204,8 +202,8 @@ def test_a_time_window_needs_times():
 def test_a_time_window_cuts_speedscopes_intervals():
     window = ("--from-offset", "1ms", "--to-offset", "9ms")
     assert exclusive(FIXTURES / "shop.speedscope.json", *window) == {
-        "Shop!Shop.Cart.Save(int)": 2 * MS,
-        "Shop!Shop.Cart.Prüfung()": MS,
+        "Shop!Shop.Cart.Save(int)": 2,
+        "Shop!Shop.Cart.Prüfung()": 1,
     }
 
 
@@ -256,5 +254,5 @@ def test_a_recording_by_perf_has_perfs_own_total(tmp_path, record_options):
     source = tmp_path / "perf.txt"
     source.write_bytes(text)
     assert report("top", source, "--raw")["total"] == records > 0
-    assert sum(exclusive(source).values()) == records * MS
+    assert sum(exclusive(source).values()) == records
     assert "perf script" in refusal(data)
