@@ -113,3 +113,9 @@ Error *config_load(OptionGroups groups, char *const *words, Options **ret)
     *ret = g_steal_pointer(&options);
     return NULL;
 }
+
+const char *environment_text(const char *name)
+{
+    const char *value = g_getenv(name);
+    return value && *value ? value : NULL;
+}

@@ -18,3 +18,6 @@ Error *config_read_secret(const char *path, char **ret);
 
 /** A daemon's options: its command line, then the file that --config names. */
 Error *config_load(OptionGroups groups, char *const *words, Options **ret);
+
+/** The variable's value; NULL when it is unset or empty. */
+const char *environment_text(const char *name);

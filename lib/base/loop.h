@@ -19,3 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loop, loop_stop)
 
 /** The wait after `failures` failures in a row: doubling from 250 ms to `max_ms`, with jitter. */
 int64_t backoff_ms(unsigned failures, int64_t max_ms);
+
+/** True for the 1st, 2nd, 4th, 8th… failure in a row, so that an outage does not flood the log. */
+static inline bool backoff_is_worth_logging(unsigned failures)
+{
+    return (failures & (failures - 1)) == 0;
+}

@@ -14,6 +14,7 @@ base = declare_dependency(
     'loop.c',
     'options.c',
     'selector.c',
+    'signals.c',
     'text.c',
     'units.c',
     include_directories: root,

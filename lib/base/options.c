@@ -7,10 +7,6 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-#define FOR_EACH_SPEC(spec, groups)                                                                \
-    for (OptionGroups group_ = (groups); group_ && *group_; group_++)                              \
-        for (const OptionSpec *spec = *group_; spec->name; spec++) /* NOLINT: spec is a name */
-
 Options *options_new(void)
 {
     Options *options = g_new0(Options, 1);

@@ -21,6 +21,10 @@ typedef struct {
 typedef const OptionSpec *const *OptionGroups;
 #define OPTION_GROUPS(...) ((const OptionSpec *const[]){__VA_ARGS__, NULL})
 
+#define FOR_EACH_SPEC(spec, groups)                                                                \
+    for (OptionGroups group_ = (groups); group_ && *group_; group_++)                              \
+        for (const OptionSpec *spec = *group_; spec->name; spec++) /* NOLINT: spec is a name */
+
 typedef struct {
     json_t *values;       /* name to array of strings, byte for byte as given */
     GPtrArray *arguments; /* what was no option, in order */

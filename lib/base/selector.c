@@ -19,6 +19,13 @@ static void matcher_free(void *data)
     g_free(matcher);
 }
 
+Selector *selector_everything(void)
+{
+    Selector *selector = g_new0(Selector, 1);
+    selector->matchers = g_ptr_array_new_with_free_func(matcher_free);
+    return selector;
+}
+
 void selector_free(Selector *selector)
 {
     if (selector)
@@ -138,8 +145,7 @@ Error *selector_parse(const char *text, Selector **ret)
     if (!parser.braced && at_close(&parser))
         return fault(&parser, "it is empty (an unset shell variable?)");
 
-    g_autoptr(Selector) selector = g_new0(Selector, 1);
-    selector->matchers = g_ptr_array_new_with_free_func(matcher_free);
+    g_autoptr(Selector) selector = selector_everything();
     while (!at_close(&parser)) {
         Matcher *matcher = g_new0(Matcher, 1);
         g_ptr_array_add(selector->matchers, matcher);

@@ -20,6 +20,7 @@ typedef struct {
 } Selector;
 
 Error *selector_parse(const char *text, Selector **ret);
+Selector *selector_everything(void);
 void selector_free(Selector *selector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Selector, selector_free)
 

@@ -27,15 +27,6 @@ static void encode_names(const Profile *profile, Pb__Profile *message, GPtrArray
         metric.unit = profile->metrics[i].unit;
         message->metrics[i] = COPY(owned, metric);
     }
-    ALLOCATE(owned, message, frames, profile->frames->count - 1);
-    for (size_t i = 0; i < message->n_frames; i++) {
-        const Frame *from = &profile->frames->frames[i + 1];
-        Pb__Frame frame = PB__FRAME__INIT;
-        frame.module = (char *)from->module;
-        frame.function = (char *)from->function;
-        frame.kind = from->kind;
-        message->frames[i] = COPY(owned, frame);
-    }
     ALLOCATE(owned, message, threads, profile->thread_count - 1);
     for (size_t i = 0; i < message->n_threads; i++) {
         const Thread *from = &profile->threads[i + 1];
@@ -46,6 +37,30 @@ static void encode_names(const Profile *profile, Pb__Profile *message, GPtrArray
         thread.name = from->name;
         thread.samples = from->samples;
         message->threads[i] = COPY(owned, thread);
+    }
+}
+
+/* A shared table has other profiles' frames too, so those in use are numbered afresh. */
+static void encode_stacks(const Profile *profile, Pb__Profile *message, GPtrArray *owned)
+{
+    size_t count = profile->stack_count - 1;
+    ALLOCATE(owned, message, stack_frames, count);
+    ALLOCATE(owned, message, stack_callers, count);
+    ALLOCATE(owned, message, frames, MIN(count, profile->frames->count));
+    message->n_frames = 0;
+    g_auto(IdMap) numbers = {0};
+    for (size_t i = 0; i < count; i++) {
+        const Stack *stack = &profile->stacks[i + 1];
+        message->stack_callers[i] = stack->caller;
+        message->stack_frames[i] = idmap_intern(&numbers, stack->frame, message->n_frames + 1);
+        if (message->stack_frames[i] <= message->n_frames)
+            continue;
+        const Frame *from = profile_leaf(profile, i + 1);
+        Pb__Frame frame = PB__FRAME__INIT;
+        frame.module = (char *)from->module;
+        frame.function = (char *)from->function;
+        frame.kind = from->kind;
+        message->frames[message->n_frames++] = COPY(owned, frame);
     }
 }
 
@@ -86,12 +101,7 @@ GBytes *profile_encode(const Profile *profile)
     message.range_end_ns = profile->range_end_ns;
 
     encode_names(profile, &message, owned);
-    ALLOCATE(owned, &message, stack_frames, profile->stack_count - 1);
-    ALLOCATE(owned, &message, stack_callers, profile->stack_count - 1);
-    for (size_t i = 0; i < message.n_stack_frames; i++) {
-        message.stack_frames[i] = profile->stacks[i + 1].frame;
-        message.stack_callers[i] = profile->stacks[i + 1].caller;
-    }
+    encode_stacks(profile, &message, owned);
     encode_rows(profile, &message, owned);
 
     uint8_t *bytes = g_malloc(pb__profile__get_packed_size(&message));
@@ -210,6 +220,30 @@ Error *profile_decode(const void *data, size_t size, Profile **ret)
     TRY(profile_check(profile));
     *ret = g_steal_pointer(&profile);
     return NULL;
+}
+
+Error *profile_set_append(FILE *out, const Profile *profile)
+{
+    g_autoptr(GBytes) encoded = profile_encode(profile);
+    size_t size = g_bytes_get_size(encoded);
+    if (size > INT32_MAX)
+        return error_new(ERROR_LIMIT, "the profile is larger than the limit of 2 GiB");
+    uint32_t prefix = GUINT32_TO_LE(size);
+    if (fwrite(&prefix, sizeof(prefix), 1, out) != 1 ||
+        fwrite(g_bytes_get_data(encoded, NULL), size, 1, out) != 1)
+        return error_errno("writing a profile");
+    return NULL;
+}
+
+Error *profile_set_next(const Input *set, uint64_t *offset, Profile **ret)
+{
+    uint32_t prefix = 0;
+    TRY(input_read(set, *offset, &prefix, sizeof(prefix)));
+    size_t size = GUINT32_FROM_LE(prefix);
+    g_autofree void *message = g_malloc(MIN(size, set->size));
+    TRY(input_read(set, *offset + sizeof(prefix), message, size));
+    *offset += sizeof(prefix) + size;
+    return profile_decode(message, size, ret);
 }
 
 json_t *read_options_to_json(const ReadOptions *options)

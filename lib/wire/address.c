@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/base/files.h"
+
 Error *address_parse(const char *text, Address *ret)
 {
     const char *colon = strrchr(text, ':');
@@ -51,6 +53,28 @@ Error *address_resolve(const Address *address, struct sockaddr_storage *ret_sock
     getnameinfo(chosen->ai_addr, chosen->ai_addrlen, ret_numeric->host, sizeof(ret_numeric->host),
                 NULL, 0, NI_NUMERICHOST);
     freeaddrinfo(found);
+    return NULL;
+}
+
+uint16_t socket_port(int fd)
+{
+    struct sockaddr_in6 bound = {0}; /* the port lies in the same place for IPv4 */
+    getsockname(fd, (struct sockaddr *)&bound, &(socklen_t){sizeof(bound)});
+    return bound.sin6_family == AF_INET || bound.sin6_family == AF_INET6 ? ntohs(bound.sin6_port)
+                                                                         : 0;
+}
+
+Error *address_listen(const Address *address, int *ret_fd, Address *ret_numeric)
+{
+    struct sockaddr_storage place = {0};
+    TRY(address_resolve(address, &place, ret_numeric));
+    g_autofree char *text = address_format(address);
+    AUTO_FD fd = socket(place.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&place, sizeof(place)) < 0 || listen(fd, SOMAXCONN) < 0)
+        return error_errno("listening on %s", text);
+    ret_numeric->port = socket_port(fd);
+    *ret_fd = g_steal_fd(&fd);
     return NULL;
 }
 

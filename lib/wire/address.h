@@ -21,5 +21,11 @@ char *address_format(const Address *address);
 Error *address_resolve(const Address *address, struct sockaddr_storage *ret_socket,
                        Address *ret_numeric);
 
+/** A listening socket. *ret_numeric has the port, which matters when 0 was asked for. */
+Error *address_listen(const Address *address, int *ret_fd, Address *ret_numeric);
+
+/** The local port of a TCP socket; 0 for any other descriptor. */
+uint16_t socket_port(int fd);
+
 /** Judged from the text alone: localhost, or a loopback address. */
 bool host_is_loopback(const char *host);

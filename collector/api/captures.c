@@ -1,0 +1,121 @@
+/* Routes that list captures and hand out their artefacts. */
+#include <inttypes.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "collector/api/route.h"
+#include "collector/store/captures.h"
+#include "lib/base/text.h"
+
+enum { LINK_LIFETIME_S = 30 * 60 };
+
+static const OptionSpec list_options[] = {
+    {"since", "TIME", "leave out captures that started earlier"},
+    {"until", "TIME", "leave out captures that started later"},
+    {0},
+};
+
+static Error *list_captures(Request *request)
+{
+    Page page;
+    g_autoptr(Selector) selector = NULL;
+    g_autofree char *since = NULL;
+    g_autofree char *until = NULL;
+    TRY(request_page(request, &page) ?: request_selector(request, &selector));
+    TRY(request_time(request, "since", &since) ?: request_time(request, "until", &until));
+    return store_list_captures(request->api->store, &(CaptureQuery){selector, since, until}, &page,
+                               &request->answer);
+}
+
+static Error *show_capture(Request *request)
+{
+    return store_get_capture(request->api->store, request_name(request, 0), &request->answer);
+}
+
+static Error *audit(const Request *request, const char *action, json_t *details)
+{
+    g_autofree char *subject = g_strconcat("capture:", request_name(request, 0), NULL);
+    return request_audit(request, action, subject, details);
+}
+
+static Error *send_artefact(Request *request, const char *via)
+{
+    Store *store = request->api->store;
+    const char *id = request_name(request, 0);
+    g_autoptr(json_t) capture = NULL;
+    TRY(store_get_capture(store, id, &capture));
+    TRY(artefacts_read(store->artefacts, id, &request->file_fd));
+    const char *service =
+        json_get_text_or(json_object_get(capture, "labels"), "service", "capture");
+    request->file_name = g_strdup(json_get_text(capture, "file_name"))
+                             ?: g_strconcat(service, "-", id, ".nettrace", NULL);
+    request->answer = json_pack("{ss sO sO}", "id", id, "bytes", json_object_get(capture, "bytes"),
+                                "sha256", json_object_get(capture, "sha256"));
+    return audit(request, "download", json_pack("{ss*}", "via", via));
+}
+
+static Error *download(Request *request)
+{
+    return send_artefact(request, NULL);
+}
+
+/* "TOKEN-EXPIRY-SIGNATURE". It names the token that asked, and ends when that is revoked. */
+static char *ticket_for(const Store *store, const char *id, int64_t token_id, int64_t expires_s)
+{
+    g_autofree char *claim = g_strdup_printf("%" PRId64 "-%" PRId64, token_id, expires_s);
+    g_autofree char *message = g_strconcat("download ", claim, " ", id, NULL);
+    crypto_auth_hmacsha256_state state;
+    uint8_t mac[crypto_auth_hmacsha256_BYTES];
+    crypto_auth_hmacsha256_init(&state, (const uint8_t *)store->link_key, strlen(store->link_key));
+    crypto_auth_hmacsha256_update(&state, (const uint8_t *)message, strlen(message));
+    crypto_auth_hmacsha256_final(&state, mac);
+    g_autofree char *signature = text_hex(mac, sizeof(mac));
+    return g_strconcat(claim, "-", signature, NULL);
+}
+
+static Error *create_link(Request *request)
+{
+    const char *id = request_name(request, 0);
+    g_autoptr(json_t) capture = NULL;
+    TRY(store_get_capture(request->api->store, id, &capture));
+    int64_t expires_s = g_get_real_time() / G_USEC_PER_SEC + LINK_LIFETIME_S;
+    g_autofree char *ticket =
+        ticket_for(request->api->store, id, request->principal->id, expires_s);
+    g_autofree char *path = g_strconcat(API_ROOT "/downloads/", id, "/", ticket, NULL);
+    g_autofree char *expires_at = time_format(expires_s * G_USEC_PER_SEC);
+    request->answer = json_pack("{ss+ ss ss}", "url", request->base_url, path, "path", path,
+                                "expires_at", expires_at);
+    request->status = 201;
+    return audit(request, "link", NULL);
+}
+
+static Error *download_by_link(Request *request)
+{
+    const char *ticket = request_name(request, 1);
+    char *rest = NULL;
+    int64_t token_id = g_ascii_strtoll(ticket, &rest, 10);
+    int64_t expires_s = *rest ? g_ascii_strtoll(rest + 1, NULL, 10) : 0;
+    g_autofree char *genuine =
+        ticket_for(request->api->store, request_name(request, 0), token_id, expires_s);
+    if (strlen(ticket) != strlen(genuine) || sodium_memcmp(ticket, genuine, strlen(genuine)) != 0)
+        return error_hint(error_new(ERROR_FORBIDDEN, "the link is altered or incomplete"),
+                          "copy it again, whole");
+    if (g_get_real_time() / G_USEC_PER_SEC >= expires_s)
+        return error_hint(error_new(ERROR_FORBIDDEN, "the link has expired"),
+                          "'fleetprof link' makes a new one");
+    TRY(error_wrap(store_authenticate_id(request->api->store, token_id, &request->principal),
+                   "the link no longer holds"));
+    return send_artefact(request, "link");
+}
+
+const Route capture_routes[] = {
+    {"GET", API_ROOT "/captures", READERS, list_captures, "List captures, newest first",
+     OPTION_GROUPS(selector_options, list_options, page_options)},
+    {"GET", API_ROOT "/captures/{id}", READERS, show_capture, "One capture"},
+    {"GET", API_ROOT "/captures/{id}/artefact", ROLE_ADMIN, download, "The file, unchanged"},
+    {"POST", API_ROOT "/captures/{id}/links", ROLE_ADMIN, create_link,
+     "Make a download link that is good for 30 minutes"},
+    {"GET", API_ROOT "/downloads/{id}/{ticket}", PUBLIC, download_by_link,
+     "The file, through a link"},
+    {0},
+};

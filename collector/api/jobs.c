@@ -1,0 +1,190 @@
+/* Routes that start, show and end jobs. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "collector/api/route.h"
+#include "collector/control/targets.h"
+#include "collector/store/jobs.h"
+#include "lib/base/labels.h"
+#include "lib/spec/spec.h"
+
+static bool is_admin(const Request *request)
+{
+    return request->principal->role == ROLE_ADMIN;
+}
+
+static Error *check_may_capture(const Request *request)
+{
+    if (is_admin(request) || request->principal->allow_capture)
+        return NULL;
+    return error_hint(
+        error_new(ERROR_FORBIDDEN, "the token '%s' may not capture", request->principal->name),
+        "that takes the role admin, or a token made with --allow-capture");
+}
+
+static Error *read_spec(const Request *request, CaptureSpec **ret)
+{
+    const char *kind = NULL;
+    TRY(request_text(request, "kind", true, &kind));
+    if (!is_admin(request) && !g_strv_contains((const char *[]){"cpu", "wall", NULL}, kind))
+        return error_new(ERROR_FORBIDDEN, "only an admin may take a %s capture", kind);
+    g_autoptr(Options) options = options_new();
+    TRY(options_add_json(options, OPTION_GROUPS(spec_options),
+                         json_object_get(request->body, "options")));
+    return spec_parse(kind, options, ret);
+}
+
+/* Nobody may relabel where a capture came from, and only an admin what it is of. */
+static Error *add_labels(const Request *request, const CaptureSpec *spec, const json_t *targets)
+{
+    json_t *extra = json_object_get(request->body, "labels");
+    if (extra)
+        TRY(labels_check(extra));
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        json_t *labels = json_object_get(json_array_get(targets, i), "labels");
+        labels_set(labels, "kind", spec->kind->name);
+        labels_set(labels, "engine", spec->engine);
+        const char *name;
+        json_t *value;
+        json_object_foreach (extra, name, value) {
+            bool fixed =
+                g_strv_contains((const char *[]){"host", "pid", "kind", "engine", NULL}, name);
+            if (fixed || (!is_admin(request) && json_object_get(labels, name)))
+                return error_new(ERROR_MISUSE,
+                                 "the label %s comes from the target, and cannot be set", name);
+            json_object_set(labels, name, value);
+        }
+        TRY(labels_check(labels));
+    }
+    return NULL;
+}
+
+static json_t *describe_dry_run(const NewJob *job)
+{
+    json_t *captures = json_array();
+    size_t index;
+    json_t *target;
+    json_array_foreach (job->targets, index, target)
+        json_array_append_new(captures,
+                              json_pack("{sn sO sO ss sO sO}", "id", "host",
+                                        json_object_get(target, "host"), "pid",
+                                        json_object_get(target, "pid"), "state", "planned", "error",
+                                        json_object_get(target, "error"), "labels",
+                                        json_object_get(target, "labels")));
+    return json_pack("{sn ss ss sO so}", "job", "kind", job->kind, "selector", job->selector,
+                     "settings", job->settings, "captures", captures);
+}
+
+static Error *start(Request *request, const NewJob *job)
+{
+    int64_t id = 0;
+    TRY(store_create_job(request->api->store, job, &id));
+    dispatch_wake(request->api->dispatch);
+    request->status = 201;
+    g_autofree char *subject = g_strdup_printf("job:%" PRId64, id);
+    TRY(request_audit(request, "capture", subject,
+                      json_pack("{ss ss sI}", "kind", job->kind, "selector", job->selector,
+                                "targets", (json_int_t)json_array_size(job->targets))));
+    return store_get_job(request->api->store, id, &request->answer);
+}
+
+static Error *create_job(Request *request)
+{
+    TRY(check_may_capture(request));
+    TRY(request_check_members(request,
+                              (const char *[]){"kind", "selector", "options", "labels",
+                                               "max_targets", "parallel", "dry_run", NULL}));
+    const json_t *dry_run = json_object_get(request->body, "dry_run");
+    if (dry_run && !json_is_boolean(dry_run))
+        return error_new(ERROR_MISUSE, "'dry_run' must be true or false");
+    g_autoptr(CaptureSpec) spec = NULL;
+    TRY(read_spec(request, &spec));
+    g_autoptr(json_t) settings = spec_settings(spec);
+    NewJob job = {.kind = spec->kind->name, .settings = settings, .creator = request->principal};
+    TRY(request_text(request, "selector", true, &job.selector));
+    TRY(request_count(request, "parallel", MAX_TARGETS, &job.parallel));
+    TargetQuery query = {job.selector, request->principal->allow_capture};
+    TRY(request_count(request, "max_targets", MAX_TARGETS, &query.max_targets));
+
+    g_autoptr(json_t) warnings = json_array();
+    g_autoptr(json_t) targets = NULL;
+    TRY(targets_find(request->api->store, &query, warnings, &targets));
+    TRY(add_labels(request, spec, targets));
+    job.targets = targets;
+    if (json_is_true(dry_run))
+        request->answer = describe_dry_run(&job);
+    else
+        TRY(start(request, &job));
+    json_object_set(request->answer, "warnings", warnings);
+    return NULL;
+}
+
+static Error *list_jobs(Request *request)
+{
+    Page page;
+    return request_page(request, &page)
+               ?: store_list_jobs(request->api->store, &page, &request->answer);
+}
+
+static Error *show_job(Request *request)
+{
+    int64_t id = 0;
+    return job_id_parse(request_name(request, 0), &id)
+               ?: store_get_job(request->api->store, id, &request->answer);
+}
+
+/* Ending a job that is over changes nothing, so repeating it is harmless. */
+static Error *end_job(Request *request, bool abort)
+{
+    Store *store = request->api->store;
+    JobEnding ending = {.token_id = is_admin(request) ? 0 : request->principal->id, .abort = abort};
+    TRY(check_may_capture(request));
+    TRY(job_id_parse(request_name(request, 0), &ending.job_id));
+    g_autoptr(json_t) ended = NULL;
+    TRY(store_end_jobs(store, &ending, &ended));
+    TRY(store_get_job(store, ending.job_id, &request->answer));
+    if (json_array_size(ended) > 0) {
+        g_autofree char *subject = g_strdup_printf("job:%" PRId64, ending.job_id);
+        return request_audit(request, abort ? "job.abort" : "job.stop", subject, NULL);
+    }
+    const char *creator = json_get_text(request->answer, "created_by");
+    if (!is_admin(request) && strcmp(creator, request->principal->name) != 0)
+        return error_new(ERROR_FORBIDDEN,
+                         "the job belongs to '%s', and only an admin may end another's", creator);
+    json_object_set_new(request->answer, "warnings",
+                        json_pack("[s]", "the job had ended already; nothing changed"));
+    return NULL;
+}
+
+static Error *stop_job(Request *request)
+{
+    return end_job(request, false);
+}
+
+static Error *abort_job(Request *request)
+{
+    return end_job(request, true);
+}
+
+static Error *abort_all(Request *request)
+{
+    json_t *ended = NULL;
+    TRY(store_end_jobs(request->api->store, &(JobEnding){.abort = true}, &ended));
+    request->answer = json_pack("{so}", "aborted", ended);
+    return request_audit(request, "job.abort", "all", json_copy(request->answer));
+}
+
+const Route job_routes[] = {
+    {"POST", API_ROOT "/jobs", READERS, create_job,
+     "Capture from every matching process; for admins and tokens with allow_capture",
+     .body = "{kind, selector, options?, labels?, max_targets?, parallel?, dry_run?}"},
+    {"GET", API_ROOT "/jobs", READERS, list_jobs, "List jobs, newest first",
+     OPTION_GROUPS(page_options)},
+    {"POST", API_ROOT "/jobs/abort", ROLE_ADMIN, abort_all, "Abort every running job"},
+    {"GET", API_ROOT "/jobs/{id}", READERS, show_job, "A job, with the progress of each target"},
+    {"POST", API_ROOT "/jobs/{id}/stop", READERS, stop_job,
+     "End a job early and keep its data; for admins and its creator"},
+    {"POST", API_ROOT "/jobs/{id}/abort", READERS, abort_job,
+     "End a job and drop what is not stored yet; for admins and its creator"},
+    {0},
+};

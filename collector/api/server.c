@@ -1,0 +1,330 @@
+#include "collector/api/server.h"
+
+#include <microhttpd.h>
+#include <netdb.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "collector/store/uploads.h"
+#include "lib/base/files.h"
+#include "lib/wire/status.h"
+
+enum { MAX_CONNECTIONS = 4000, IDLE_TIMEOUT_S = 60, LANE_WAIT_S = 20, MAX_QUERY_OPTIONS = 200 };
+#define MAX_JSON_BODY_BYTES MIB
+#define MAX_HEADER_BYTES (64 * KIB)
+
+static const unsigned lane_widths[LANE_COUNT] = {[LANE_PARTS] = 16, [LANE_VIEWS] = 8};
+
+struct Server {
+    const Api *api;
+    struct MHD_Daemon *daemon;
+    GAsyncQueue *lanes[LANE_COUNT]; /* each holds a ticket for every free place */
+};
+
+typedef struct MHD_Connection Connection;
+
+typedef struct {
+    Request request;
+    const Route *route;
+    GByteArray *received;
+    GAsyncQueue *lane; /* once it holds a ticket */
+    Error *refusal;    /* found while the body was still coming */
+} Exchange;
+
+static const char *header_of(Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+static enum MHD_Result add_to_query(void *query, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
+{
+    if (!json_object_get(query, name))
+        json_object_set_new_nocheck(query, name, json_array());
+    json_array_append_new(json_object_get(query, name), json_text(value ?: ""));
+    return MHD_YES;
+}
+
+static char *client_address(Connection *connection)
+{
+    char host[NI_MAXHOST] = "";
+    const struct sockaddr *peer =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    getnameinfo(
+        peer, peer->sa_family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6),
+        host, sizeof(host), NULL, 0, NI_NUMERICHOST);
+    return g_strdup(host);
+}
+
+static char *base_url_of(const Api *api, Connection *connection)
+{
+    const char *host = header_of(connection, MHD_HTTP_HEADER_HOST);
+    if (!host || !*host || host[strspn(host, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_:[]")])
+        return g_strdup(api->url);
+    return g_strconcat(api->secure ? "https://" : "http://", host, NULL);
+}
+
+static Error *forbidden(const Principal *principal, unsigned allowed)
+{
+    g_autoptr(GString) roles = g_string_new(NULL);
+    for (unsigned bit = 0; role_names[bit]; bit++)
+        if (allowed & (1U << bit))
+            g_string_append_printf(roles, "%s%s", roles->len ? " or " : "", role_names[bit]);
+    return error_new(ERROR_FORBIDDEN, "'%s' has the role %s, and this needs %s", principal->name,
+                     role_names[g_bit_nth_lsf(principal->role, -1)], roles->str);
+}
+
+static Error *authorise(Request *request, Connection *connection, unsigned roles)
+{
+    static const char scheme[] = "Bearer ";
+    if (roles == PUBLIC)
+        return NULL;
+    const char *header = header_of(connection, MHD_HTTP_HEADER_AUTHORIZATION);
+    if (!header || g_ascii_strncasecmp(header, scheme, strlen(scheme)) != 0)
+        return error_hint(error_new(ERROR_UNAUTHENTICATED, "the request has no token"),
+                          "send 'Authorization: Bearer TOKEN'");
+    g_autofree char *secret = g_strstrip(g_strdup(header + strlen(scheme)));
+    TRY(store_authenticate(request->api->store, secret, &request->principal));
+    return request->principal->role & roles ? NULL : forbidden(request->principal, roles);
+}
+
+static Error *check_body_size(const Route *route, uint64_t size)
+{
+    uint64_t limit = route->lane == LANE_PARTS ? UPLOAD_PART_BYTES : MAX_JSON_BODY_BYTES;
+    return size <= limit ? NULL
+                         : error_new(ERROR_LIMIT, "the body is larger than the limit of %u MiB",
+                                     (unsigned)(limit / MIB));
+}
+
+/* All that can refuse a request before its body is read. */
+static Error *admit(Server *server, Connection *connection, const char *method, const char *path,
+                    Exchange *exchange)
+{
+    Request *request = &exchange->request;
+    TRY(route_find(method, path, request->names, &exchange->route));
+    const Route *route = exchange->route;
+    TRY(authorise(request, connection, route->roles));
+    TRY(check_body_size(
+        route,
+        g_ascii_strtoull(header_of(connection, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0", NULL, 10)));
+
+    if (MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_to_query, request->query) >
+        MAX_QUERY_OPTIONS)
+        return error_new(ERROR_LIMIT, "the query has more than %d options", MAX_QUERY_OPTIONS);
+    if (route->query)
+        TRY(options_add_json(request->options, route->query, request->query));
+
+    if (route->lane != LANE_FREE) {
+        if (!g_async_queue_timeout_pop(server->lanes[route->lane], LANE_WAIT_S * G_USEC_PER_SEC))
+            return error_hint(
+                error_new(ERROR_UNAVAILABLE, "the collector is busy with requests of this kind"),
+                "try again shortly");
+        exchange->lane = server->lanes[route->lane];
+    }
+    return NULL;
+}
+
+static Error *handle(Exchange *exchange)
+{
+    Request *request = &exchange->request;
+    request->bytes = g_byte_array_free_to_bytes(g_steal_pointer(&exchange->received));
+    size_t size = 0;
+    const char *body = g_bytes_get_data(request->bytes, &size);
+    Error *malformed =
+        exchange->route->body && size > 0 ? json_parse_object(body, size, &request->body) : NULL;
+    if (malformed) {
+        malformed->code = ERROR_MISUSE;
+        return error_wrap(malformed, "the body");
+    }
+    return exchange->route->handle(request);
+}
+
+static struct MHD_Response *json_response(const json_t *answer, const char *media_type)
+{
+    char *text = json_to_text(answer);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
+    return response;
+}
+
+/* Headers are small; warnings are the only part of such a report that can grow. */
+static char *report_header(json_t *report)
+{
+    json_t *warnings = json_object_get(report, "warnings");
+    for (bool shortened = false;; shortened = true) {
+        char *text = json_dumps(report, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_DIGITS);
+        if (strlen(text) < MAX_HEADER_BYTES / 4 || json_array_size(warnings) <= shortened)
+            return text;
+        g_free(text);
+        if (!shortened)
+            json_array_append_new(
+                warnings, json_string("there are more warnings; 'fleetprof info' shows them"));
+        json_array_remove(warnings, json_array_size(warnings) - 2);
+    }
+}
+
+static struct MHD_Response *file_response(Request *request)
+{
+    struct stat status = {0};
+    fstat(request->file_fd, &status);
+    struct MHD_Response *response =
+        MHD_create_response_from_fd64(status.st_size, g_steal_fd(&request->file_fd));
+    g_strcanon(request->file_name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_');
+    g_autofree char *disposition =
+        g_strdup_printf("attachment; filename=\"%s\"", request->file_name);
+    g_autofree char *report = report_header(request->answer);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                            request->media_type ?: "application/octet-stream");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION, disposition);
+    MHD_add_response_header(response, REPORT_HEADER, report);
+    return response;
+}
+
+static struct MHD_Response *problem_response(const Exchange *exchange, const Error *error)
+{
+    if (error->code == ERROR_FAILED || error->code == ERROR_NO_SPACE)
+        log_warn("request failed", "route", exchange->route->path, "error", error->message);
+    g_autoptr(json_t) problem = problem_of_error(error);
+    struct MHD_Response *response = json_response(problem, "application/problem+json");
+    if (error->code == ERROR_UNAUTHENTICATED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (error->code == ERROR_UNAVAILABLE)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "5");
+    return response;
+}
+
+static void leave_lane(Exchange *exchange)
+{
+    if (exchange->lane)
+        g_async_queue_push(exchange->lane, exchange->lane);
+    exchange->lane = NULL;
+}
+
+/* Takes `error`. */
+static enum MHD_Result respond(Connection *connection, Exchange *exchange, Error *error)
+{
+    g_autoptr(Error) owned = error;
+    Request *request = &exchange->request;
+    leave_lane(exchange);
+    if (!request->answer)
+        request->answer = json_object();
+    struct MHD_Response *response = error ? problem_response(exchange, error)
+                                    : request->file_fd >= 0
+                                        ? file_response(request)
+                                        : json_response(request->answer, "application/json");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    enum MHD_Result queued =
+        MHD_queue_response(connection, error ? status_of_error(error) : request->status, response);
+    MHD_destroy_response(response);
+    return queued;
+}
+
+static Exchange *exchange_new(const Api *api, Connection *connection)
+{
+    Exchange *exchange = g_new0(Exchange, 1);
+    exchange->received = g_byte_array_new();
+    exchange->request = (Request){
+        .api = api,
+        .address = client_address(connection),
+        .base_url = base_url_of(api, connection),
+        .names = g_ptr_array_new_with_free_func(g_free),
+        .query = json_object(),
+        .options = options_new(),
+        .status = MHD_HTTP_OK,
+        .file_fd = -1,
+    };
+    return exchange;
+}
+
+static void exchange_end(void *context, Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode why)
+{
+    Exchange *exchange = g_steal_pointer(state);
+    if (!exchange)
+        return;
+    leave_lane(exchange);
+    Request *request = &exchange->request;
+    principal_free(request->principal);
+    g_free(request->address);
+    g_free(request->base_url);
+    g_ptr_array_unref(request->names);
+    json_decref(request->query);
+    options_free(request->options);
+    json_decref(request->body);
+    g_bytes_unref(request->bytes);
+    json_decref(request->answer);
+    fd_close(&request->file_fd);
+    g_free(request->media_type);
+    g_free(request->file_name);
+    g_clear_pointer(&exchange->received, g_byte_array_unref);
+    error_free(exchange->refusal);
+    g_free(exchange);
+}
+
+/* Called once with the headers, once for each piece of the body, and once at its end. */
+static enum MHD_Result advance(void *context, Connection *connection, const char *path,
+                               const char *method, const char *version, const char *piece,
+                               size_t *piece_size, void **state)
+{
+    Server *server = context;
+    Exchange *exchange = *state;
+    if (!exchange) {
+        *state = exchange = exchange_new(server->api, connection);
+        Error *refusal = admit(server, connection, method, path, exchange);
+        return refusal ? respond(connection, exchange, refusal) : MHD_YES;
+    }
+    if (*piece_size == 0)
+        return respond(connection, exchange,
+                       g_steal_pointer(&exchange->refusal) ?: handle(exchange));
+
+    if (!exchange->refusal)
+        exchange->refusal = check_body_size(exchange->route, exchange->received->len + *piece_size);
+    if (!exchange->refusal)
+        g_byte_array_append(exchange->received, (const uint8_t *)piece, *piece_size);
+    *piece_size = 0;
+    return MHD_YES;
+}
+
+Error *server_start(const Api *api, int listen_fd, const KeyPair *tls, Server **ret)
+{
+    g_autoptr(Server) server = g_new0(Server, 1);
+    server->api = api;
+    for (Lane lane = 0; lane < LANE_COUNT; lane++) {
+        server->lanes[lane] = g_async_queue_new();
+        for (unsigned i = 0; i < lane_widths[lane]; i++)
+            g_async_queue_push(server->lanes[lane], server->lanes[lane]);
+    }
+
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listen_fd},
+        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_HEADER_BYTES},
+        {tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls ? tls->certificate : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key : NULL},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {MHD_OPTION_END},
+    };
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+                     (tls ? MHD_USE_TLS : 0);
+    server->daemon =
+        MHD_start_daemon(flags, 0, NULL, NULL, advance, server, MHD_OPTION_NOTIFY_COMPLETED,
+                         exchange_end, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    if (!server->daemon)
+        return error_new(ERROR_FAILED, "the HTTP server could not start");
+    *ret = g_steal_pointer(&server);
+    return NULL;
+}
+
+void server_stop(Server *server)
+{
+    if (!server)
+        return;
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
+    for (Lane lane = 0; lane < LANE_COUNT; lane++)
+        g_async_queue_unref(server->lanes[lane]);
+    g_free(server);
+}

@@ -1,0 +1,92 @@
+/* Routes that receive artefacts, from agents and from imports. */
+#include "collector/store/uploads.h"
+#include "collector/api/route.h"
+#include "lib/base/input.h"
+#include "lib/base/labels.h"
+#include "lib/base/text.h"
+#include "lib/wire/secret.h"
+
+static Error *read_import(const Request *request, json_t *details)
+{
+    const char *kind = NULL, *time = NULL, *file_name = NULL;
+    TRY(request_check_members(
+        request, (const char *[]){"bytes", "sha256", "kind", "labels", "time", "file_name", NULL}));
+    TRY(request_text(request, "kind", false, &kind));
+    TRY(request_text(request, "time", false, &time));
+    TRY(request_text(request, "file_name", false, &file_name));
+    json_t *labels = json_object_get(request->body, "labels");
+    if (labels)
+        TRY(labels_check(labels));
+    kind = kind ?: json_get_text(labels, "kind");
+    if (kind)
+        TRY(check_name("kind", kind));
+
+    int64_t time_us = 0;
+    if (time)
+        TRY(time_parse(time, g_get_real_time(), &time_us));
+    g_autofree char *started_at = time ? time_format(time_us) : NULL;
+    if (time_us < 0 || time_us > g_get_real_time() + 86400 * NS_PER_S / NS_PER_US)
+        return error_new(ERROR_MISUSE, "the time %s is before 1970 or in the future", started_at);
+    json_object_update_new(
+        details, json_pack("{ss* sO* ss*}", "kind", kind, "labels", labels, "time", started_at));
+    labels_set(details, "file_name", file_name);
+    return NULL;
+}
+
+static Error *open_upload(Request *request)
+{
+    g_autoptr(json_t) details = json_object();
+    NewUpload upload = {.id = request_name(request, 0),
+                        .owner = request->principal,
+                        .bytes = -1,
+                        .details = details};
+    if (!text_is_hex(upload.id, ID_LENGTH))
+        return error_new(ERROR_MISUSE, "an upload's id is %d random lower-case hexadecimal digits",
+                         ID_LENGTH);
+    TRY(request_count(request, "bytes", INT64_MAX, &upload.bytes));
+    TRY(request_text(request, "sha256", true, &upload.sha256));
+    if (upload.bytes <= 0 || !text_is_hex(upload.sha256, SHA256_LENGTH))
+        return error_new(ERROR_MISUSE,
+                         "an upload needs a size above 0, and a SHA-256 in lower-case hexadecimal");
+    if ((uint64_t)upload.bytes > MAX_INPUT_BYTES)
+        return error_new(ERROR_LIMIT, "the file is larger than the limit of %u GiB",
+                         (unsigned)(MAX_INPUT_BYTES / GIB));
+
+    /* A host cannot state labels; its capture gets those of the run that it was given. */
+    TRY(request->principal->role == ROLE_HOST ? request_text(request, "run", true, &upload.run)
+                                              : read_import(request, details));
+    return store_open_upload(request->api->store, &upload, &request->answer);
+}
+
+static Error *add_part(Request *request)
+{
+    int64_t number = 0;
+    if (!g_ascii_string_to_signed(request_name(request, 1), 10, 0, INT32_MAX, &number, NULL))
+        return error_new(ERROR_MISUSE, "parts are numbered from 0");
+    return store_add_part(request->api->store, request_name(request, 0), request->principal, number,
+                          request->bytes);
+}
+
+static Error *complete_upload(Request *request)
+{
+    const char *id = request_name(request, 0);
+    bool fresh = false;
+    TRY(store_complete_upload(request->api->store, id, request->principal, &fresh));
+    ingest_wake(request->api->ingest);
+    request->answer = json_pack("{ss sb}", "id", id, "stored", true);
+    g_autofree char *subject = g_strconcat("capture:", id, NULL);
+    return fresh && request->principal->role != ROLE_HOST
+               ? request_audit(request, "import", subject, NULL)
+               : NULL;
+}
+
+const Route upload_routes[] = {
+    {"PUT", API_ROOT "/uploads/{id}", UPLOADERS, open_upload,
+     "Open or resume an upload; the answer says which part comes next",
+     .body = "{bytes, sha256}, with {kind?, labels?, time?, file_name?} or, from a host, {run}"},
+    {"PUT", API_ROOT "/uploads/{id}/parts/{number}", UPLOADERS, add_part, "Send one part",
+     .lane = LANE_PARTS},
+    {"POST", API_ROOT "/uploads/{id}/completion", UPLOADERS, complete_upload,
+     "Verify the upload and make it the capture of the same id"},
+    {0},
+};

@@ -1,0 +1,127 @@
+#include "collector/control/targets.h"
+
+#include "collector/store/fleet.h"
+#include "lib/base/text.h"
+
+enum { MAX_NAMED = 8 };
+
+static Error *list(Store *store, ProcessQuery query, int64_t limit, json_t **ret)
+{
+    g_autoptr(json_t) page = NULL;
+    TRY(store_list_processes(store, &query, &(Page){.limit = limit}, &page));
+    *ret = json_incref(json_object_get(page, "processes"));
+    return NULL;
+}
+
+/* The first few values of a label, as "a, b, c". */
+static char *some_values(const json_t *processes, const char *label)
+{
+    g_autoptr(json_t) values = json_array();
+    for (size_t i = 0; i < json_array_size(processes) && json_array_size(values) <= MAX_NAMED;
+         i++) {
+        const char *value =
+            json_get_text(json_object_get(json_array_get(processes, i), "labels"), label);
+        if (value)
+            json_append_once(values, "%s", value);
+    }
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(values); i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "",
+                               i < MAX_NAMED ? json_nth_text(values, i) : "…");
+    return g_string_free(text, false);
+}
+
+static Error *explain_no_match(Store *store, const Selector *selector, const char *text)
+{
+    g_autoptr(json_t) native = NULL;
+    TRY(list(store, (ProcessQuery){selector, .native = true}, 1, &native));
+    if (json_array_size(native) > 0)
+        return error_hint(
+            error_new(ERROR_NOT_FOUND, "no .NET process matches %s, only native ones", text),
+            "the runtime engine captures only .NET; see 'fleetprof ps --all'");
+
+    g_autoptr(Selector) everything = selector_everything();
+    g_autoptr(json_t) running = NULL;
+    g_autoptr(json_t) any = NULL;
+    TRY(list(store, (ProcessQuery){everything}, 1000, &running));
+    TRY(list(store, (ProcessQuery){everything, .native = true}, 1, &any));
+    Error *error = error_new(ERROR_NOT_FOUND, "no process matches %s", text);
+    if (json_array_size(any) == 0)
+        return error_hint(error, "no agent is online; see 'fleetprof hosts'");
+    g_autofree char *services = some_values(running, "service");
+    if (!*services)
+        return error_hint(error, "no .NET process is running on any online host");
+    return error_hint(error, "these services are running: %s; see 'fleetprof ps'", services);
+}
+
+/* At random, so that repeated jobs do not always burden the same hosts; capturable ones first. */
+static json_t *pick(const json_t *processes, size_t count)
+{
+    size_t total = json_array_size(processes);
+    g_autofree size_t *order = g_new(size_t, total);
+    for (size_t i = 0; i < total; i++) {
+        size_t other = g_random_int_range(0, (gint32)i + 1);
+        order[i] = i;
+        order[i] = order[other];
+        order[other] = i;
+    }
+    json_t *picked = json_array();
+    for (int troubled = 0; troubled <= 1; troubled++) {
+        for (size_t i = 0; i < total && json_array_size(picked) < count; i++) {
+            json_t *process = json_array_get(processes, order[i]);
+            if ((json_get_text(process, "error") != NULL) == troubled)
+                json_array_append(picked, process);
+        }
+    }
+    return picked;
+}
+
+static Error *sort_out(const json_t *matches, const char *allowed_text, json_t *online,
+                       json_t *offline)
+{
+    g_autoptr(Selector) allowed = NULL;
+    TRY(selector_parse(allowed_text ?: "{}", &allowed));
+    size_t index;
+    json_t *process;
+    json_array_foreach (matches, index, process) {
+        if (!selector_matches(allowed, json_object_get(process, "labels")))
+            return error_hint(
+                error_new(ERROR_FORBIDDEN,
+                          "this token may capture only %s, and the selector matches more",
+                          allowed_text),
+                "add that to the selector");
+        json_object_set(process, "error", json_object_get(process, "problem"));
+        json_array_append(json_get_flag(process, "online") ? online : offline, process);
+    }
+    return NULL;
+}
+
+Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, json_t **ret)
+{
+    g_autoptr(Selector) selector = NULL;
+    TRY(selector_parse(query->selector, &selector));
+    g_autoptr(json_t) matches = NULL;
+    TRY(list(store, (ProcessQuery){selector, .offline = true}, MAX_TARGETS + 1, &matches));
+    if (json_array_size(matches) > MAX_TARGETS)
+        return error_new(ERROR_LIMIT, "more than %d processes match", MAX_TARGETS);
+    if (json_array_size(matches) == 0)
+        return explain_no_match(store, selector, query->selector);
+
+    g_autoptr(json_t) online = json_array();
+    g_autoptr(json_t) offline = json_array();
+    TRY(sort_out(matches, query->allowed, online, offline));
+    g_autofree char *absent = some_values(offline, "host");
+    if (json_array_size(online) == 0)
+        return error_hint(error_new(ERROR_NOT_FOUND,
+                                    "%s matches only on hosts that are offline: %s",
+                                    query->selector, absent),
+                          "check their agents; see 'fleetprof hosts'");
+    if (*absent)
+        json_append_once(warnings, "left out hosts that had a match but are offline: %s", absent);
+
+    size_t count = json_array_size(online);
+    *ret = query->max_targets && (size_t)query->max_targets < count
+               ? pick(online, query->max_targets)
+               : json_incref(online);
+    return NULL;
+}

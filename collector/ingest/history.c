@@ -1,0 +1,123 @@
+#include "collector/ingest/history.h"
+
+#include "collector/ingest/selection.h"
+#include "collector/ingest/worker.h"
+#include "collector/store/captures.h"
+#include "lib/base/files.h"
+
+/* A view that only looks better with artefacts gets them while that is quick. */
+enum { FEW_ARTEFACTS = 16, MAX_ARTEFACTS = 1000, PROFILES_PER_FETCH = 256 };
+#define FEW_ARTEFACT_BYTES (512 * MIB)
+
+typedef struct {
+    History *history;
+    const ReadOptions *options;
+    PartVisitor visit;
+    void *context;
+    json_t *warnings;
+    DictionaryReader *dictionary;
+} Reading;
+
+static bool needs_artefacts(const ReadOptions *options)
+{
+    return options->raw || options->windowed || options->threads;
+}
+
+static bool prefers_artefacts(const ReadOptions *options, const json_t *rows)
+{
+    if (json_array_size(rows) > FEW_ARTEFACTS)
+        return false;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        bytes += json_get_integer(json_array_get(rows, i), "bytes");
+    return (options->when || options->details || options->every_sample) &&
+           bytes <= FEW_ARTEFACT_BYTES;
+}
+
+/* The row has the last word on what an uploader could override. */
+static Error *visit_part(const Reading *reading, const json_t *row, Profile *part)
+{
+    Origin *origin = &part->origin;
+    json_decref(origin->labels);
+    origin->labels = json_copy(json_object_get(row, "labels"));
+    json_object_set(origin->labels, "capture", json_object_get(row, "id"));
+    g_free(origin->kind);
+    origin->kind = g_strdup(json_get_text(row, "kind"));
+    origin->started_at_us = time_from_rfc3339(json_get_text(row, "started_at"));
+    for (size_t i = 0;
+         i < json_array_size(origin->processes) && !reading->history->shows_command_lines; i++)
+        json_object_del(json_array_get(origin->processes, i), "command_line");
+    return reading->visit(part, reading->context);
+}
+
+static Error *read_compact(const Reading *reading, const json_t *rows, size_t first, size_t end)
+{
+    g_autoptr(json_t) ids = json_array();
+    for (size_t i = first; i < end; i++)
+        json_array_append(ids, json_object_get(json_array_get(rows, i), "id"));
+    g_autoptr(GHashTable) blobs = NULL;
+    TRY(store_read_profiles(reading->history->store, ids, &blobs));
+
+    for (size_t i = first; i < end; i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *id = json_get_text(row, "id");
+        GBytes *blob = g_hash_table_lookup(blobs, id);
+        if (!blob)
+            return error_new(ERROR_NOT_FOUND, "the profile of capture %s is no longer stored", id);
+        g_autoptr(Profile) part = NULL;
+        TRY(error_wrap(dictionary_expand(reading->dictionary, blob, &part), "capture %s", id));
+        TRY(visit_part(reading, row, part));
+    }
+    return NULL;
+}
+
+static Error *read_artefact(const Reading *reading, const json_t *rows, size_t index)
+{
+    const json_t *row = json_array_get(rows, index);
+    const char *id = json_get_text(row, "id");
+    AUTO_FD fd = -1;
+    g_autoptr(Error) missing = artefacts_read(reading->history->store->artefacts, id, &fd);
+    if (missing && needs_artefacts(reading->options))
+        return error_hint(
+            g_steal_pointer(&missing),
+            "history keeps no raw names, threads or times; leave out the option that needs them");
+    if (missing) {
+        json_append_once(reading->warnings, "%s, so its threads and times are unknown",
+                         missing->message);
+        return read_compact(reading, rows, index, index + 1);
+    }
+    g_autoptr(Profile) part = NULL;
+    TRY(error_wrap(worker_read(fd, reading->options, NULL, NULL, &part), "capture %s", id));
+    return visit_part(reading, row, part);
+}
+
+static Error *read_source(Resolver *self, const char *source, const ReadOptions *options,
+                          PartVisitor visit, void *context, json_t *report)
+{
+    History *history = (History *)self;
+    g_autoptr(json_t) rows = NULL;
+    TRY(selection_find(history->store, source, history->options, report, &rows));
+    size_t count = json_array_size(rows);
+    if (needs_artefacts(options) && count > MAX_ARTEFACTS)
+        return error_hint(error_new(ERROR_LIMIT,
+                                    "raw names, threads and times come from artefacts, and a view "
+                                    "reads at most %d of those, not %zu",
+                                    MAX_ARTEFACTS, count),
+                          "narrow the selector or the range");
+
+    g_autoptr(DictionaryReader) dictionary = dictionary_reader_new(history->store->db);
+    Reading reading = {history,   options, visit, context, json_object_get(report, "warnings"),
+                       dictionary};
+    if (needs_artefacts(options) || prefers_artefacts(options, rows))
+        for (size_t i = 0; i < count; i++)
+            TRY(read_artefact(&reading, rows, i));
+    else
+        for (size_t i = 0; i < count; i += PROFILES_PER_FETCH)
+            TRY(read_compact(&reading, rows, i, MIN(i + PROFILES_PER_FETCH, count)));
+    return NULL;
+}
+
+History history_resolver(Store *store, const Options *options, bool shows_command_lines)
+{
+    return (History){{.read = read_source}, store, options, shows_command_lines};
+}

@@ -1,0 +1,137 @@
+#include "collector/ingest/ingest.h"
+
+#include <stdatomic.h>
+
+#include "collector/ingest/worker.h"
+#include "collector/store/captures.h"
+#include "lib/base/files.h"
+#include "lib/base/labels.h"
+#include "lib/base/loop.h"
+
+enum { MAX_LOOPS = 4, MAX_ATTEMPTS = 3, IDLE_MS = 1000 };
+
+/* A clock outside these years is wrong, and PostgreSQL would refuse some of them. */
+#define EARLIEST_US (INT64_C(946684800) * G_USEC_PER_SEC) /* 2000 */
+#define LATEST_US (INT64_C(4102444800) * G_USEC_PER_SEC)  /* 2100 */
+
+struct Ingest {
+    Store *store;
+    Loop *loops[MAX_LOOPS];
+    unsigned loop_count;
+    atomic_bool stopping;
+};
+
+typedef struct {
+    Ingest *ingest;
+    const char *id;
+    const json_t *row;
+} Claim;
+
+static Error *keep_claim(void *context)
+{
+    const Claim *claim = context;
+    if (atomic_load(&claim->ingest->stopping))
+        return error_new(ERROR_UNAVAILABLE, "the collector is stopping");
+    return store_renew_ingest(claim->ingest->store, claim->id);
+}
+
+static void add_labels(json_t *labels, const json_t *more)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)more, name, value)
+        if (label_name_is_valid(name) && !json_object_get(labels, name) &&
+            json_object_size(labels) < MAX_LABELS)
+            labels_set(labels, name, json_string_value(value));
+}
+
+/* What the uploader stated beats what the file says, which beats the defaults. */
+static void settle_origin(Origin *origin, const json_t *row)
+{
+    const json_t *stated = json_object_get(row, "details");
+    char *kind = g_strdup(json_get_text_or(stated, "kind", origin->kind ?: "cpu"));
+    g_free(origin->kind);
+    origin->kind = kind;
+
+    json_t *labels = json_object();
+    add_labels(labels, json_object_get(stated, "labels"));
+    add_labels(labels, origin->labels);
+    labels_set(labels, "kind", kind);
+    if (!json_object_get(labels, "engine"))
+        labels_set(labels, "engine", json_get_text(origin->settings, "engine"));
+    json_decref(origin->labels);
+    origin->labels = labels;
+
+    if (json_get_text(stated, "time") || origin->started_at_us < EARLIEST_US ||
+        origin->started_at_us > LATEST_US)
+        origin->started_at_us = time_from_rfc3339(json_get_text(row, "started_at"));
+}
+
+static Error *read_and_store(Claim *claim)
+{
+    Store *store = claim->ingest->store;
+    AUTO_FD fd = -1;
+    TRY(artefacts_read(store->artefacts, claim->id, &fd));
+    g_autoptr(Profile) profile = NULL;
+    TRY(worker_read(fd, &(ReadOptions){0}, keep_claim, claim, &profile));
+    settle_origin(&profile->origin, claim->row);
+    return store_finish_ingest(store, claim->id, profile);
+}
+
+static Error *work_on(Claim *claim)
+{
+    Store *store = claim->ingest->store;
+    int64_t attempts = json_get_integer(claim->row, "attempts");
+    if (attempts > MAX_ATTEMPTS)
+        return store_fail_ingest(store, claim->id, "collectors kept ending while they read it");
+
+    g_autoptr(Error) error = read_and_store(claim);
+    if (!error)
+        return NULL;
+    log_warn("ingest failed", "capture", claim->id, "attempt", LOG_NUMBER(attempts), "error",
+             error->message);
+    if (error->code == ERROR_UNAVAILABLE || error->code == ERROR_NO_SPACE)
+        return store_release_ingest(store, claim->id);
+    if (error->code == ERROR_FAILED && attempts < MAX_ATTEMPTS)
+        return NULL; /* it is claimed again when the lease ends */
+    g_autofree char *reason = g_strjoin("; ", error->message, error->hint, NULL);
+    return store_fail_ingest(store, claim->id, reason);
+}
+
+static int64_t step(void *context)
+{
+    Ingest *ingest = context;
+    g_autoptr(json_t) row = NULL;
+    g_autoptr(Error) away = store_claim_ingest(ingest->store, &row); /* dispatch logs an outage */
+    if (!row)
+        return IDLE_MS;
+    Claim claim = {ingest, json_get_text(row, "id"), row};
+    log_failure("could not record the end of an ingest", work_on(&claim));
+    return 0;
+}
+
+Ingest *ingest_start(Store *store)
+{
+    Ingest *ingest = g_new0(Ingest, 1);
+    ingest->store = store;
+    ingest->loop_count = CLAMP(g_get_num_processors(), 2, MAX_LOOPS);
+    for (unsigned i = 0; i < ingest->loop_count; i++)
+        ingest->loops[i] = loop_start("ingest", step, ingest);
+    return ingest;
+}
+
+void ingest_wake(Ingest *ingest)
+{
+    for (unsigned i = 0; i < ingest->loop_count; i++)
+        loop_wake(ingest->loops[i]);
+}
+
+void ingest_stop(Ingest *ingest)
+{
+    if (!ingest)
+        return;
+    atomic_store(&ingest->stopping, true);
+    for (unsigned i = 0; i < ingest->loop_count; i++)
+        loop_stop(ingest->loops[i]);
+    g_free(ingest);
+}

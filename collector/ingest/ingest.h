@@ -1,0 +1,15 @@
+/* Turns uploaded artefacts into compact profiles, working through the queue in PostgreSQL. */
+#pragma once
+
+#include "collector/store/store.h"
+
+typedef struct Ingest Ingest;
+
+Ingest *ingest_start(Store *store);
+
+/** Says that there is work, which would otherwise be found within a second. */
+void ingest_wake(Ingest *ingest);
+
+/** Hands unfinished work back to the queue. */
+void ingest_stop(Ingest *ingest);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ingest, ingest_stop)

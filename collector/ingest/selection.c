@@ -1,0 +1,218 @@
+#include "collector/ingest/selection.h"
+
+#include <string.h>
+
+#include "collector/store/captures.h"
+#include "collector/store/jobs.h"
+#include "lib/base/text.h"
+#include "lib/views/stored.h"
+
+static int64_t start_of(const json_t *row)
+{
+    return time_from_rfc3339(json_get_text(row, "started_at"));
+}
+
+static int64_t end_of(const json_t *row)
+{
+    return start_of(row) + json_get_integer(row, "duration_ms") * 1000;
+}
+
+static Error *list(Store *store, const CaptureQuery *query, json_t **ret)
+{
+    g_autoptr(json_t) page = NULL;
+    TRY(store_list_captures(store, query, &(Page){.limit = MAX_SELECTED_CAPTURES}, &page));
+    if (json_get_text(page, "next_cursor"))
+        return error_hint(
+            error_new(ERROR_LIMIT, "more than %d captures match", MAX_SELECTED_CAPTURES),
+            "narrow the selector or the range");
+    const json_t *newest_first = json_object_get(page, "captures");
+    *ret = json_array();
+    for (size_t i = json_array_size(newest_first); i-- > 0;)
+        json_array_append(*ret, json_array_get(newest_first, i));
+    return NULL;
+}
+
+static Error *find_capture(Store *store, const char *id, json_t **ret)
+{
+    json_t *row = NULL;
+    TRY(store_get_capture(store, id, &row));
+    *ret = json_pack("[o]", row);
+    return NULL;
+}
+
+static Error *find_job(Store *store, const char *name, json_t *warnings, json_t **ret)
+{
+    CaptureQuery query = {0};
+    g_autoptr(json_t) job = NULL;
+    TRY(job_id_parse(name, &query.job_id));
+    TRY(store_get_job(store, query.job_id, &job));
+    g_autoptr(Selector) everything = selector_everything();
+    query.selector = everything;
+    g_autoptr(json_t) rows = NULL;
+    TRY(list(store, &query, &rows));
+
+    size_t found = json_array_size(rows), targets = json_get_integer(job, "targets");
+    if (found == 0)
+        return error_hint(error_new(ERROR_NOT_FOUND, "job %s has no captures; its state is '%s'",
+                                    name, json_get_text(job, "state")),
+                          "see 'fleetprof job show %s'", name);
+    if (found < targets)
+        json_append_once(
+            warnings,
+            "only %zu of the job's %zu targets have a capture; see 'fleetprof job show %s'", found,
+            targets, name);
+    *ret = g_steal_pointer(&rows);
+    return NULL;
+}
+
+/* Two jobs that sampled one process at the same time would count its CPU twice. */
+static json_t *without_overlaps(const json_t *rows, json_t *warnings)
+{
+    g_autoptr(json_t) latest = json_object(); /* process to the index of its last kept row */
+    g_autofree bool *dropped = g_new0(bool, json_array_size(rows));
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        const json_t *labels = json_object_get(row, "labels");
+        if (!json_get_text(row, "job") || !json_get_text(row, "format"))
+            continue;
+        g_autofree char *process =
+            g_strjoin(" ", json_get_text(row, "kind"), json_get_text(labels, "host"),
+                      json_get_text(labels, "pid"), NULL);
+        if (json_object_get(latest, process)) {
+            size_t before = json_get_integer(latest, process);
+            const json_t *other = json_array_get(rows, before);
+            int64_t own_us = end_of(row) - start_of(row),
+                    other_us = end_of(other) - start_of(other);
+            int64_t shared_us = MIN(end_of(row), end_of(other)) - start_of(row);
+            if (shared_us > MIN(own_us, other_us) / 10)
+                dropped[own_us > other_us ? before : index] = true;
+        }
+        if (!dropped[index])
+            json_object_set_new(latest, process, json_integer((json_int_t)index));
+    }
+
+    json_t *kept = json_array();
+    json_array_foreach (rows, index, row)
+        if (!dropped[index])
+            json_array_append(kept, row);
+    size_t count = json_array_size(rows) - json_array_size(kept);
+    if (count > 0)
+        json_append_once(warnings,
+                         "left out %zu capture%s that overlapped a longer one of the same process",
+                         count, text_plural(count));
+    return kept;
+}
+
+static Error *read_range(const StoredSource *source, const Options *options, json_t *described)
+{
+    int64_t now_us = g_get_real_time(), since_us = 0, until_us = 0;
+    TRY(time_parse(source->until ?: options_text(options, "until") ?: "now", now_us, &until_us));
+    TRY(time_parse(source->since ?: options_text(options, "since") ?: "24h", now_us, &since_us));
+    g_autofree char *since = time_format(since_us);
+    g_autofree char *until = time_format(until_us);
+    if (since_us > until_us)
+        return error_hint(
+            error_new(ERROR_MISUSE, "the range starts at %s, after its end at %s", since, until),
+            "the earlier time comes first, as in @7d..6d; --since is 24h unless given");
+    json_object_set_new(described, "since", json_string(since));
+    json_object_set_new(described, "until", json_string(until));
+    return NULL;
+}
+
+static Error *find_selection(Store *store, StoredSource *source, const Options *options,
+                             json_t *described, json_t *warnings, json_t **ret)
+{
+    TRY(read_range(source, options, described));
+    bool any_kind = selector_mentions(source->selector, "kind");
+    if (!any_kind)
+        selector_require(source->selector, "kind", "cpu");
+
+    /* An open end also takes in a host whose clock runs ahead. */
+    bool bounded = source->until || options_has(options, "until");
+    CaptureQuery query = {source->selector, json_get_text(described, "since"),
+                          bounded ? json_get_text(described, "until") : NULL};
+    g_autoptr(json_t) rows = NULL;
+    TRY(list(store, &query, &rows));
+    if (json_array_size(rows) == 0)
+        return error_hint(
+            error_new(ERROR_NOT_FOUND, "no %scapture matches %s from %s to %s",
+                      any_kind ? "" : "cpu ", source->name, query.since,
+                      json_get_text(described, "until")),
+            "widen the range with --since; 'fleetprof captures' shows what is stored");
+    *ret = without_overlaps(rows, warnings);
+    return NULL;
+}
+
+static Error *unreadable(const json_t *row)
+{
+    const char *id = json_get_text(row, "id");
+    if (strcmp(json_get_text(row, "state"), "ingesting") == 0)
+        return error_hint(error_new(ERROR_CONFLICT, "capture %s is still being ingested", id),
+                          "try again in a moment");
+    return error_hint(error_new(ERROR_BAD_DATA, "capture %s could not be read: %s", id,
+                                json_get_text(row, "error")),
+                      "'fleetprof get %s -o FILE' still downloads it", id);
+}
+
+static Error *keep_readable(const json_t *rows, json_t *warnings, json_t **ret)
+{
+    g_autoptr(json_t) readable = json_array();
+    const json_t *last_unreadable = NULL;
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        if (json_get_text(row, "format"))
+            json_array_append(readable, row);
+        else
+            last_unreadable = row;
+    }
+    if (last_unreadable) {
+        g_autoptr(Error) why = unreadable(last_unreadable);
+        size_t count = json_array_size(rows) - json_array_size(readable);
+        if (json_array_size(readable) == 0)
+            return g_steal_pointer(&why);
+        json_append_once(warnings, "left out %zu capture%s without a profile; %s", count,
+                         text_plural(count), why->message);
+    }
+    *ret = g_steal_pointer(&readable);
+    return NULL;
+}
+
+static void describe(json_t *described, const json_t *rows)
+{
+    const char *kind = json_get_text(json_array_get(rows, 0), "kind");
+    int64_t end_us = 0;
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        end_us = MAX(end_us, end_of(row));
+        if (strcmp(kind, json_get_text(row, "kind")) != 0)
+            kind = "mixed";
+    }
+    g_autofree char *end = time_format(end_us);
+    json_object_update_missing_new(
+        described, json_pack("{ss ss ss}", "kind", kind, "since",
+                             json_get_text(json_array_get(rows, 0), "started_at"), "until", end));
+}
+
+Error *selection_find(Store *store, const char *source, const Options *options, json_t *report,
+                      json_t **ret)
+{
+    g_autoptr(StoredSource) parsed = NULL;
+    TRY(stored_source_parse(source, &parsed));
+    json_t *warnings = json_object_get(report, "warnings");
+    g_autoptr(json_t) described = json_object();
+    g_autoptr(json_t) rows = NULL;
+    if (parsed->type == STORED_CAPTURE)
+        TRY(find_capture(store, parsed->name, &rows));
+    else if (parsed->type == STORED_JOB)
+        TRY(find_job(store, parsed->name, warnings, &rows));
+    else
+        TRY(find_selection(store, parsed, options, described, warnings, &rows));
+
+    TRY(keep_readable(rows, warnings, ret));
+    describe(described, *ret);
+    json_object_set(report, "source", described);
+    return NULL;
+}

@@ -1,0 +1,118 @@
+#include "collector/ingest/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "collector/ingest/sandbox.h"
+#include "lib/base/child.h"
+#include "lib/base/files.h"
+#include "lib/formats/formats.h"
+#include "lib/profile/codec.h"
+#include "lib/wire/status.h"
+
+/* The worker writes an encoded profile and exits with 0, or a problem as JSON and exits with this.
+ */
+enum { EXIT_REFUSED = 10 };
+enum { WORKER_WALL_MS = 2 * WORKER_CPU_S * 1000, TICK_MS = 1000 };
+#define MAX_ANSWER_BYTES GIB
+
+static Error *read_and_answer(const char *options_json)
+{
+    TRY(sandbox_enter());
+    g_autoptr(json_t) object = NULL;
+    TRY(json_parse_object(options_json, strlen(options_json), &object));
+    ReadOptions options = read_options_from_json(object);
+    g_autoptr(Input) input = NULL;
+    TRY(input_from_fd(STDIN_FILENO, &input));
+    g_autoptr(Profile) profile = NULL;
+    TRY(formats_read(input, &options, &profile));
+    g_autoptr(GBytes) encoded = profile_encode(profile);
+    return fd_write_all(STDOUT_FILENO, g_bytes_get_data(encoded, NULL), g_bytes_get_size(encoded),
+                        "the profile");
+}
+
+void worker_main(const char *options_json)
+{
+    Error *error = read_and_answer(options_json);
+    if (error)
+        json_dumpfd(problem_of_error(error), STDOUT_FILENO, 0);
+    _exit(error ? EXIT_REFUSED : 0); /* exit handlers, a leak checker's above all, need ptrace */
+}
+
+static Error *collect(int pipe_fd, WorkerTick tick, void *context, GByteArray *answer)
+{
+    int64_t started_ms = monotonic_ms(), ticked_ms = started_ms;
+    for (;;) {
+        if (poll(&(struct pollfd){pipe_fd, POLLIN}, 1, TICK_MS) > 0) {
+            uint8_t chunk[64 * 1024];
+            ssize_t size = TEMP_FAILURE_RETRY(read(pipe_fd, chunk, sizeof(chunk)));
+            if (size <= 0)
+                return size < 0 ? error_errno("reading from the worker") : NULL;
+            if (answer->len + (size_t)size > MAX_ANSWER_BYTES)
+                return error_new(ERROR_LIMIT,
+                                 "the profile is larger than the collector's limit of 1 GiB");
+            g_byte_array_append(answer, chunk, size);
+        }
+        if (monotonic_ms() - started_ms > WORKER_WALL_MS)
+            return error_new(ERROR_TIMEOUT, "reading it took over %d seconds",
+                             WORKER_WALL_MS / 1000);
+        if (tick && monotonic_ms() - ticked_ms >= TICK_MS) {
+            ticked_ms = monotonic_ms();
+            TRY(tick(context));
+        }
+    }
+}
+
+static Error *interpret(int status, const GByteArray *answer, Profile **ret)
+{
+    if (status == 0)
+        return profile_decode(answer->data, answer->len, ret);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_REFUSED) {
+        g_autoptr(json_t) problem = json_loadb((const char *)answer->data, answer->len, 0, NULL);
+        Error *error = error_of_problem(json_get_integer(problem, "status"), problem);
+        if (error->code != ERROR_BAD_DATA && error->code != ERROR_LIMIT &&
+            error->code != ERROR_MISUSE)
+            error->code = ERROR_FAILED;
+        return error;
+    }
+    g_autofree char *how = child_describe(status);
+    return error_new(
+        ERROR_FAILED,
+        "the worker that read it ended with %s; a worker may use %d GiB and %d seconds of CPU", how,
+        WORKER_MEMORY_GIB, WORKER_CPU_S);
+}
+
+Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *context,
+                   Profile **ret)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno("starting a worker");
+    AUTO_FD from_worker = ends[0];
+    AUTO_FD to_parent = ends[1];
+
+    g_autoptr(json_t) object = read_options_to_json(options);
+    g_autofree char *options_json = json_to_text(object);
+    ChildSpec child = {
+        .arguments = (const char *[]){"/proc/self/exe", WORKER_COMMAND, options_json, NULL},
+        .environment = (const char *[]){"TMPDIR=/var/tmp", NULL}, /* /tmp may be memory */
+        .directory = "/",
+        .stdin_fd = fd,
+        .stdout_fd = to_parent,
+        .own_session = true,
+        .death_signal = SIGKILL,
+    };
+    pid_t pid = 0;
+    TRY(child_start(&child, &pid));
+    fd_close(&to_parent);
+
+    g_autoptr(GByteArray) answer = g_byte_array_new();
+    Error *error = collect(from_worker, tick, context, answer);
+    int status = error ? child_stop(pid, SIGKILL, 0) : child_stop(pid, 0, 10000);
+    return error ?: interpret(status, answer, ret);
+}

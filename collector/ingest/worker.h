@@ -1,0 +1,23 @@
+/*
+ * Artefacts come from hosts and users, so the collector never parses one itself. A worker does: a
+ * fresh process with the file on stdin, an empty environment, limits on memory and time, and no
+ * way to open a socket or run a program.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+#define WORKER_COMMAND "worker"
+
+/** Called about once a second while the worker runs; an error ends it. */
+typedef Error *(*WorkerTick)(void *context);
+
+/**
+ * Reads the profile in `fd`. ERROR_BAD_DATA, ERROR_LIMIT and ERROR_MISUSE are the file's or the
+ * request's fault; with any other code another attempt may work. `tick` may be NULL.
+ */
+Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *context,
+                   Profile **ret);
+
+/** The worker's side: `fleetprof-collector worker OPTIONS-JSON`. */
+G_GNUC_NORETURN void worker_main(const char *options_json);

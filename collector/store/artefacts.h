@@ -1,0 +1,24 @@
+/*
+ * Artefact files in a directory: partial/ID while they arrive, then ab/ID. Ids are hexadecimal, so
+ * no name that a client chose becomes a path. Safe in any thread, and among collectors.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+
+typedef struct Artefacts Artefacts;
+
+Error *artefacts_open(const char *location, Artefacts **ret);
+void artefacts_free(Artefacts *artefacts);
+
+/** Durable once it returns. */
+Error *artefacts_write_part(Artefacts *artefacts, const char *id, uint64_t offset, const void *data,
+                            size_t size);
+
+/** Verifies and publishes the parts; ERROR_BAD_DATA when they differ. Harmless to repeat. */
+Error *artefacts_commit(Artefacts *artefacts, const char *id, uint64_t size, const char *sha256);
+
+Error *artefacts_read(Artefacts *artefacts, const char *id, int *ret_fd);
+
+/** Removes the artefact and any parts of it. Harmless to repeat. */
+Error *artefacts_remove(Artefacts *artefacts, const char *id);

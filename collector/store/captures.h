@@ -1,0 +1,35 @@
+/* Stored captures: their rows, their compact profiles, and the queue of those still to be read. */
+#pragma once
+
+#include "collector/store/store.h"
+#include "lib/base/selector.h"
+
+typedef struct {
+    const Selector *selector;
+    const char *since, *until; /* RFC 3339, or NULL; they bound the start */
+    int64_t job_id;            /* or 0 */
+} CaptureQuery;
+
+/** Newest first. */
+Error *store_list_captures(Store *store, const CaptureQuery *query, const Page *page, json_t **ret);
+
+Error *store_get_capture(Store *store, const char *id, json_t **ret);
+
+/** Maps each of `ids`, an array of strings, to its compact profile. */
+Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret);
+
+/** How long a claim holds; whoever works on it renews it. */
+enum { INGEST_LEASE_MS = 10000 };
+
+/** *ret is {id, attempts, details, started_at}, or NULL when nothing waits. */
+Error *store_claim_ingest(Store *store, json_t **ret);
+Error *store_renew_ingest(Store *store, const char *id);
+
+/** Gives a claim back without counting it as an attempt. */
+Error *store_release_ingest(Store *store, const char *id);
+
+/** Stores the profile, and takes the row's kind, labels, times and quality from its origin. */
+Error *store_finish_ingest(Store *store, const char *id, const Profile *profile);
+
+/** The capture stays, with the reason, and can still be downloaded. */
+Error *store_fail_ingest(Store *store, const char *id, const char *reason);

@@ -1,0 +1,298 @@
+#include "collector/store/db.h"
+
+#include <libpq-fe.h>
+#include <poll.h>
+#include <string.h>
+
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+enum { POOL_SIZE = 16, POOL_WAIT_S = 20, MAX_ARGS = 16, PAGE_BATCH_ROWS = 1000 };
+
+/* From pg_type; they never change. */
+enum {
+    BOOL = 16,
+    INT8 = 20,
+    INT2 = 21,
+    INT4 = 23,
+    JSON = 114,
+    FLOAT8 = 701,
+    TIMESTAMPTZ = 1184,
+    JSONB = 3802
+};
+
+struct Db {
+    /* A pool. Its slots are connections, or the Db itself for one that is not made yet. */
+    char *dsn;
+    GAsyncQueue *slots;
+
+    /* A transaction. */
+    Db *pool;
+    PGconn *connection;
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
+
+static void ignore_notice(void *context, const char *message)
+{
+}
+
+static char *first_line(const char *message)
+{
+    return g_strndup(message, strcspn(message, "\n"));
+}
+
+static Error *connect_to(const char *dsn, PGconn **ret)
+{
+    /* Settings before dbname are defaults that the DSN may override. */
+    static const char *const names[] = {"connect_timeout", "fallback_application_name", "dbname",
+                                        "client_encoding", NULL};
+    PGconn *connection =
+        PQconnectdbParams(names, (const char *[]){"10", "fleetprof", dsn, "UTF8", NULL}, true);
+    if (PQstatus(connection) != CONNECTION_OK) {
+        g_autofree char *cause = first_line(PQerrorMessage(connection));
+        PQfinish(connection);
+        return error_new(ERROR_UNAVAILABLE, "cannot reach the database: %s", cause);
+    }
+    PQsetNoticeProcessor(connection, ignore_notice, NULL);
+    *ret = connection;
+    return NULL;
+}
+
+static void release(Db *db, PGconn *connection)
+{
+    if (db->pool)
+        return;
+    if (connection && PQtransactionStatus(connection) != PQTRANS_IDLE)
+        g_clear_pointer(&connection, PQfinish);
+    /* Live connections go first, so that a quiet collector keeps few. */
+    if (connection)
+        g_async_queue_push_front(db->slots, connection);
+    else
+        g_async_queue_push(db->slots, db);
+}
+
+static Error *acquire(Db *db, PGconn **ret)
+{
+    void *slot = db->pool ? db->connection
+                          : g_async_queue_timeout_pop(db->slots, POOL_WAIT_S * G_USEC_PER_SEC);
+    if (!slot)
+        return error_new(ERROR_UNAVAILABLE, "every database connection is busy");
+    PGconn *connection = slot == db ? NULL : slot;
+
+    /* An idle connection with something to read has been told that the server is gone. */
+    if (connection && !db->pool && poll(&(struct pollfd){PQsocket(connection), POLLIN}, 1, 0) != 0)
+        g_clear_pointer(&connection, PQfinish);
+    Error *error = connection ? NULL : connect_to(db->dsn, &connection);
+    if (error)
+        release(db, NULL);
+    else
+        *ret = connection;
+    return error;
+}
+
+static Error *failure_of(PGconn *connection, const PGresult *result)
+{
+    ExecStatusType status = PQresultStatus(result);
+    if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK)
+        return NULL;
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE) ?: "08000";
+    g_autofree char *cause = first_line(PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY)
+                                            ?: PQerrorMessage(connection));
+    ErrorCode code = ERROR_FAILED;
+    if (g_str_has_prefix(state, "08") || g_str_has_prefix(state, "57") ||
+        g_str_has_prefix(state, "40"))
+        code = ERROR_UNAVAILABLE; /* connection lost, shutting down, deadlock */
+    else if (g_str_has_prefix(state, "22"))
+        code = ERROR_MISUSE; /* a parameter that its type refuses */
+    else if (strcmp(state, "53100") == 0)
+        code = ERROR_NO_SPACE;
+    return error_new(code, "the database says: %s", cause);
+}
+
+typedef enum { AS_TEXT, AS_BINARY, AS_SCRIPT } Mode;
+
+static Error *run(Db *db, const char *sql, DbArgs args, Mode mode, PGresult **ret)
+{
+    PGconn *connection = NULL;
+    TRY(acquire(db, &connection));
+    g_autoptr(PGresult) result = mode == AS_SCRIPT
+                                     ? PQexec(connection, sql)
+                                     : PQexecParams(connection, sql, args.count, NULL, args.values,
+                                                    NULL, NULL, mode == AS_BINARY);
+    Error *error = failure_of(connection, result);
+    release(db, connection);
+    if (!error && ret)
+        *ret = g_steal_pointer(&result);
+    return error;
+}
+
+Error *db_open(const char *dsn, Db **ret)
+{
+    /* libpq's own message would quote the DSN, password and all. */
+    PQconninfoOption *parsed = PQconninfoParse(dsn, NULL);
+    PQconninfoFree(parsed);
+    if (!parsed && strpbrk(dsn, "=:"))
+        return error_hint(error_new(ERROR_MISUSE, "the database is not given as a valid DSN"),
+                          "write it like postgresql://USER@HOST/NAME or 'host=HOST dbname=NAME'");
+
+    g_autoptr(Db) db = g_new0(Db, 1);
+    db->dsn = g_strdup(dsn);
+    db->slots = g_async_queue_new();
+    for (int i = 0; i < POOL_SIZE; i++)
+        release(db, NULL);
+    TRY(db_execute(db, "SELECT", DB_NO_ARGS));
+    *ret = g_steal_pointer(&db);
+    return NULL;
+}
+
+Error *db_begin(Db *db, Db **ret_transaction)
+{
+    g_assert(!db->pool);
+    PGconn *connection = NULL;
+    TRY(acquire(db, &connection));
+    g_autoptr(Db) transaction = g_new0(Db, 1);
+    transaction->pool = db;
+    transaction->connection = connection;
+    TRY(db_script(transaction, "BEGIN"));
+    *ret_transaction = g_steal_pointer(&transaction);
+    return NULL;
+}
+
+Error *db_commit(Db *transaction)
+{
+    return db_script(transaction, "COMMIT");
+}
+
+void db_free(Db *db)
+{
+    if (!db)
+        return;
+    if (db->pool) {
+        if (PQtransactionStatus(db->connection) != PQTRANS_IDLE)
+            PQclear(PQexec(db->connection, "ROLLBACK"));
+        release(db->pool, db->connection);
+    } else {
+        for (void *slot; (slot = g_async_queue_try_pop(db->slots));)
+            if (slot != db)
+                PQfinish(slot);
+        g_async_queue_unref(db->slots);
+        g_free(db->dsn);
+    }
+    g_free(db);
+}
+
+Error *db_execute(Db *db, const char *sql, DbArgs args)
+{
+    return run(db, sql, args, AS_TEXT, NULL);
+}
+
+Error *db_script(Db *db, const char *sql)
+{
+    return run(db, sql, DB_NO_ARGS, AS_SCRIPT, NULL);
+}
+
+static json_t *timestamp_of(const char *text)
+{
+    g_autofree char *utc = time_format(time_from_rfc3339(text));
+    return json_text(utc);
+}
+
+static json_t *value_of(const PGresult *result, int row, int column)
+{
+    if (PQgetisnull(result, row, column))
+        return json_null();
+    const char *text = PQgetvalue(result, row, column);
+    switch (PQftype(result, column)) {
+    case BOOL:
+        return json_boolean(*text == 't');
+    case INT2:
+    case INT4:
+    case INT8:
+        return json_integer(g_ascii_strtoll(text, NULL, 10));
+    case FLOAT8:
+        return json_amount(g_ascii_strtod(text, NULL));
+    case JSON:
+    case JSONB:
+        return json_loads(text, JSON_DECODE_ANY, NULL)
+                   ?: json_loads(text, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL);
+    case TIMESTAMPTZ:
+        return timestamp_of(text);
+    default:
+        return json_text(text);
+    }
+}
+
+Error *db_rows(Db *db, const char *sql, DbArgs args, json_t **ret_array)
+{
+    g_autoptr(PGresult) result = NULL;
+    TRY(run(db, sql, args, AS_TEXT, &result));
+    json_t *rows = json_array();
+    for (int row = 0; row < PQntuples(result); row++) {
+        json_t *object = json_object();
+        for (int column = 0; column < PQnfields(result); column++)
+            json_object_set_new(object, PQfname(result, column), value_of(result, row, column));
+        json_array_append_new(rows, object);
+    }
+    *ret_array = rows;
+    return NULL;
+}
+
+Error *db_row(Db *db, const char *sql, DbArgs args, json_t **ret_object)
+{
+    g_autoptr(json_t) rows = NULL;
+    TRY(db_rows(db, sql, args, &rows));
+    *ret_object = json_incref(json_array_get(rows, 0));
+    return NULL;
+}
+
+Error *db_blobs(Db *db, const char *sql, DbArgs args, GHashTable **ret)
+{
+    g_autoptr(PGresult) result = NULL;
+    TRY(run(db, sql, args, AS_BINARY, &result));
+    *ret = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    for (int row = 0; row < PQntuples(result); row++)
+        g_hash_table_insert(*ret, g_strdup(PQgetvalue(result, row, 0)),
+                            g_bytes_new(PQgetvalue(result, row, 1), PQgetlength(result, row, 1)));
+    return NULL;
+}
+
+char *db_bytes(GBytes *bytes)
+{
+    g_autofree char *hex = text_hex(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    return g_strconcat("\\x", hex, NULL);
+}
+
+Error *db_page(Db *db, const char *sql, DbArgs args, const Page *page, const char *member,
+               json_t **ret)
+{
+    g_assert(args.count + 2 <= MAX_ARGS);
+    int64_t batch = page->keep ? PAGE_BATCH_ROWS : page->limit + 1;
+    const char *values[MAX_ARGS] = {NULL, DB_NUMBER(batch)};
+    for (int i = 0; i < args.count; i++)
+        values[i + 2] = args.values[i];
+
+    g_autoptr(json_t) kept = json_array();
+    g_autofree char *cursor = g_strdup(page->cursor);
+    bool full = false;
+    for (bool more = true; more && !full;) {
+        g_autoptr(json_t) rows = NULL;
+        values[0] = cursor;
+        TRY(db_rows(db, sql, (DbArgs){values, args.count + 2}, &rows));
+        more = (int64_t)json_array_size(rows) == batch;
+        for (size_t i = 0; i < json_array_size(rows); i++) {
+            json_t *row = json_array_get(rows, i);
+            bool keep = !page->keep || page->keep(row, page->context);
+            full = keep && (int64_t)json_array_size(kept) == page->limit;
+            if (full)
+                break;
+            g_free(cursor);
+            cursor = g_strdup(json_get_text(row, "cursor"));
+            json_object_del(row, "cursor");
+            if (keep)
+                json_array_append(kept, row);
+        }
+    }
+    *ret = json_pack("{sO ss?}", member, kept, "next_cursor", full ? cursor : NULL);
+    return NULL;
+}

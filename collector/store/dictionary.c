@@ -1,0 +1,183 @@
+#include "collector/store/dictionary.h"
+
+#include <inttypes.h>
+#include <sodium.h>
+
+#include "lib/base/text.h"
+#include "lib/profile/compact.h"
+
+enum { MAX_CACHED_FRAMES = 500000, FRAMES_PER_STATEMENT = 5000, HASH_BYTES = 16 };
+
+struct Dictionary {
+    Db *db;
+    GMutex lock;
+    GHashTable *ids; /* frame name to id */
+};
+
+struct DictionaryReader {
+    Db *db;
+    FrameTable *frames;
+    IdMap known; /* dictionary id to FrameId */
+};
+
+Dictionary *dictionary_new(Db *db)
+{
+    Dictionary *dictionary = g_new0(Dictionary, 1);
+    dictionary->db = db;
+    dictionary->ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_mutex_init(&dictionary->lock);
+    return dictionary;
+}
+
+void dictionary_free(Dictionary *dictionary)
+{
+    if (!dictionary)
+        return;
+    g_hash_table_unref(dictionary->ids);
+    g_mutex_clear(&dictionary->lock);
+    g_free(dictionary);
+}
+
+static json_t *describe(const FrameTable *table, FrameId id)
+{
+    const Frame *frame = &table->frames[id];
+    uint8_t digest[HASH_BYTES];
+    crypto_generichash(digest, sizeof(digest), (const uint8_t *)frame->name, strlen(frame->name),
+                       NULL, 0);
+    g_autofree char *hash = text_hex(digest, sizeof(digest));
+    return json_pack("{sI ss ss ss si}", "place", (json_int_t)id, "hash", hash, "module",
+                     frame->module, "function", frame->function, "kind", frame->kind);
+}
+
+static Error *enter(Dictionary *dictionary, const FrameTable *table, const FrameId *frames,
+                    size_t count, int64_t *ids)
+{
+    /* In hash order, so that two ingests cannot deadlock. */
+    static const char insert[] =
+        "INSERT INTO frame (hash, module, function, kind)\n"
+        "SELECT hash, module, function, kind\n"
+        "  FROM json_to_recordset($1) AS given (hash uuid, module text, function text, kind "
+        "smallint)\n"
+        " WHERE NOT EXISTS (SELECT FROM frame WHERE frame.hash = given.hash)\n"
+        " ORDER BY hash\n"
+        "    ON CONFLICT DO NOTHING";
+    static const char select[] =
+        "SELECT place, (SELECT id FROM frame WHERE frame.hash = given.hash)\n"
+        "  FROM json_to_recordset($1) AS given (place bigint, hash uuid)";
+    g_autoptr(json_t) given = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(given, describe(table, frames[i]));
+    g_autofree char *text = json_to_text(given);
+    g_autoptr(json_t) rows = NULL;
+    TRY(db_execute(dictionary->db, insert, DB_ARGS(text)));
+    TRY(db_rows(dictionary->db, select, DB_ARGS(text), &rows));
+
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&dictionary->lock);
+    if (g_hash_table_size(dictionary->ids) > MAX_CACHED_FRAMES)
+        g_hash_table_remove_all(dictionary->ids);
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        int64_t place = json_get_integer(row, "place");
+        ids[place] = json_get_integer(row, "id");
+        if (!ids[place])
+            return error_new(ERROR_UNAVAILABLE,
+                             "a frame left the dictionary while it was being entered");
+        g_hash_table_insert(dictionary->ids, g_strdup(table->frames[place].name),
+                            GSIZE_TO_POINTER(ids[place]));
+    }
+    return NULL;
+}
+
+/* Fills in the cached ids of the frames in use, and lists the others. */
+static GArray *look_in_cache(Dictionary *dictionary, const Profile *profile, int64_t *ids)
+{
+    GArray *missing = g_array_new(false, false, sizeof(FrameId));
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&dictionary->lock);
+    for (StackId stack = 1; stack < profile->stack_count; stack++) {
+        FrameId frame = profile->stacks[stack].frame;
+        if (ids[frame])
+            continue;
+        ids[frame] = (int64_t)GPOINTER_TO_SIZE(
+                         g_hash_table_lookup(dictionary->ids, profile_leaf(profile, stack)->name))
+                         ?: -1;
+        if (ids[frame] < 0)
+            g_array_append_val(missing, frame);
+    }
+    return missing;
+}
+
+Error *dictionary_compact(Dictionary *dictionary, const Profile *profile, GBytes **ret)
+{
+    g_autofree int64_t *ids = g_new0(int64_t, profile->frames->count);
+    g_autoptr(GArray) missing = look_in_cache(dictionary, profile, ids);
+    for (unsigned at = 0; at < missing->len; at += FRAMES_PER_STATEMENT)
+        TRY(enter(dictionary, profile->frames, &g_array_index(missing, FrameId, at),
+                  MIN(FRAMES_PER_STATEMENT, missing->len - at), ids));
+    *ret = compact_encode(profile, ids);
+    return NULL;
+}
+
+DictionaryReader *dictionary_reader_new(Db *db)
+{
+    DictionaryReader *reader = g_new0(DictionaryReader, 1);
+    reader->db = db;
+    reader->frames = frames_new();
+    return reader;
+}
+
+void dictionary_reader_free(DictionaryReader *reader)
+{
+    if (!reader)
+        return;
+    frames_unref(reader->frames);
+    idmap_clear(&reader->known);
+    g_free(reader);
+}
+
+static Error *fetch(DictionaryReader *reader, const char *id_array)
+{
+    static const char sql[] = "SELECT id, module, function, kind\n"
+                              "  FROM frame\n"
+                              " WHERE id = ANY ($1::bigint[])";
+    g_autoptr(json_t) rows = NULL;
+    TRY(db_rows(reader->db, sql, DB_ARGS(id_array), &rows));
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        FrameId frame =
+            frames_intern(reader->frames, json_get_text(row, "module"),
+                          json_get_text(row, "function"), json_get_integer(row, "kind"));
+        if (!frame)
+            return error_hint(error_new(ERROR_LIMIT,
+                                        "these captures have more than %d distinct frames",
+                                        MAX_FRAMES),
+                              "narrow the selector or the range");
+        idmap_intern(&reader->known, json_get_integer(row, "id"), frame);
+    }
+    return NULL;
+}
+
+static Error *look_up(void *context, const int64_t *ids, size_t count, FrameId *ret_frames)
+{
+    DictionaryReader *reader = context;
+    g_autoptr(GString) missing = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++)
+        if (!(ret_frames[i] = idmap_get(&reader->known, ids[i])))
+            g_string_append_printf(missing, "%c%" PRId64, missing->len ? ',' : '{', ids[i]);
+    if (missing->len == 0)
+        return NULL;
+
+    TRY(fetch(reader, g_string_append_c(missing, '}')->str));
+    for (size_t i = 0; i < count; i++)
+        if (!(ret_frames[i] = idmap_get(&reader->known, ids[i])))
+            return error_new(ERROR_BAD_DATA, "frame %" PRId64 " is missing from the dictionary",
+                             ids[i]);
+    return NULL;
+}
+
+Error *dictionary_expand(DictionaryReader *reader, GBytes *compact, Profile **ret)
+{
+    return compact_decode(g_bytes_get_data(compact, NULL), g_bytes_get_size(compact),
+                          reader->frames, look_up, reader, ret);
+}

@@ -1,0 +1,192 @@
+#include "collector/store/jobs.h"
+
+#include <inttypes.h>
+
+Error *job_id_parse(const char *text, int64_t *ret_id)
+{
+    if (!g_ascii_string_to_signed(text, 10, 1, INT64_MAX, ret_id, NULL))
+        return error_hint(error_new(ERROR_NOT_FOUND, "there is no job '%s'", text),
+                          "a job's id is a number; 'fleetprof job list' shows them");
+    return NULL;
+}
+
+Error *store_create_job(Store *store, const NewJob *job, int64_t *ret_id)
+{
+    static const char sql[] =
+        "WITH created AS (\n"
+        "    INSERT INTO job (kind, selector, settings, parallel, token_id, created_by)\n"
+        "    VALUES ($1, $2, $3, nullif($4, 0), $5, $6)\n"
+        "    RETURNING id, parallel\n"
+        "), runs AS (\n"
+        "    INSERT INTO run (job_id, host_id, pid, start_ticks, labels, error, state)\n"
+        "    SELECT created.id, host.id, pid, start_ticks, target.labels, error,\n"
+        "           CASE WHEN error IS NOT NULL THEN 'failed'\n"
+        "                WHEN parallel IS NULL THEN 'pending' ELSE 'queued' END\n"
+        "      FROM created, jsonb_to_recordset($7)\n"
+        "           AS target (host text, pid integer, start_ticks bigint, labels jsonb, error "
+        "text)\n"
+        "      JOIN host ON host.name = target.host\n"
+        ")\n"
+        "SELECT id FROM created";
+    g_autofree char *settings = json_to_text(job->settings);
+    g_autofree char *targets = json_to_text(job->targets);
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(store->db, sql,
+               DB_ARGS(job->kind, job->selector, settings, DB_NUMBER(job->parallel),
+                       DB_NUMBER(job->creator->id), job->creator->name, targets),
+               &row));
+    *ret_id = json_get_integer(row, "id");
+    return NULL;
+}
+
+/* A target's state is its run's until there is a capture, and then the capture's. */
+#define JOB_SUMMARY                                                                                \
+    "job.id::text AS job, job.kind, selector, job.settings, created_by, created_at,\n"             \
+    "       targets, done, failed,\n"                                                              \
+    "       CASE WHEN unfinished > 0 THEN 'running'\n"                                             \
+    "            WHEN wanted = 'abort' THEN 'aborted'\n"                                           \
+    "            WHEN failed > 0 THEN 'failed'\n"                                                  \
+    "            WHEN wanted = 'stop' THEN 'stopped' ELSE 'done' END AS state\n"                   \
+    "  FROM job, LATERAL (\n"                                                                      \
+    "       SELECT count(*) AS targets,\n"                                                         \
+    "              count(*) FILTER (WHERE active OR capture.state = 'ingesting') AS unfinished,\n" \
+    "              count(*) FILTER (WHERE capture.state = 'done') AS done,\n"                      \
+    "              count(*) FILTER (WHERE coalesce(capture.state, run.state)\n"                    \
+    "                               IN ('failed', 'incomplete', 'expired', 'lost')) AS failed\n"   \
+    "         FROM run\n"                                                                          \
+    "         LEFT JOIN capture ON capture.job_id = job.id AND capture.run_id = run.id\n"          \
+    "        WHERE run.job_id = job.id) AS counts\n"
+
+Error *store_get_job(Store *store, int64_t id, json_t **ret)
+{
+    static const char summary[] = "SELECT " JOB_SUMMARY " WHERE job.id = $1";
+    static const char targets[] =
+        "SELECT capture.id, host.name AS host, pid, coalesce(capture.state, run.state) AS state,\n"
+        "       CASE WHEN capture.id IS NULL THEN run.error ELSE capture.error END AS error,\n"
+        "       coalesce(nullif(duration_ms, 0), elapsed_ms) AS elapsed_ms,\n"
+        "       coalesce(capture.bytes, run.bytes) AS bytes,\n"
+        "       coalesce(capture.labels, run.labels) AS labels\n"
+        "  FROM run\n"
+        "  JOIN host ON host.id = host_id\n"
+        "  LEFT JOIN capture ON capture.job_id = $1 AND capture.run_id = run.id\n"
+        " WHERE run.job_id = $1\n"
+        " ORDER BY host.name, pid";
+    g_autoptr(json_t) job = NULL;
+    TRY(db_row(store->db, summary, DB_ARGS(DB_NUMBER(id)), &job));
+    if (!job)
+        return error_hint(error_new(ERROR_NOT_FOUND, "there is no job %" PRId64, id),
+                          "'fleetprof job list' shows them");
+    json_t *rows = NULL;
+    TRY(db_rows(store->db, targets, DB_ARGS(DB_NUMBER(id)), &rows));
+    json_object_set_new(job, "captures", rows);
+    *ret = g_steal_pointer(&job);
+    return NULL;
+}
+
+Error *store_list_jobs(Store *store, const Page *page, json_t **ret)
+{
+    static const char sql[] = "SELECT job.id::text AS cursor, job.id::text AS id, " JOB_SUMMARY
+                              " WHERE $1::bigint IS NULL OR job.id < $1\n"
+                              " ORDER BY job.id DESC\n"
+                              " LIMIT $2";
+    return db_page(store->db, sql, DB_NO_ARGS, page, "jobs", ret);
+}
+
+Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids)
+{
+    /* An abort also reaches lost runs, whose data may yet arrive. */
+    static const char sql[] =
+        "WITH ended AS (\n"
+        "    UPDATE job\n"
+        "       SET wanted = CASE WHEN $3 THEN 'abort' ELSE 'stop' END\n"
+        "     WHERE $1::bigint IN (0, id) AND $2::bigint IN (0, token_id) AND wanted <> 'abort'\n"
+        "       AND EXISTS (SELECT FROM run\n"
+        "                    WHERE job_id = job.id AND (active OR ($3 AND $1 <> 0 AND state = "
+        "'lost')))\n"
+        "    RETURNING id\n"
+        "), runs AS (\n"
+        "    UPDATE run\n"
+        "       SET state = CASE WHEN $3 THEN 'aborted' ELSE 'cancelled' END, error = NULL\n"
+        "     WHERE job_id IN (SELECT id FROM ended)\n"
+        "       AND (state = 'queued' OR ($3 AND (active OR state IN ('lost', 'expired'))))\n"
+        ")\n"
+        "SELECT coalesce(json_agg(id::text ORDER BY id), '[]') AS ids FROM ended";
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(
+        store->db, sql,
+        DB_ARGS(DB_NUMBER(ending->job_id), DB_NUMBER(ending->token_id), DB_FLAG(ending->abort)),
+        &row));
+    *ret_ids = json_incref(json_object_get(row, "ids"));
+    return NULL;
+}
+
+Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses)
+{
+    static const char sql[] =
+        "UPDATE run\n"
+        "   SET state = given.state, error = nullif(given.error, ''), updated_at = now(),\n"
+        "       elapsed_ms = given.elapsed_ms, bytes = given.bytes\n"
+        "  FROM jsonb_to_recordset($2)\n"
+        "       AS given (id text, state text, error text, elapsed_ms bigint, bytes bigint)\n"
+        " WHERE run.id = given.id AND host_id = $1 AND (active OR run.state IN ('expired', "
+        "'lost'))\n"
+        "   AND given.state IN ('starting', 'recording', 'finishing', 'uploading',\n"
+        "                       'failed', 'cancelled', 'aborted')";
+    if (json_array_size(statuses) == 0)
+        return NULL;
+    g_autofree char *text = json_to_text(statuses);
+    return db_execute(db, sql, DB_ARGS(DB_NUMBER(host_id), text));
+}
+
+Error *store_list_orders(Store *store, int64_t host_id, const json_t *statuses, json_t **ret)
+{
+    static const char sql[] =
+        "SELECT run.id, CASE WHEN state = 'aborted' THEN 'abort' ELSE wanted END AS wanted,\n"
+        "       state = 'pending' AS may_start, pid, start_ticks, kind, settings, labels\n"
+        "  FROM run\n"
+        "  JOIN job ON job.id = job_id\n"
+        " WHERE host_id = $1\n"
+        "   AND run.id IN (SELECT id FROM run WHERE host_id = $1 AND active AND state <> 'queued'\n"
+        "                   UNION\n"
+        "                  SELECT id FROM jsonb_to_recordset($2) AS held (id text))\n"
+        " ORDER BY job_id, pid\n"
+        " LIMIT 1000";
+    g_autofree char *text = json_to_text(statuses);
+    return db_rows(store->db, sql, DB_ARGS(DB_NUMBER(host_id), text), ret);
+}
+
+Error *store_expire_runs(Store *store)
+{
+    static const char sql[] =
+        "UPDATE run\n"
+        "   SET state = CASE WHEN state = 'pending' THEN 'expired' ELSE 'lost' END,\n"
+        "       error = CASE WHEN state = 'pending'\n"
+        "                    THEN 'the agent did not take the job within 30 seconds'\n"
+        "                    ELSE 'the agent fell silent; it uploads what it recorded when it is "
+        "back'\n"
+        "               END\n"
+        " WHERE id IN (SELECT id\n"
+        "                FROM run\n"
+        "               WHERE active AND state <> 'queued' AND updated_at < now() - interval '30 "
+        "s'\n"
+        "                 FOR UPDATE SKIP LOCKED)";
+    return db_execute(store->db, sql, DB_NO_ARGS);
+}
+
+Error *store_advance_runs(Store *store, json_t **ret_hosts)
+{
+    /* Collectors that do this at the same moment pick the same runs, so the limit holds. */
+    static const char promote[] =
+        "UPDATE run\n"
+        "   SET state = 'pending', updated_at = now()\n"
+        "  FROM (SELECT run.id, parallel,\n"
+        "               row_number() OVER (PARTITION BY job_id\n"
+        "                                  ORDER BY state = 'queued', host_id, pid) AS place\n"
+        "          FROM run\n"
+        "          JOIN job ON job.id = job_id\n"
+        "         WHERE active AND state <> 'uploading' AND parallel IS NOT NULL) AS line\n"
+        " WHERE run.id = line.id AND run.state = 'queued' AND place <= parallel";
+    TRY(db_execute(store->db, promote, DB_NO_ARGS));
+    return db_rows(store->db, "SELECT DISTINCT host_id FROM run WHERE active AND state = 'pending'",
+                   DB_NO_ARGS, ret_hosts);
+}

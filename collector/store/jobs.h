@@ -1,0 +1,51 @@
+/*
+ * Jobs, and their runs: one for each target. A run goes
+ *
+ *     queued → pending → starting → recording → finishing → uploading → uploaded
+ *
+ * or ends as failed, cancelled (stopped before it began), aborted, expired (no agent took it) or
+ * lost (its agent fell silent). The last two are only guesses, which the agent's word overrules.
+ */
+#pragma once
+
+#include "collector/store/access.h"
+
+typedef struct {
+    const char *kind, *selector;
+    const json_t *settings;
+    int64_t parallel; /* 0 for all at once */
+    const json_t
+        *targets; /* {host, pid, start_ticks, labels}, and "error" for one that cannot run */
+    const Principal *creator;
+} NewJob;
+
+Error *job_id_parse(const char *text, int64_t *ret_id);
+
+Error *store_create_job(Store *store, const NewJob *job, int64_t *ret_id);
+
+/** The job, with an entry in "captures" for each target. */
+Error *store_get_job(Store *store, int64_t id, json_t **ret);
+
+/** Newest first. */
+Error *store_list_jobs(Store *store, const Page *page, json_t **ret);
+
+typedef struct {
+    int64_t job_id;   /* 0 for every job */
+    int64_t token_id; /* 0 for anyone's */
+    bool abort;
+} JobEnding;
+
+/** *ret_ids lists the jobs that were still running. */
+Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids);
+
+/** `statuses` has {id, state, error, elapsed_ms, bytes}, as the host's agent reports them. */
+Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses);
+
+/** The runs that the host should know of: those under way, and those in `statuses`. */
+Error *store_list_orders(Store *store, int64_t host_id, const json_t *statuses, json_t **ret);
+
+/** Gives up on runs whose agents are silent. */
+Error *store_expire_runs(Store *store);
+
+/** Lets queued runs start as their job's limit allows, and lists {host_id} with runs to deliver. */
+Error *store_advance_runs(Store *store, json_t **ret_hosts);

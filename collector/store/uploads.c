@@ -1,0 +1,185 @@
+#include "collector/store/uploads.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static char *owner_key(const Principal *owner)
+{
+    return g_strdup_printf("%s:%" PRId64, owner->role == ROLE_HOST ? "host" : "token", owner->id);
+}
+
+static Error *is_stored(Store *store, const char *id, const char *owner, bool *ret)
+{
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(store->db, "SELECT owner FROM capture WHERE id = $1", DB_ARGS(id), &row));
+    if (row && strcmp(json_get_text(row, "owner"), owner) != 0)
+        return error_new(ERROR_FORBIDDEN, "the id %s belongs to another uploader", id);
+    *ret = row != NULL;
+    return NULL;
+}
+
+static Error *drop(Store *store, const char *id)
+{
+    /* The row lock keeps a completion from publishing the file while it is removed. */
+    static const char sql[] = "DELETE FROM upload\n"
+                              " WHERE id = $1\n"
+                              "RETURNING EXISTS (SELECT FROM capture WHERE id = $1) AS stored";
+    g_autoptr(Db) transaction = NULL;
+    g_autoptr(json_t) row = NULL;
+    TRY(db_begin(store->db, &transaction));
+    TRY(db_row(transaction, sql, DB_ARGS(id), &row));
+    if (row && !json_get_flag(row, "stored"))
+        TRY(artefacts_remove(store->artefacts, id));
+    return db_commit(transaction);
+}
+
+/* ERROR_CONFLICT tells an agent to drop its copy, so nothing else may use that code here. */
+static Error *check_run(Db *db, const char *run, const Principal *owner)
+{
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(db, "SELECT state FROM run WHERE id = $1 AND host_id = $2 FOR UPDATE",
+               DB_ARGS(run, DB_NUMBER(owner->id)), &row));
+    if (!row)
+        return error_new(ERROR_FORBIDDEN, "the host '%s' was not given that run", owner->name);
+    if (strcmp(json_get_text(row, "state"), "aborted") == 0)
+        return error_new(ERROR_CONFLICT, "the job was aborted");
+    return NULL;
+}
+
+Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret)
+{
+    static const char sql[] =
+        "INSERT INTO upload (id, owner, run_id, bytes, sha256, details)\n"
+        "VALUES ($1, $2, $3, $4, $5, $6)\n"
+        "    ON CONFLICT (id) DO UPDATE\n"
+        "   SET parts = CASE WHEN (upload.bytes, upload.sha256) = ($4, $5) THEN upload.parts ELSE "
+        "0 END,\n"
+        "       run_id = $3, bytes = $4, sha256 = $5, details = $6, updated_at = now()\n"
+        " WHERE upload.owner = $2\n"
+        "RETURNING parts";
+    g_autofree char *owner = owner_key(upload->owner);
+    bool stored = false;
+    TRY(is_stored(store, upload->id, owner, &stored));
+    g_autoptr(json_t) row = NULL;
+    if (!stored) {
+        if (upload->run)
+            TRY(check_run(store->db, upload->run, upload->owner));
+        g_autofree char *details = json_to_text(upload->details);
+        TRY(db_row(store->db, sql,
+                   DB_ARGS(upload->id, owner, upload->run, DB_NUMBER(upload->bytes), upload->sha256,
+                           details),
+                   &row));
+        if (!row)
+            return error_new(ERROR_FORBIDDEN, "the id %s belongs to another uploader", upload->id);
+    }
+    *ret = json_pack("{ss sb sI sI}", "id", upload->id, "stored", stored, "parts",
+                     (json_int_t)json_get_integer(row, "parts"), "part_bytes",
+                     (json_int_t)UPLOAD_PART_BYTES);
+    return NULL;
+}
+
+static Error *find(Store *store, const char *id, const char *owner, json_t **ret)
+{
+    static const char sql[] = "SELECT run_id, bytes, sha256, parts\n"
+                              "  FROM upload\n"
+                              " WHERE id = $1 AND owner = $2\n"
+                              "   AND NOT EXISTS (SELECT FROM capture WHERE id = $1)";
+    TRY(db_row(store->db, sql, DB_ARGS(id, owner), ret));
+    return *ret ? NULL : error_new(ERROR_NOT_FOUND, "there is no open upload %s", id);
+}
+
+Error *store_add_part(Store *store, const char *id, const Principal *owner, int64_t number,
+                      GBytes *part)
+{
+    static const char sql[] =
+        "UPDATE upload\n"
+        "   SET parts = greatest(parts, $2::integer + 1), updated_at = now()\n"
+        " WHERE id = $1";
+    g_autofree char *key = owner_key(owner);
+    g_autoptr(json_t) upload = NULL;
+    TRY(find(store, id, key, &upload));
+    int64_t next = json_get_integer(upload, "parts");
+    if (number > next)
+        return error_new(ERROR_MISUSE, "part %" PRId64 " comes next, not %" PRId64, next, number);
+
+    uint64_t offset = number * UPLOAD_PART_BYTES, bytes = json_get_integer(upload, "bytes");
+    uint64_t due = offset < bytes ? MIN(UPLOAD_PART_BYTES, bytes - offset) : 0;
+    if (due == 0 || g_bytes_get_size(part) != due)
+        return error_new(ERROR_MISUSE, "part %" PRId64 " has %zu bytes, not %" PRIu64, number,
+                         g_bytes_get_size(part), due);
+    TRY(artefacts_write_part(store->artefacts, id, offset, g_bytes_get_data(part, NULL), due));
+    return db_execute(store->db, sql, DB_ARGS(id, DB_NUMBER(number)));
+}
+
+static Error *create_capture(Store *store, const char *id, const Principal *owner,
+                             const json_t *upload)
+{
+    /* Kind, labels and time are provisional until the file has been read. */
+    static const char sql[] =
+        "WITH whole AS (DELETE FROM upload WHERE id = $1 AND sha256 = $2 RETURNING *),\n"
+        "     over AS (UPDATE run SET state = 'uploaded', error = NULL\n"
+        "               WHERE id IN (SELECT run_id FROM whole)\n"
+        "           RETURNING job_id, labels)\n"
+        "INSERT INTO capture (id, owner, run_id, job_id, kind, labels, started_at, file_name,\n"
+        "                     bytes, sha256, details)\n"
+        "SELECT whole.id, owner, run_id, job_id, stated ->> 'kind',\n"
+        "       coalesce(stated -> 'labels', '{}') || jsonb_build_object('kind', stated ->> "
+        "'kind'),\n"
+        "       coalesce((details ->> 'time')::timestamptz, now()), details ->> 'file_name',\n"
+        "       bytes, sha256, given\n"
+        "  FROM whole\n"
+        "  LEFT JOIN over ON true\n"
+        "  LEFT JOIN job ON job.id = job_id,\n"
+        "       LATERAL (SELECT details || jsonb_strip_nulls(\n"
+        "                       jsonb_build_object('kind', job.kind, 'labels', over.labels))) AS a "
+        "(given),\n"
+        "       LATERAL (SELECT '{\"kind\": \"cpu\"}' || given) AS b (stated)\n"
+        "RETURNING id";
+    g_autoptr(Db) transaction = NULL;
+    TRY(db_begin(store->db, &transaction));
+    if (json_get_text(upload, "run_id"))
+        TRY(check_run(transaction, json_get_text(upload, "run_id"), owner));
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(transaction, sql, DB_ARGS(id, json_get_text(upload, "sha256")), &row));
+    if (!row)
+        return error_new(ERROR_UNAVAILABLE, "the upload %s changed while it was being completed",
+                         id);
+    return db_commit(transaction);
+}
+
+Error *store_complete_upload(Store *store, const char *id, const Principal *owner, bool *ret_fresh)
+{
+    g_autofree char *key = owner_key(owner);
+    bool stored = false;
+    TRY(is_stored(store, id, key, &stored));
+    *ret_fresh = !stored;
+    if (stored)
+        return NULL;
+
+    g_autoptr(json_t) upload = NULL;
+    TRY(find(store, id, key, &upload));
+    uint64_t bytes = json_get_integer(upload, "bytes");
+    if (json_get_integer(upload, "parts") * UPLOAD_PART_BYTES < bytes)
+        return error_new(ERROR_MISUSE, "the upload lacks part %" PRId64,
+                         json_get_integer(upload, "parts"));
+
+    Error *error = artefacts_commit(store->artefacts, id, bytes, json_get_text(upload, "sha256"))
+                       ?: create_capture(store, id, owner, upload);
+    if (error && (error->code == ERROR_BAD_DATA || error->code == ERROR_CONFLICT))
+        log_failure("could not drop an upload", drop(store, id));
+    return error;
+}
+
+Error *store_drop_stale_uploads(Store *store)
+{
+    static const char sql[] =
+        "SELECT id\n"
+        "  FROM upload\n"
+        " WHERE updated_at < now() - interval '1 day'\n"
+        "    OR EXISTS (SELECT FROM run WHERE run.id = run_id AND state = 'aborted')";
+    g_autoptr(json_t) rows = NULL;
+    TRY(db_rows(store->db, sql, DB_NO_ARGS, &rows));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        TRY(drop(store, json_get_text(json_array_get(rows, i), "id")));
+    return NULL;
+}

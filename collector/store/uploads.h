@@ -1,0 +1,30 @@
+/* Artefacts on their way in. An upload's id becomes its capture's, so every step can be repeated.
+ */
+#pragma once
+
+#include "collector/store/access.h"
+#include "lib/base/units.h"
+
+#define UPLOAD_PART_BYTES (8 * MIB)
+
+typedef struct {
+    const char *id;
+    const Principal *owner;
+    int64_t bytes;
+    const char *sha256;
+    const char *run;       /* for a host: the run that this came from */
+    const json_t *details; /* for an import: {kind, labels, time, file_name}, each optional */
+} NewUpload;
+
+/** Opens or resumes it. *ret is {id, stored, parts, part_bytes}. */
+Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret);
+
+/** Parts come in order; one that has arrived already may come again. */
+Error *store_add_part(Store *store, const char *id, const Principal *owner, int64_t number,
+                      GBytes *part);
+
+/** Makes file and row durable, and queues the capture for ingest. */
+Error *store_complete_upload(Store *store, const char *id, const Principal *owner, bool *ret_fresh);
+
+/** Removes uploads that nobody has continued for a day. */
+Error *store_drop_stale_uploads(Store *store);
