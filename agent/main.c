@@ -1,11 +1,36 @@
-#include <string.h>
-
+/* fleetprof-agent: the host daemon, and the recorder behind `fleetprof record`. */
+#include "agent/daemon/daemon.h"
 #include "agent/record.h"
-#include "lib/base/error.h"
+#include "lib/base/config.h"
 
-int main(int count, char **words)
+static void print_help(void)
 {
-    if (count > 1 && strcmp(words[1], "record") == 0)
-        return record_main(words + 2);
-    return error_report(error_new(ERROR_MISUSE, "usage: fleetprof-agent record KIND [options]"));
+    puts("usage: fleetprof-agent --url URL --data DIR [OPTIONS]\n\n"
+         "Lists this host's processes to a collector, and takes the captures that it asks for.\n"
+         "The first start needs a join token, in FLEETPROF_JOIN_TOKEN or --join-token-file.\n"
+         "As root it reaches every process; otherwise only those of its own user.\n\nOptions:");
+    options_print_help(stdout, OPTION_GROUPS(daemon_options));
+}
+
+static Error *run(char **words)
+{
+    g_autoptr(Options) options = NULL;
+    TRY(config_load(OPTION_GROUPS(daemon_options), words, &options));
+    if (options_has(options, "help")) {
+        print_help();
+        return NULL;
+    }
+    if (options_has(options, "version")) {
+        puts("fleetprof-agent " FLEETPROF_VERSION);
+        return NULL;
+    }
+    g_auto(Settings) settings = {0};
+    return settings_read(options, &settings) ?: daemon_run(&settings);
+}
+
+int main(int argc, char **argv)
+{
+    if (g_strcmp0(argv[1], "record") == 0)
+        return record_main(argv + 2);
+    return error_report(run(argv + 1));
 }

@@ -1,9 +1,17 @@
-agent_deps = [dotnet, spec]
+agent_deps = [dotnet, spec, wire, nanomsg]
 agent = declare_dependency(
   link_with: static_library(
     'agent',
     'capture/runner.c',
     'capture/session.c',
+    'daemon/daemon.c',
+    'daemon/enrolment.c',
+    'daemon/inventory.c',
+    'daemon/link.c',
+    'daemon/runs.c',
+    'daemon/settings.c',
+    'daemon/spool.c',
+    'daemon/uploader.c',
     'record.c',
     'target/cpu_times.c',
     'target/identity.c',

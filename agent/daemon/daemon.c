@@ -1,0 +1,227 @@
+#include "agent/daemon/daemon.h"
+
+#include "agent/daemon/enrolment.h"
+#include "agent/daemon/inventory.h"
+#include "agent/daemon/link.h"
+#include "agent/daemon/uploader.h"
+#include "lib/base/files.h"
+#include "lib/base/log.h"
+#include "lib/base/loop.h"
+#include "lib/base/signals.h"
+#include "lib/wire/envelope.h"
+#include "lib/wire/messages.h"
+
+enum {
+    PROGRESS_MS = 500,
+    MAX_BACKOFF_MS = 10000,
+    LAST_UPLOADS_MS = 5000,
+    FAREWELL_MS = 1000,
+    MAIN_TICK_MS = 250
+};
+
+typedef struct {
+    const Settings *settings;
+    Runs *runs;
+    atomic_bool stopping, connected;
+    Error *_Atomic refusal; /* ends the daemon */
+
+    GMutex lock; /* guards these two against changes of runs while they come and go */
+    Loop *loop;
+    Uploader *uploader;
+
+    /* The loop's own. */
+    char *credential;
+    Link *link;
+    Inventory *inventory;
+    uint64_t orders_version;
+    unsigned failures;
+    int64_t paused_until_ms;
+    int ready_fd;
+} Daemon;
+
+static void on_change(void *context)
+{
+    Daemon *daemon = context;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&daemon->lock);
+    if (daemon->loop)
+        loop_wake(daemon->loop);
+    if (daemon->uploader)
+        uploader_wake(daemon->uploader);
+}
+
+static Error *open_link(Daemon *daemon)
+{
+    if (!daemon->credential)
+        TRY(enrolment_request(daemon->settings, &daemon->stopping, &daemon->credential));
+    g_autoptr(HttpClient) client = NULL;
+    TRY(settings_client(daemon->settings, daemon->credential, &daemon->stopping, &client));
+    TRY(link_open(client, daemon->settings->labels, &daemon->link));
+    inventory_reset(daemon->inventory);
+    uploader_set_credential(daemon->uploader, daemon->credential);
+    return NULL;
+}
+
+static Error *connect_or_enrol_again(Daemon *daemon)
+{
+    bool had_credential = daemon->credential != NULL;
+    g_autoptr(Error) error = open_link(daemon);
+    if (!error || error->code != ERROR_UNAUTHENTICATED || !had_credential ||
+        !daemon->settings->join_token)
+        return g_steal_pointer(&error);
+    /* The collector decides whether the join token outweighs a revocation. */
+    char *credential = NULL;
+    TRY(enrolment_request(daemon->settings, &daemon->stopping, &credential));
+    g_free(daemon->credential);
+    daemon->credential = credential;
+    return open_link(daemon);
+}
+
+static Pb__Poll build_poll(Daemon *daemon, GPtrArray *owned)
+{
+    Pb__Poll poll = PB__POLL__INIT;
+    poll.protocol = PROTOCOL_VERSION;
+    poll.orders_version = daemon->orders_version;
+    inventory_report(daemon->inventory, &poll, owned);
+    runs_report(daemon->runs, &poll, owned);
+    return poll;
+}
+
+static void note_connected(Daemon *daemon)
+{
+    daemon->failures = 0;
+    if (atomic_exchange(&daemon->connected, true))
+        return;
+    if (daemon->ready_fd < 0)
+        log_info("connected", "url", daemon->settings->url);
+    else
+        log_failure("could not announce readiness",
+                    fd_write_all(daemon->ready_fd, "ready\n", 6, "to --ready-fd"));
+    fd_close(&daemon->ready_fd);
+}
+
+/* A poll with news is never replaced, because the next one's process list builds on it. */
+static Error *exchange(Daemon *daemon, bool *ret_has_runs)
+{
+    g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
+    Pb__Poll poll = build_poll(daemon, owned);
+    TRY(link_send(daemon->link, &poll));
+
+    g_autoptr(Pb__Orders) orders = NULL;
+    while (!orders) {
+        if (atomic_load(&daemon->stopping) ||
+            (!poll_has_news(&poll) && inventory_has_news(daemon->inventory)))
+            return NULL;
+        TRY(link_receive(daemon->link, &orders));
+    }
+    note_connected(daemon);
+    runs_obey(daemon->runs, orders);
+    runs_acknowledge(daemon->runs, &poll);
+    daemon->orders_version = orders->version;
+    *ret_has_runs = poll.n_runs > 0 && runs_unfinished(daemon->runs) > 0;
+    return NULL;
+}
+
+static bool is_final(const Error *error)
+{
+    return error->code == ERROR_UNAUTHENTICATED || error->code == ERROR_FORBIDDEN ||
+           error->code == ERROR_MISUSE;
+}
+
+static int64_t step(void *context)
+{
+    Daemon *daemon = context;
+    if (monotonic_ms() < daemon->paused_until_ms)
+        return MAX(daemon->paused_until_ms - monotonic_ms(), 0);
+
+    bool has_runs = false;
+    g_autoptr(Error) error = daemon->link ? NULL : connect_or_enrol_again(daemon);
+    if (error && is_final(error)) {
+        daemon->paused_until_ms = monotonic_ms() + INT32_MAX;
+        atomic_store(&daemon->refusal, g_steal_pointer(&error));
+        return 0;
+    }
+    error = error ?: exchange(daemon, &has_runs);
+    if (!error)
+        return has_runs ? PROGRESS_MS : 0;
+
+    atomic_store(&daemon->connected, false);
+    g_clear_pointer(&daemon->link, link_free);
+    daemon->paused_until_ms = monotonic_ms() + backoff_ms(++daemon->failures, MAX_BACKOFF_MS);
+    if (backoff_is_worth_logging(daemon->failures) && !atomic_load(&daemon->stopping))
+        log_warn("no link to the collector, will retry", "error", error->message, "hint",
+                 error->hint);
+    return 0;
+}
+
+/* So that the host is offline at once, and no job waits for it. */
+static void say_farewell(Daemon *daemon)
+{
+    g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
+    Pb__Poll poll = build_poll(daemon, owned);
+    poll.leaving = true;
+    g_autoptr(Pb__Orders) orders = NULL;
+    g_autoptr(Error) error = link_send(daemon->link, &poll);
+    for (int64_t until_ms = monotonic_ms() + FAREWELL_MS;
+         !error && !orders && monotonic_ms() < until_ms;)
+        error = link_receive(daemon->link, &orders);
+}
+
+static void wind_down(Daemon *daemon)
+{
+    runs_wind_down(daemon->runs);
+    int64_t until_ms = monotonic_ms() + LAST_UPLOADS_MS;
+    while (atomic_load(&daemon->connected) && runs_unfinished(daemon->runs) > 0 &&
+           monotonic_ms() < until_ms)
+        g_usleep(20000);
+
+    atomic_store(&daemon->stopping, true);
+    g_mutex_lock(&daemon->lock);
+    Loop *loop = g_steal_pointer(&daemon->loop);
+    g_mutex_unlock(&daemon->lock);
+    loop_stop(loop);
+    g_mutex_lock(&daemon->lock);
+    Uploader *uploader = g_steal_pointer(&daemon->uploader);
+    g_mutex_unlock(&daemon->lock);
+    uploader_stop(uploader);
+    if (daemon->link)
+        say_farewell(daemon);
+}
+
+static Error *serve(Daemon *daemon, Spool *spool)
+{
+    g_autoptr(Runs) runs = runs_new(spool, (int)daemon->settings->max_captures, on_change, daemon);
+    daemon->runs = runs;
+    daemon->inventory = inventory_new();
+    g_mutex_lock(&daemon->lock);
+    daemon->uploader = uploader_start(daemon->settings, runs);
+    uploader_set_credential(daemon->uploader, daemon->credential);
+    daemon->loop = loop_start("link", step, daemon);
+    g_mutex_unlock(&daemon->lock);
+
+    while (!signals_wait_for_stop(MAIN_TICK_MS) && !atomic_load(&daemon->refusal))
+        continue;
+    wind_down(daemon);
+    link_free(daemon->link);
+    inventory_free(daemon->inventory);
+    return atomic_load(&daemon->refusal);
+}
+
+Error *daemon_run(const Settings *settings)
+{
+    signals_block_stop();
+    TRY(directory_ensure(settings->data, 0700));
+    AUTO_FD data_lock = -1;
+    TRY(error_hint(directory_lock(settings->data, &data_lock),
+                   "each agent needs a --data directory of its own"));
+    g_autofree char *spool_path = g_build_filename(settings->data, "spool", NULL);
+    g_autoptr(Spool) spool = NULL;
+    TRY(spool_open(spool_path, settings->spool_bytes, settings->spool_age_ms, &spool));
+
+    Daemon daemon = {.settings = settings, .ready_fd = (int)settings->ready_fd};
+    TRY(enrolment_load(settings, &daemon.credential));
+    g_mutex_init(&daemon.lock);
+    Error *error = serve(&daemon, spool);
+    g_mutex_clear(&daemon.lock);
+    g_free(daemon.credential);
+    return error;
+}

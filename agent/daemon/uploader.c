@@ -1,0 +1,97 @@
+#include "agent/daemon/uploader.h"
+
+#include "lib/base/files.h"
+#include "lib/base/log.h"
+#include "lib/base/loop.h"
+#include "lib/base/units.h"
+#include "lib/wire/upload.h"
+
+enum { IDLE_MS = 60000, MAX_BACKOFF_MS = 30000 };
+
+struct Uploader {
+    const Settings *settings;
+    Runs *runs;
+    Loop *loop;
+    atomic_bool stopping;
+    char *_Atomic offered; /* a credential on its way to the loop */
+
+    /* The loop's own. */
+    char *credential;
+    unsigned failures;
+    int64_t paused_until_ms;
+};
+
+static UploadResult send_entry(Uploader *uploader, const SpoolEntry *entry, Error **ret_why)
+{
+    AUTO_FD fd = -1;
+    Error *error = *ret_why = spool_read(entry, &fd);
+    if (error)
+        return error->code == ERROR_TIMEOUT || error->code == ERROR_NOT_FOUND ? UPLOAD_HOPELESS
+                                                                              : UPLOAD_RETRY;
+
+    /* A client for each upload: an idle connection would hold a thread of the collector. */
+    g_autoptr(HttpClient) client = NULL;
+    g_autoptr(json_t) details = json_pack("{ss}", "run", entry->run);
+    error = settings_client(uploader->settings, uploader->credential, &uploader->stopping, &client)
+                ?: upload_file(client, entry->id, fd, details);
+    *ret_why = error_wrap(error, "uploading");
+    if (!error)
+        return UPLOAD_DONE;
+    return error->code == ERROR_CONFLICT ? UPLOAD_HOPELESS : UPLOAD_RETRY; /* its job was aborted */
+}
+
+static int64_t step(void *context)
+{
+    Uploader *uploader = context;
+    char *offered = atomic_exchange(&uploader->offered, NULL);
+    if (offered) {
+        g_free(uploader->credential);
+        uploader->credential = offered;
+        uploader->paused_until_ms = 0;
+    }
+    if (monotonic_ms() < uploader->paused_until_ms)
+        return MAX(uploader->paused_until_ms - monotonic_ms(), 0);
+    SpoolEntry *entry = uploader->credential ? runs_borrow_upload(uploader->runs) : NULL;
+    if (!entry)
+        return IDLE_MS;
+
+    g_autoptr(Error) why = NULL;
+    UploadResult result = send_entry(uploader, entry, &why);
+    uploader->failures = result == UPLOAD_RETRY ? uploader->failures + 1 : 0;
+    if (result == UPLOAD_RETRY) {
+        uploader->paused_until_ms = monotonic_ms() + backoff_ms(uploader->failures, MAX_BACKOFF_MS);
+        if (backoff_is_worth_logging(uploader->failures))
+            log_warn("upload failed, will retry", "capture", entry->id, "error", why->message);
+    }
+    runs_return_upload(uploader->runs, entry, result, why);
+    return 0;
+}
+
+Uploader *uploader_start(const Settings *settings, Runs *runs)
+{
+    Uploader *uploader = g_new0(Uploader, 1);
+    uploader->settings = settings;
+    uploader->runs = runs;
+    uploader->loop = loop_start("uploader", step, uploader);
+    return uploader;
+}
+
+void uploader_set_credential(Uploader *uploader, const char *credential)
+{
+    g_free(atomic_exchange(&uploader->offered, g_strdup(credential)));
+    loop_wake(uploader->loop);
+}
+
+void uploader_wake(Uploader *uploader)
+{
+    loop_wake(uploader->loop);
+}
+
+void uploader_stop(Uploader *uploader)
+{
+    atomic_store(&uploader->stopping, true);
+    loop_stop(uploader->loop);
+    g_free(atomic_load(&uploader->offered));
+    g_free(uploader->credential);
+    g_free(uploader);
+}
