@@ -1,6 +1,36 @@
 #include "cli/command.h"
 
+#include <string.h>
+
 #include "lib/base/text.h"
+#include "lib/wire/http.h"
+
+const OptionSpec output_options[] = {{"output", "FILE", "where to write it; - is stdout", 'o'},
+                                     {0}};
+
+Error *command_output(const Invocation *invocation, OutputFile **ret)
+{
+    const char *path = options_text(invocation->options, "output");
+    if (!path || !*path)
+        return error_new(ERROR_MISUSE, "%s needs -o FILE (- for stdout)",
+                         invocation->command->name);
+    if (strcmp(path, "-") == 0 && wants_json(invocation))
+        return error_new(ERROR_MISUSE, "--json and -o - would both write to stdout");
+    return output_open(path, ret);
+}
+
+Error *command_path(const Invocation *invocation, const char *collection, const char *prefix,
+                    const char *suffix, char **ret)
+{
+    const char *given = options_argument(invocation->options, 0);
+    g_autofree char *name =
+        g_strstrip(g_strdup(given + (g_str_has_prefix(given, prefix) ? strlen(prefix) : 0)));
+    if (!*name || strchr(name, '/'))
+        return error_new(ERROR_MISUSE, "%s needs %s, not '%s'", invocation->command->name,
+                         invocation->command->arguments, given);
+    *ret = http_path(collection, name, suffix);
+    return NULL;
+}
 
 bool wants_json(const Invocation *invocation)
 {
@@ -37,6 +67,29 @@ void command_print(const Invocation *invocation, const json_t *report)
     else
         table_print_text(stdout, invocation->command->table, report);
     print_warnings(report);
+}
+
+void command_confirm(const Invocation *invocation, const json_t *report, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (wants_json(invocation))
+        print_json(report);
+    else
+        text_print_line(stdout, "%s", line);
+    print_warnings(report);
+}
+
+void print_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *line = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fflush(stdout);
+    text_print_line(stderr, "%s", line);
 }
 
 /* Warnings come last, where a long table cannot scroll them away. */

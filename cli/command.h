@@ -1,6 +1,7 @@
 /* A command is a row in a table. Dispatch, help and "did you mean" all read those rows. */
 #pragma once
 
+#include "lib/base/files.h"
 #include "lib/base/options.h"
 #include "lib/views/view.h"
 
@@ -9,8 +10,7 @@ typedef struct Command Command;
 typedef struct {
     const Command *command;
     Options *options;
-    char **words; /* as typed, after the command's name */
-    int status;   /* the exit status when `run` returns no error */
+    int status; /* the exit status when `run` returns no error */
 } Invocation;
 
 enum { ANY_NUMBER = INT32_MAX };
@@ -39,11 +39,27 @@ Command view_command(const View *view);
 /** Runs `view` on a file, and prints it as `invocation` asks. */
 Error *view_print_file(const Invocation *invocation, const View *view, const char *path);
 
+/** The API path of what the first argument names, which may carry `prefix`, as in job:7. */
+Error *command_path(const Invocation *invocation, const char *collection, const char *prefix,
+                    const char *suffix, char **ret);
+
+/** -o, and the file that it names. */
+extern const OptionSpec output_options[];
+Error *command_output(const Invocation *invocation, OutputFile **ret);
+
 bool wants_json(const Invocation *invocation);
 bool wants_csv(const Invocation *invocation);
 
 /** Prints the report's warnings to stderr, then the report as JSON, CSV or text. */
 void command_print(const Invocation *invocation, const json_t *report);
+
+/** Prints the report for --json, and otherwise one line. */
+void command_confirm(const Invocation *invocation, const json_t *report, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+/** A line for people, on stderr. */
+void print_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
 void print_view(const Invocation *invocation, const View *view, const json_t *report);
 void print_warnings(const json_t *report);
 void print_json(const json_t *report);

@@ -9,7 +9,14 @@ static const struct {
     const char *title; /* NULL continues the section before */
     const Command *commands;
 } sections[] = {
+    {"Capturing", capture_commands},
+    {NULL, record_commands},
+    {NULL, fleet_commands},
+    {NULL, job_commands},
     {"Views, of a file or of stored captures", NULL},
+    {"History", history_commands},
+    {"Running", up_commands},
+    {NULL, access_commands},
 };
 
 static const OptionSpec common_options[] = {
@@ -20,10 +27,6 @@ static const OptionSpec common_options[] = {
 static const OptionSpec csv_options[] = {{"csv", NULL, "print the table as CSV"}, {0}};
 static const OptionSpec collector_options[] = {
     {"url", "URL", "the collector, in place of FLEETPROF_URL or the saved one"},
-    {0},
-};
-static const OptionSpec output_options[] = {
-    {"output", "FILE", "where to write it; - is stdout", 'o'},
     {0},
 };
 
@@ -124,7 +127,7 @@ static int run(const Command *command, char **words, bool help)
     g_autoptr(GPtrArray) group_list = option_groups_of(command);
     OptionGroups groups = (OptionGroups)group_list->pdata;
     g_autoptr(Options) options = options_new();
-    Invocation invocation = {command, options, words};
+    Invocation invocation = {command, options};
 
     Error *error = options_add_words(options, groups, words);
     if (error && !error->hint)

@@ -1,9 +1,6 @@
 /* Runs any view: here on files, or at the collector on stored captures. */
-#include <string.h>
-
-#include "cli/command.h"
-#include "lib/base/files.h"
-#include "lib/base/text.h"
+#include "cli/remote.h"
+#include "lib/views/stored.h"
 
 Error *view_print_file(const Invocation *invocation, const View *view, const char *path)
 {
@@ -15,15 +12,33 @@ Error *view_print_file(const Invocation *invocation, const View *view, const cha
     return NULL;
 }
 
-static Error *open_output(const Invocation *invocation, OutputFile **ret)
+static Error *compute(const Invocation *invocation, ViewRequest request, json_t **ret_report)
 {
-    const char *path = options_text(invocation->options, "output");
-    if (!path)
-        return error_new(ERROR_MISUSE, "%s needs -o FILE (- for stdout)",
-                         invocation->command->name);
-    if (strcmp(path, "-") == 0 && wants_json(invocation))
-        return error_new(ERROR_MISUSE, "--json and -o - would both write to stdout");
-    return output_open(path, ret);
+    const View *view = invocation->command->view;
+    unsigned remote = is_remote_source(request.source) + is_remote_source(request.base_source);
+    if (remote == 0 &&
+        (options_has(request.options, "since") || options_has(request.options, "until")))
+        return error_hint(
+            error_new(ERROR_MISUSE,
+                      "--since and --until choose stored captures, and do not apply to a file"),
+            "--from-offset and --to-offset choose a part of a capture");
+    if (remote == 0)
+        return view_run(view, &request, ret_report);
+
+    /* Before connecting, so that misuse shows without a collector. */
+    const char *sources[] = {request.base_source, request.source};
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        g_autoptr(StoredSource) parsed = NULL;
+        if (is_remote_source(sources[i]))
+            TRY(stored_source_parse(sources[i], &parsed));
+    }
+    g_autoptr(HttpClient) client = NULL;
+    TRY(connection_open(invocation, &client));
+    if (remote == 1U + view->compares)
+        return remote_view(client, view, &request, ret_report);
+    MixedResolver mixed = mixed_resolver(client, request.options);
+    request.resolver = &mixed.resolver;
+    return view_run(view, &request, ret_report);
 }
 
 static Error *run_view(Invocation *invocation)
@@ -37,13 +52,13 @@ static Error *run_view(Invocation *invocation)
     };
     g_autoptr(OutputFile) output = NULL;
     if (view->writes_file) {
-        TRY(open_output(invocation, &output));
+        TRY(command_output(invocation, &output));
         request.out = output->stream;
         request.out_name = options_text(invocation->options, "output");
     }
 
     g_autoptr(json_t) report = NULL;
-    TRY(view_run(view, &request, &report));
+    TRY(compute(invocation, request, &report));
     if (output)
         TRY(output_commit(output));
     if (!output || wants_json(invocation)) {
@@ -51,7 +66,7 @@ static Error *run_view(Invocation *invocation)
         return NULL;
     }
     if (output->stream != stdout)
-        text_print_line(stderr, "wrote %s", request.out_name);
+        print_note("wrote %s", request.out_name);
     print_warnings(report);
     return NULL;
 }

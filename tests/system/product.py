@@ -23,8 +23,8 @@ def environment(**extra):
     kept = {k: v for k, v in os.environ.items() if not k.startswith("FLEETPROF_")}
     return {
         **kept,
-        "XDG_CONFIG_HOME": "/nonexistent",
-        "XDG_DATA_HOME": "/nonexistent",
+        "XDG_CONFIG_HOME": os.devnull,
+        "XDG_DATA_HOME": os.devnull,
         "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
         "UBSAN_OPTIONS": f"halt_on_error=1:print_stacktrace=1:exitcode={SANITIZER_STATUS}",
         **{name: str(value) for name, value in extra.items()},

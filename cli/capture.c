@@ -1,0 +1,118 @@
+/* capture: starts a job, follows it, and prints its report. */
+#include "cli/job.h"
+#include "cli/remote.h"
+#include "lib/base/selector.h"
+#include "lib/base/text.h"
+#include "lib/spec/spec.h"
+
+static const OptionSpec capture_options[] = {
+    {"max-targets", "N", "capture at most N of the matches, picked at random"},
+    {"parallel", "N", "capture at most N at a time (default: all at once)"},
+    {"label", "KEY=VALUE", "add a label to the captures", .repeats = true},
+    {"detach", NULL, "print the job's id, and do not wait"},
+    {"dry-run", NULL, "only list what would be captured"},
+    {0},
+};
+
+/* Checked here too, so that misuse shows without a collector. */
+static Error *describe_job(const Options *options, json_t **ret)
+{
+    g_autoptr(CaptureSpec) spec = NULL;
+    g_autoptr(Selector) selector = NULL;
+    g_autoptr(json_t) labels = json_object();
+    int64_t max_targets = 0, parallel = 0;
+    TRY(spec_parse(options_argument(options, 0), options, &spec));
+    TRY(selector_parse(options_argument(options, 1), &selector));
+    TRY(options_labels(options, "label", labels));
+    TRY(options_integer(options, "max-targets", 1, INT32_MAX, &max_targets));
+    TRY(options_integer(options, "parallel", 1, INT32_MAX, &parallel));
+    *ret = json_pack("{ss ss so sO sI sI sb}", "kind", spec->kind->name, "selector",
+                     options_argument(options, 1), "options",
+                     options_to_json(options, OPTION_GROUPS(spec_options)), "labels", labels,
+                     "max_targets", (json_int_t)max_targets, "parallel", (json_int_t)parallel,
+                     "dry_run", options_has(options, "dry-run"));
+    return NULL;
+}
+
+static size_t count_in_state(const json_t *job, const char *state)
+{
+    size_t count = 0, index;
+    json_t *target;
+    json_array_foreach (json_object_get(job, "captures"), index, target)
+        count += g_strcmp0(json_get_text(target, "state"), state) == 0;
+    return count;
+}
+
+static Error *print_result(const Invocation *invocation, HttpClient *client, json_t *job)
+{
+    const char *id = json_get_text_or(job, "job", "");
+    const View *view = view_find("top");
+    size_t targets = json_array_size(json_object_get(job, "captures")),
+           done = count_in_state(job, "done");
+    g_autofree char *source = g_strconcat("job:", id, NULL);
+    g_autoptr(Options) defaults = options_new();
+    g_autoptr(json_t) report = NULL;
+    g_autoptr(Error) error =
+        done + count_in_state(job, "incomplete") > 0
+            ? remote_view(client, view, &(ViewRequest){.source = source, .options = defaults},
+                          &report)
+            : NULL;
+
+    json_object_set(job, "report", report);
+    json_array_extend(json_object_get(job, "warnings"), json_object_get(report, "warnings"));
+    if (wants_json(invocation)) {
+        print_json(job);
+        print_warnings(report);
+    } else if (report) {
+        print_view(invocation, view, report);
+        print_note("Stored as %s; 'fleetprof job show %s' lists its captures.", source, id);
+    }
+    if (error || done == targets)
+        return g_steal_pointer(&error);
+    return error_new(ERROR_FAILED, "%zu of %zu target%s did not yield a complete capture",
+                     targets - done, targets, text_plural(targets));
+}
+
+static Error *capture(Invocation *invocation)
+{
+    g_autoptr(json_t) request = NULL;
+    g_autoptr(HttpClient) client = NULL;
+    g_autoptr(json_t) job = NULL;
+    TRY(describe_job(invocation->options, &request));
+    TRY(connection_open(invocation, &client));
+    TRY(http_call(client, "POST", "/jobs", request, &job));
+    if (options_has(invocation->options, "dry-run")) {
+        command_print(invocation, job);
+        return NULL;
+    }
+    const char *id = json_get_text_or(job, "job", "");
+    if (options_has(invocation->options, "detach")) {
+        command_confirm(invocation, job, "%s", id);
+        print_note("Started job %s; see 'fleetprof job show %s'.", id, id);
+        invocation->status = count_in_state(job, "failed") > 0;
+        return NULL;
+    }
+
+    size_t targets = json_array_size(json_object_get(job, "captures"));
+    print_warnings(job);
+    print_note("Job %s: %s for %s from %zu process%s; Ctrl-C stops early.", id,
+               json_get_text_or(job, "kind", ""),
+               json_get_text_or(json_object_get(job, "settings"), "duration", ""), targets,
+               targets == 1 ? "" : "es");
+    g_autoptr(json_t) warnings = json_incref(json_object_get(job, "warnings"));
+    TRY(job_follow(client, &job));
+    json_object_set(job, "warnings", warnings);
+    return print_result(invocation, client, job);
+}
+
+const Command capture_commands[] = {
+    {"capture", "KIND SELECTOR", 2, 2, "Capture from every matching process, and print the report",
+     .details = "KIND is cpu. A selector matches the labels that 'fleetprof ps --json' shows.\n"
+                "The exit status is 1 unless every target yields a complete capture.\n",
+     .examples =
+         "fleetprof capture cpu service=orders\n"
+         "fleetprof capture cpu 'service=orders,host=~web-.*' --duration 30s --max-targets 5",
+     .options = OPTION_GROUPS(spec_options, capture_options), .table = &job_targets_table,
+     .run = capture},
+    {0},
+};

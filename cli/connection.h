@@ -1,0 +1,31 @@
+/* Which collector a command talks to, and as whom. */
+#pragma once
+
+#include "cli/command.h"
+#include "lib/wire/http.h"
+
+/** From --url and the environment; else from `login`'s config; else from a local `up`. */
+Error *connection_open(const Invocation *invocation, HttpClient **ret);
+
+/** One call on a new connection. Takes `body`, which may be NULL. */
+Error *connection_call(const Invocation *invocation, const char *method, const char *path,
+                       json_t *body, json_t **ret);
+
+/** Revokes the token or host that the first argument names. */
+Error *connection_revoke(const Invocation *invocation, const char *collection, const char *noun);
+
+/** Fetches a list, page by page, and prints it. A limit of 0 is everything. */
+Error *connection_print_list(const Invocation *invocation, const char *path, json_t *query,
+                             int64_t limit);
+
+/** Adds the option to a query, if it was given, in a form that means the same at the collector. */
+Error *query_add_time(json_t *query, const Options *options, const char *name);
+
+/** Adds the first argument, if there is one, once it has been checked. */
+Error *query_add_selector(json_t *query, const Options *options);
+
+/** Saves the client config; *ret_path is where. */
+Error *connection_save(const HttpSettings *settings, char **ret_path);
+
+/** The link by which a running `up` makes its env file known. */
+char *local_up_link(void);

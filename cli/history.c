@@ -1,0 +1,207 @@
+/* captures, import, get and link. */
+#include <sodium.h>
+#include <string.h>
+
+#include "cli/connection.h"
+#include "lib/base/files.h"
+#include "lib/base/input.h"
+#include "lib/base/loop.h"
+#include "lib/base/text.h"
+#include "lib/wire/secret.h"
+#include "lib/wire/upload.h"
+
+enum { UPLOAD_ATTEMPTS = 4, MAX_POLL_MS = 500 };
+
+static Error *list_captures(Invocation *invocation)
+{
+    const Options *options = invocation->options;
+    int64_t limit = 25;
+    g_autoptr(json_t) query = json_object();
+    TRY(options_integer(options, "limit", 0, INT32_MAX, &limit));
+    TRY(query_add_selector(query, options));
+    TRY(query_add_time(query, options, "since") ?: query_add_time(query, options, "until"));
+    return connection_print_list(invocation, "/captures", query, limit);
+}
+
+static Error *send_file(HttpClient *client, const char *path, const char *id, json_t *details)
+{
+    g_autoptr(Input) input = NULL;
+    TRY(input_open(path, &input));
+    if (input->size == 0)
+        return error_new(ERROR_BAD_DATA, "%s is empty", path);
+    g_autofree char *name = g_path_get_basename(strcmp(path, "-") == 0 ? "stdin" : path);
+    json_object_set_new(details, "file_name", json_text(name));
+
+    for (unsigned attempt = 1;; attempt++) {
+        g_autoptr(Error) error = upload_file(client, id, input->fd, details);
+        if (!error || error->code != ERROR_UNAVAILABLE || attempt == UPLOAD_ATTEMPTS)
+            return error_wrap(g_steal_pointer(&error), "importing %s", path);
+        g_usleep(backoff_ms(attempt, 2000) * 1000);
+    }
+}
+
+static Error *await_ingest(HttpClient *client, const char *id, json_t **ret)
+{
+    g_autofree char *path = http_path("captures", id, "");
+    for (int64_t pause_ms = 5;; pause_ms = MIN(2 * pause_ms, MAX_POLL_MS)) {
+        g_autoptr(json_t) capture = NULL;
+        TRY(error_wrap(http_call(client, "GET", path, NULL, &capture),
+                       "waiting for capture %s, which is uploaded", id));
+        if (g_strcmp0(json_get_text(capture, "state"), "ingesting") != 0) {
+            *ret = g_steal_pointer(&capture);
+            return NULL;
+        }
+        g_usleep(pause_ms * 1000);
+    }
+}
+
+static Error *import_one(HttpClient *client, const char *path, json_t *details, json_t *report)
+{
+    g_autofree char *id = id_new();
+    TRY(send_file(client, path, id, details));
+    json_t *capture = NULL;
+    TRY(await_ingest(client, id, &capture));
+    json_array_append_new(json_object_get(report, "captures"), capture);
+
+    const char *why = json_get_text(capture, "error");
+    if (g_strcmp0(json_get_text(capture, "state"), "failed") == 0)
+        return error_hint(error_new(ERROR_BAD_DATA, "%s could not be read: %s", path, why),
+                          "it is kept as capture %s, which 'fleetprof get' downloads", id);
+    if (why)
+        json_append_once(json_object_get(report, "warnings"), "%s is incomplete: %s", path, why);
+    return NULL;
+}
+
+static Error *import(Invocation *invocation)
+{
+    const Options *options = invocation->options;
+    g_autoptr(json_t) details =
+        json_pack("{s{} so}", "labels", "kind", json_text(options_text(options, "kind")));
+    TRY(options_labels(options, "label", json_object_get(details, "labels")));
+    TRY(query_add_time(details, options, "time"));
+    g_autoptr(HttpClient) client = NULL;
+    TRY(connection_open(invocation, &client));
+
+    /* A bad file does not hold up the others; trouble with the collector does. */
+    g_autoptr(json_t) report = json_pack("{s[] s[]}", "captures", "warnings");
+    for (size_t i = 0; options_argument(options, i); i++) {
+        Error *error = import_one(client, options_argument(options, i), details, report);
+        bool hopeless =
+            error && (error->code == ERROR_UNAVAILABLE || error->code == ERROR_UNAUTHENTICATED ||
+                      error->code == ERROR_MISUSE);
+        int status = error_report(error);
+        invocation->status = MAX(invocation->status, status);
+        if (hopeless)
+            break;
+    }
+    if (wants_json(invocation) || json_array_size(json_object_get(report, "captures")) > 0)
+        command_print(invocation, report);
+    return NULL;
+}
+
+typedef struct {
+    OutputFile *output;
+    crypto_hash_sha256_state hash;
+} Download;
+
+static Error *save_piece(const void *data, size_t size, void *context)
+{
+    Download *download = context;
+    crypto_hash_sha256_update(&download->hash, data, size);
+    return fd_write_all(fileno(download->output->stream), data, size, download->output->path);
+}
+
+static Error *get(Invocation *invocation)
+{
+    g_autofree char *path = NULL;
+    g_autoptr(OutputFile) output = NULL;
+    g_autoptr(HttpClient) client = NULL;
+    TRY(command_path(invocation, "captures", "capture:", "/artefact", &path));
+    TRY(command_output(invocation, &output));
+    TRY(connection_open(invocation, &client));
+
+    Download download = {output};
+    crypto_hash_sha256_init(&download.hash);
+    g_autoptr(json_t) about = NULL;
+    TRY(http_send(client, &(HttpRequest){"GET", path, .sink = save_piece, .context = &download},
+                  &about));
+    uint8_t digest[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256_final(&download.hash, digest);
+    g_autofree char *sha256 = text_hex(digest, sizeof(digest));
+    if (g_strcmp0(sha256, json_get_text(about, "sha256")) != 0)
+        return error_hint(
+            error_new(ERROR_BAD_DATA, "the download does not match the capture's SHA-256"),
+            "try again; if it stays so, the collector's copy is damaged");
+    TRY(output_commit(output));
+
+    g_autofree char *size = size_format(json_get_integer(about, "bytes"));
+    if (wants_json(invocation))
+        print_json(about);
+    else if (output->stream != stdout)
+        print_note("wrote %s, %s", options_text(invocation->options, "output"), size);
+    return NULL;
+}
+
+static Error *create_link(Invocation *invocation)
+{
+    g_autofree char *path = NULL;
+    g_autoptr(HttpClient) client = NULL;
+    g_autoptr(json_t) link = NULL;
+    TRY(command_path(invocation, "captures", "capture:", "/links", &path));
+    TRY(connection_open(invocation, &client));
+    TRY(http_call(client, "POST", path, NULL, &link));
+    /* Behind a proxy, only the client knows the address. */
+    json_object_set_new(
+        link, "url",
+        json_sprintf("%s%s", http_client_url(client), json_get_text_or(link, "path", "")));
+    command_confirm(invocation, link, "%s", json_get_text(link, "url"));
+    return NULL;
+}
+
+static const OptionSpec list_options[] = {
+    {"since", "TIME", "leave out captures that started earlier"},
+    {"until", "TIME", "leave out captures that started later"},
+    {"limit", "N", "show at most N; 0 for all (default 25)"},
+    {0},
+};
+
+static const OptionSpec import_options[] = {
+    {"label", "KEY=VALUE", "set a label, over any that the file has", .repeats = true},
+    {"kind", "KIND", "what the files measure (default: what they say, else cpu)"},
+    {"time", "TIME", "when they started (default: what they say, else now)"},
+    {0},
+};
+
+static const Column capture_columns[] = {
+    {"ID", "id"},
+    {"STARTED", "started_at", CELL_TIME},
+    {"KIND", "kind"},
+    {"SERVICE", "labels.service"},
+    {"HOST", "labels.host"},
+    {"PID", "labels.pid"},
+    {"SIZE", "bytes", CELL_BYTES},
+    {"STATE", "state"},
+    {"FILE", "file_name", .optional = true},
+    {"ERROR", "error", .optional = true},
+    {NULL, "duration_ms", CELL_MILLISECONDS},
+    {NULL, "sha256"},
+    {NULL, "labels", CELL_LABELS},
+    {0},
+};
+
+static const Table capture_table = {"captures", capture_columns, "No captures match."};
+
+const Command history_commands[] = {
+    {"captures", "[SELECTOR]", 0, 1, "List stored captures, newest first",
+     .examples = "fleetprof captures service=orders --since 7d",
+     .options = OPTION_GROUPS(list_options), .table = &capture_table, .run = list_captures},
+    {"import", "FILE...", 1, ANY_NUMBER, "Store profiles from files",
+     .details = "It returns once they can be queried. - is stdin.\n",
+     .examples = "fleetprof import trace.nettrace --label service=orders --time '2026-03-01 14:00'",
+     .options = OPTION_GROUPS(import_options), .table = &capture_table, .run = import},
+    {"get", "ID -o FILE", 1, 1, "Download a capture's file, unchanged",
+     .options = OPTION_GROUPS(output_options), .run = get},
+    {"link", "ID", 1, 1, "Print a download link that is good for 30 minutes",
+     .details = "Whoever has the link needs no token.\n", .run = create_link},
+    {0},
+};

@@ -1,0 +1,12 @@
+/* What `capture` and the `job` commands share. */
+#pragma once
+
+#include "cli/connection.h"
+
+extern const Table job_targets_table;
+
+/**
+ * Shows progress until the job is over, and replaces *job with its last state. The first Ctrl-C
+ * stops the job, keeping its data; the second only stops the waiting.
+ */
+Error *job_follow(HttpClient *client, json_t **job);
