@@ -1,10 +1,11 @@
 """Runs `fleetprof-agent record`, and checks the files that it writes."""
 
 import contextlib
+import json
 import subprocess
 
-from dotnet import dotnet_trace, sdk_environment
-from product import AGENT, environment, report, wait_until
+from dotnet import build_project, dotnet_root, dotnet_trace, sdk_environment
+from product import AGENT, ROOT, environment, report, wait_until
 
 BUSY_METHOD = "Work.Burn"
 
@@ -60,12 +61,17 @@ def check_capture(path, complete=True):
     return info
 
 
-def check_microsoft_reads(path):
-    done = subprocess.run(
-        [dotnet_trace(), "report", path, "topN", "--number", "20"],
-        env=sdk_environment(),
-        capture_output=True,
-        text=True,
-    )
+def run_tool(*command):
+    done = subprocess.run(command, env=sdk_environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert BUSY_METHOD in done.stdout
+    return done.stdout
+
+
+def check_microsoft_reads(path):
+    assert BUSY_METHOD in run_tool(dotnet_trace(), "report", path, "topN", "--number", "20")
+    checker = build_project(ROOT / "tests/apps/traceorder") / "TraceOrder.dll"
+    seen = json.loads(run_tool(dotnet_root() / "dotnet", checker, path))
+    assert (seen["lost"], seen["backwards"]) == (0, 0)
+    assert json.loads(seen["agent"]["CaptureStart"]["Json"])["kind"] == "cpu"
+    assert seen["agent"]["ThreadCpu"]["CpuNs"] > 0
+    assert "complete" in json.loads(seen["agent"]["CaptureEnd"]["Json"])

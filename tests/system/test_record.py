@@ -61,6 +61,21 @@ def test_a_target_that_dies_leaves_named_samples(runtime, death, path):
     check_microsoft_reads(path)
 
 
+def test_the_spare_rundown_does_not_rename_reused_addresses(path):
+    with (
+        start_app("dynamic") as app,
+        start_recorder(path, "--pid", app.pid, duration="10m") as recorder,
+    ):
+        recorder.wait_for_samples()
+        enough = app.cpu_seconds() + 2
+        wait_until(lambda: app.cpu_seconds() > enough, "several generated methods")
+        os.kill(app.pid, signal.SIGKILL)
+        recorder.finish()
+    for letter in "AB":
+        callers = report("callers", path, "--raw", "--focus", f"Dynamic{letter}(")["callers"]
+        assert [f"Run{letter}" in caller["name"] for caller in callers] == [True]
+
+
 @every_runtime
 @pytest.mark.parametrize("dies", [False, True])
 def test_a_child_that_inherits_the_stream_does_not_prolong_it(runtime, dies, path):
