@@ -7,8 +7,8 @@ typedef struct {
     uint64_t includes;
     StackId node;  /* STACK_DROPPED once a frame was excluded */
     FrameId group; /* the entry group of its last frame that stayed */
-    bool has_frame, has_user_frame;
-    bool in_framework; /* `node` is FRAMEWORK_MARKER */
+    FrameId name;  /* of `node` */
+    enum { NO_FRAME, NO_USER_FRAME, IN_FRAMEWORK, UNDER_USER_FRAME } phase;
 } StackState;
 
 typedef struct {
@@ -130,28 +130,30 @@ static inline FrameId advance(const Filter *filter, const Stack *nodes, const Ve
         state->node = STACK_DROPPED;
         return 0;
     }
-    if (verdict->folded && state->has_frame)
+    if (verdict->folded && state->phase != NO_FRAME)
         return 0;
-    state->has_frame = true;
     state->includes |= verdict->includes;
 
     if (verdict->owner == OWNER_FRAMEWORK) {
-        if (state->has_user_frame || state->in_framework)
+        if (state->phase == UNDER_USER_FRAME || state->phase == IN_FRAMEWORK)
             return 0;
-        state->in_framework = true;
+        state->phase = IN_FRAMEWORK;
         return filter->framework_marker;
     }
     if (verdict->owner == OWNER_USER) {
-        if (state->in_framework)
+        if (state->phase == IN_FRAMEWORK) {
             state->node = nodes[state->node].caller;
-        state->has_user_frame = true;
+            state->name = nodes[state->node].frame;
+        }
+        state->phase = UNDER_USER_FRAME;
+    } else if (state->phase != UNDER_USER_FRAME) {
+        state->phase = NO_USER_FRAME;
     }
-    state->in_framework = false;
 
     if (verdict->group && verdict->group == state->group)
         return 0;
     state->group = verdict->group;
-    return verdict->name == nodes[state->node].frame && !filter->keep_recursion ? 0 : verdict->name;
+    return verdict->name == state->name && !filter->keep_recursion ? 0 : verdict->name;
 }
 
 static Error *map_stacks(Filter *filter, const Profile *profile)
@@ -164,6 +166,9 @@ static Error *map_stacks(Filter *filter, const Profile *profile)
     nodes[0] = (Stack){0};
 
     for (StackId id = 1; id < profile->stack_count; id++) {
+        /* With tens of thousands of frames, waiting for verdicts is half of this loop's time. */
+        __builtin_prefetch(
+            &by_frame[profile->stacks[MIN(id + 16, profile->stack_count - 1)].frame]);
         Stack stack = profile->stacks[id];
         StackState state = states[stack.caller];
         if (state.node != STACK_DROPPED) {
@@ -176,6 +181,7 @@ static Error *map_stacks(Filter *filter, const Profile *profile)
             if (name) {
                 nodes[node_count] = (Stack){name, state.node};
                 state.node = node_count++;
+                state.name = name;
             }
         }
         states[id] = state;

@@ -66,7 +66,7 @@ static bool is_in_family(const char *name, const char *const *families)
 static bool is_framework_directory(const char *directory)
 {
     static const char *const patterns[] = {
-        "*/shared/Microsoft.*.App*",
+        "*?shared?Microsoft.*.App*",
         "*/host/fxr*",
         "/lib",
         "/lib64",

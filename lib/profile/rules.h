@@ -8,7 +8,7 @@
 #include "lib/profile/pattern.h"
 #include "lib/profile/presets.h"
 
-enum { MAX_PATTERNS = 1000, MAX_INCLUDES = 64, MAX_MATCHING_SECONDS = 20 };
+enum { MAX_PATTERNS = 1000, MAX_INCLUDES = 64, MAX_MATCHING_SECONDS = 10 };
 
 /* Each list is NULL or ends with NULL; each of its strings may hold several items split by ';'. */
 typedef struct {
@@ -41,7 +41,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rules, rules_free)
 
 /**
  * `directory` is that of the frame's module, or "". The new name is interned in `names`. Fails once
- * matching has taken MAX_MATCHING_SECONDS over all calls.
+ * matching has taken MAX_MATCHING_SECONDS of CPU time over all calls.
  */
 Error *rules_judge(Rules *rules, const Frame *frame, const char *directory, FrameTable *names,
                    Verdict *ret);

@@ -31,7 +31,7 @@ static bool *mark_outermost(Tally *tally, const CallTree *tree)
             sizes[tree->row_nodes[row]] = 1;
     for (StackId node = tree->node_count - 1; node > 0; node--) {
         uint32_t *caller_size = &sizes[nodes[node].caller];
-        *caller_size += sizes[node] + (sizes[node] && !*caller_size);
+        *caller_size += sizes[node] + ((sizes[node] > 0) & (*caller_size == 0));
     }
 
     g_autofree uint32_t *next_position = g_new(uint32_t, tree->node_count);
@@ -50,27 +50,33 @@ static bool *mark_outermost(Tally *tally, const CallTree *tree)
     uint64_t *subtree_ends = by_name(&tally->subtree_ends, sizeof(uint64_t), tree);
     for (uint32_t i = 0; i < sizes[0]; i++) {
         uint64_t position = tally->nodes_seen + i, *end = &subtree_ends[nodes[order[i]].frame];
-        if (position >= *end) {
-            outermost[order[i]] = true;
-            *end = position + sizes[order[i]];
-        }
+        outermost[order[i]] = position >= *end;
+        *end = MAX(*end, position + sizes[order[i]]);
     }
     tally->nodes_seen += sizes[0];
     return outermost;
 }
 
-static void add_costs(Tally *tally, const CallTree *tree, const bool *outermost)
+/* `sums` is a When cell that takes the inclusive costs too, or NULL. */
+static void add_costs(Tally *tally, const CallTree *tree, const bool *outermost, float *sums)
 {
     NameCost *costs = by_name(&tally->costs, sizeof(NameCost), tree);
-    g_autofree double *callees = g_new0(double, tree->node_count);
-    g_autofree double *exclusive = tree_exclusive(tree);
-    for (StackId node = tree->node_count; node-- > 0;) {
-        NameCost *cost = &costs[tree->nodes[node].frame];
-        double inclusive = exclusive[node] + callees[node];
-        callees[tree->nodes[node].caller] += inclusive;
-        cost->exclusive += exclusive[node];
-        cost->inclusive += outermost[node] ? inclusive : 0;
-        cost->seen |= outermost[node];
+    g_autofree double *inclusive = g_new0(double, tree->node_count);
+    for (uint32_t row = 0; row < tree->profile->row_count; row++) {
+        StackId node = tree->row_nodes[row];
+        if (node != STACK_DROPPED) {
+            inclusive[node] += tree_row_value(tree, row);
+            costs[tree->nodes[node].frame].exclusive += tree_row_value(tree, row);
+        }
+    }
+    for (StackId id = tree->node_count; id-- > 0;) {
+        Stack node = tree->nodes[id];
+        double counted = inclusive[id] * outermost[id];
+        inclusive[node.caller] += inclusive[id];
+        costs[node.frame].inclusive += counted;
+        costs[node.frame].seen |= outermost[id];
+        if (sums)
+            sums[node.frame] += counted;
     }
 }
 
@@ -149,18 +155,6 @@ static void add_buckets(Tally *tally, const CallTree *tree, const bool *outermos
     }
 }
 
-/* Without times inside the profile, all that is known is that its cost lies within its span. */
-static void add_whole(Tally *tally, const CallTree *tree, const bool *outermost, Span range)
-{
-    g_autofree double *inclusive = tree_exclusive(tree);
-    tree_accumulate(tree, inclusive);
-    float *sums = when_cover(&tally->when, range, tree->names->count);
-    for (StackId node = 0; node < tree->node_count; node++)
-        sums[tree->nodes[node].frame] += outermost[node] ? inclusive[node] : 0;
-    if (outermost[0])
-        tally->longest_untimed_ns = MAX(tally->longest_untimed_ns, range.end_ns - range.start_ns);
-}
-
 static bool is_timed(const CallTree *tree)
 {
     for (uint32_t row = 0; row < tree->profile->row_count; row++)
@@ -169,7 +163,11 @@ static bool is_timed(const CallTree *tree)
     return true;
 }
 
-static void add_times(Tally *tally, const CallTree *tree, const bool *outermost)
+/*
+ * Of a profile without times inside, all that is known is that its cost lies within its span. For
+ * such a one this returns the When cell that is to take the cost; otherwise NULL.
+ */
+static float *add_times(Tally *tally, const CallTree *tree, const bool *outermost)
 {
     const Profile *profile = tree->profile;
     bool placed = profile->origin.started_at_us > 0 && profile->origin.started_at_us < MAX_START_US;
@@ -187,24 +185,26 @@ static void add_times(Tally *tally, const CallTree *tree, const bool *outermost)
         has_range ? profile->range_end_ns : MIN(profile->origin.duration_ns, MAX_TIME_NS);
     tally->unbounded |= end_ns <= start_ns && outermost[0];
     if (end_ns <= start_ns || tally->unbounded || (tally->unplaced && tally->trees > 1))
-        return;
+        return NULL;
     Span range = {origin_ns + start_ns, origin_ns + MAX(end_ns, start_ns + WHEN_BUCKETS)};
     when_extend(&tally->when, range);
-    if (has_range && (profile->when || profile->row_count == 0))
+    if (has_range && (profile->when || profile->row_count == 0)) {
         add_buckets(tally, tree, outermost, range);
-    else
-        add_whole(tally, tree, outermost, range);
+        return NULL;
+    }
+    if (outermost[0])
+        tally->longest_untimed_ns = MAX(tally->longest_untimed_ns, range.end_ns - range.start_ns);
+    return when_cover(&tally->when, range, tree->names->count);
 }
 
 void tally_add(Tally *tally, const CallTree *tree)
 {
     tally->trees++;
     g_autofree bool *outermost = mark_outermost(tally, tree);
-    add_costs(tally, tree, outermost);
+    add_costs(tally, tree, outermost,
+              tally->wants_times ? add_times(tally, tree, outermost) : NULL);
     if (tree->thread_slices)
         tree_each_slice(tree, add_slice, &(SliceTally){&tally->by_slice, outermost});
-    if (tally->wants_times)
-        add_times(tally, tree, outermost);
 }
 
 NameCost tally_cost(const Tally *tally, FrameId name)
