@@ -5,18 +5,21 @@
 #include "lib/views/analysis.h"
 #include "lib/views/report.h"
 
-static Error *find_format(const ViewRequest *request, const ExportFormat **ret)
+/* By --format, else by the output's extension; NULL when neither names one. */
+static const ExportFormat *find_format(const char *name, const char *out_name)
 {
-    const char *name = options_text(request->options, "format");
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (const ExportFormat *format = export_formats; format->name; format++) {
+    for (const ExportFormat *format = export_formats; format->name; format++)
         if (name ? strcmp(name, format->name) == 0
-                 : g_str_has_suffix(request->out_name ?: "", format->extension)) {
-            *ret = format;
-            return NULL;
-        }
+                 : g_str_has_suffix(out_name ?: "", format->extension))
+            return format;
+    return NULL;
+}
+
+static Error *no_such_format(const char *name)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const ExportFormat *format = export_formats; format->name; format++)
         g_string_append_printf(known, "%s%s", known->len ? ", " : "", format->name);
-    }
     return error_hint(name ? error_new(ERROR_MISUSE, "there is no format '%s' to export", name)
                            : error_new(ERROR_MISUSE, "export needs --format FORMAT"),
                       "the formats are %s", known->str);
@@ -58,9 +61,11 @@ static Error *write_best(const ViewRequest *request, const ExportFormat *format,
 
 static Error *run(const ViewRequest *request, json_t *report)
 {
-    const ExportFormat *format = NULL;
+    const char *name = options_text(request->options, "format");
+    const ExportFormat *format = find_format(name, request->out_name);
+    if (!format)
+        return no_such_format(name);
     uint32_t limit = 0;
-    TRY(find_format(request, &format));
     TRY(analysis_limit(request->options, &limit));
     if (limit != UINT32_MAX)
         return error_hint(error_new(ERROR_MISUSE, "an export keeps every stack, so --limit is 0"),

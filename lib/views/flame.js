@@ -103,7 +103,7 @@ function fitting(characters, room) {
 function labelFor(name, room) {
   const withoutModule = name.replace(/^[^(<!]+!(?=[^?])/, "");
   let characters;
-  for (const label of [name, withoutModule, withoutModule.replace(/(?<=\w|>)\(.*\)/, "")]) {
+  for (const label of [name, withoutModule, withoutModule.replace(/(?<=\w|>)\([^()]*\)/g, "")]) {
     characters = Array.from(label);
     if (fitting(characters, room) === characters.length) return label;
   }

@@ -19,6 +19,13 @@ char *report_amount(const json_t *report, const json_t *object, const char *key)
     return has_unit ? g_steal_pointer(&amount) : g_strconcat(amount, " ", unit, NULL);
 }
 
+char *report_range(const json_t *object, const char *start_key, const char *end_key)
+{
+    g_autofree char *start = table_format_cell(CELL_TIME, json_object_get(object, start_key), NULL);
+    g_autofree char *end = table_format_cell(CELL_TIME, json_object_get(object, end_key), NULL);
+    return g_strdup_printf("from %s to %s", start, end);
+}
+
 char *report_source(const json_t *report)
 {
     const json_t *source = json_object_get(report, "source");
@@ -32,11 +39,8 @@ char *report_source(const json_t *report)
         g_string_append_printf(text, " %s", json_get_text(source, "kind"));
     g_string_append(text, captures == 1 ? " capture" : " captures");
     if (json_get_text(source, "since") && json_get_text(source, "until")) {
-        g_autofree char *since =
-            table_format_cell(CELL_TIME, json_object_get(source, "since"), NULL);
-        g_autofree char *until =
-            table_format_cell(CELL_TIME, json_object_get(source, "until"), NULL);
-        g_string_append_printf(text, " from %s to %s", since, until);
+        g_autofree char *range = report_range(source, "since", "until");
+        g_string_append_printf(text, " %s", range);
     }
     return g_string_free(text, false);
 }

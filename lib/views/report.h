@@ -9,6 +9,9 @@ char *report_count(double count);
 /** The member `key` of `object`, formatted in the report's unit and followed by it. */
 char *report_amount(const json_t *report, const json_t *object, const char *key);
 
+/** "from A to B", in local time. */
+char *report_range(const json_t *object, const char *start_key, const char *end_key);
+
 /** "3 cpu captures from A to B" for stored captures, "3 captures" for files, NULL for one file. */
 char *report_source(const json_t *report);
 

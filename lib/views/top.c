@@ -1,5 +1,6 @@
 /* Methods by cost: PerfView's By Name. */
 #include <math.h>
+#include <string.h>
 
 #include "lib/base/text.h"
 #include "lib/views/by.h"
@@ -41,9 +42,17 @@ static int compare_names(const void *a, const void *b, void *context)
                          tree_name(top->analysis->names, right));
 }
 
-static json_t *offset_ms(const Top *top, uint64_t time_ns)
+/* Sets "KEY_ms", from the start of the earliest capture, and "KEY_at" where the clock is known. */
+static void set_time(const Top *top, json_t *object, const char *key, uint64_t time_ns)
 {
-    return json_amount((double)(time_ns - top->tally->origin_ns) / NS_PER_MS);
+    g_autofree char *offset_key = g_strconcat(key, "_ms", NULL);
+    json_object_set_new(object, offset_key,
+                        json_amount((double)(time_ns - top->tally->origin_ns) / NS_PER_MS));
+    if (top->tally->origin_ns) {
+        g_autofree char *clock_key = g_strconcat(key, "_at", NULL);
+        g_autofree char *moment = time_format(time_ns / NS_PER_US);
+        json_object_set_new(object, clock_key, json_text(moment));
+    }
 }
 
 /* For time, 100% is one thread busy in each process captured; else half the fullest bucket. */
@@ -61,12 +70,10 @@ static void scale_when(Top *top, json_t *report)
                        : unit_ns > 0      ? covered_ns[i] / unit_ns
                                           : fullest / 2;
 
-    g_autofree char *origin =
-        top->tally->origin_ns ? time_format(top->tally->origin_ns / NS_PER_US) : NULL;
-    json_object_set_new(report, "when",
-                        json_pack("{so so so}", "origin", json_text(origin), "start_ms",
-                                  offset_ms(top, when->range.start_ns), "end_ms",
-                                  offset_ms(top, when->range.end_ns)));
+    json_t *range = json_object();
+    set_time(top, range, "start", when->range.start_ns);
+    set_time(top, range, "end", when->range.end_ns);
+    json_object_set_new(report, "when", range);
 }
 
 static json_t *when_of(const Top *top, FrameId name)
@@ -88,8 +95,8 @@ static json_t *row_of(const Top *top, FrameId name)
     if (tally_has_when(top->tally))
         json_object_set_new(row, "when", when_of(top, name));
     if (tally_has_times(top->tally)) {
-        json_object_set_new(row, "first_ms", offset_ms(top, times_of(top, name).start_ns));
-        json_object_set_new(row, "last_ms", offset_ms(top, times_of(top, name).end_ns - 1));
+        set_time(top, row, "first", times_of(top, name).start_ns);
+        set_time(top, row, "last", times_of(top, name).end_ns - 1);
     }
     return row;
 }
@@ -126,32 +133,44 @@ static Error *run(const ViewRequest *request, json_t *report)
     return NULL;
 }
 
-static const Column columns[] = {
-    {"Exc %", "exclusive_percent", CELL_PERCENT},
-    {"Exclusive", "exclusive", CELL_AMOUNT},
-    {"Inc %", "inclusive_percent", CELL_PERCENT},
-    {"Inclusive", "inclusive", CELL_AMOUNT},
-    BY_COLUMN,
-    {"When", "when", CELL_TEXT, true},
-    {"First", "first_ms", CELL_MILLISECONDS, true},
-    {"Last", "last_ms", CELL_MILLISECONDS, true},
-    {"Name", "name"},
-    {0},
-};
-static const Table table = {"rows", columns, NO_SAMPLES};
+/* Offsets suit one capture, and the clock several. */
+static void print_rows(FILE *out, const json_t *report,
+                       void (*print)(FILE *, const Table *, const json_t *))
+{
+    bool several = json_get_number(report, "captures") > 1;
+    const Column columns[] = {
+        {"Exc %", "exclusive_percent", CELL_PERCENT},
+        {"Exclusive", "exclusive", CELL_AMOUNT},
+        {"Inc %", "inclusive_percent", CELL_PERCENT},
+        {"Inclusive", "inclusive", CELL_AMOUNT},
+        BY_COLUMN,
+        {"When", "when", CELL_TEXT, true},
+        {"First", several ? "first_at" : "first_ms", several ? CELL_TIME : CELL_MILLISECONDS, true},
+        {"Last", several ? "last_at" : "last_ms", several ? CELL_TIME : CELL_MILLISECONDS, true},
+        {"Name", "name"},
+        {0},
+    };
+    print(out, &(Table){"rows", columns, NO_SAMPLES}, report);
+}
 
 static void print_text(FILE *out, const json_t *report)
 {
     if (!report_print_heading(out, report))
         return;
-    table_print_text(out, &table, report);
+    print_rows(out, report, table_print_text);
     report_print_cut(out, report, "rows", "row_count", "names");
+
+    const json_t *when = json_object_get(report, "when");
+    if (when && json_get_number(report, "captures") > 1) {
+        g_autofree char *range = report_range(when, "start_at", "end_at");
+        text_print_line(out, "When runs %s; a blank is time without a capture", range);
+    }
     by_print_legend(out, report);
 }
 
 static void print_csv(FILE *out, const json_t *report)
 {
-    by_print_csv(out, &table, report);
+    print_rows(out, report, by_print_csv);
 }
 
 static const OptionSpec top_options[] = {

@@ -44,6 +44,20 @@ static void add_quality(Quality *sum, const Quality *quality)
     sum->kernel_cpu_ns += quality->kernel_cpu_ns;
 }
 
+static void add_samples(Trust *trust, const Profile *part)
+{
+    double running = 0, unnamed = 0;
+    bool has_unnamed = part->origin.quality.unnamed_frames > 0;
+    for (uint32_t i = 0; i < part->row_count; i++) {
+        double samples = part->rows[i].waiting ? 0 : profile_values(part, i)[0];
+        running += samples;
+        if (has_unnamed && frame_is_unnamed(profile_leaf(part, part->rows[i].stack)))
+            unnamed += samples;
+    }
+    trust->running_samples += running;
+    trust->unnamed_samples += unnamed;
+}
+
 static void add_cpu(Trust *trust, const Profile *part)
 {
     /* These figures cover the whole capture, and say nothing of a window in it. */
@@ -75,12 +89,12 @@ void trust_add(Trust *trust, const Profile *part)
     const Origin *origin = &part->origin;
     add_quality(&trust->quality, &origin->quality);
     trust->incomplete_parts += !origin->quality.complete;
-    for (uint32_t i = 0; i < part->row_count; i++)
-        trust->running_samples += part->rows[i].waiting ? 0 : profile_values(part, i)[0];
+    add_samples(trust, part);
     add_cpu(trust, part);
 
     count_in(trust->kinds, origin->kind);
-    count_in(trust->engines, json_get_text(origin->labels, "engine"));
+    count_in(trust->engines,
+             json_get_text(origin->labels, "engine") ?: json_get_text(origin->settings, "engine"));
     for (size_t i = 0; i < json_array_size(origin->warnings); i++) {
         const char *note = json_string_value(json_array_get(origin->warnings, i));
         if (json_object_size(trust->notes) < MAX_NOTES_KEPT || json_get_integer(trust->notes, note))
@@ -121,12 +135,15 @@ static void warn_of_stacks(const Trust *trust, json_t *warnings)
                          "%.1f%% of samples have cut stacks: their outer callers are missing, so "
                          "trust exclusive figures over inclusive ones",
                          100 * cut_share);
-    double unnamed_share = quality->unnamed_frames / MAX(quality->frames, quality->unnamed_frames);
-    if (unnamed_share >= UNNAMED_FRAMES_SHARE)
+    /* In deep stacks the innermost frames are few, yet they carry all exclusive cost. */
+    double of_frames = quality->unnamed_frames / MAX(quality->frames, 1);
+    double of_samples = trust->unnamed_samples / MAX(trust->running_samples, 1);
+    if (MAX(of_frames, of_samples) >= UNNAMED_FRAMES_SHARE)
         json_append_once(warnings,
-                         "%.1f%% of frames are unnamed: symbols or the runtime's list of methods "
-                         "were missing; --group-by module shows where they are",
-                         100 * unnamed_share);
+                         "%.1f%% of frames are unnamed, and %.1f%% of samples end in one: symbols "
+                         "or the runtime's list of methods were missing; --fold '!?' charges them "
+                         "to their callers",
+                         100 * of_frames, 100 * of_samples);
 }
 
 static void warn_of_cpu(const Trust *trust, json_t *warnings)

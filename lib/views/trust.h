@@ -10,6 +10,7 @@ typedef struct {
     Quality quality; /* summed; `complete` is not kept, see `incomplete_parts` */
     uint64_t incomplete_parts;
     double running_samples;
+    double unnamed_samples; /* those of them whose innermost frame has no name */
 
     double busy_ns, elapsed_ns; /* of the CPU captures that know both */
     struct {

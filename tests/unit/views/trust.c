@@ -71,6 +71,14 @@ static void test_cut_stacks_and_unnamed_frames_have_their_share(void **state)
     assert_warns(parts, "50.0% of frames are unnamed");
 }
 
+static void test_unnamed_innermost_frames_count_however_deep_the_stack(void **state)
+{
+    g_autoptr(Parts) parts =
+        parts_of("A;B;C;D;E;F;G;H;I;J;K;L;M;N;O;P;Q;R;S;T;U;V;W;Work;app!? 2000");
+    profile_measure_quality(parts->pdata[0]);
+    assert_warns(parts, "4.0% of frames are unnamed, and 100.0% of samples end in one");
+}
+
 static void test_an_idle_process_is_not_cpu_bound(void **state)
 {
     g_autoptr(Parts) parts = parts_new();
@@ -118,6 +126,7 @@ int main(void)
         cmocka_unit_test(test_few_samples_counts_those_shown),
         cmocka_unit_test(test_loss_and_incompleteness_have_figures),
         cmocka_unit_test(test_cut_stacks_and_unnamed_frames_have_their_share),
+        cmocka_unit_test(test_unnamed_innermost_frames_count_however_deep_the_stack),
         cmocka_unit_test(test_an_idle_process_is_not_cpu_bound),
         cmocka_unit_test(test_disagreements_with_the_kernel_do_not_cancel),
         cmocka_unit_test(test_mixed_engines_are_named),
