@@ -1,0 +1,259 @@
+"""Real parts of a fleet: PostgreSQL, collectors, agents, and hosts made of namespaces."""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import urllib.error
+import urllib.request
+import uuid
+from pathlib import Path
+
+from dotnet import require_root, start_app
+from product import AGENT, COLLECTOR, environment, fleetprof, report, wait_until
+
+NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def innermost(pid):
+    """The process that a chain of wrappers such as nsenter has started."""
+    while children := Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        pid = int(children[0])
+    return pid
+
+
+class Database:
+    """One PostgreSQL server for the whole test run."""
+
+    def __init__(self, directory):
+        self.directory = directory
+        self.numbers = itertools.count()
+        self.programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path())
+        self.account = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
+        if self.account:
+            subprocess.run(["chown", "postgres:", directory], check=True)
+        initdb = [self.programs / "initdb", "--no-sync", "-U", "tester", "-E", "UTF8", "data"]
+        subprocess.run(initdb, cwd=directory, check=True, capture_output=True, **self.account)
+        self.start()
+
+    def start(self):
+        command = ["setpriv", "--pdeathsig", "INT", self.programs / "postgres", "-D", "data", "-F"]
+        command += ["-k", self.directory, "--listen_addresses="]
+        self.server = subprocess.Popen(
+            command, cwd=self.directory, stderr=subprocess.DEVNULL, **self.account
+        )
+        ready = [self.programs / "pg_isready", "-q", "-d", self.dsn("postgres")]
+        wait_until(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")
+
+    def stop(self):
+        self.server.send_signal(signal.SIGINT)
+        self.server.wait()
+
+    def dsn(self, name):
+        return f"host={self.directory} user=tester dbname={name}"
+
+    def query(self, dsn, sql):
+        command = [self.programs / "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", dsn, "-c", sql]
+        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+    def create(self):
+        name = f"fleet{next(self.numbers)}"
+        self.query(self.dsn("postgres"), f"CREATE DATABASE {name}")
+        return self.dsn(name)
+
+
+@contextlib.contextmanager
+def run_database():
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        database = Database(Path(directory))
+        try:
+            yield database
+        finally:
+            database.stop()
+
+
+class Daemon:
+    """A program that logs to a file, and can be stopped, killed and started again."""
+
+    def __init__(self, command, log_path, ready, env=None, wrap=()):
+        self.command, self.log_path, self.ready = command, log_path, ready
+        self.env, self.wrap = env or {}, wrap
+        self.process = None
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def start(self, wait=True):
+        with open(self.log_path, "w") as log:
+            self.process = subprocess.Popen(
+                [*self.wrap, "setpriv", "--pdeathsig", "KILL", *map(str, self.command)],
+                env=environment(**self.env),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        if wait:
+            self.wait_for_log(self.ready)
+        return self
+
+    def wait_for_log(self, text):
+        wait_until(lambda: text in self.log() or self.process.poll() is not None, repr(text))
+        assert text in self.log(), self.log()
+
+    @property
+    def pid(self):
+        pid = self.process.pid
+        forks = Path(f"/proc/{pid}/comm").read_text().strip() == "nsenter"
+        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text()) if forks else pid
+
+    def wait(self):
+        process, self.process = self.process, None
+        return process.wait(timeout=90)
+
+    def kill(self):
+        os.kill(self.pid, signal.SIGKILL)
+        self.wait()
+
+    def stop(self):
+        """A clean exit also shows that the sanitizers found nothing."""
+        if self.process:
+            if self.process.poll() is None:
+                os.kill(self.pid, signal.SIGTERM)
+            assert self.wait() == 0, self.log()
+
+
+class Fleet:
+    """A collector on a database of its own, and whatever agents and apps a test adds."""
+
+    def __init__(self, database, directory, stack, *collector_options, env=None):
+        self.database, self.directory, self.stack = database, directory, stack
+        self.dsn = database.create()
+        self.artefacts = directory / "artefacts"
+        init = [COLLECTOR, "init", "--database", self.dsn]
+        self.token = subprocess.check_output(init, env=environment(), text=True).strip()
+
+        command = [COLLECTOR, "--database", self.dsn, "--artefacts", self.artefacts]
+        command += collector_options
+        self.collector = Daemon(
+            [*command, "--listen", "127.0.0.1:0"], directory / "collector.log", "is ready", env
+        )
+        stack.callback(self.collector.stop)
+        self.collector.start()
+        self.url, self.control = re.search(
+            r"url=(\S+) control=(\S+)", self.collector.log()
+        ).groups()
+        listen = self.url.partition("://")[2]
+        self.collector.command = [*command, "--listen", listen, "--control-listen", self.control]
+        self.join_token = None
+
+    def env(self, token=None):
+        return {"FLEETPROF_URL": self.url, "FLEETPROF_TOKEN": token or self.token}
+
+    def run(self, *words, token=None, **options):
+        return fleetprof(*words, env=self.env(token), **options)
+
+    def report(self, *words, token=None, **options):
+        return report(*words, env=self.env(token), **options)
+
+    def sql(self, statement):
+        return self.database.query(self.dsn, statement)
+
+    def new_token(self, role, *options):
+        name = f"{role}-{uuid.uuid4().hex[:6]}"
+        return self.report("token", "create", name, "--role", role, *options)["token"]
+
+    def http(self, method, path, body=None, token=True):
+        """The status and the answer. `token` is True for the admin's, and None for none."""
+        request = urllib.request.Request(
+            path if "://" in path else self.url + path,
+            data=json.dumps(body).encode() if isinstance(body, dict) else body,
+            method=method,
+        )
+        if token:
+            request.add_header("Authorization", f"Bearer {self.token if token is True else token}")
+        try:
+            response = NO_PROXY.open(request, timeout=60)
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
+            content = response.read()
+            is_json = "json" in response.headers["Content-Type"]
+            return response.status, json.loads(content) if is_json else content
+
+    def add_agent(self, host, *options, wrap=(), join_token=None, wait=True, data=None):
+        self.join_token = self.join_token or self.new_token("agent")
+        data = data or self.directory / f"agent-{host}"
+        agent = Daemon(
+            [AGENT, "--url", self.url, "--data", data, "--host", host, *options],
+            self.directory / f"{data.name}.log",
+            "connected",
+            {"FLEETPROF_JOIN_TOKEN": join_token or self.join_token},
+            wrap,
+        )
+        agent.data, agent.spool = data, data / "spool"
+        self.stack.callback(agent.stop)
+        return agent.start(wait)
+
+    def add_app(self, scenario, *args, service=None, env=None, **options):
+        """A .NET app with a service name of its own, so that no job can reach other processes."""
+        service = service or unique_service()
+        env = {"OTEL_SERVICE_NAME": service, **(env or {})}
+        app = self.stack.enter_context(start_app(scenario, *args, env=env, **options))
+        app.selector = f"service={service}"
+        return app
+
+    def wait_for_processes(self, selector, count=1):
+        def listed():
+            processes = self.report("ps", selector)["processes"]
+            return len(processes) == count and processes
+
+        return wait_until(listed, f"{count} processes of {selector}")
+
+    def start_job(self, selector, *options, recording=1):
+        """Starts a job, and waits until that many targets have recorded something."""
+        job = self.report("capture", "cpu", selector, "--detach", *options)["job"]
+
+        def has_begun():
+            return sum(target["elapsed_ms"] >= 500 for target in self.targets(job)) >= recording
+
+        wait_until(has_begun, "the job to record")
+        return job
+
+    def targets(self, job):
+        return self.http("GET", f"/api/v1/jobs/{job}")[1]["captures"]
+
+    def wait_for_states(self, job, *states):
+        def reached():
+            targets = self.targets(job)
+            return sorted(target["state"] for target in targets) == sorted(states) and targets
+
+        return wait_until(reached, f"job {job} to reach {states}")
+
+    def import_stacks(self, text, *options, **labels):
+        """Imports folded stacks, and gives the capture's id."""
+        words = [word for pair in labels.items() for word in ("--label", "=".join(pair))]
+        return self.report("import", "-", *words, *options, input=text)["captures"][0]["id"]
+
+    def stored_files(self):
+        return sorted(path.name for path in self.artefacts.rglob("*") if path.is_file())
+
+
+def unique_service():
+    return f"test-{uuid.uuid4().hex[:8]}"
+
+
+@contextlib.contextmanager
+def namespaces(*kinds):
+    """Keeps new namespaces open. Gives the `wrap` that enters them, and a pid inside."""
+    flags = [f"--{kind}" for kind in kinds]
+    unshare = ["unshare", *flags, "--fork", "--kill-child"] + ["--mount-proc"] * ("pid" in kinds)
+    require_root(" and ".join(kinds) + " namespaces", *unshare)
+    holder = [*unshare, "sh", "-c", "echo; exec cat"]
+    with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        pid = innermost(process.pid)
+        yield ("nsenter", f"--target={pid}", *flags), pid
