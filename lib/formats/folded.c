@@ -45,6 +45,12 @@ static bool ends_in_count(const char *line)
     return word > line && parse_count(word, &count);
 }
 
+/* Also takes what is not fit to be a count, as in 1,234 and -5. */
+static bool looks_numeric(const char *word)
+{
+    return !word[strspn(word, DIGITS ".,'+-")] && strpbrk(word, DIGITS);
+}
+
 /* Where the number starts in a text such as "Worker 12"; NULL when it does not end in one. */
 static const char *trailing_number(const char *text)
 {
@@ -70,7 +76,9 @@ bool folded_sniff(const char *text)
         if (!*g_strstrip(*line) || line_is_comment(*line))
             continue;
         /* The first stack may be longer than all that there is to look at. */
-        if (ends_in_count(*line) || (!line[1] && strlen(*line) > 4 * KIB && strchr(*line, ';')))
+        bool cut = !line[1] && strlen(*line) > 4 * KIB;
+        if (ends_in_count(*line) ||
+            (strchr(*line, ';') && (cut || looks_numeric(last_word(*line, strlen(*line))))))
             return true;
         tried++;
     }
@@ -117,9 +125,8 @@ static void note_doubts(Reader *reader, const char *line, const char *frames)
 /* Only the first line may be a title, and not one that is more likely a stack with a bad count. */
 static Error *read_title(Reader *reader, const char *line, const char *word)
 {
-    bool numeric = !word[strspn(word, DIGITS ".,'+-")] && strpbrk(word, DIGITS);
     bool one_name = last_word(line, word > line ? word - line - 1 : 0) == line;
-    if (reader->stacks > 0 || strchr(line, ';') || (numeric && one_name) ||
+    if (reader->stacks > 0 || strchr(line, ';') || (looks_numeric(word) && one_name) ||
         !import_title(reader->profile, line))
         return error_hint(textfile_refuse(reader->file, line, NOT_A_COUNT),
                           "write each line as 'caller;callee 1234', or start it with '# '");
@@ -129,9 +136,9 @@ static Error *read_title(Reader *reader, const char *line, const char *word)
 static Error *read_line(Reader *reader, const char *line)
 {
     if (line_is_comment(line)) {
-        if (line[0] == '#' && !strchr("# \t", line[1]) && strchr(line, ';') && ends_in_count(line))
+        if (!g_ascii_isspace(line[strspn(line, "#/`")]) && ends_in_count(line))
             return error_hint(textfile_refuse(reader->file, line, "it may be a comment or a stack"),
-                              "put a space after '#' in a comment, or ';' before it in a stack");
+                              "start a comment with '# ', or put ';' before a stack");
         return NULL;
     }
     const char *word = last_word(line, strlen(line));

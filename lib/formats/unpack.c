@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <inttypes.h>
+#include <locale.h>
 #include <string.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -232,7 +233,7 @@ static Error *choose_member(Layer *layer, unsigned *ret_index)
     return NULL;
 }
 
-static Error *unpack_archive(Layer *layer)
+static Error *unpack_member(Layer *layer)
 {
     unsigned chosen = 0;
     TRY(choose_member(layer, &chosen));
@@ -251,6 +252,18 @@ static Error *unpack_archive(Layer *layer)
         TRY(write_plain(layer, size));
     }
     return NULL;
+}
+
+/* libarchive gives no name for a member whose name the thread's locale cannot spell. */
+static Error *unpack_archive(Layer *layer)
+{
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t before = uselocale(utf8);
+    Error *error = unpack_member(layer);
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
+    return error;
 }
 
 typedef struct {

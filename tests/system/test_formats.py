@@ -152,10 +152,10 @@ def test_a_decompression_bomb_is_refused(saved):
 
 def test_perfcollects_archive_is_read(saved):
     members = {
-        "shop.trace/perfcollect.log": "log 1",
-        "shop.trace/perf.data": b"PERFILE2",
-        "shop.trace/perf.data.txt": (FIXTURES / "shop.perf.txt").read_bytes(),
-        "shop.trace/lttngTrace/metadata": "x",
+        "größe.trace/perfcollect.log": "log 1",
+        "größe.trace/perf.data": b"PERFILE2",
+        "größe.trace/perf.data.txt": (FIXTURES / "shop.perf.txt").read_bytes(),
+        "größe.trace/lttngTrace/metadata": "x",
     }
     assert exclusive(saved(zipped(members))) == EXPECTED["shop.perf.txt"][2]
 

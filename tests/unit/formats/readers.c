@@ -46,6 +46,7 @@ static void test_folded_refuses_a_line_without_a_clear_count(void **state)
 {
     assert_refused("a;b 1\n\na;c\n", "line 3, 'a;c': it does not end in a count");
     assert_refused("a;b\na;c 1\n", "line 1, 'a;b'");
+    assert_refused("a;b 1,5\n", "line 1, 'a;b 1,5'");
     assert_refused("main 1,234\na;c 1\n", "line 1, 'main 1,234'");
     assert_refused("a;b 1\na;c -2\n", "line 2");
     assert_refused("a;b 1\na;c nan\n", "line 2");
@@ -57,6 +58,7 @@ static void test_folded_refuses_what_has_two_readings(void **state)
 {
     assert_refused("Load test 12\na;b 1\n", "line 1, 'Load test 12': it may be a title");
     assert_refused("a;b 1\n#a;c 2\n", "line 2, '#a;c 2': it may be a comment");
+    assert_refused("a;b 1\n//share 2\n", "line 2, '//share 2': it may be a comment");
     assert_refused("a;b 1 2\na;c 3 4\n", "line 1, 'a;b 1 2': it ends in two numbers");
     assert_refused("a;b 7\na;b 1 234\n", "line 2, 'a;b 1 234': it ends in two numbers");
     assert_text(stacks_of("GC thread 12\nGC thread;b 1\n", raw), "GC thread 12|GC thread;b 1");

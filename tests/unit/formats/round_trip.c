@@ -73,6 +73,7 @@ static void check_round_trips(const char *format, bool keeps_thread_ids)
         g_autoptr(Profile) expected = random_profile(seed, summed, folded);
         g_autoptr(Profile) read = NULL;
         assert_ok(error_wrap(write_and_read(format, written, summed, &read), "seed %u", seed));
+        g_assert(read);
         g_autofree char *wanted = describe(expected);
         assert_text(describe(read), wanted);
         if (folded)
