@@ -11,7 +11,7 @@ from dotnet import as_user, dotnet_trace, in_container, sdk_environment
 from fleet import namespaces, unique_service
 from product import CLI, environment, wait_until
 
-BUSY = "TestApp!TestApp.Work.Spin()"
+BUSY = "TestApp!TestApp.Work.Burn(int)"
 
 
 def share(top, name):
