@@ -1,4 +1,7 @@
-migrations = embed.process('../schema/001_fleet.sql')
+migrations = embed.process(
+  '../schema/001_fleet.sql',
+  '../schema/002_history.sql',
+)
 
 executable(
   'fleetprof-collector',

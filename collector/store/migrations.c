@@ -3,9 +3,13 @@
 #include <inttypes.h>
 
 extern const char embedded_001_fleet_sql[];
+extern const char embedded_002_history_sql[];
 
 /* In order. A released migration never changes. */
-static const char *const migrations[] = {embedded_001_fleet_sql};
+static const char *const migrations[] = {
+    embedded_001_fleet_sql,
+    embedded_002_history_sql,
+};
 
 Error *migrate(Db *db)
 {

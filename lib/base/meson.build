@@ -3,6 +3,7 @@ base = declare_dependency(
   link_with: static_library(
     'base',
     'child.c',
+    'clock.c',
     'config.c',
     'cursor.c',
     'error.c',

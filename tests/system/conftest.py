@@ -1,6 +1,7 @@
 import contextlib
 
 import pytest
+from clock import Clock
 from fleet import Fleet, run_database
 
 
@@ -19,3 +20,14 @@ def cleanup():
 @pytest.fixture
 def fleet(database, tmp_path, cleanup):
     return Fleet(database, tmp_path, cleanup)
+
+
+@pytest.fixture
+def clock(tmp_path):
+    return Clock(tmp_path / "clock")
+
+
+@pytest.fixture
+def timed_fleet(database, tmp_path, cleanup, clock):
+    """A fleet whose collector reads `clock`."""
+    return Fleet(database, tmp_path, cleanup, env=clock.env)
