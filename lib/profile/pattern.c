@@ -35,13 +35,18 @@ struct Pattern {
     GArray *attempts, *tried; /* scratch */
 };
 
-/* `\K` after a lazy prefix makes the limit hold for the whole name, not for each start in it. */
-#define REGEX_PREFIX "(*LIMIT_MATCH=200000)\\A(?s:.*?)\\K(?:"
-
 static Error *bad_pattern(const char *text, const char *at, const char *problem)
 {
     return error_new(ERROR_MISUSE, "%s at position %ld of the pattern '%s'", problem,
                      g_utf8_pointer_to_offset(text, at) + 1, text);
+}
+
+/* Then only the starts of lines need trying; trying the others would take quadratic time. */
+static bool starts_with_any_run(const GRegex *regex)
+{
+    const char *text = g_regex_get_pattern(regex);
+    return (g_str_has_prefix(text, ".*") || (g_str_has_prefix(text, "(.*)") && text[4] != '{')) &&
+           !strchr(text, '|') && g_regex_get_max_backref(regex) == 0;
 }
 
 static Error *compile_regex(Pattern *pattern)
@@ -50,9 +55,13 @@ static Error *compile_regex(Pattern *pattern)
     const char *expression = pattern->text + 1;
     g_autoptr(GError) failure = NULL;
     g_autoptr(GRegex) alone = g_regex_new(expression, G_REGEX_CASELESS, 0, &failure);
-    g_autofree char *bounded = g_strconcat(REGEX_PREFIX, expression, "\\E)", NULL);
-    if (alone)
+    if (alone) {
+        /* PCRE2 limits the steps from each start, so the starts are made part of one attempt. */
+        g_autofree char *bounded =
+            g_strdup_printf("(*LIMIT_MATCH=%d)\\A%s\\K(?:%s\\E)", MAX_REGEX_STEPS,
+                            starts_with_any_run(alone) ? "(?:.*\\n)*?" : "(?s:.*?)", expression);
         pattern->regex = g_regex_new(bounded, G_REGEX_CASELESS, 0, &failure);
+    }
     if (!pattern->regex)
         return error_new(ERROR_MISUSE, "bad pattern '%s': %s", pattern->text, failure->message);
     return NULL;

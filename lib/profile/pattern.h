@@ -4,7 +4,7 @@
  * alternative and `{…}` a capture. After a leading `@` comes a regular expression.
  *
  * Matching a wildcard pattern takes at most its length times the name's. A regular expression is
- * stopped after a fixed number of steps. Not thread-safe.
+ * stopped after MAX_REGEX_STEPS. Not thread-safe.
  */
 #pragma once
 
@@ -12,6 +12,7 @@
 
 enum {
     MAX_PATTERN_BYTES = 2048,
+    MAX_REGEX_STEPS = 500000,
     MAX_REGEX_SUBJECT_BYTES = 8192, /* a regular expression sees no more of a name */
     MAX_CAPTURES = 10,              /* the whole match, then $1 to $9 */
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/labels.h"
+#include "lib/formats/import.h"
 #include "lib/views/report.h"
 
 const OptionSpec stack_options[] = {
@@ -364,17 +365,7 @@ json_t *analysis_amount(const Analysis *analysis, double cost)
 
 double analysis_unit_ns(const Analysis *analysis)
 {
-    static const struct {
-        const char *unit;
-        double ns;
-    } units[] = {
-        {UNIT_NANOSECONDS, 1}, {"microseconds", NS_PER_US}, {"milliseconds", NS_PER_MS},
-        {"ms", NS_PER_MS},     {"seconds", NS_PER_S},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
-        if (strcmp(analysis->unit, units[i].unit) == 0)
-            return units[i].ns;
-    return 0;
+    return unit_nanoseconds(analysis->unit);
 }
 
 void analysis_set_cost(const Analysis *analysis, json_t *row, const char *key, double cost)

@@ -59,6 +59,14 @@ static void test_a_bad_pattern_is_misuse_with_its_position(void **state)
     assert_error(pattern_compile(long_text, &pattern), ERROR_MISUSE, "longer than 2048 bytes");
 }
 
+static void test_a_leading_any_run_copes_with_long_names(void **state)
+{
+    g_autofree char *name = g_strnfill(6000, 'o');
+    assert_text(apply("@.*Foo", name, "$&"), "no match");
+    assert_text(apply("@(.*)Foo", name, "$1"), "no match");
+    assert_text(apply("@(.*)!", "one\ntwo!three", "$1"), "two");
+}
+
 static void test_no_pattern_runs_for_ever(void **state)
 {
     g_autofree char *name = g_strnfill(20000, 'a');
@@ -78,6 +86,7 @@ int main(void)
         cmocka_unit_test(test_captures_nest_and_hold_alternatives),
         cmocka_unit_test(test_an_at_sign_starts_a_regular_expression),
         cmocka_unit_test(test_a_bad_pattern_is_misuse_with_its_position),
+        cmocka_unit_test(test_a_leading_any_run_copes_with_long_names),
         cmocka_unit_test(test_no_pattern_runs_for_ever),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
