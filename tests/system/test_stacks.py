@@ -1,0 +1,182 @@
+"""What the runtime engine's profiles say about real .NET processes."""
+
+import bisect
+import datetime
+import subprocess
+import time
+
+import dotnet
+import pytest
+from product import AGENT, environment, fleetprof, report
+
+# These two call nearly every sample external, as if every thread were blocked.
+BROKEN_TYPE = ("9.0.4", "10.0.0")
+
+# Recompiling in the background costs a fixed time, which would dominate on a starved machine.
+STEADY = {"DOTNET_TieredCompilation": 0}
+
+on_each_runtime = pytest.mark.parametrize("runtime", dotnet.RUNTIMES)
+also_with_broken_type = pytest.mark.parametrize("runtime", [*dotnet.RUNTIMES, *BROKEN_TYPE])
+
+
+@pytest.fixture(autouse=True)
+def exact_runtimes(monkeypatch):
+    for version in BROKEN_TYPE:
+        monkeypatch.setitem(dotnet.RUNTIME_PACKS, version, version)
+
+
+def record(app, trace, seconds):
+    """Captures the app, and gives (time of day, its CPU seconds) from all through the capture."""
+    command = [AGENT, "record", "cpu", f"--pid={app.pid}", f"--duration={seconds}s", "-o", trace]
+    readings = []
+    with subprocess.Popen(command, env=environment()) as agent:
+        while agent.poll() is None:
+            readings.append((time.time(), app.cpu_seconds()))
+            time.sleep(0.02)
+    assert agent.returncode == 0
+    return [*readings, (time.time(), app.cpu_seconds())]
+
+
+def capture(directory, runtime, scenario, seconds=2):
+    trace = directory / "cpu.nettrace"
+    with dotnet.start_app(scenario, runtime=runtime, env=STEADY) as app:
+        record(app, trace, seconds)
+    return trace
+
+
+def collect(directory, runtime, scenario, *options):
+    """The same with Microsoft's tool."""
+    trace, tool = directory / "collected.nettrace", dotnet.dotnet_trace()
+    with dotnet.start_app(scenario, runtime=runtime, env={"TMPDIR": directory}) as app:
+        command = [tool, "collect", "-p", str(app.pid), "--duration", "00:00:00:02", "-o", trace]
+        env = {**dotnet.sdk_environment(), "TMPDIR": str(directory)}
+        subprocess.run([*command, *options], env=env, check=True, capture_output=True, timeout=120)
+    return trace
+
+
+@pytest.fixture
+def short_path(tmp_path_factory):
+    """Short enough to hold a diagnostics socket."""
+    return tmp_path_factory.mktemp("t")
+
+
+def top(trace, *options):
+    return report("top", trace, "--limit", 0, *options)
+
+
+def cost(table, part, column="inclusive"):
+    return max((row[column] for row in table["rows"] if part in row["name"]), default=0)
+
+
+def warns(table, part):
+    return any(part in warning for warning in table["warnings"])
+
+
+@also_with_broken_type
+def test_one_busy_thread_stands_out_from_fifty_blocked(tmp_path, runtime):
+    trace = tmp_path / "cpu.nettrace"
+    with dotnet.start_app("blocked", runtime=runtime, env=STEADY) as app:
+        record(app, tmp_path / "first.nettrace", 1)  # makes the runtime compile its tracing code
+        readings = record(app, trace, 4)
+
+    table = top(trace)
+    assert table["rows"][0]["name"] == "TestApp!TestApp.Work.Burn(int)"
+    assert table["rows"][0]["exclusive"] > 0.9 * table["total"]
+    assert cost(table, "Blocked.In") < 0.01 * table["total"]
+    waiting = top(trace, "--blocked")
+    for way in ("InSleep", "InWait", "InLock", "InNativeCall"):
+        assert cost(waiting, way) > 0.15 * waiting["total"]
+
+    info = report("info", trace)
+    start = datetime.datetime.fromisoformat(info["started_at"]).timestamp()
+    first = bisect.bisect(readings, (start,))
+    last = min(bisect.bisect(readings, (start + info["duration_ms"] / 1000,)), len(readings) - 1)
+    kernel_ns = (readings[last][1] - readings[first][1]) * 1e9
+    assert info["quality"]["sampled_cpu_ns"] == pytest.approx(kernel_ns, rel=0.1)
+
+    # What `top` lacks of that is the sampler's own time, which a warning gives.
+    assert table["total"] > 0.9 * kernel_ns or warns(table, "sampler used")
+    assert table["total"] < 1.1 * kernel_ns
+
+
+@also_with_broken_type
+@pytest.mark.parametrize(
+    ("scenario", "wait"), [("native-wait", "WaitInNativeCall"), ("lock-wait", "WaitForLock")]
+)
+def test_a_thread_that_runs_and_blocks_is_charged_where_it_runs(tmp_path, runtime, scenario, wait):
+    trace = capture(tmp_path, runtime, scenario)
+    table = top(trace)
+    assert cost(table, "Mixed.Compute") > 4 * cost(table, wait)
+    assert cost(table, "Mixed.Compute") > 0.6 * table["total"]
+    assert cost(top(trace, "--blocked"), wait) > 5 * cost(table, wait)
+
+
+@on_each_runtime
+def test_short_work_items_outweigh_the_pools_waiting(tmp_path, runtime):
+    table = top(capture(tmp_path, runtime, "bursts"))
+    assert cost(table, "Mixed.Compute") > 0.4 * table["total"]
+
+
+@on_each_runtime
+@pytest.mark.parametrize(
+    ("scenario", "method"), [("native-busy", "InNativeCode"), ("short-threads", "Mixed.Compute")]
+)
+def test_cpu_time_that_is_easily_missed_is_found(tmp_path, runtime, scenario, method):
+    table = top(capture(tmp_path, runtime, scenario))
+    assert cost(table, method) > 0.7 * table["total"]
+
+
+@also_with_broken_type
+def test_time_in_the_gc_poll_goes_to_its_caller(tmp_path, runtime):
+    table = top(capture(tmp_path, runtime, "split"))
+    assert cost(table, "PollGC") == 0
+    arithmetic, copy = cost(table, "Work.Arithmetic"), cost(table, "Work.Copy")
+    assert arithmetic + copy > 0.9 * table["total"]
+    # The split is 75 to 25 by the clock, and drifts towards even when the app is starved of CPU.
+    assert 0.3 < arithmetic / (arithmetic + copy) < 0.95
+    assert warns(table, "safe points")
+
+
+@on_each_runtime
+def test_deep_stacks_sit_under_a_marked_root(tmp_path, runtime):
+    table = top(capture(tmp_path, runtime, "deep", seconds=1))
+    assert cost(table, "[cut stack]") == cost(table, "Work.Recurse") > 0.5 * table["total"]
+    assert warns(table, "cut stacks")
+
+
+@on_each_runtime
+def test_reused_addresses_are_named_by_time(tmp_path, runtime):
+    trace = capture(tmp_path, runtime, "dynamic", seconds=3)
+    for letter in "AB":
+        view = report("callers", trace, "--focus", f"dynamicClass.Dynamic{letter}")
+        assert [row["name"] for row in view["callers"]] == [
+            f"TestApp!TestApp.Dynamic.Run{letter}()"
+        ]
+
+
+@on_each_runtime
+def test_we_read_what_dotnet_trace_collects(short_path, runtime):
+    trace = collect(short_path, runtime, "blocked")
+    table = top(trace)
+    assert table["rows"][0]["name"] == "TestApp!TestApp.Work.Burn(int)"
+    assert cost(table, "Blocked.In") < 0.05 * table["total"]
+    assert warns(table, "no CPU times")
+
+    info = report("info", trace)
+    assert info["complete"]
+    assert top(trace, "--raw")["total"] == info["providers"]["Microsoft-DotNETCore-SampleProfiler"]
+
+
+@on_each_runtime
+def test_a_trace_without_a_rundown_has_a_named_row(short_path, runtime):
+    sampler_only = ("--providers", "Microsoft-DotNETCore-SampleProfiler", "--rundown", "false")
+    table = top(collect(short_path, runtime, "spin", *sampler_only))
+    assert [row["name"] for row in table["rows"]] == ["?!?"]
+    assert warns(table, "no rundown")
+
+
+@on_each_runtime
+def test_a_trace_without_samples_says_so(short_path, runtime):
+    trace = collect(short_path, runtime, "idle", "--providers", "System.Runtime")
+    done = fleetprof("top", trace)
+    assert "no samples" in done.stdout + done.stderr
