@@ -21,15 +21,15 @@ typedef struct Attribution Attribution;
  */
 Attribution *attribution_new(Profile *profile, const CpuLog *log, int64_t interval_ns,
                              bool type_works);
-void attribution_free(Attribution *attribution);
+void attribution_free(Attribution *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attribution, attribution_free)
 
 /** Takes samples in time order. */
-void attribution_add(Attribution *attribution, ThreadId thread, int64_t time_ns,
-                     const NamedStack *stack, bool managed);
+void attribution_add(Attribution *self, ThreadId id, int64_t time_ns, const NamedStack *stack,
+                     bool managed);
 
 /** Says that the thread is the runtime's sampler, whose CPU time is not the application's. */
-void attribution_mark_sampler(Attribution *attribution, ThreadId thread);
+void attribution_mark_sampler(Attribution *self, ThreadId thread);
 
 /** Adds what is left, and the CPU figures of the quality. Returns the profiler's own CPU time. */
-double attribution_finish(Attribution *attribution);
+double attribution_finish(Attribution *self);

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+/* Even a full stack that had to be named again for each sample would stay below this. */
+enum { MAX_REREADS = 256 };
+
 /* Tidy names of the methods in which a blocked thread is found, on .NET 3.1 to 10. */
 static const char *const blocking_methods[] = {
     "Interop.Kernel32.GetQueuedCompletionStatus",
@@ -58,7 +61,7 @@ struct StackNamer {
     IdMap stack_index; /* by a seeded 64-bit hash alone: the addresses are not kept */
     IdMap address_index;
     IdMap leaf_kinds; /* by frame, plus one */
-    uint64_t seed;
+    uint64_t seed, bytes_examined;
 };
 
 StackNamer *stack_namer_new(const EventStream *stream, CodeMap *code, Profile *profile,
@@ -176,6 +179,12 @@ Error *stack_namer_find(StackNamer *namer, const Event *event, const NamedStack 
             return NULL;
     }
     Cursor addresses = stack ? events_addresses(namer->stream, stack) : cursor_over(NULL, 0, 0);
+    namer->bytes_examined += cursor_left(&addresses);
+    if (namer->bytes_examined / MAX_REREADS > namer->stream->file.input->size)
+        return error_new(ERROR_LIMIT,
+                         "the stacks change meaning so often that by offset %" PRIu64
+                         " naming them has passed the limit of %d times the file's size",
+                         cursor_offset(&event->payload), MAX_REREADS);
     uint64_t key = XXH3_64bits_withSeed(addresses.at, cursor_left(&addresses), namer->seed);
     uint32_t fresh = namer->stacks->len + 1;
     uint32_t identity =

@@ -1,6 +1,6 @@
 """`fleetprof top` on two traces of one service, one ten times as long as the other."""
 
-from measure import FLEETPROF, describe, large_trace_seconds, median_cost, service_trace
+from measure import FLEETPROF, LARGE_TRACE_MEGABYTES, describe, median_cost, service_trace
 
 TIME_TARGET = 12
 
@@ -9,14 +9,13 @@ MEMORY_TARGET = 2
 
 
 def run() -> bool:
-    seconds = large_trace_seconds()
     print("scaling:")
     costs = []
-    for length in (seconds // 10, seconds):
-        trace = service_trace(length)
+    for megabytes in (LARGE_TRACE_MEGABYTES // 10, LARGE_TRACE_MEGABYTES):
+        trace = service_trace(megabytes)
         description = describe(trace)
         costs.append(median_cost([FLEETPROF, "top", trace]))
-        print(f"  {length:4} s {costs[-1]}  ({description})")
+        print(f"  {costs[-1]}  ({description})")
 
     short, long = costs
     time, memory = long.cpu_seconds / short.cpu_seconds, long.peak_bytes / short.peak_bytes

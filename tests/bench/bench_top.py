@@ -1,14 +1,14 @@
 """`fleetprof top` beside `dotnet-trace report topN`, on a trace of over 100 MB."""
 
 import dotnet
-from measure import FLEETPROF, describe, large_trace_seconds, median_cost, service_trace
+from measure import FLEETPROF, LARGE_TRACE_MEGABYTES, describe, median_cost, service_trace
 
 CPU_TARGET = 50
 MEMORY_TARGET = 10
 
 
 def run() -> bool:
-    trace = service_trace(large_trace_seconds())
+    trace = service_trace(LARGE_TRACE_MEGABYTES)
     print(f"top: {describe(trace)}")
 
     def forget_conversion() -> None:

@@ -2,9 +2,11 @@
 
 import json
 import resource
+import signal
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +16,10 @@ import dotnet
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parents[1] / "build/release"
 FLEETPROF = BUILD / "cli/fleetprof"
+AGENT = BUILD / "agent/fleetprof-agent"
 RUNS = 5
 MEGABYTE = 1_000_000
+LARGE_TRACE_MEGABYTES = 110
 
 
 @dataclass(frozen=True)
@@ -56,28 +60,30 @@ def median_cost(
     )
 
 
-def service_trace(seconds: int) -> Path:
-    """A capture of the program in service/, recorded the first time that it is asked for."""
+def bytes_in(directory: Path) -> int:
+    return sum(path.stat().st_size for path in directory.iterdir())
+
+
+def service_trace(megabytes: int) -> Path:
+    """A capture of the program in service/, recorded the first time that it is asked for.
+
+    It is stopped by size, since a busy machine takes fewer samples in the same time.
+    """
 
     def record(directory: Path) -> None:
-        print(f"recording {seconds} s of the service", flush=True)
+        print(f"recording {megabytes} MB of the service", flush=True)
         assembly = dotnet.build_project(HERE / "service") / "Service.dll"
         command = [dotnet.dotnet_root() / "dotnet", assembly]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as service:
             assert service.stdout and service.stdout.readline() == b"ready\n"
-            options = [f"--pid={service.pid}", f"--duration={seconds}s", "-o", "service.nettrace"]
-            agent = BUILD / "agent/fleetprof-agent"
-            subprocess.run([agent, "record", "cpu", *options], cwd=directory, check=True)
+            options = [f"--pid={service.pid}", "--duration=10m", "-o", "service.nettrace"]
+            with subprocess.Popen([AGENT, "record", "cpu", *options], cwd=directory) as agent:
+                while agent.poll() is None and bytes_in(directory) < megabytes * MEGABYTE:
+                    time.sleep(0.1)
+                agent.send_signal(signal.SIGINT)
+        assert bytes_in(directory) >= megabytes * MEGABYTE, "the capture ended too early"
 
-    return Path(dotnet.cached(f"service-trace-{seconds}s", record), "service.nettrace")
-
-
-def large_trace_seconds() -> int:
-    """How long a capture must be to pass 100 MB, which a busy machine takes longer to reach."""
-    seconds = 60
-    while service_trace(seconds).stat().st_size <= 100 * MEGABYTE:
-        seconds *= 2
-    return seconds
+    return Path(dotnet.cached(f"service-trace-{megabytes}mb", record), "service.nettrace")
 
 
 def describe(trace: Path) -> str:

@@ -169,6 +169,27 @@ static void test_cut_stacks_are_marked_unless_raw(void **state)
     assert_int_equal(raw->stack_count, 101);
 }
 
+static Error *read_deep_samples(size_t depth, int samples)
+{
+    g_auto(Trace) trace = trace_begin(4);
+    g_autofree uint64_t *addresses = g_new0(uint64_t, depth + 1);
+    for (size_t i = 0; i < depth; i++)
+        addresses[i] = SPIN;
+    add_stack(&trace, addresses);
+    add_rundown(&trace, MS);
+    for (int i = 0; i < samples; i++)
+        add_event(&trace, SAMPLER, 0, "", 1, i % 2 * 2 * MS);
+    g_autoptr(Profile) profile = profile_new(NULL, NULL);
+    return read_bytes(trace.file, trace.file->len, profile);
+}
+
+static void test_stacks_past_the_limits_are_refused(void **state)
+{
+    assert_error(read_deep_samples(MAX_STACK_DEPTH + 1, 1), ERROR_LIMIT, "100001 frames");
+    assert_error(read_deep_samples(10000, 2000), ERROR_LIMIT, "256 times the file's size");
+    assert_ok(read_deep_samples(100, 2000));
+}
+
 static void test_the_agents_events_fill_the_origin(void **state)
 {
     g_auto(Trace) trace = trace_begin(4);
@@ -260,6 +281,7 @@ int main(void)
         cmocka_unit_test(test_one_stack_has_the_names_of_its_time),
         cmocka_unit_test(test_without_a_rundown_the_row_is_still_named),
         cmocka_unit_test(test_cut_stacks_are_marked_unless_raw),
+        cmocka_unit_test(test_stacks_past_the_limits_are_refused),
         cmocka_unit_test(test_the_agents_events_fill_the_origin),
         cmocka_unit_test(test_universal_processes_have_symbols_of_their_own),
     };
