@@ -1,3 +1,3 @@
-foreach name : ['cursor', 'options', 'selector', 'text', 'units']
+foreach name : ['config', 'cursor', 'options', 'selector', 'text', 'units']
   unit_tests += {'base' / name: []}
 endforeach

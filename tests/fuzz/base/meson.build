@@ -1,0 +1,1 @@
+fuzz_targets += {'base/typed_text': [wire, views]}

@@ -1,0 +1,1 @@
+fuzz_targets += {'profile/stored_forms': [profile]}

@@ -1,0 +1,1 @@
+unit_tests += {'profile/stored_forms': [profile]}

@@ -1,0 +1,125 @@
+#include "lib/profile/codec.h"
+#include "lib/profile/compact.h"
+#include "tests/unit/check.h"
+
+enum { ID_STEP = 1000003 };
+
+static Profile *random_profile(uint32_t seed, const ReadOptions *options)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    Profile *profile = profile_new(NULL, options);
+    profile_add_metric(profile, METRIC_TIME, UNIT_NANOSECONDS);
+    profile_add_metric(profile, "odd", "é");
+    profile_set_range(profile, 0, 1000);
+    profile->origin.quality.lost_events = seed;
+    for (uint32_t samples = seed % 200; samples > 0; samples--) {
+        Sample sample = {.waiting = g_rand_boolean(random),
+                         .time_ns = g_rand_int_range(random, 0, 1000)};
+        for (int depth = g_rand_int_range(random, 0, 6); depth > 0; depth--) {
+            char name[] = {(char)g_rand_int_range(random, 'a', 'f'), 0};
+            sample.stack = profile_stack(
+                profile, sample.stack,
+                frames_intern(profile->frames, *name < 'c' ? "m" : NULL, name, FRAME_NATIVE));
+        }
+        sample.thread = profile_thread(profile, 1, g_rand_int_range(random, 1, 4), "p", "t");
+        sample.values = (double[]){1, 1000.0 * g_rand_int_range(random, 0, 9999),
+                                   g_rand_int_range(random, -9, 9) / 4.0};
+        profile_add(profile, &sample);
+    }
+    return profile;
+}
+
+/* Every row under a key that no numbering affects. */
+static json_t *rows_of(const Profile *profile)
+{
+    json_t *rows = json_object();
+    for (uint32_t i = 0; i < profile->row_count; i++) {
+        const Row *row = &profile->rows[i];
+        g_autoptr(GString) key = g_string_new(NULL);
+        g_string_printf(key, "%d %d", row->waiting, (int)profile->threads[row->thread].tid);
+        for (StackId at = row->stack; at; at = profile->stacks[at].caller)
+            g_string_append_printf(key, " %s", profile_leaf(profile, at)->name);
+        json_t *values = json_array();
+        for (uint32_t metric = 0; metric < profile->metric_count; metric++)
+            json_array_append_new(values, json_real(profile_values(profile, i)[metric]));
+        for (int bucket = 0; profile->when && bucket < WHEN_BUCKETS; bucket++)
+            json_array_append_new(values, json_real(profile_when(profile, i)[bucket]));
+        json_object_set_new(rows, key->str, values);
+    }
+    return rows;
+}
+
+static void assert_same(const Profile *got, const Profile *wanted)
+{
+    g_autoptr(json_t) got_rows = rows_of(got);
+    g_autoptr(json_t) wanted_rows = rows_of(wanted);
+    assert_true(json_equal(got_rows, wanted_rows));
+    assert_int_equal(got->row_count, wanted->row_count);
+    assert_int_equal(got->origin.quality.lost_events, wanted->origin.quality.lost_events);
+    assert_string_equal(got->metrics[got->default_metric].unit, "é");
+}
+
+static void test_the_message_keeps_threads_and_times(void **state)
+{
+    for (uint32_t seed = 0; seed < 200; seed += 7) {
+        g_autoptr(Profile) profile =
+            random_profile(seed, &(ReadOptions){.threads = true, .when = true});
+        g_autoptr(GBytes) encoded = profile_encode(profile);
+        g_autoptr(Profile) decoded = NULL;
+        assert_ok(
+            profile_decode(g_bytes_get_data(encoded, NULL), g_bytes_get_size(encoded), &decoded));
+        assert_same(decoded, profile);
+        assert_int_equal(decoded->last_ns, profile->last_ns);
+    }
+}
+
+static Error *divide_ids(void *context, const int64_t *ids, size_t count, FrameId *ret_frames)
+{
+    for (size_t i = 0; i < count; i++)
+        ret_frames[i] = ids[i] / ID_STEP;
+    return NULL;
+}
+
+static GBytes *compact(const Profile *profile)
+{
+    g_autofree int64_t *ids = g_new0(int64_t, profile->frames->count);
+    for (FrameId id = 1; id < profile->frames->count; id++)
+        ids[id] = (int64_t)id * ID_STEP;
+    return compact_encode(profile, ids);
+}
+
+static void test_the_compact_form_keeps_every_metric_and_the_waiting_state(void **state)
+{
+    for (uint32_t seed = 0; seed < 200; seed++) {
+        g_autoptr(Profile) profile = random_profile(seed, NULL);
+        g_autoptr(GBytes) stored = compact(profile);
+        g_autoptr(Profile) decoded = NULL;
+        assert_ok(compact_decode(g_bytes_get_data(stored, NULL), g_bytes_get_size(stored),
+                                 profile->frames, divide_ids, NULL, &decoded));
+        assert_same(decoded, profile);
+    }
+}
+
+static void test_a_cut_or_newer_compact_profile_is_refused(void **state)
+{
+    g_autoptr(Profile) profile = random_profile(50, NULL);
+    size_t size = 0;
+    g_autofree uint8_t *stored = g_bytes_unref_to_data(compact(profile), &size);
+    Profile *decoded = NULL;
+    for (size_t cut = 0; cut < size; cut++)
+        assert_error(compact_decode(stored, cut, profile->frames, divide_ids, NULL, &decoded),
+                     ERROR_BAD_DATA, "damaged");
+    stored[0] = 200;
+    assert_error(compact_decode(stored, size, profile->frames, divide_ids, NULL, &decoded),
+                 ERROR_BAD_DATA, "unknown version 200");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_the_message_keeps_threads_and_times),
+        cmocka_unit_test(test_the_compact_form_keeps_every_metric_and_the_waiting_state),
+        cmocka_unit_test(test_a_cut_or_newer_compact_profile_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

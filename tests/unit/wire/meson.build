@@ -1,0 +1,3 @@
+foreach name : ['address', 'envelope']
+  unit_tests += {'wire' / name: [wire]}
+endforeach
