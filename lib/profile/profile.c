@@ -100,14 +100,25 @@ StackId profile_append_stack(Profile *profile, StackId caller, FrameId frame)
     return profile->stack_count++;
 }
 
+/*
+ * Most of a deep tree is chains, in which a callee lies just after its caller. Those are found
+ * there and stay out of the index, which keeps it small enough for the cache.
+ */
 StackId profile_stack(Profile *profile, StackId caller, FrameId frame)
 {
     if (G_UNLIKELY(profile->overflow))
         return 0;
+    StackId next = caller + 1;
+    if (next == profile->stack_count)
+        return profile_append_stack(profile, caller, frame);
+    if (profile->stacks[next].caller == caller && profile->stacks[next].frame == frame)
+        return next;
+
     for (; profile->indexed_stacks < profile->stack_count; profile->indexed_stacks++) {
         const Stack *appended = &profile->stacks[profile->indexed_stacks];
-        idmap_intern(&profile->stack_index, idmap_pair(appended->caller, appended->frame),
-                     profile->indexed_stacks);
+        if (appended->caller + 1 != profile->indexed_stacks)
+            idmap_intern(&profile->stack_index, idmap_pair(appended->caller, appended->frame),
+                         profile->indexed_stacks);
     }
     StackId id =
         idmap_intern(&profile->stack_index, idmap_pair(caller, frame), profile->stack_count);
