@@ -22,7 +22,7 @@ Error *artefacts_open(const char *location, Artefacts **ret)
                          location);
     g_autofree char *partial = g_build_filename(location, "partial", NULL);
     TRY(directory_ensure(partial, 0700));
-    if (access(partial, W_OK) < 0)
+    if (faccessat(AT_FDCWD, partial, W_OK, AT_EACCESS) < 0)
         return error_errno("writing to %s", partial);
     *ret = g_new(Artefacts, 1);
     **ret = (Artefacts){g_strdup(location), g_steal_pointer(&partial)};
@@ -95,7 +95,7 @@ static Error *commit(Artefacts *artefacts, const char *id, uint64_t size, const 
     g_autofree char *shard = g_path_get_dirname(final);
 
     /* An earlier attempt may have died between the rename and the database's commit. */
-    bool renamed = access(final, F_OK) == 0;
+    bool renamed = g_file_test(final, G_FILE_TEST_IS_REGULAR);
     AUTO_FD fd = -1;
     TRY(open_locked(renamed ? final : partial, O_RDONLY | (renamed ? 0 : O_CREAT), &fd));
     g_autofree char *found_sha256 = NULL;

@@ -78,9 +78,10 @@ Error *child_find_program(const char *part, char **ret_path)
     g_autofree char *here = g_path_get_dirname(self ?: ".");
     g_autofree char *beside = g_strdup_printf("%s/fleetprof-%s", here, part);
     g_autofree char *built = g_strdup_printf("%s/../%s/fleetprof-%s", here, part, part);
-    if (access(beside, X_OK) != 0 && access(built, X_OK) != 0)
+    const char *found = g_file_test(beside, G_FILE_TEST_IS_REGULAR) ? beside : built;
+    if (!g_file_test(found, G_FILE_TEST_IS_REGULAR))
         return error_hint(error_new(ERROR_NOT_FOUND, "fleetprof-%s is not in %s", part, here),
                           "install it beside fleetprof");
-    *ret_path = g_canonicalize_filename(access(beside, X_OK) == 0 ? beside : built, NULL);
+    *ret_path = g_canonicalize_filename(found, NULL);
     return NULL;
 }

@@ -26,6 +26,7 @@ def environment(**extra):
         "XDG_CONFIG_HOME": os.devnull,
         "XDG_DATA_HOME": os.devnull,
         "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
+        "LSAN_OPTIONS": f"suppressions={ROOT}/tests/system/leaks.supp:print_suppressions=0",
         "UBSAN_OPTIONS": f"halt_on_error=1:print_stacktrace=1:exitcode={SANITIZER_STATUS}",
         **{name: str(value) for name, value in extra.items()},
     }

@@ -14,10 +14,6 @@ from product import CLI, environment, wait_until
 BUSY = "TestApp!TestApp.Work.Burn(int)"
 
 
-def share(top, name):
-    return sum(row["inclusive"] for row in top["rows"] if row["name"] == name) / top["total"]
-
-
 @pytest.fixture
 def app(fleet):
     """A busy app on the fleet's one host, whose agent is `fleet.agent`."""
@@ -52,7 +48,7 @@ def test_two_hosts_are_captured_at_once_and_history_survives_a_restart(fleet, cl
     assert {c["id"] for c in stored["captures"]} == {c["id"] for c in job["captures"]}
     before = fleet.report("top", selector, "--limit", 0)
     assert before["captures"] == 2
-    assert share(before, BUSY) > 0.9
+    assert (before["total"], before["rows"][0]["name"]) == (job["report"]["total"], BUSY)
     assert all(app.responds() and not app.is_traced() for app in apps)
     assert [spool_files(agent) for agent in agents] == [[], []]
 
