@@ -1,13 +1,17 @@
-profile_deps = [base, proto, xxhash, zstd]
+profile_deps = [base, math, proto, xxhash, zstd]
 profile = declare_dependency(
   link_with: static_library(
     'profile',
+    'blame.c',
     'codec.c',
     'compact.c',
+    'contrast.c',
+    'evidence.c',
     'filter.c',
     'frames.c',
     'idmap.c',
     'merge.c',
+    'moves.c',
     'origin.c',
     'outline.c',
     'pattern.c',
@@ -15,8 +19,10 @@ profile = declare_dependency(
     'profile.c',
     'rewrite.c',
     'rules.c',
+    'statistics.c',
     'tally.c',
     'tree.c',
+    'verdict.c',
     'when.c',
     dependencies: profile_deps,
   ),

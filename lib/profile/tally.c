@@ -57,6 +57,12 @@ static bool *mark_outermost(Tally *tally, const CallTree *tree)
     return outermost;
 }
 
+bool *tally_outermost(const CallTree *tree)
+{
+    g_auto(Tally) tally = {0};
+    return mark_outermost(&tally, tree);
+}
+
 /* `sums` is a When cell that takes the inclusive costs too, or NULL. */
 static void add_costs(Tally *tally, const CallTree *tree, const bool *outermost, float *sums)
 {

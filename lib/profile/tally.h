@@ -30,6 +30,9 @@ typedef struct {
 
 void tally_add(Tally *tally, const CallTree *tree);
 
+/** By node, whether it carries its name's inclusive cost. Release it with g_free. */
+bool *tally_outermost(const CallTree *tree);
+
 /** All zero for a name that no tree had. */
 NameCost tally_cost(const Tally *tally, FrameId name);
 
