@@ -1,6 +1,11 @@
 /* Runs any view: here on files, or at the collector on stored captures. */
+#include <string.h>
+
 #include "cli/remote.h"
+#include "lib/views/gate.h"
 #include "lib/views/stored.h"
+
+enum { EXIT_REGRESSED = 3, EXIT_INCONCLUSIVE = 4 };
 
 Error *view_print_file(const Invocation *invocation, const View *view, const char *path)
 {
@@ -41,6 +46,14 @@ static Error *compute(const Invocation *invocation, ViewRequest request, json_t 
     return view_run(view, &request, ret_report);
 }
 
+static int gate_status(const json_t *report)
+{
+    const char *gate = json_get_text_or(report, "gate", GATE_PASSED);
+    if (strcmp(gate, GATE_PASSED) == 0)
+        return 0;
+    return strcmp(gate, GATE_REGRESSED) == 0 ? EXIT_REGRESSED : EXIT_INCONCLUSIVE;
+}
+
 static Error *run_view(Invocation *invocation)
 {
     const View *view = invocation->command->view;
@@ -61,6 +74,7 @@ static Error *run_view(Invocation *invocation)
     TRY(compute(invocation, request, &report));
     if (output)
         TRY(output_commit(output));
+    invocation->status = gate_status(report);
     if (!output || wants_json(invocation)) {
         print_view(invocation, view, report);
         return NULL;

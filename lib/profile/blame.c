@@ -148,7 +148,8 @@ static void convict(Inquiry *inquiry, uint32_t culprit)
     g_autofree bool *inside = g_new0(bool, node_count);
     g_autofree Costs *removed = g_new0(Costs, node_count), *taken = g_new0(Costs, inquiry->count);
     for (uint32_t id = 1; id < node_count; id++)
-        inside[id] = node_at(inquiry, id)->suspect == culprit || inside[node_at(inquiry, id)->caller];
+        inside[id] =
+            node_at(inquiry, id)->suspect == culprit || inside[node_at(inquiry, id)->caller];
     for (uint32_t id = node_count - 1; id > 0; id--) {
         Node *node = node_at(inquiry, id);
         Costs part = inside[id] ? node->costs : removed[id];
@@ -190,8 +191,8 @@ void blame(const Contrast *contrast, Side to, GArray *suspects, GrowthTest has_g
         return;
     g_autoptr(GArray) nodes = g_array_new(false, false, sizeof(Node));
     g_autofree Standing *standings = g_new0(Standing, suspects->len);
-    Inquiry inquiry = {(Suspect *)suspects->data, standings, suspects->len, nodes, 0, has_grown,
-                       context};
+    Inquiry inquiry = {
+        (Suspect *)suspects->data, standings, suspects->len, nodes, 0, has_grown, context};
     for (uint32_t i = 0; i < inquiry.count; i++) {
         const Frame *frame = &contrast->names->frames[key_name(inquiry.suspects[i].key)];
         standings[i].is_framework = preset_is_framework(frame, "");

@@ -1,7 +1,6 @@
 #include "lib/profile/contrast.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "lib/profile/tally.h"
 

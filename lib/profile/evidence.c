@@ -8,7 +8,7 @@
 /* Some formats sum samples into one weighted entry. Those stand for one at least this often. */
 #define LONGEST_SAMPLE_NS (10.0 * NS_PER_MS)
 
-static Extent extent_of(const CallTree *tree)
+static Extent extent_of(const CallTree *tree, bool *has_negative_costs)
 {
     const Profile *profile = tree->profile;
     double duration_ns = (double)profile->origin.duration_ns;
@@ -16,6 +16,7 @@ static Extent extent_of(const CallTree *tree)
     for (uint32_t row = 0; row < profile->row_count; row++) {
         if (tree->row_nodes[row] != STACK_DROPPED) {
             extent.total += tree_row_value(tree, row);
+            *has_negative_costs |= tree_row_value(tree, row) < 0;
             extent.samples += fabs(profile_values(profile, row)[0]);
         }
     }
@@ -51,7 +52,8 @@ Error *evidence_add(Evidence *evidence, const CallTree *tree, SliceId run)
     CallTree plain = *tree;
     plain.negated = false;
     plain.thread_slices = NULL;
-    Extent extent = extent_of(&plain), *sum = &g_array_index(evidence->runs, Extent, run);
+    Extent extent = extent_of(&plain, &evidence->has_negative_costs);
+    Extent *sum = &g_array_index(evidence->runs, Extent, run);
     evidence->repeats += extent.total > 0 && sum->total > 0;
     extend(sum, extent);
     if (extent.total <= 0)
@@ -65,10 +67,10 @@ Error *evidence_add(Evidence *evidence, const CallTree *tree, SliceId run)
         add_cost(evidence, cost_key(name, true), run, cost.exclusive, extent.total);
     }
     if (evidence->costs.cells->len > MAX_EVIDENCE_CELLS)
-        return error_hint(
-            error_new(ERROR_LIMIT, "there are more than %d pairs of a method and a host or run",
-                      MAX_EVIDENCE_CELLS),
-            "narrow the selector, or merge names with --just-my-code or --group-by");
+        return error_hint(error_new(ERROR_LIMIT,
+                                    "there are more than %d pairs of a method and a host or run",
+                                    MAX_EVIDENCE_CELLS),
+                          "narrow the selector, or merge names with --just-my-code or --group-by");
     return NULL;
 }
 

@@ -31,8 +31,9 @@ typedef struct {
 } Extent;
 
 typedef struct {
-    GArray *runs;    /* Extent by run; runs are numbered from 1 */
-    Breakdown costs; /* by CostKey and run */
+    GArray *runs;            /* Extent by run; runs are numbered from 1 */
+    Breakdown costs;         /* by CostKey and run */
+    bool has_negative_costs; /* then shares mean nothing */
 
     /* Private. */
     GArray *squares; /* by CostKey: over captures, cost squared divided by the capture's total */

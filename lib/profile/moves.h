@@ -11,7 +11,7 @@
 
 /**
  * By key, how much of its growth towards the side `to` is such cost. `credible` says by key whether
- * a change stands out from noise; a loss that does not makes up for nothing, unless a method is new.
- * Release the result with g_free.
+ * a change stands out from noise; a loss that does not makes up for nothing, unless a method is
+ * new. Release the result with g_free.
  */
 double *moves_find(const Contrast *contrast, Side to, const bool *credible);

@@ -25,7 +25,7 @@ typedef struct {
     Judgement *judgements;
 } Trial;
 
-const char *verdict_name(Verdict verdict)
+const char *verdict_name(VerdictKind verdict)
 {
     static const char *const names[] = {"regressed", "improved", "moved", "inconclusive", "same"};
     return names[verdict];
@@ -103,7 +103,8 @@ static bool has_grown(CostKey key, double before, double after, void *context)
 }
 
 /* A name has two keys and two directions. The verdict that is listed first wins. */
-static void pronounce(const Trial *trial, CostKey key, Verdict verdict, double size, StackId node)
+static void pronounce(const Trial *trial, CostKey key, VerdictKind verdict, double size,
+                      StackId node)
 {
     Judgement *judgement = &trial->judgements[key_name(key)];
     if (verdict == judgement->verdict)
@@ -135,13 +136,14 @@ static GArray *find_suspects(Trial *trial, Side to)
         if (has_grown(key, before + moved + margin, after, trial))
             g_array_append_val(suspects, ((Suspect){key, moved}));
         else if (trial->credible[key] || has_grown(key, before, after, trial))
-            pronounce(trial, key, moved >= (after - before) / 2 ? VERDICT_MOVED : VERDICT_INCONCLUSIVE,
+            pronounce(trial, key,
+                      moved >= (after - before) / 2 ? VERDICT_MOVED : VERDICT_INCONCLUSIVE,
                       after - before, 0);
     }
     return suspects;
 }
 
-static void judge_growth(Trial *trial, Side to, Verdict verdict)
+static void judge_growth(Trial *trial, Side to, VerdictKind verdict)
 {
     g_autoptr(GArray) suspects = find_suspects(trial, to);
     blame(&trial->contrast, to, suspects, has_grown, trial);

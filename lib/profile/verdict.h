@@ -14,9 +14,9 @@ typedef enum {
     VERDICT_MOVED,
     VERDICT_INCONCLUSIVE,
     VERDICT_SAME,
-} Verdict;
+} VerdictKind;
 
-const char *verdict_name(Verdict verdict);
+const char *verdict_name(VerdictKind verdict);
 
 typedef struct {
     double threshold;     /* the least relative change, where 1 is 100% */
@@ -26,12 +26,12 @@ typedef struct {
 } Criteria;
 
 typedef struct {
-    Verdict verdict;
-    double share[2]; /* inclusive, of each side's total */
-    double change;   /* relative, beyond the typical method's; infinite for a new one */
-    double p;        /* NAN where no test was made */
-    double blamed;   /* the size of the change that the verdict is about, as a share */
-    StackId stack;   /* for a regression or an improvement, where it is largest */
+    VerdictKind verdict;
+    double share[2];      /* inclusive, of each side's total */
+    double change;        /* relative, beyond the typical method's; infinite for a new one */
+    double p;             /* NAN where no test was made */
+    double blamed;        /* the size of the change that the verdict is about, as a share */
+    StackId stack;        /* for a regression or an improvement, where it is largest */
     FrameId explained_by; /* the method whose change shows in this one too; or 0 */
 } Judgement;
 

@@ -7,6 +7,7 @@
 #include "lib/base/labels.h"
 #include "lib/formats/import.h"
 #include "lib/views/report.h"
+#include "lib/views/settings.h"
 
 const OptionSpec stack_options[] = {
     {"group", "RULES", "Rename frames: 'PATTERN->NAME', or 'PATTERN=>NAME' to keep entry points",
@@ -88,6 +89,7 @@ static void reading_clear(Reading *reading)
 {
     trust_clear(&reading->trust);
     json_decref(reading->report);
+    json_decref(reading->settings);
 }
 
 void analysis_clear(Analysis *analysis)
@@ -238,6 +240,7 @@ static Error *add_part(const Profile *part, void *context)
     tree.negated = pass->reading == &analysis->base;
 
     trust_add(&pass->reading->trust, part);
+    settings_add(pass->reading->settings, &part->origin);
     double samples = 0, total = 0;
     for (uint32_t row = 0; row < part->row_count; row++) {
         if (tree.row_nodes[row] != STACK_DROPPED) {
@@ -249,6 +252,8 @@ static Error *add_part(const Profile *part, void *context)
     pass->reading->total += total;
     if (!isfinite(pass->reading->total))
         return error_new(ERROR_LIMIT, "the weights add up to more than can be counted");
+    if (analysis->watch)
+        TRY(analysis->watch(&tree, analysis->watch_context));
     if (pass->merge)
         return merge_add(pass->merge, &tree);
     tally_add(pass->tally, &tree);
@@ -280,6 +285,7 @@ static Error *read_source(Pass pass, Reading *reading, const char *source)
     Analysis *analysis = pass.analysis;
     Resolver *resolver = analysis->request->resolver;
     pass.reading = reading;
+    reading->settings = json_object();
     json_t *report = reading->report = json_pack("{s[]}", "warnings");
     TRY(resolver->read(resolver, source, &analysis->read, add_part, &pass, report));
     if (reading->trust.parts == 0)
@@ -330,6 +336,7 @@ static Error *read_sources(Pass pass, json_t *report)
         report_reading(analysis, &analysis->test, "", warnings, report);
         return NULL;
     }
+    settings_compare(analysis->base.settings, analysis->test.settings, warnings);
     json_object_set_new(report, "base", json_object());
     json_object_set_new(report, "test", json_object());
     report_reading(analysis, &analysis->base, "base: ", warnings, json_object_get(report, "base"));
@@ -373,6 +380,18 @@ void analysis_set_cost(const Analysis *analysis, json_t *row, const char *key, d
     g_autofree char *percent_key = g_strconcat(key, "_percent", NULL);
     json_object_set_new(row, key, analysis_amount(analysis, cost));
     json_object_set_new(row, percent_key, report_percent(cost, analysis->test.total));
+}
+
+json_t *analysis_stack(const CallTree *tree, StackId node)
+{
+    g_autoptr(GArray) path = g_array_new(false, false, sizeof(FrameId));
+    for (; node; node = tree->nodes[node].caller)
+        g_array_append_val(path, tree->nodes[node].frame);
+    json_t *names = json_array();
+    for (unsigned i = path->len; i-- > 0;)
+        json_array_append_new(names,
+                              json_text(tree_name(tree->names, g_array_index(path, FrameId, i))));
+    return names;
 }
 
 Error *analysis_limit(const Options *options, uint32_t *limit)

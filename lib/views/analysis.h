@@ -23,12 +23,18 @@ typedef struct {
     Trust trust;
     double samples, total; /* after filtering; the total is in the profiles' unit */
     json_t *report;        /* what the resolver had to say */
+    json_t *settings;      /* see settings.h */
 } Reading;
 
+/** Sees each part's tree before it is counted, and may give it slices. A base's is negated. */
+typedef Error *(*TreeWatcher)(CallTree *tree, void *context);
+
 typedef struct {
-    /* A view may change these two before it reads. */
+    /* A view may change these before it reads. */
     ReadOptions read;
     bool keep_recursion;
+    TreeWatcher watch;
+    void *watch_context;
 
     const char *by;     /* the label, "thread", or NULL */
     FrameTable *slices; /* named "LABEL=VALUE" */
@@ -63,6 +69,9 @@ double analysis_unit_ns(const Analysis *analysis);
 
 /** Sets `key` to the cost and "KEY_percent" to its share of the total. */
 void analysis_set_cost(const Analysis *analysis, json_t *row, const char *key, double cost);
+
+/** The names from the root down to `node`. */
+json_t *analysis_stack(const CallTree *tree, StackId node);
 
 /** Reads --limit. 0 becomes UINT32_MAX; *limit is the default. */
 Error *analysis_limit(const Options *options, uint32_t *limit);

@@ -1,17 +1,32 @@
-/* What changed between two sources: a plain subtraction, with PerfView's overweight analysis. */
+/* What changed between two sources: verdicts, and PerfView's overweight analysis. */
 #include <math.h>
 #include <string.h>
 
 #include "lib/base/text.h"
-#include "lib/views/analysis.h"
+#include "lib/views/diff_output.h"
+#include "lib/views/gate.h"
 #include "lib/views/report.h"
+#include "lib/views/stored.h"
 
-typedef enum { SORT_EXCLUSIVE, SORT_INCLUSIVE, SORT_OVERWEIGHT, SORT_NAME } SortColumn;
-static const char *const sort_columns[] = {"exclusive", "inclusive", "overweight", "name", NULL};
+typedef enum {
+    SORT_EXCLUSIVE,
+    SORT_INCLUSIVE,
+    SORT_OVERWEIGHT,
+    SORT_NAME,
+    SORT_VERDICT
+} SortColumn;
+static const char *const sort_columns[] = {"exclusive", "inclusive", "overweight",
+                                           "name",      "verdict",   NULL};
+
+typedef enum { FORMAT_TEXT, FORMAT_MARKDOWN, FORMAT_JUNIT } Format;
+static const char *const formats[] = {"text", "markdown", "junit", NULL};
 
 /* A name that explains less of the change than this, in percent, is noise to overweight analysis.
  */
 #define MIN_RESPONSIBILITY 2
+
+/* Growth of this many points of share is worth a warning even when it is not significant. */
+#define NOTABLE_SHARE 0.01
 
 typedef struct {
     const char *name;
@@ -19,7 +34,31 @@ typedef struct {
     double exclusive_delta;
     double responsibility, overweight; /* in percent; NAN where undefined */
     int interest;
+    const Judgement *judgement; /* NULL without verdicts */
 } Change;
+
+typedef struct {
+    Analysis analysis;
+    Gate gate;
+    Merge merge;
+    CallTree tree;
+    Tally tally;
+    Criteria criteria;
+    Judgement *judgements;
+    bool plain; /* a subtraction of totals, with no verdicts */
+    int sort, format;
+    uint32_t limit;
+} Diff;
+
+static void diff_clear(Diff *diff)
+{
+    g_free(diff->judgements);
+    tally_clear(&diff->tally);
+    merge_clear(&diff->merge);
+    gate_clear(&diff->gate);
+    analysis_clear(&diff->analysis);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Diff, diff_clear)
 
 static void weigh(Change *change, double base_total, double test_total)
 {
@@ -32,32 +71,78 @@ static void weigh(Change *change, double base_total, double test_total)
                        (share < 0.75);
 }
 
-static Change change_of(const Analysis *analysis, const Tally *tally, FrameId name)
+/* What a side's costs are divided by. */
+static double divisor_of(const Diff *diff, const Reading *reading)
 {
-    Change change = {tree_name(analysis->names, name), .responsibility = NAN, .overweight = NAN};
-    change.exclusive_delta = tally_cost(tally, name).exclusive;
-    for (const BreakdownCell *cell = NULL; (cell = breakdown_next(&tally->by_slice, name, cell));) {
-        if (cell->slice == SLICE_BASE)
-            change.base -= cell->value;
-        else
-            change.test += cell->value;
+    return diff->plain ? 1 : (double)reading->trust.parts;
+}
+
+static double *exclusive_deltas(const Diff *diff)
+{
+    const CallTree *tree = &diff->tree;
+    double *deltas = g_new0(double, tree->names->count);
+    g_autofree double *base = g_new0(double, tree->names->count);
+    for (uint32_t row = 0; row < tree->profile->row_count; row++) {
+        double *sums = tree_row_slice(tree, row) == SLICE_BASE ? base : deltas;
+        sums[tree->nodes[tree->row_nodes[row]].frame] += tree_row_value(tree, row);
     }
-    if (change.base != 0 && change.test != 0 && analysis->base.total != analysis->test.total)
-        weigh(&change, analysis->base.total, analysis->test.total);
+    for (FrameId name = 0; name < tree->names->count; name++)
+        deltas[name] = deltas[name] / divisor_of(diff, &diff->analysis.test) +
+                       base[name] / divisor_of(diff, &diff->analysis.base);
+    return deltas;
+}
+
+static Change change_of(const Diff *diff, FrameId name, double exclusive_delta)
+{
+    const Analysis *analysis = &diff->analysis;
+    double base_divisor = divisor_of(diff, &analysis->base);
+    double test_divisor = divisor_of(diff, &analysis->test);
+    Change change = {
+        .name = tree_name(analysis->names, name),
+        .exclusive_delta = exclusive_delta,
+        .responsibility = NAN,
+        .overweight = NAN,
+        .judgement = diff->judgements ? &diff->judgements[name] : NULL,
+    };
+    const Breakdown *costs = &diff->tally.by_slice;
+    for (const BreakdownCell *cell = NULL; (cell = breakdown_next(costs, name, cell));) {
+        if (cell->slice == SLICE_BASE)
+            change.base -= cell->value / base_divisor;
+        else
+            change.test += cell->value / test_divisor;
+    }
+    double base_total = analysis->base.total / base_divisor;
+    double test_total = analysis->test.total / test_divisor;
+    if (change.base != 0 && change.test != 0 && base_total != test_total)
+        weigh(&change, base_total, test_total);
     return change;
+}
+
+static bool is_regression(const Change *change)
+{
+    return change->judgement && change->judgement->verdict == VERDICT_REGRESSED;
 }
 
 static int compare_changes(const void *a, const void *b, void *context)
 {
     const Change *left = a, *right = b;
     SortColumn sort = *(const int *)context;
+    if (is_regression(left) != is_regression(right))
+        return is_regression(left) ? -1 : 1;
+    if (sort == SORT_VERDICT && left->judgement && right->judgement) {
+        const Judgement *first = left->judgement, *second = right->judgement;
+        if (first->verdict != second->verdict)
+            return first->verdict < second->verdict ? -1 : 1;
+        if (first->blamed != second->blamed)
+            return first->blamed > second->blamed ? -1 : 1;
+    }
     if (sort == SORT_NAME)
         return strcmp(left->name, right->name);
     if (sort == SORT_OVERWEIGHT && left->interest != right->interest)
         return right->interest - left->interest;
     if (sort == SORT_OVERWEIGHT && left->overweight != right->overweight)
         return left->overweight > right->overweight ? -1 : 1;
-    int order = sort == SORT_EXCLUSIVE
+    int order = sort == SORT_EXCLUSIVE || sort == SORT_VERDICT
                     ? compare_costs(left->exclusive_delta, "", right->exclusive_delta, "")
                     : 0;
     return order
@@ -65,8 +150,27 @@ static int compare_changes(const void *a, const void *b, void *context)
                                 right->name);
 }
 
-static json_t *row_of(const Analysis *analysis, const Change *change)
+static void add_verdict(const Diff *diff, const Judgement *judgement, json_t *row)
 {
+    json_object_set_new(
+        row, "verdict",
+        json_string(verdict_name(judgement ? judgement->verdict : VERDICT_INCONCLUSIVE)));
+    if (!judgement)
+        return;
+    judgement_fill_row(judgement, &diff->tree, row);
+    if (judgement->explained_by && judgement->verdict == VERDICT_SAME)
+        json_object_set_new(row, "explained_by",
+                            json_text(tree_name(diff->tree.names, judgement->explained_by)));
+}
+
+static json_t *share_of(const Reading *reading, double mean_cost)
+{
+    return report_percent(mean_cost * (double)reading->trust.parts, reading->total);
+}
+
+static json_t *row_of(const Diff *diff, const Change *change)
+{
+    const Analysis *analysis = &diff->analysis;
     json_t *row = json_pack("{so}", "name", json_text(change->name));
     json_object_set_new(row, "base", analysis_amount(analysis, change->base));
     json_object_set_new(row, "test", analysis_amount(analysis, change->test));
@@ -76,91 +180,190 @@ static json_t *row_of(const Analysis *analysis, const Change *change)
     json_object_set_new(row, "overweight", json_amount(change->overweight));
     json_object_set_new(row, "interest",
                         isnan(change->overweight) ? json_null() : json_integer(change->interest));
+    if (!diff->plain) {
+        json_object_set_new(row, "base_percent", share_of(&analysis->base, change->base));
+        json_object_set_new(row, "test_percent", share_of(&analysis->test, change->test));
+        add_verdict(diff, change->judgement, row);
+    }
     return row;
 }
 
-static Error *run(const ViewRequest *request, json_t *report)
+static void list_rows(const Diff *diff, json_t *report)
 {
-    g_auto(Analysis) analysis = {0};
-    g_auto(Tally) tally = {0};
-    uint32_t limit = DEFAULT_LIMIT;
-    int sort = SORT_EXCLUSIVE;
-    TRY(analysis_init(&analysis, request));
-    TRY(analysis_limit(request->options, &limit));
-    TRY(options_choice(request->options, "sort", sort_columns, &sort));
-    TRY(analysis_tally(&analysis, &tally, report));
-    if (analysis.base.trust.parts != analysis.test.trust.parts)
+    g_autoptr(GArray) names = tally_names(&diff->tally);
+    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(Change));
+    g_autofree double *deltas = exclusive_deltas(diff);
+    for (unsigned i = 0; i < names->len; i++) {
+        FrameId name = g_array_index(names, FrameId, i);
+        Change change = change_of(diff, name, deltas[name]);
+        if (diff->sort != SORT_OVERWEIGHT || is_regression(&change) ||
+            fabs(change.responsibility) >= MIN_RESPONSIBILITY)
+            g_array_append_val(changes, change);
+    }
+    g_array_sort_with_data(changes, compare_changes, (void *)&diff->sort);
+
+    json_t *rows = json_array();
+    for (unsigned i = 0; i < MIN(changes->len, diff->limit); i++)
+        json_array_append_new(rows, row_of(diff, &g_array_index(changes, Change, i)));
+    json_object_set_new(report, "row_count", json_integer(changes->len));
+    json_object_set_new(report, "rows", rows);
+}
+
+static void conclude(json_t *report, uint32_t regressions, const char *reason)
+{
+    const char *outcome = regressions ? GATE_REGRESSED : reason ? GATE_INCONCLUSIVE : GATE_PASSED;
+    json_object_set_new(report, "outcome", json_string(outcome));
+    json_object_set_new(report, "regressions", json_integer(regressions));
+    if (reason && !regressions)
+        json_object_set_new(report, "reason", json_text(reason));
+}
+
+static void judge(Diff *diff, json_t *report)
+{
+    gate_arrange(&diff->gate, report);
+    g_autofree char *reason = gate_lacks_for_verdicts(&diff->gate, diff->criteria);
+    if (reason) {
+        conclude(report, 0, reason);
+        return;
+    }
+    static const Side sides[] = {SIDE_NEITHER, [SLICE_BASE] = SIDE_BASE, [SLICE_TEST] = SIDE_TEST};
+    diff->judgements = verdicts_judge(&diff->tree, sides, &diff->gate.sides, diff->criteria);
+    uint32_t regressions = 0;
+    bool doubtful = false;
+    for (FrameId name = 0; name < diff->tree.names->count; name++) {
+        const Judgement *judgement = &diff->judgements[name];
+        regressions += judgement->verdict == VERDICT_REGRESSED;
+        doubtful |= judgement->verdict == VERDICT_INCONCLUSIVE && judgement->change > 0 &&
+                    judgement->blamed >= NOTABLE_SHARE;
+    }
+    reason = gate_lacks_for_passing(&diff->gate, diff->criteria);
+    conclude(report, regressions, reason);
+    if (doubtful && !regressions)
+        json_append_once(json_object_get(report, "warnings"),
+                         "a method marked inconclusive grew by a point of share or more; more "
+                         "hosts or runs would tell whether that is chance");
+}
+
+static Error *read_options(Diff *diff, const Options *options)
+{
+    /* Folding by the size of a change would choose what to test by looking at the result. */
+    diff->plain = options_has(options, "raw") || options_has(options, "fold-percent");
+    diff->sort = SORT_VERDICT;
+    diff->limit = DEFAULT_LIMIT;
+    TRY(analysis_limit(options, &diff->limit));
+    TRY(options_choice(options, "sort", sort_columns, &diff->sort));
+    TRY(options_choice(options, "format", formats, &diff->format));
+    if (diff->plain && (options_has(options, "gate") || diff->format == FORMAT_JUNIT))
+        return error_new(ERROR_MISUSE,
+                         "%s gives a plain subtraction, without the verdicts that %s needs",
+                         options_has(options, "raw") ? "--raw" : "--fold-percent",
+                         options_has(options, "gate") ? "--gate" : "--format junit");
+    return criteria_read(options, &diff->criteria);
+}
+
+static Error *compare(Diff *diff, const ViewRequest *request, json_t *report)
+{
+    Analysis *analysis = &diff->analysis;
+    analysis->watch = diff->plain ? NULL : gate_watch;
+    analysis->watch_context = &diff->gate;
+    TRY(analysis_merge(analysis, &diff->merge, report));
+    diff->tree = merge_tree(&diff->merge);
+    tally_add(&diff->tally, &diff->tree);
+    if (diff->plain && analysis->base.trust.parts != analysis->test.trust.parts)
         json_append_once(
             json_object_get(report, "warnings"),
             "base and test differ in their number of captures (%.0f and %.0f), and "
             "totals are subtracted as they are; read overweight, which allows for that",
-            (double)analysis.base.trust.parts, (double)analysis.test.trust.parts);
-
-    g_autoptr(GArray) names = tally_names(&tally);
-    g_autoptr(GArray) changes = g_array_new(false, false, sizeof(Change));
-    for (unsigned i = 0; i < names->len; i++) {
-        Change change = change_of(&analysis, &tally, g_array_index(names, FrameId, i));
-        if (sort != SORT_OVERWEIGHT || fabs(change.responsibility) >= MIN_RESPONSIBILITY)
-            g_array_append_val(changes, change);
+            (double)analysis->base.trust.parts, (double)analysis->test.trust.parts);
+    if (!diff->plain) {
+        TRY(criteria_settle(&diff->criteria, analysis, request->options, report));
+        double change = analysis->test.total / divisor_of(diff, &analysis->test) -
+                        analysis->base.total / divisor_of(diff, &analysis->base);
+        json_object_set_new(report, "total", analysis_amount(analysis, change));
+        judge(diff, report);
     }
-    g_array_sort_with_data(changes, compare_changes, &sort);
-
-    json_t *rows = json_array();
-    for (unsigned i = 0; i < MIN(changes->len, limit); i++)
-        json_array_append_new(rows, row_of(&analysis, &g_array_index(changes, Change, i)));
-    json_object_set_new(report, "row_count", json_integer(changes->len));
-    json_object_set_new(report, "rows", rows);
+    list_rows(diff, report);
     return NULL;
 }
 
-static const Column columns[] = {
-    {"Exc delta", "exclusive_delta", CELL_AMOUNT},
-    {"Inc delta", "delta", CELL_AMOUNT},
-    {"Base", "base", CELL_AMOUNT},
-    {"Test", "test", CELL_AMOUNT},
-    {"Responsibility", "responsibility", CELL_PERCENT},
-    {"Overweight", "overweight", CELL_PERCENT},
-    {NULL, "interest"},
-    {"Name", "name"},
-    {0},
-};
-static const Table table = {"rows", columns, "nothing to compare"};
+/* To a gate, a side without captures is a result. A path that does not exist is still an error. */
+static Error *accept_empty_side(const Diff *diff, const ViewRequest *request, Error *error,
+                                json_t *report)
+{
+    bool in_test = diff->analysis.test.report != NULL;
+    const char *source = in_test ? request->source : request->base_source;
+    if (!error || error->code != ERROR_NOT_FOUND || !options_has(request->options, "gate") ||
+        !(source_is_stored(source) || g_file_test(source, G_FILE_TEST_IS_DIR)))
+        return error;
+    g_autofree char *reason =
+        g_strdup_printf("the %s side is empty: %s", in_test ? "test" : "base", error->message);
+    error_free(error);
+    conclude(report, 0, reason);
+    json_object_set_new(report, "rows", json_array());
+    return NULL;
+}
+
+static Error *add_document(json_t *report, Format format)
+{
+    g_autofree char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return error_errno("writing the report");
+    (format == FORMAT_JUNIT ? diff_print_junit : diff_print_markdown)(out, report);
+    if (fclose(out) != 0)
+        return error_errno("writing the report");
+    json_object_set_new(report, "document", json_text(text));
+    return NULL;
+}
+
+static Error *run(const ViewRequest *request, json_t *report)
+{
+    g_auto(Diff) diff = {0};
+    TRY(analysis_init(&diff.analysis, request));
+    TRY(read_options(&diff, request->options));
+    TRY(accept_empty_side(&diff, request, compare(&diff, request, report), report));
+    if (options_has(request->options, "gate")) {
+        json_object_set(report, "gate", json_object_get(report, "outcome"));
+        if (json_get_text(report, "reason"))
+            json_append_once(json_object_get(report, "warnings"), "the gate cannot pass: %s",
+                             json_get_text(report, "reason"));
+    }
+    return diff.format == FORMAT_TEXT ? NULL : add_document(report, diff.format);
+}
 
 static void print_text(FILE *out, const json_t *report)
 {
-    g_autofree char *base = report_summary(report, json_object_get(report, "base"));
-    g_autofree char *test = report_summary(report, json_object_get(report, "test"));
-    g_autofree char *delta = report_amount(report, report, "total");
-    text_print_line(out, "Base:   %s", base);
-    text_print_line(out, "Test:   %s", test);
-    text_print_line(out, "Change: %s%s", json_get_number(report, "total") > 0 ? "+" : "", delta);
-    fputc('\n', out);
-    table_print_text(out, &table, report);
-    report_print_cut(out, report, "rows", "row_count", "names");
-}
-
-static void print_csv(FILE *out, const json_t *report)
-{
-    table_print_csv(out, &table, report);
+    const char *document = json_get_text(report, "document");
+    if (!document)
+        diff_print_text(out, report);
+    for (const char *end; document && (end = strchr(document, '\n')); document = end + 1)
+        text_print_line(out, "%.*s", (int)(end - document), document);
 }
 
 static const OptionSpec diff_options[] = {
-    {"sort", "COLUMN", "exclusive (default), inclusive, overweight or name"},
+    {"gate", NULL, "Exit with 3 on a regression, and with 4 on too little data to say"},
+    {"thresholds-only", NULL, "Judge without statistics, for one run against one"},
+    {"format", "FORMAT", "text (default), markdown or junit"},
+    {"sort", "COLUMN", "verdict (default), exclusive, inclusive, overweight or name"},
     {"limit", "N", "Show N rows; 0 for all (default 25)"},
     {0},
 };
 
 const View diff_view = {
     .name = "diff",
-    .summary = "Show what changed between two sources",
+    .summary = "Show what changed between two sources, and what regressed",
     .details =
-        "Deltas are TEST minus BASE. Responsibility is a method's share of the whole change.\n"
-        "Overweight is its growth against the total's: 100% is average.\n",
-    .examples = "fleetprof diff before.nettrace after.nettrace\n"
-                "fleetprof diff before/ after/ --just-my-code --sort overweight\n",
-    .options = OPTION_GROUPS(diff_options, stack_options),
+        "Verdicts compare shares across hosts, or across process runs where a side has one host.\n"
+        "They need 3 of those a side, or 1 against 5. Each file of a directory is a run.\n"
+        "Change is relative to the typical method. Overweight is a method's growth against the\n"
+        "total's: 100% is average. With --raw or --fold-percent it is a plain subtraction.\n",
+    .examples = "fleetprof diff before/ after/ --gate --format junit > profile.xml\n"
+                "fleetprof diff service=orders,version=1.4 service=orders,version=1.5\n"
+                "fleetprof diff before.nettrace after.nettrace --thresholds-only\n",
+    .options = OPTION_GROUPS(diff_options, criteria_options, stack_options),
     .compares = true,
     .run = run,
     .print_text = print_text,
-    .print_csv = print_csv,
+    .print_csv = diff_print_csv,
 };

@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/profile/outline.h"
 #include "lib/views/analysis.h"
+#include "lib/views/document.h"
 #include "lib/views/report.h"
 
 extern const char flame_html[], flame_js[];
@@ -36,17 +37,6 @@ static int hue_of(const Frame *frame)
     if (frame->kind == FRAME_KERNEL)
         return 275;
     return preset_is_framework(frame, "") ? 165 + hash % 60 : 8 + hash % 48;
-}
-
-static void print_markup(FILE *out, const char *text)
-{
-    g_autofree char *printable = text_printable(text);
-    g_autoptr(GString) allowed = g_string_new(printable);
-    /* XML has no way to spell these two. */
-    g_string_replace(allowed, "\xef\xbf\xbe", "\\uFFFE", 0);
-    g_string_replace(allowed, "\xef\xbf\xbf", "\\uFFFF", 0);
-    g_autofree char *escaped = g_markup_escape_text(allowed->str, -1);
-    fputs(escaped, out);
 }
 
 static json_t *printable_json(const char *text)

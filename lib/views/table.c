@@ -47,6 +47,8 @@ static char *format_number(CellType type, double value, const char *unit)
 
     if (type == CELL_PERCENT)
         return g_strdup_printf("%.1f%%", value);
+    if (type == CELL_CHANGE)
+        return g_strdup_printf("%+.1f%%", value);
     if (type == CELL_MILLISECONDS)
         return format_grouped(value, decimals_for(value, 1), " ms");
     if (type == CELL_BYTES && value >= 0 && value < 0x1p63)
@@ -88,12 +90,16 @@ static GPtrArray *shown_columns(const Table *table, const json_t *rows, bool for
     return shown;
 }
 
+bool column_is_numeric(const Column *column)
+{
+    return column->type != CELL_TEXT && column->type != CELL_TIME && column->type != CELL_LABELS;
+}
+
 static void print_line(FILE *out, const GPtrArray *columns, const size_t *widths, char **cells)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     for (unsigned i = 0; i < columns->len; i++) {
-        CellType type = ((const Column *)columns->pdata[i])->type;
-        bool left = type == CELL_TEXT || type == CELL_TIME || type == CELL_LABELS;
+        bool left = !column_is_numeric(columns->pdata[i]);
         int padding = left && i + 1 == columns->len ? 0 : (int)(widths[i] - text_width(cells[i]));
         g_string_append_printf(line, "%*s%s%*s  ", left ? 0 : padding, "", cells[i],
                                left ? padding : 0, "");
@@ -101,18 +107,12 @@ static void print_line(FILE *out, const GPtrArray *columns, const size_t *widths
     fprintf(out, "%s\n", g_strchomp(line->str));
 }
 
-void table_print_text(FILE *out, const Table *table, const json_t *report)
+GPtrArray *table_cells(const Table *table, const json_t *report, GPtrArray **ret_columns)
 {
     const json_t *rows = json_object_get(report, table->rows);
-    if (json_array_size(rows) == 0) {
-        fprintf(out, "%s\n", table->empty);
-        return;
-    }
-    g_autoptr(GPtrArray) columns = shown_columns(table, rows, true);
-    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
-    g_autofree size_t *widths = g_new0(size_t, columns->len);
+    GPtrArray *columns = *ret_columns = shown_columns(table, rows, true);
+    GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
     const char *unit = json_get_text(report, "unit");
-
     for (size_t line = 0; line <= json_array_size(rows); line++) {
         for (unsigned i = 0; i < columns->len; i++) {
             const Column *column = columns->pdata[i];
@@ -121,10 +121,23 @@ void table_print_text(FILE *out, const Table *table, const json_t *report)
                              : table_format_cell(
                                    column->type,
                                    member_of(json_array_get(rows, line - 1), column->key), unit);
-            widths[i] = MAX(widths[i], text_width(cell));
             g_ptr_array_add(cells, cell);
         }
     }
+    return cells;
+}
+
+void table_print_text(FILE *out, const Table *table, const json_t *report)
+{
+    if (json_array_size(json_object_get(report, table->rows)) == 0) {
+        fprintf(out, "%s\n", table->empty);
+        return;
+    }
+    g_autoptr(GPtrArray) columns = NULL;
+    g_autoptr(GPtrArray) cells = table_cells(table, report, &columns);
+    g_autofree size_t *widths = g_new0(size_t, columns->len);
+    for (unsigned at = 0; at < cells->len; at++)
+        widths[at % columns->len] = MAX(widths[at % columns->len], text_width(cells->pdata[at]));
     for (unsigned at = 0; at < cells->len; at += columns->len)
         print_line(out, columns, widths, (char **)cells->pdata + at);
 }

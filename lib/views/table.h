@@ -13,6 +13,7 @@ typedef enum {
     CELL_TEXT,    /* any scalar */
     CELL_NUMBER,  /* right-aligned, in groups of thousands */
     CELL_PERCENT, /* a number from 0 to 100 */
+    CELL_CHANGE,  /* a percentage with its sign */
     CELL_AMOUNT,  /* a number in the report's "unit" */
     CELL_BYTES,
     CELL_MILLISECONDS,
@@ -38,6 +39,11 @@ void table_print_text(FILE *out, const Table *table, const json_t *report);
 
 /** RFC 4180 with unformatted numbers. Text that a spreadsheet would run gets a leading quote. */
 void table_print_csv(FILE *out, const Table *table, const json_t *report);
+
+/** The cells as text shows them, row by row from the headings on, and the Column of each. */
+GPtrArray *table_cells(const Table *table, const json_t *report, GPtrArray **ret_columns);
+
+bool column_is_numeric(const Column *column);
 
 /** One value as text shows it; "" for NULL or null. `unit` is for CELL_AMOUNT. */
 char *table_format_cell(CellType type, const json_t *value, const char *unit);

@@ -1,7 +1,7 @@
 parts = declare_dependency(
-  link_with: static_library('parts', 'parts.c', dependencies: [unit, views]),
+  link_with: static_library('parts', 'parts.c', 'simulation.c', dependencies: [unit, views]),
   dependencies: views,
 )
-foreach name : ['model', 'pattern', 'pipeline', 'presets', 'reports', 'trust', 'when']
+foreach name : ['model', 'pattern', 'pipeline', 'presets', 'reports', 'trust', 'verdicts', 'when']
   unit_tests += {'views' / name: [parts]}
 endforeach

@@ -1,0 +1,38 @@
+/*
+ * Gathers the evidence for a diff while its sources are read, and says whether it is enough.
+ *
+ * The unit of evidence is the host where a side has several, else the process run. Captures of one
+ * process share its compiled code and its luck, so they are never independent.
+ */
+#pragma once
+
+#include "lib/views/criteria.h"
+
+#define GATE_PASSED "passed"
+#define GATE_REGRESSED "regressed"
+#define GATE_INCONCLUSIVE "inconclusive"
+
+/* Zeroed memory is an empty one. */
+typedef struct {
+    Evidence evidence;
+    Sides sides; /* after gate_arrange */
+
+    /* Private. */
+    json_t *runs[2], *hosts[2]; /* by side: a name to its run, and a host to its first */
+    GArray *placements;         /* by run, with hosts as units */
+} Gate;
+
+/** A TreeWatcher for the analysis. */
+Error *gate_watch(CallTree *tree, void *gate);
+
+/** Fills `sides`, and describes each in the report's "base" and "test". */
+void gate_arrange(Gate *gate, json_t *report);
+
+/** Why no verdict can be given, or NULL. */
+char *gate_lacks_for_verdicts(const Gate *gate, Criteria criteria);
+
+/** Why finding no regression would prove nothing, or NULL. */
+char *gate_lacks_for_passing(const Gate *gate, Criteria criteria);
+
+void gate_clear(Gate *gate);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Gate, gate_clear)
