@@ -6,7 +6,7 @@ product_packages=(
     ca-certificates gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler postgresql
     libarchive-dev libcurl4-gnutls-dev libexpat1-dev libglib2.0-dev libgnutls28-dev libjansson-dev
     libmicrohttpd-dev libnanomsg-dev libpq-dev libprotobuf-c-dev libsodium-dev libxxhash-dev
-    libzstd-dev zlib1g-dev
+    libzstd-dev tzdata zlib1g-dev
 )
 
 export DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1

@@ -1,1 +1,1 @@
-unit_tests += {'spec/spec': [spec]}
+unit_tests += {'spec/cron': [spec], 'spec/spec': [spec]}
