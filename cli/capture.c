@@ -15,22 +15,22 @@ static const OptionSpec capture_options[] = {
 };
 
 /* Checked here too, so that misuse shows without a collector. */
-static Error *describe_job(const Options *options, json_t **ret)
+Error *job_describe(const Options *options, size_t kind_argument, json_t **ret)
 {
     g_autoptr(CaptureSpec) spec = NULL;
     g_autoptr(Selector) selector = NULL;
     g_autoptr(json_t) labels = json_object();
     int64_t max_targets = 0, parallel = 0;
-    TRY(spec_parse(options_argument(options, 0), options, &spec));
-    TRY(selector_parse(options_argument(options, 1), &selector));
+    const char *selector_text = options_argument(options, kind_argument + 1);
+    TRY(spec_parse(options_argument(options, kind_argument), options, &spec));
+    TRY(selector_parse(selector_text, &selector));
     TRY(options_labels(options, "label", labels));
     TRY(options_integer(options, "max-targets", 1, INT32_MAX, &max_targets));
     TRY(options_integer(options, "parallel", 1, INT32_MAX, &parallel));
-    *ret = json_pack("{ss ss so sO sI sI sb}", "kind", spec->kind->name, "selector",
-                     options_argument(options, 1), "options",
-                     options_to_json(options, OPTION_GROUPS(spec_options)), "labels", labels,
-                     "max_targets", (json_int_t)max_targets, "parallel", (json_int_t)parallel,
-                     "dry_run", options_has(options, "dry-run"));
+    *ret =
+        json_pack("{ss ss so sO sI sI}", "kind", spec->kind->name, "selector", selector_text,
+                  "options", options_to_json(options, OPTION_GROUPS(spec_options)), "labels",
+                  labels, "max_targets", (json_int_t)max_targets, "parallel", (json_int_t)parallel);
     return NULL;
 }
 
@@ -78,7 +78,9 @@ static Error *capture(Invocation *invocation)
     g_autoptr(json_t) request = NULL;
     g_autoptr(HttpClient) client = NULL;
     g_autoptr(json_t) job = NULL;
-    TRY(describe_job(invocation->options, &request));
+    TRY(job_describe(invocation->options, 0, &request));
+    json_object_set_new(request, "dry_run",
+                        json_boolean(options_has(invocation->options, "dry-run")));
     TRY(connection_open(invocation, &client));
     TRY(http_call(client, "POST", "/jobs", request, &job));
     if (options_has(invocation->options, "dry-run")) {

@@ -10,3 +10,6 @@ extern const Table job_targets_table;
  * stops the job, keeping its data; the second only stops the waiting.
  */
 Error *job_follow(HttpClient *client, json_t **job);
+
+/** The request for the arguments KIND SELECTOR, with the capture's options, labels and limits. */
+Error *job_describe(const Options *options, size_t kind_argument, json_t **ret);

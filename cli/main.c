@@ -9,14 +9,11 @@ static const struct {
     const char *title; /* NULL continues the section before */
     const Command *commands;
 } sections[] = {
-    {"Capturing", capture_commands},
-    {NULL, record_commands},
-    {NULL, fleet_commands},
-    {NULL, job_commands},
-    {"Views, of a file or of stored captures", NULL},
-    {"History", history_commands},
-    {"Running", up_commands},
-    {NULL, access_commands},
+    {"Capturing", capture_commands}, {NULL, record_commands},
+    {NULL, fleet_commands},          {NULL, job_commands},
+    {NULL, schedule_commands},       {"Views, of a file or of stored captures", NULL},
+    {"History", history_commands},   {NULL, finding_commands},
+    {"Running", up_commands},        {NULL, access_commands},
 };
 
 static const OptionSpec common_options[] = {
@@ -47,7 +44,7 @@ static GArray *new_command_list(void)
 
 static void print_summary(FILE *out, const Command *command)
 {
-    fprintf(out, "  %-14s %s\n", command->name, command->summary);
+    fprintf(out, "  %-15s %s\n", command->name, command->summary);
 }
 
 static void print_overview(FILE *out)

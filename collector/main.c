@@ -8,6 +8,9 @@
 #include "collector/endpoints.h"
 #include "collector/ingest/worker.h"
 #include "collector/policy/housekeeping.h"
+#include "collector/policy/schedule.h"
+#include "collector/policy/watch.h"
+#include "collector/policy/webhook.h"
 #include "collector/store/postgres.h"
 #include "lib/base/config.h"
 #include "lib/base/files.h"
@@ -81,6 +84,9 @@ static Error *serve(const Options *options, Endpoints *endpoints, Store *store, 
     g_autoptr(Loop) housekeeping = housekeeping_start(store);
     g_autoptr(Dispatch) dispatch = NULL;
     TRY(dispatch_start(store, &endpoints->control, &dispatch));
+    g_autoptr(Scheduler) scheduler = scheduler_start(store);
+    g_autoptr(Loop) watches = watches_start(store);
+    g_autoptr(Webhooks) webhooks = webhooks_start(store);
 
     Api api = {store,
                dispatch,

@@ -1,6 +1,7 @@
 migrations = embed.process(
   '../schema/001_fleet.sql',
   '../schema/002_history.sql',
+  '../schema/003_schedules.sql',
 )
 
 executable(
@@ -11,6 +12,7 @@ executable(
   'api/fleet.c',
   'api/jobs.c',
   'api/route.c',
+  'api/schedules.c',
   'api/server.c',
   'api/service.c',
   'api/uploads.c',
@@ -27,18 +29,26 @@ executable(
   'ingest/worker.c',
   'main.c',
   'policy/housekeeping.c',
+  'policy/rotation.c',
+  'policy/schedule.c',
+  'policy/versions.c',
+  'policy/watch.c',
+  'policy/webhook.c',
   'store/access.c',
   'store/artefacts.c',
   'store/authority.c',
   'store/captures.c',
   'store/db.c',
   'store/dictionary.c',
+  'store/findings.c',
   'store/fleet.c',
   'store/jobs.c',
   'store/migrations.c',
   'store/postgres.c',
+  'store/schedules.c',
   'store/store.c',
   'store/uploads.c',
+  'store/watches.c',
   dependencies: [
     wire,
     spec,

@@ -1,11 +1,11 @@
 /* Routes that start, show and end jobs. */
+#include "collector/api/jobs.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-#include "collector/api/route.h"
 #include "collector/control/targets.h"
 #include "collector/store/jobs.h"
-#include "lib/base/labels.h"
 #include "lib/spec/spec.h"
 
 static bool is_admin(const Request *request)
@@ -34,29 +34,23 @@ static Error *read_spec(const Request *request, CaptureSpec **ret)
     return spec_parse(kind, options, ret);
 }
 
-/* Nobody may relabel where a capture came from, and only an admin what it is of. */
-static Error *add_labels(const Request *request, const CaptureSpec *spec, const json_t *targets)
+void job_request_clear(JobRequest *asked)
 {
-    json_t *extra = json_object_get(request->body, "labels");
-    if (extra)
-        TRY(labels_check(extra));
-    for (size_t i = 0; i < json_array_size(targets); i++) {
-        json_t *labels = json_object_get(json_array_get(targets, i), "labels");
-        labels_set(labels, "kind", spec->kind->name);
-        labels_set(labels, "engine", spec->engine);
-        const char *name;
-        json_t *value;
-        json_object_foreach (extra, name, value) {
-            bool fixed =
-                g_strv_contains((const char *[]){"host", "pid", "kind", "engine", NULL}, name);
-            if (fixed || (!is_admin(request) && json_object_get(labels, name)))
-                return error_new(ERROR_MISUSE,
-                                 "the label %s comes from the target, and cannot be set", name);
-            json_object_set(labels, name, value);
-        }
-        TRY(labels_check(labels));
-    }
-    return NULL;
+    json_decref(asked->settings);
+}
+
+Error *request_job(const Request *request, JobRequest *asked)
+{
+    g_autoptr(CaptureSpec) spec = NULL;
+    TRY(read_spec(request, &spec));
+    asked->kind = spec->kind->name;
+    asked->duration_ms = spec->duration_ms;
+    asked->settings = spec_settings(spec);
+    asked->labels = json_object_get(request->body, "labels");
+    TRY(targets_check_labels(asked->labels));
+    TRY(request_text(request, "selector", true, &asked->selector));
+    TRY(request_count(request, "parallel", MAX_TARGETS, &asked->parallel));
+    return request_count(request, "max_targets", MAX_TARGETS, &asked->max_targets);
 }
 
 static json_t *describe_dry_run(const NewJob *job)
@@ -78,7 +72,7 @@ static json_t *describe_dry_run(const NewJob *job)
 static Error *start(Request *request, const NewJob *job)
 {
     int64_t id = 0;
-    TRY(store_create_job(request->api->store, job, &id));
+    TRY(store_create_job(request->api->store->db, job, &id));
     dispatch_wake(request->api->dispatch);
     request->status = 201;
     g_autofree char *subject = g_strdup_printf("job:%" PRId64, id);
@@ -91,26 +85,20 @@ static Error *start(Request *request, const NewJob *job)
 static Error *create_job(Request *request)
 {
     TRY(check_may_capture(request));
-    TRY(request_check_members(request,
-                              (const char *[]){"kind", "selector", "options", "labels",
-                                               "max_targets", "parallel", "dry_run", NULL}));
+    TRY(request_check_members(request, (const char *[]){JOB_MEMBERS, "dry_run", NULL}));
     const json_t *dry_run = json_object_get(request->body, "dry_run");
     if (dry_run && !json_is_boolean(dry_run))
         return error_new(ERROR_MISUSE, "'dry_run' must be true or false");
-    g_autoptr(CaptureSpec) spec = NULL;
-    TRY(read_spec(request, &spec));
-    g_autoptr(json_t) settings = spec_settings(spec);
-    NewJob job = {.kind = spec->kind->name, .settings = settings, .creator = request->principal};
-    TRY(request_text(request, "selector", true, &job.selector));
-    TRY(request_count(request, "parallel", MAX_TARGETS, &job.parallel));
-    TargetQuery query = {job.selector, request->principal->allow_capture};
-    TRY(request_count(request, "max_targets", MAX_TARGETS, &query.max_targets));
+    g_auto(JobRequest) asked = {0};
+    TRY(request_job(request, &asked));
+    TargetQuery query = {asked.selector, request->principal->allow_capture, asked.max_targets};
 
     g_autoptr(json_t) warnings = json_array();
     g_autoptr(json_t) targets = NULL;
     TRY(targets_find(request->api->store, &query, warnings, &targets));
-    TRY(add_labels(request, spec, targets));
-    job.targets = targets;
+    TRY(targets_label(targets, asked.kind, asked.settings, asked.labels, is_admin(request)));
+    NewJob job = {asked.kind,     asked.selector, asked.settings,
+                  asked.parallel, targets,        request->principal};
     if (json_is_true(dry_run))
         request->answer = describe_dry_run(&job);
     else

@@ -59,6 +59,7 @@ typedef struct {
 /* Each ends with an empty row. */
 extern const Route service_routes[], access_routes[], fleet_routes[], job_routes[], upload_routes[],
     capture_routes[], view_routes[];
+extern const Route schedule_routes[];
 
 /** All of those, ending with NULL. */
 extern const Route *const route_tables[];

@@ -1,6 +1,7 @@
 #include "collector/control/targets.h"
 
 #include "collector/store/fleet.h"
+#include "lib/base/labels.h"
 #include "lib/base/text.h"
 
 enum { MAX_NAMED = 8 };
@@ -31,8 +32,10 @@ static char *some_values(const json_t *processes, const char *label)
     return g_string_free(text, false);
 }
 
-static Error *explain_no_match(Store *store, const Selector *selector, const char *text)
+static Error *explain_no_match(Store *store, const char *text)
 {
+    g_autoptr(Selector) selector = NULL;
+    TRY(selector_parse(text, &selector));
     g_autoptr(json_t) native = NULL;
     TRY(list(store, (ProcessQuery){selector, .native = true}, 1, &native));
     if (json_array_size(native) > 0)
@@ -96,7 +99,7 @@ static Error *sort_out(const json_t *matches, const char *allowed_text, json_t *
     return NULL;
 }
 
-Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, json_t **ret)
+Error *targets_match(Store *store, const TargetQuery *query, json_t *online, json_t *offline)
 {
     g_autoptr(Selector) selector = NULL;
     TRY(selector_parse(query->selector, &selector));
@@ -104,12 +107,16 @@ Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, js
     TRY(list(store, (ProcessQuery){selector, .offline = true}, MAX_TARGETS + 1, &matches));
     if (json_array_size(matches) > MAX_TARGETS)
         return error_new(ERROR_LIMIT, "more than %d processes match", MAX_TARGETS);
-    if (json_array_size(matches) == 0)
-        return explain_no_match(store, selector, query->selector);
+    return sort_out(matches, query->allowed, online, offline);
+}
 
+Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, json_t **ret)
+{
     g_autoptr(json_t) online = json_array();
     g_autoptr(json_t) offline = json_array();
-    TRY(sort_out(matches, query->allowed, online, offline));
+    TRY(targets_match(store, query, online, offline));
+    if (json_array_size(online) + json_array_size(offline) == 0)
+        return explain_no_match(store, query->selector);
     g_autofree char *absent = some_values(offline, "host");
     if (json_array_size(online) == 0)
         return error_hint(error_new(ERROR_NOT_FOUND,
@@ -123,5 +130,38 @@ Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, js
     *ret = query->max_targets && (size_t)query->max_targets < count
                ? pick(online, query->max_targets)
                : json_incref(online);
+    return NULL;
+}
+
+static Error *label_is_taken(const char *name)
+{
+    return error_new(ERROR_MISUSE, "the label %s comes from the target, and cannot be set", name);
+}
+
+Error *targets_check_labels(const json_t *extra)
+{
+    static const char *const fixed[] = {"host", "pid", "kind", "engine"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
+        if (json_object_get(extra, fixed[i]))
+            return label_is_taken(fixed[i]);
+    return extra ? labels_check(extra) : NULL;
+}
+
+Error *targets_label(const json_t *targets, const char *kind, const json_t *settings,
+                     const json_t *extra, bool may_replace)
+{
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        json_t *labels = json_object_get(json_array_get(targets, i), "labels");
+        labels_set(labels, "kind", kind);
+        labels_set(labels, "engine", json_get_text(settings, "engine"));
+        const char *name;
+        json_t *value;
+        json_object_foreach ((json_t *)extra, name, value) {
+            if (!may_replace && json_object_get(labels, name))
+                return label_is_taken(name);
+            json_object_set(labels, name, value);
+        }
+        TRY(labels_check(labels));
+    }
     return NULL;
 }

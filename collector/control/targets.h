@@ -16,3 +16,13 @@ typedef struct {
  * captured. When nothing matches, the error says what came closest.
  */
 Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, json_t **ret);
+
+/** Adds every match to one of the two arrays, in the order of their hosts. None is no error. */
+Error *targets_match(Store *store, const TargetQuery *query, json_t *online, json_t *offline);
+
+/** Checks the labels that a job adds: nobody may relabel where a capture came from. NULL passes. */
+Error *targets_check_labels(const json_t *extra);
+
+/** Gives each target the labels of its capture. Only with `may_replace` do `extra` beat its own. */
+Error *targets_label(const json_t *targets, const char *kind, const json_t *settings,
+                     const json_t *extra, bool may_replace);

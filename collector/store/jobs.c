@@ -10,28 +10,31 @@ Error *job_id_parse(const char *text, int64_t *ret_id)
     return NULL;
 }
 
-Error *store_create_job(Store *store, const NewJob *job, int64_t *ret_id)
+Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
 {
     static const char sql[] =
         "WITH created AS (\n"
         "    INSERT INTO job (kind, selector, settings, parallel, token_id, created_by)\n"
-        "    VALUES ($1, $2, $3, nullif($4, 0), $5, $6)\n"
+        "    VALUES ($1, $2, $3, nullif($4, 0), nullif($5::bigint, 0), $6)\n"
         "    RETURNING id, parallel\n"
         "), runs AS (\n"
-        "    INSERT INTO run (job_id, host_id, pid, start_ticks, labels, error, state)\n"
+        "    INSERT INTO run (job_id, host_id, pid, start_ticks, labels, error, not_before, "
+        "state)\n"
         "    SELECT created.id, host.id, pid, start_ticks, target.labels, error,\n"
+        "           now() + nullif(delay_ms, 0) * interval '1 ms',\n"
         "           CASE WHEN error IS NOT NULL THEN 'failed'\n"
-        "                WHEN parallel IS NULL THEN 'pending' ELSE 'queued' END\n"
+        "                WHEN parallel IS NOT NULL OR delay_ms > 0 THEN 'queued'\n"
+        "                ELSE 'pending' END\n"
         "      FROM created, jsonb_to_recordset($7)\n"
-        "           AS target (host text, pid integer, start_ticks bigint, labels jsonb, error "
-        "text)\n"
+        "           AS target (host text, pid integer, start_ticks bigint, labels jsonb,\n"
+        "                      error text, delay_ms integer)\n"
         "      JOIN host ON host.name = target.host\n"
         ")\n"
         "SELECT id FROM created";
     g_autofree char *settings = json_to_text(job->settings);
     g_autofree char *targets = json_to_text(job->targets);
     g_autoptr(json_t) row = NULL;
-    TRY(db_row(store->db, sql,
+    TRY(db_row(db, sql,
                DB_ARGS(job->kind, job->selector, settings, DB_NUMBER(job->parallel),
                        DB_NUMBER(job->creator->id), job->creator->name, targets),
                &row));
@@ -181,11 +184,14 @@ Error *store_advance_runs(Store *store, json_t **ret_hosts)
         "   SET state = 'pending', updated_at = now()\n"
         "  FROM (SELECT run.id, parallel,\n"
         "               row_number() OVER (PARTITION BY job_id\n"
-        "                                  ORDER BY state = 'queued', host_id, pid) AS place\n"
+        "                                  ORDER BY state = 'queued', not_before, host_id, pid)\n"
+        "               AS place\n"
         "          FROM run\n"
         "          JOIN job ON job.id = job_id\n"
-        "         WHERE active AND state <> 'uploading' AND parallel IS NOT NULL) AS line\n"
-        " WHERE run.id = line.id AND run.state = 'queued' AND place <= parallel";
+        "         WHERE active AND state <> 'uploading'\n"
+        "           AND (parallel IS NOT NULL OR state = 'queued')\n"
+        "           AND (not_before IS NULL OR not_before <= now())) AS line\n"
+        " WHERE run.id = line.id AND run.state = 'queued' AND place <= coalesce(parallel, place)";
     TRY(db_execute(store->db, promote, DB_NO_ARGS));
     return db_rows(store->db, "SELECT DISTINCT host_id FROM run WHERE active AND state = 'pending'",
                    DB_NO_ARGS, ret_hosts);

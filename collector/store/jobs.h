@@ -14,14 +14,14 @@ typedef struct {
     const char *kind, *selector;
     const json_t *settings;
     int64_t parallel; /* 0 for all at once */
-    const json_t
-        *targets; /* {host, pid, start_ticks, labels}, and "error" for one that cannot run */
-    const Principal *creator;
+    /* {host, pid, start_ticks, labels}, "error" if one cannot run, "delay_ms" to hold it back */
+    const json_t *targets;
+    const Principal *creator; /* with the id 0 when it is no token */
 } NewJob;
 
 Error *job_id_parse(const char *text, int64_t *ret_id);
 
-Error *store_create_job(Store *store, const NewJob *job, int64_t *ret_id);
+Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id);
 
 /** The job, with an entry in "captures" for each target. */
 Error *store_get_job(Store *store, int64_t id, json_t **ret);
@@ -47,5 +47,5 @@ Error *store_list_orders(Store *store, int64_t host_id, const json_t *statuses, 
 /** Gives up on runs whose agents are silent. */
 Error *store_expire_runs(Store *store);
 
-/** Lets queued runs start as their job's limit allows, and lists {host_id} with runs to deliver. */
+/** Lets queued runs start as delays and limits allow, and lists {host_id} with runs to deliver. */
 Error *store_advance_runs(Store *store, json_t **ret_hosts);

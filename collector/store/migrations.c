@@ -4,11 +4,13 @@
 
 extern const char embedded_001_fleet_sql[];
 extern const char embedded_002_history_sql[];
+extern const char embedded_003_schedules_sql[];
 
 /* In order. A released migration never changes. */
 static const char *const migrations[] = {
     embedded_001_fleet_sql,
     embedded_002_history_sql,
+    embedded_003_schedules_sql,
 };
 
 Error *migrate(Db *db)

@@ -17,6 +17,7 @@ static class Program
         },
         ["deep"] = depth => Start(1, () => Work.Recurse(depth ?? 300)),
         ["split"] = _ => Start(1, Work.Split),
+        ["orders"] = cost => Start(1, () => Orders.Serve(cost ?? 1)),
         ["parent"] = _ => Start(1, Children.StartOnSignal),
         ["dynamic"] = _ => Start(1, Dynamic.Alternate),
         ["native-wait"] = milliseconds => Start(1, () => Mixed.WithNativeWait(milliseconds ?? 20)),

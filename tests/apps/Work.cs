@@ -12,7 +12,7 @@ static class Work
     static long sink;
 
     [MethodImpl(Distinct)]
-    static void Burn(int rounds)
+    public static void Burn(int rounds)
     {
         long value = sink;
         for (int i = 0; i < rounds; i++)

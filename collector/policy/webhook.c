@@ -1,0 +1,178 @@
+#include "collector/policy/webhook.h"
+
+#include <curl/curl.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "collector/store/findings.h"
+#include "lib/base/loop.h"
+#include "lib/base/text.h"
+#include "lib/wire/address.h"
+
+enum {
+    TICK_MS = 1000,
+    OUTAGE_WAIT_MS = 10000,
+    TIMEOUT_MS = 10000,
+    LEASE_MS = 3 * TIMEOUT_MS,
+    MAX_URL_BYTES = 4096,
+    /* From about 2 s to an hour apart, these last for about a day. */
+    MAX_ATTEMPTS = 44,
+    BACKOFF_HEAD_START = 3,
+    MAX_RETRY_MS = 3600 * 1000,
+};
+
+struct Webhooks {
+    Store *store;
+    Loop *loop;
+    atomic_bool stopping;
+};
+
+static GUri *parse(const char *url)
+{
+    return g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
+}
+
+Error *webhook_check(const char *url)
+{
+    bool plain = strlen(url) <= MAX_URL_BYTES;
+    for (const char *at = url; *at; at++)
+        plain &= g_ascii_isgraph(*at);
+    g_autoptr(GUri) uri = plain ? parse(url) : NULL;
+    if (uri && g_strv_contains((const char *[]){"http", "https", NULL}, g_uri_get_scheme(uri)) &&
+        *(g_uri_get_host(uri) ?: ""))
+        return NULL;
+    return error_hint(
+        error_new(ERROR_MISUSE, "--webhook must be an http or https URL"),
+        "write it like https://hooks.example/TOKEN, in up to %d ASCII characters without spaces",
+        MAX_URL_BYTES);
+}
+
+json_t *webhook_redacted(const char *url)
+{
+    g_autoptr(GUri) uri = url ? parse(url) : NULL;
+    g_autofree char *shown =
+        uri ? g_uri_join(G_URI_FLAGS_ENCODED, g_uri_get_scheme(uri), NULL, g_uri_get_host(uri),
+                         g_uri_get_port(uri), "/...", NULL, NULL)
+            : NULL;
+    return json_text(shown);
+}
+
+/* Chat services show "text", and read <...> in it as a mention or a link. */
+static json_t *chat_text(const json_t *finding)
+{
+    int others = (int)json_get_integer(finding, "regressed") - 1;
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "fleetprof: %s", json_get_text(finding, "name"));
+    if (others > 0)
+        g_string_append_printf(text, " and %d other method%s", others, text_plural(others));
+    g_string_append_printf(text, " regressed (schedule %s, %s)\n%s",
+                           json_get_text(finding, "schedule"), json_get_text(finding, "comparison"),
+                           json_get_text(finding, "command"));
+    g_string_replace(text, "&", "&amp;", 0);
+    g_string_replace(text, "<", "&lt;", 0);
+    g_string_replace(text, ">", "&gt;", 0);
+    return json_text(text->str);
+}
+
+static char *payload_of(const json_t *finding)
+{
+    g_autoptr(json_t) payload =
+        json_pack("{ss so}", "event", "regression", "text", chat_text(finding));
+    json_object_update(payload, (json_t *)finding);
+    json_object_del(payload, "webhook");
+    return json_to_text(payload);
+}
+
+static size_t discard(char *data, size_t one, size_t size, void *context)
+{
+    return size;
+}
+
+static int is_stopping(void *webhooks, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                       curl_off_t sent)
+{
+    return atomic_load(&((Webhooks *)webhooks)->stopping);
+}
+
+static Error *post(Webhooks *webhooks, const char *url, const char *payload)
+{
+    CURL *curl = curl_easy_init();
+    if (!curl)
+        return error_new(ERROR_FAILED, "libcurl cannot start");
+    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, payload);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "fleetprof/" FLEETPROF_VERSION);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)TIMEOUT_MS);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_stopping);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, webhooks);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    g_autoptr(GUri) uri = parse(url);
+    if (host_is_loopback(g_uri_get_host(uri)))
+        curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
+
+    CURLcode code = curl_easy_perform(curl);
+    long status = 0;
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_cleanup(curl);
+    curl_slist_free_all(headers);
+    if (status / 100 == 2)
+        return NULL;
+    if (code != CURLE_OK)
+        return error_new(ERROR_UNAVAILABLE, "no answer: %s", curl_easy_strerror(code));
+    return error_new(ERROR_UNAVAILABLE, "it answered with status %ld%s", status,
+                     status / 100 == 3 ? ", and redirects are not followed" : "");
+}
+
+static Error *deliver_next(Webhooks *webhooks, bool *ret_found)
+{
+    g_autoptr(json_t) finding = NULL;
+    TRY(store_claim_delivery(webhooks->store, LEASE_MS, &finding));
+    *ret_found = finding != NULL;
+    if (!finding)
+        return NULL;
+    const char *id = json_get_text(finding, "id"), *url = json_get_text(finding, "webhook");
+    if (!url)
+        return store_finish_delivery(webhooks->store, id, "the schedule no longer has a webhook",
+                                     0);
+
+    g_autofree char *payload = payload_of(finding);
+    g_autoptr(Error) error = post(webhooks, url, payload);
+    unsigned attempts = json_get_integer(finding, "attempts");
+    bool last = attempts >= MAX_ATTEMPTS;
+    if (error && (last || backoff_is_worth_logging(attempts)))
+        log_warn(last ? "webhook failed, giving up" : "webhook failed, will retry", "schedule",
+                 json_get_text(finding, "schedule"), "finding", id, "error", error->message);
+    return store_finish_delivery(webhooks->store, id, error ? error->message : NULL,
+                                 last ? 0
+                                      : backoff_ms(attempts + BACKOFF_HEAD_START, MAX_RETRY_MS));
+}
+
+static int64_t step(void *webhooks)
+{
+    bool found = false;
+    if (log_failure("could not look for findings to post", deliver_next(webhooks, &found)))
+        return OUTAGE_WAIT_MS;
+    return found ? 0 : TICK_MS;
+}
+
+Webhooks *webhooks_start(Store *store)
+{
+    Webhooks *webhooks = g_new0(Webhooks, 1);
+    webhooks->store = store;
+    webhooks->loop = loop_start("webhooks", step, webhooks);
+    return webhooks;
+}
+
+void webhooks_stop(Webhooks *webhooks)
+{
+    if (!webhooks)
+        return;
+    atomic_store(&webhooks->stopping, true);
+    loop_stop(webhooks->loop);
+    g_free(webhooks);
+}

@@ -1,0 +1,4 @@
+foreach name : ['rotation', 'versions']
+  tested = declare_dependency(sources: files('../../../collector/policy' / name + '.c'))
+  unit_tests += {'collector' / name: [tested, xxhash]}
+endforeach
