@@ -39,7 +39,7 @@ static Error *compute(const Invocation *invocation, ViewRequest request, json_t 
     }
     g_autoptr(HttpClient) client = NULL;
     TRY(connection_open(invocation, &client));
-    if (remote == 1U + view->compares)
+    if (remote == 1U + (request.base_source != NULL))
         return remote_view(client, view, &request, ret_report);
     MixedResolver mixed = mixed_resolver(client, request.options);
     request.resolver = &mixed.resolver;
@@ -58,7 +58,8 @@ static Error *run_view(Invocation *invocation)
 {
     const View *view = invocation->command->view;
     ViewRequest request = {
-        .base_source = view->compares ? options_argument(invocation->options, 0) : NULL,
+        .base_source = view->compares ? options_argument(invocation->options, 0)
+                                      : options_text(invocation->options, "baseline"),
         .source = options_argument(invocation->options, view->compares),
         .options = invocation->options,
         .resolver = file_resolver(),

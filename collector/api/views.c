@@ -37,10 +37,12 @@ static Error *read_query(Request *request, const View *view)
     for (OptionGroups group = view->options; group && *group; group++)
         g_ptr_array_add(groups, (void *)*group);
     TRY(options_add_json(request->options, (OptionGroups)groups->pdata, request->query));
-    if (!options_has(request->options, "source") ||
-        options_has(request->options, "base") != view->compares)
+    bool has_base = options_has(request->options, "base");
+    if (!options_has(request->options, "source") || (view->compares && !has_base))
         return error_new(ERROR_MISUSE, "%s needs 'source'%s in the query", view->name,
-                         view->compares ? " and 'base'" : ", and no 'base',");
+                         view->compares ? " and 'base'" : "");
+    if (has_base && !view->compares && !options_find(view->options, "baseline"))
+        return error_new(ERROR_MISUSE, "%s compares nothing, so it takes no 'base'", view->name);
     return NULL;
 }
 
@@ -59,7 +61,8 @@ static Error *run_view(Request *request)
     History history = history_of(request);
     ViewRequest asked = {
         .source = options_text(request->options, "source"),
-        .base_source = options_text(request->options, "base"),
+        .base_source =
+            options_text(request->options, "base") ?: options_text(request->options, "baseline"),
         .options = request->options,
         .resolver = &history.resolver,
         .out = file,

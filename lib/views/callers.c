@@ -4,9 +4,8 @@
 
 #include "lib/base/text.h"
 #include "lib/views/by.h"
+#include "lib/views/focus.h"
 #include "lib/views/report.h"
-
-enum { MAX_CANDIDATES_NAMED = 10 };
 
 /* Keys of the breakdown: these two, then two for each name. */
 enum { KEY_INCLUSIVE, KEY_EXCLUSIVE, KEY_FIRST_NAME };
@@ -35,58 +34,12 @@ static int compare_entries(const void *a, const void *b, void *by_name)
                             : compare_costs(left->cost, left->name, right->cost, right->name);
 }
 
-/* Higher is closer; 0 is no match. `folded` is `typed` without case. */
-static int closeness(const Frame *frame, const char *typed, const char *folded)
-{
-    if (strcmp(frame->name, typed) == 0)
-        return 4;
-    if (strcmp(frame->function, typed) == 0)
-        return 3;
-    if (strstr(frame->name, typed))
-        return 2;
-    g_autofree char *name = g_utf8_casefold(frame->name, -1);
-    return strstr(name, folded) != NULL;
-}
-
-static Error *ambiguous(const char *typed, GArray *candidates)
-{
-    g_array_sort_with_data(candidates, compare_entries, &(bool){false});
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (unsigned i = 0; i < MIN(candidates->len, MAX_CANDIDATES_NAMED); i++)
-        g_string_append_printf(list, "%s'%s'", i ? ", " : "",
-                               g_array_index(candidates, Entry, i).name);
-    return error_hint(error_new(ERROR_MISUSE, "--focus '%s' is part of %u names: %s%s", typed,
-                                candidates->len, list->str,
-                                candidates->len > MAX_CANDIDATES_NAMED ? ", ..." : ""),
-                      "give more of the name");
-}
-
 static Error *find_focus(CallTree tree, const char *typed, FrameId *ret)
 {
     g_auto(Tally) tally = {0};
     tree.thread_slices = NULL;
     tally_add(&tally, &tree);
-    g_autofree char *valid = g_utf8_make_valid(typed, -1);
-    g_autofree char *folded = g_utf8_casefold(valid, -1);
-    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(Entry));
-    int best = 1;
-    for (FrameId name = 1; name < tree.names->count; name++) {
-        NameCost cost = tally_cost(&tally, name);
-        int score = cost.seen ? closeness(&tree.names->frames[name], valid, folded) : 0;
-        if (score > best)
-            g_array_set_size(candidates, 0);
-        best = MAX(best, score);
-        if (score == best)
-            g_array_append_val(candidates,
-                               ((Entry){tree_name(tree.names, name), name, cost.inclusive}));
-    }
-    if (candidates->len == 0)
-        return error_hint(error_new(ERROR_NOT_FOUND, "no name contains '%s'", valid),
-                          "`top --limit 0` with the same options lists the names");
-    if (candidates->len > 1)
-        return ambiguous(valid, candidates);
-    *ret = g_array_index(candidates, Entry, 0).key;
-    return NULL;
+    return focus_find(&tally, tree.names, typed, ret);
 }
 
 static uint32_t key_of(FrameId name, Side side)

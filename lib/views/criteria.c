@@ -31,7 +31,6 @@ Error *criteria_read(const Options *options, Criteria *ret)
     Criteria criteria = {
         .threshold = threshold ? parse_fraction(threshold, 0.01) : DEFAULT_THRESHOLD,
         .significance = significance ? parse_fraction(significance, 1) : DEFAULT_SIGNIFICANCE,
-        .thresholds_only = options_has(options, "thresholds-only"),
     };
     if (threshold && !(criteria.threshold >= 0))
         return error_new(ERROR_MISUSE, "--threshold takes a percentage such as 5%%, not '%s'",

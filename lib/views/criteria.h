@@ -4,6 +4,9 @@
 #include "lib/profile/verdict.h"
 #include "lib/views/analysis.h"
 
+/** The fewest hosts among which one can be an outlier. */
+enum { MIN_PEERS = 4 };
+
 /** --threshold, --min and --significance. */
 extern const OptionSpec criteria_options[];
 

@@ -258,7 +258,9 @@ static Error *read_options(Diff *diff, const Options *options)
                          "%s gives a plain subtraction, without the verdicts that %s needs",
                          options_has(options, "raw") ? "--raw" : "--fold-percent",
                          options_has(options, "gate") ? "--gate" : "--format junit");
-    return criteria_read(options, &diff->criteria);
+    TRY(criteria_read(options, &diff->criteria));
+    diff->criteria.thresholds_only = options_has(options, "thresholds-only");
+    return NULL;
 }
 
 static Error *compare(Diff *diff, const ViewRequest *request, json_t *report)

@@ -23,7 +23,33 @@ typedef struct {
     const GArray *lines;
     const char *title, *summary;
     const json_t *warnings;
+    const Breakdown *halves; /* with a baseline: half of each side's percentage, by line key */
 } Flame;
+
+#define DIFF_LEGEND "Width is the mean of both shares. Orange grew, blue shrank, grey held."
+
+/* A change of this many points of share has the full colour. */
+#define FULL_COLOUR_POINTS 5.0
+
+static double percent_of(const Flame *flame, const OutlineLine *line, SliceId side)
+{
+    for (const BreakdownCell *cell = NULL; (cell = breakdown_next(flame->halves, line->key, cell));)
+        if (cell->slice == side)
+            return 2 * cell->value;
+    return 0;
+}
+
+/* From -1 to 1. By points and not by ratio, so that tiny frames stay quiet. */
+static double heat_of(const Flame *flame, const OutlineLine *line)
+{
+    double points = percent_of(flame, line, SLICE_TEST) - percent_of(flame, line, SLICE_BASE);
+    return copysign(round(100 * sqrt(fmin(fabs(points) / FULL_COLOUR_POINTS, 1))) / 100, points);
+}
+
+static json_t *width_of(const Flame *flame, double cost)
+{
+    return flame->halves ? json_amount(cost) : analysis_amount(flame->analysis, cost);
+}
 
 /* Stable for a namespace: warm for the user's code, cool for the framework's, -1 (grey) for none.
  */
@@ -57,6 +83,18 @@ static int print_inert(const char *text, size_t size, void *out)
     return 0;
 }
 
+static json_t *changes_of(const Flame *flame)
+{
+    json_t *changes = json_array();
+    for (unsigned i = 0; i < flame->lines->len; i++) {
+        const OutlineLine *line = &g_array_index(flame->lines, OutlineLine, i);
+        json_array_append_new(changes, json_amount(percent_of(flame, line, SLICE_BASE)));
+        json_array_append_new(changes, json_amount(percent_of(flame, line, SLICE_TEST)));
+        json_array_append_new(changes, json_amount(heat_of(flame, line)));
+    }
+    return changes;
+}
+
 static json_t *graph_data(const Flame *flame, const char *unit)
 {
     const FrameTable *table = flame->analysis->names;
@@ -71,16 +109,17 @@ static json_t *graph_data(const Flame *flame, const char *unit)
         }
         json_array_append_new(nodes, json_integer(places[line->name] - 1));
         json_array_append_new(nodes, json_integer(line->depth));
-        json_array_append_new(nodes, analysis_amount(flame->analysis, line->inclusive));
-        json_array_append_new(nodes, analysis_amount(flame->analysis, line->exclusive));
+        json_array_append_new(nodes, width_of(flame, line->inclusive));
+        json_array_append_new(nodes, width_of(flame, line->exclusive));
     }
     json_t *warnings = json_array();
     for (size_t i = 0; i < json_array_size(flame->warnings); i++)
         json_array_append_new(
             warnings, printable_json(json_string_value(json_array_get(flame->warnings, i))));
-    return json_pack("{so so so so so so so}", "title", printable_json(flame->title), "summary",
+    return json_pack("{so so so so so so so so*}", "title", printable_json(flame->title), "summary",
                      printable_json(flame->summary), "unit", printable_json(unit), "warnings",
-                     warnings, "names", names, "hues", hues, "nodes", nodes);
+                     warnings, "names", names, "hues", hues, "nodes", nodes, "changes",
+                     flame->halves ? changes_of(flame) : NULL);
 }
 
 /* Spelled so that it means the same as HTML and as XML. */
@@ -108,10 +147,16 @@ static void print_box(FILE *out, const Flame *flame, const OutlineLine *line, do
                       double width)
 {
     const Frame *frame = &flame->analysis->names->frames[line->name];
-    int hue = hue_of(frame);
+    int hue = hue_of(frame), saturation = hue < 0 ? 0 : 70, lightness = 76;
+    if (flame->halves) {
+        double heat = heat_of(flame, line);
+        hue = heat > 0 ? 28 : 212;
+        saturation = (int)(95 * fabs(heat));
+        lightness = 87 - (int)(22 * fabs(heat));
+    }
     fprintf(out,
-            "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"hsl(%d,%d%%,76%%)\"/>",
-            x, y, width - 0.5, ROW_HEIGHT - 1, MAX(hue, 0), hue < 0 ? 0 : 70);
+            "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"hsl(%d,%d%%,%d%%)\"/>",
+            x, y, width - 0.5, ROW_HEIGHT - 1, MAX(hue, 0), saturation, lightness);
 
     long room = (long)(width - 6) / CHARACTER_WIDTH;
     const char *name = line->name ? frame->function : ROOT_NAME;
@@ -150,6 +195,8 @@ static void print_still(FILE *out, const Flame *flame, int top)
     for (size_t i = 0; i < json_array_size(flame->warnings); i++)
         print_caption(out, 2 + i,
                       "warning: ", json_string_value(json_array_get(flame->warnings, i)));
+    if (flame->halves)
+        print_caption(out, 2 + json_array_size(flame->warnings), "", DIFF_LEGEND);
 
     double next_x[MAX_STILL_ROWS + 1] = {MARGIN};
     for (unsigned i = 0; i < flame->lines->len; i++) {
@@ -171,7 +218,8 @@ static void print_svg(FILE *out, const Flame *flame, const json_t *data)
         const OutlineLine *line = &g_array_index(flame->lines, OutlineLine, i);
         depth = still_width(flame, line) >= 1 ? MAX(depth, line->depth) : depth;
     }
-    int top = ROW_HEIGHT * (2 + json_array_size(flame->warnings)) + MARGIN;
+    int top =
+        ROW_HEIGHT * (2 + json_array_size(flame->warnings) + (flame->halves != NULL)) + MARGIN;
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\">\n",
@@ -185,15 +233,35 @@ static void print_svg(FILE *out, const Flame *flame, const json_t *data)
     fputs("</svg>\n", out);
 }
 
-static Error *check_lines(const Analysis *analysis, const GArray *lines, json_t *report)
+static Error *negative_weights(void)
+{
+    return error_hint(error_new(ERROR_CONFLICT, "a flame graph cannot show negative weights"),
+                      "`tree` and `top` can");
+}
+
+/* Each side gets half of a width of 100, so that new and vanished frames both have room. */
+static Error *scale_sides(const Analysis *analysis, const CallTree *tree, Profile *merged)
+{
+    if (analysis->base.total == 0 || analysis->test.total == 0)
+        return error_new(ERROR_CONFLICT, "the %s has no samples, so there are no shares to compare",
+                         analysis->base.total == 0 ? "baseline" : "source");
+    for (uint32_t row = 0; row < merged->row_count; row++) {
+        double *value = &merged->values[(size_t)row * merged->metric_count + tree->metric];
+        bool is_base = tree_row_slice(tree, row) == SLICE_BASE;
+        if (is_base ? *value > 0 : *value < 0)
+            return negative_weights();
+        *value = 50 * fabs(*value) / (is_base ? analysis->base.total : analysis->test.total);
+    }
+    return NULL;
+}
+
+static Error *check_lines(const GArray *lines, json_t *report)
 {
     double left_out = 0;
     for (unsigned i = 0; i < lines->len; i++) {
         const OutlineLine *line = &g_array_index(lines, OutlineLine, i);
         if (line->exclusive < 0 || line->left_out < 0)
-            return error_hint(
-                error_new(ERROR_CONFLICT, "a flame graph cannot show negative weights"),
-                "`tree` and `top` can");
+            return negative_weights();
         left_out += line->left_out;
     }
     if (left_out > 0)
@@ -201,19 +269,45 @@ static Error *check_lines(const Analysis *analysis, const GArray *lines, json_t 
             json_object_get(report, "warnings"),
             "only the %u heaviest nodes are drawn and searched, so the innermost frames "
             "of %.1f%% of the total are missing; raise --limit",
-            lines->len - 1, 100 * left_out / analysis->test.total);
+            lines->len - 1, 100 * left_out / g_array_index(lines, OutlineLine, 0).inclusive);
     return NULL;
 }
 
-static void write_flame(const ViewRequest *request, const Analysis *analysis, const GArray *lines,
-                        bool svg, json_t *report)
+/* The file gets passed around, so it names no directory of its maker's. */
+static char *name_of(const char *source, const json_t *reading)
 {
-    /* The file gets passed around, so it names no directory of its maker's. */
-    g_autofree char *title = request->resolver == file_resolver()
-                                 ? g_path_get_basename(request->source)
-                                 : g_strdup(request->source);
-    g_autofree char *summary = report_summary(report, report);
-    Flame flame = {analysis, lines, title, summary, json_object_get(report, "warnings")};
+    return json_object_get(reading, "source") ? g_strdup(source) : g_path_get_basename(source);
+}
+
+static char *title_of(const ViewRequest *request, const json_t *report)
+{
+    if (!request->base_source)
+        return name_of(request->source, report);
+    g_autofree char *base = name_of(request->base_source, json_object_get(report, "base"));
+    g_autofree char *test = name_of(request->source, json_object_get(report, "test"));
+    return g_strdup_printf("%s against %s", test, base);
+}
+
+static char *summary_of(const ViewRequest *request, const json_t *report)
+{
+    if (!request->base_source)
+        return report_summary(report, report);
+    g_autofree char *base = report_summary(report, json_object_get(report, "base"));
+    g_autofree char *test = report_summary(report, json_object_get(report, "test"));
+    return g_strdup_printf("Base: %s. Test: %s.", base, test);
+}
+
+static void write_flame(const ViewRequest *request, const Analysis *analysis,
+                        const Outline *outline, bool svg, json_t *report)
+{
+    g_autofree char *title = title_of(request, report);
+    g_autofree char *summary = summary_of(request, report);
+    Flame flame = {analysis,
+                   outline->lines,
+                   title,
+                   summary,
+                   json_object_get(report, "warnings"),
+                   request->base_source ? &outline->by_slice : NULL};
     g_autoptr(json_t) data = graph_data(&flame, json_get_text(report, "unit"));
     (svg ? print_svg : print_html)(request->out, &flame, data);
 
@@ -233,13 +327,18 @@ static Error *run(const ViewRequest *request, json_t *report)
     TRY(analysis_outline_options(request->options, &options));
     TRY(options_choice(request->options, "format", formats, &svg));
 
-    g_auto(Merge) merge = {.slice_roots = analysis.slices};
+    if (request->base_source && options_has(request->options, "by"))
+        return error_new(ERROR_MISUSE, "--by and --baseline exclude each other");
+
+    g_auto(Merge) merge = {.slice_roots = request->base_source ? NULL : analysis.slices};
     g_auto(Outline) outline = {0};
     TRY(analysis_merge(&analysis, &merge, report));
     CallTree tree = merge_tree(&merge);
+    if (request->base_source)
+        TRY(scale_sides(&analysis, &tree, merge.profile));
     TRY(outline_build(&tree, options, &outline));
-    TRY(check_lines(&analysis, outline.lines, report));
-    write_flame(request, &analysis, outline.lines, svg, report);
+    TRY(check_lines(outline.lines, report));
+    write_flame(request, &analysis, &outline, svg, report);
     return NULL;
 }
 
@@ -252,10 +351,13 @@ static const OptionSpec flame_options[] = {
 const View flame_view = {
     .name = "flame",
     .summary = "Write a flame graph with zoom and search",
-    .details = "The file stands alone: it loads nothing, so it can be mailed or put in a ticket.\n",
+    .details = "The file stands alone: it loads nothing, so it can be mailed or put in a ticket.\n"
+               "With --baseline, colours show which shares grew and which shrank.\n",
     .examples = "fleetprof flame trace.nettrace -o flame.html\n"
-                "fleetprof flame service=orders --by version -o orders.svg\n",
-    .options = OPTION_GROUPS(flame_options, outline_options, by_options, stack_options),
+                "fleetprof flame service=orders --by version -o orders.svg\n"
+                "fleetprof flame after/ --baseline before/ -o change.html\n",
+    .options =
+        OPTION_GROUPS(flame_options, baseline_options, outline_options, by_options, stack_options),
     .writes_file = true,
     .run = run,
     .print_text = report_print_written,

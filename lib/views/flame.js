@@ -7,6 +7,7 @@ const FONT = "12px system-ui, sans-serif";
 const MIN_BOX_WIDTH = 0.5;
 const MIN_LABEL_WIDTH = 28;
 const NUMBERS_PER_NODE = 4;
+const NUMBERS_PER_CHANGE = 3;
 
 const element = (id) => document.getElementById(id);
 const data = JSON.parse(element("data").textContent);
@@ -22,6 +23,10 @@ const depthOf = (node) => data.nodes[node * NUMBERS_PER_NODE + 1];
 const totalOf = (node) => data.nodes[node * NUMBERS_PER_NODE + 2];
 const selfOf = (node) => data.nodes[node * NUMBERS_PER_NODE + 3];
 const nameOf = (node) => data.names[nameId(node)];
+// Only with a baseline: each side's percentage, and a heat from -1 to 1.
+const baseOf = (node) => data.changes[node * NUMBERS_PER_CHANGE];
+const testOf = (node) => data.changes[node * NUMBERS_PER_CHANGE + 1];
+const heatOf = (node) => data.changes[node * NUMBERS_PER_CHANGE + 2];
 const { starts, parents, subtreeEnds, rows } = layOut();
 
 const view = { zoom: 0, selected: 0, hovered: null, matchingNames: null, matches: [] };
@@ -113,12 +118,21 @@ function labelFor(name, room) {
   return `${characters.slice(0, head).join("")}…${characters.slice(characters.length - tail).join("")}`;
 }
 
+function colourOfHeat(heat) {
+  const hue = heat > 0 ? 28 : 212;
+  const strength = Math.abs(heat);
+  return darkMode.matches
+    ? `hsl(${hue} ${80 * strength}% ${29 + 9 * strength}%)`
+    : `hsl(${hue} ${95 * strength}% ${84 - 19 * strength}%)`;
+}
+
 function colourOf(node) {
   const id = nameId(node);
   const greyed = view.matchingNames && !view.matchingNames[id];
   const hue = data.hues[id];
   const shade = (data.names[id].length % 3) * 2;
   if (greyed) return darkMode.matches ? "hsl(220 8% 23%)" : "hsl(220 10% 91%)";
+  if (data.changes) return colourOfHeat(heatOf(node));
   if (hue < 0) {
     if (view.matchingNames) return darkMode.matches ? "hsl(320 45% 40%)" : "hsl(320 80% 80%)";
     return darkMode.matches ? "hsl(220 8% 34%)" : "hsl(220 10% 82%)";
@@ -170,10 +184,20 @@ function describe(cost) {
   return `${amount} ${data.unit} (${((100 * cost) / totalOf(0) || 0).toFixed(2)}%)`;
 }
 
+function describeChange(nodes) {
+  const [base, test] = [baseOf, testOf].map((of) => nodes.reduce((sum, node) => sum + of(node), 0));
+  const points = Number((test - base).toFixed(2));
+  const signed = `${points < 0 ? "" : "+"}${points.toFixed(2)} points`;
+  const fate = base === 0 ? ", new" : test === 0 ? ", vanished" : "";
+  return `${base.toFixed(2)}% in base, ${test.toFixed(2)}% in test: ${signed}${fate}`;
+}
+
 function refresh() {
   const node = view.hovered ?? view.selected;
   element("name").textContent = nameOf(node);
-  element("costs").textContent = `Total ${describe(totalOf(node))}, self ${describe(selfOf(node))}`;
+  element("costs").textContent = data.changes
+    ? describeChange([node])
+    : `Total ${describe(totalOf(node))}, self ${describe(selfOf(node))}`;
   element("reset").disabled = view.zoom === 0;
   canvas.style.cursor = view.hovered === null ? "" : "pointer";
   draw();
@@ -240,7 +264,8 @@ function search() {
     node = matches ? subtreeEnds[node] : node + 1;
   }
   const cost = view.matches.reduce((sum, node) => sum + totalOf(node), 0);
-  status.textContent = view.matches.length ? `Matched ${describe(cost)}` : "No match";
+  const matched = data.changes ? describeChange(view.matches) : describe(cost);
+  status.textContent = view.matches.length ? `Matched ${matched}` : "No match";
 }
 
 function stepThroughMatches(forward) {
@@ -332,6 +357,8 @@ function start() {
   if (element("still")) replaceStillPicture();
   element("title").textContent = data.title;
   element("summary").textContent = data.summary;
+  element("legend").hidden = !data.changes;
+  element("palette").hidden = Boolean(data.changes);
   element("empty").hidden = totalOf(0) > 0;
   element("extent").hidden = totalOf(0) === 0;
   element("warnings").hidden = data.warnings.length === 0;

@@ -11,7 +11,7 @@
 
 typedef struct {
     const char *source;
-    const char *base_source; /* for a view that compares: BASE, while `source` is TEST */
+    const char *base_source; /* BASE or --baseline, while `source` is TEST; or NULL */
     const Options *options;  /* checked against the view's tables; may hold others too */
     Resolver *resolver;
 
@@ -40,6 +40,9 @@ typedef struct {
     void (*print_text)(FILE *out, const json_t *report);
     void (*print_csv)(FILE *out, const json_t *report);
 } View;
+
+/** --baseline, for a view whose second source is optional. Callers pass it as `base_source`. */
+extern const OptionSpec baseline_options[];
 
 /** Ends with NULL. */
 extern const View *const views[];

@@ -2,11 +2,15 @@
 
 #include "lib/views/view.h"
 
-extern const View callers_view, diff_view, export_view, flame_view, info_view, top_view, tree_view;
+extern const View callers_view, diff_view, export_view, flame_view, info_view, outliers_view,
+    report_view, top_view, tree_view, trend_view;
 
 const View *const views[] = {
-    &top_view, &tree_view, &callers_view, &flame_view, &diff_view, &export_view, &info_view, NULL,
+    &top_view,      &tree_view,   &callers_view, &flame_view, &diff_view, &trend_view,
+    &outliers_view, &report_view, &export_view,  &info_view,  NULL,
 };
+
+const OptionSpec baseline_options[] = {{"baseline", "SOURCE", "Compare with this source"}, {0}};
 
 const View *view_find(const char *name)
 {

@@ -42,8 +42,8 @@ static void test_info_sums_parts_and_keeps_what_they_share(void **state)
     assert_text(labels_format(json_object_get(report, "labels")), "service=orders");
 }
 
-static const char *const commands[] = {"top --by host", "tree --by host --limit 2", "info", "diff",
-                                       "callers --by host --focus A"};
+static const char *const commands[] = {"top --by host", "tree --by host --limit 2",    "info",
+                                       "diff",          "callers --by host --focus A", "outliers"};
 
 static json_t *report_for(const char *command, const View **ret_view)
 {
