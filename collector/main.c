@@ -81,7 +81,7 @@ static Error *serve(const Options *options, Endpoints *endpoints, Store *store, 
 {
     TRY(endpoints_certify(endpoints, store));
     g_autoptr(Ingest) ingest = ingest_start(store);
-    g_autoptr(Loop) housekeeping = housekeeping_start(store);
+    g_autoptr(Housekeeping) housekeeping = housekeeping_start(store);
     g_autoptr(Dispatch) dispatch = NULL;
     TRY(dispatch_start(store, &endpoints->control, &dispatch));
     g_autoptr(Scheduler) scheduler = scheduler_start(store);

@@ -1,5 +1,7 @@
 #include "agent/daemon/uploader.h"
 
+#include <sys/stat.h>
+
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
@@ -21,6 +23,15 @@ struct Uploader {
     int64_t paused_until_ms;
 };
 
+/* An age means the same on the collector's clock, which a time would not. */
+static json_int_t age_ms(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return 0;
+    return MAX(g_get_real_time() / 1000 - (status.st_mtim.tv_sec + 1) * 1000, 0);
+}
+
 static UploadResult send_entry(Uploader *uploader, const SpoolEntry *entry, Error **ret_why)
 {
     AUTO_FD fd = -1;
@@ -31,13 +42,13 @@ static UploadResult send_entry(Uploader *uploader, const SpoolEntry *entry, Erro
 
     /* A client for each upload: an idle connection would hold a thread of the collector. */
     g_autoptr(HttpClient) client = NULL;
-    g_autoptr(json_t) details = json_pack("{ss}", "run", entry->run);
+    g_autoptr(json_t) details = json_pack("{ss sI}", "run", entry->run, "age_ms", age_ms(fd));
     error = settings_client(uploader->settings, uploader->credential, &uploader->stopping, &client)
                 ?: upload_file(client, entry->id, fd, details);
     *ret_why = error_wrap(error, "uploading");
     if (!error)
         return UPLOAD_DONE;
-    return error->code == ERROR_CONFLICT ? UPLOAD_HOPELESS : UPLOAD_RETRY; /* its job was aborted */
+    return error->code == ERROR_CONFLICT ? UPLOAD_HOPELESS : UPLOAD_RETRY; /* aborted, or expired */
 }
 
 static int64_t step(void *context)

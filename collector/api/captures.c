@@ -1,13 +1,14 @@
-/* Routes that list captures and hand out their artefacts. */
+/* Routes that find and mark captures, and hand out their artefacts. */
 #include <inttypes.h>
 #include <sodium.h>
 #include <string.h>
 
 #include "collector/api/route.h"
-#include "collector/store/captures.h"
+#include "collector/store/retention.h"
+#include "collector/store/search.h"
 #include "lib/base/text.h"
 
-enum { LINK_LIFETIME_S = 30 * 60 };
+enum { LINK_LIFETIME_S = 30 * 60, MAX_NOTE_BYTES = 4096 };
 
 static const OptionSpec list_options[] = {
     {"since", "TIME", "leave out captures that started earlier"},
@@ -15,16 +16,49 @@ static const OptionSpec list_options[] = {
     {0},
 };
 
-static Error *list_captures(Request *request)
+static const OptionSpec search_options[] = {
+    {"contains", "NAME", "only captures with a frame whose name has this in it"},
+    {0},
+};
+
+static Error *with_query(Request *request, Error *(*answer)(Request *, const CaptureQuery *))
 {
-    Page page;
     g_autoptr(Selector) selector = NULL;
     g_autofree char *since = NULL;
     g_autofree char *until = NULL;
-    TRY(request_page(request, &page) ?: request_selector(request, &selector));
+    TRY(request_selector(request, &selector));
     TRY(request_time(request, "since", &since) ?: request_time(request, "until", &until));
-    return store_list_captures(request->api->store, &(CaptureQuery){selector, since, until}, &page,
-                               &request->answer);
+    return answer(request, &(CaptureQuery){selector, since, until});
+}
+
+static Error *answer_captures(Request *request, const CaptureQuery *query)
+{
+    Page page;
+    TRY(request_page(request, &page));
+    const char *part = options_text(request->options, "contains");
+    if (part && !*part)
+        return error_new(ERROR_MISUSE, "'contains' is empty (an unset shell variable?)");
+    return part ? store_search_captures(request->api->store, query, part, &page, &request->answer)
+                : store_list_captures(request->api->store, query, &page, &request->answer);
+}
+
+static Error *list_captures(Request *request)
+{
+    return with_query(request, answer_captures);
+}
+
+static Error *answer_labels(Request *request, const CaptureQuery *query)
+{
+    const char *name = request->names->len ? request_name(request, 0) : NULL;
+    json_t *rows = NULL;
+    TRY(store_list_labels(request->api->store, query, name, &rows));
+    request->answer = json_pack("{so}", name ? "values" : "labels", rows);
+    return NULL;
+}
+
+static Error *list_labels(Request *request)
+{
+    return with_query(request, answer_labels);
 }
 
 static Error *show_capture(Request *request)
@@ -38,12 +72,56 @@ static Error *audit(const Request *request, const char *action, json_t *details)
     return request_audit(request, action, subject, details);
 }
 
+static Error *audit_change(const Request *request, const char *action)
+{
+    g_autofree char *subject = g_strconcat("capture:", request_name(request, 0), NULL);
+    return request_audit_change(request, action, subject);
+}
+
+static Error *set_note(Request *request)
+{
+    const char *text = NULL;
+    TRY(request_check_members(request, (const char *[]){"text", NULL}));
+    TRY(request_text(request, "text", true, &text));
+    if (strlen(text) > MAX_NOTE_BYTES)
+        return error_new(ERROR_LIMIT, "a note has at most %d bytes", MAX_NOTE_BYTES);
+    TRY(store_set_note(request->api->store, request_name(request, 0), text));
+    return show_capture(request) ?: audit(request, "note", NULL);
+}
+
+static Error *pin(Request *request)
+{
+    /* A pin can make nothing expire, so it needs no consent. */
+    return store_pin_capture(request->api->store, request_name(request, 0), true,
+                             (Consent){.confirmed = true}, &request->answer)
+               ?: audit(request, "pin", NULL);
+}
+
+static Error *unpin(Request *request)
+{
+    return store_pin_capture(request->api->store, request_name(request, 0), false,
+                             request_consent(request), &request->answer)
+               ?: audit_change(request, "unpin");
+}
+
+static Error *remove_capture(Request *request)
+{
+    return store_remove_capture(request->api->store, request_name(request, 0),
+                                request_consent(request), &request->answer)
+               ?: audit_change(request, "rm");
+}
+
+static Error *explain(Request *request)
+{
+    return store_explain_capture(request->api->store, request_name(request, 0), &request->answer);
+}
+
 static Error *send_artefact(Request *request, const char *via)
 {
     Store *store = request->api->store;
     const char *id = request_name(request, 0);
     g_autoptr(json_t) capture = NULL;
-    TRY(store_get_capture(store, id, &capture));
+    TRY(store_get_capture(store, id, &capture) ?: capture_check_artefact(capture));
     TRY(artefacts_read(store->artefacts, id, &request->file_fd));
     const char *service =
         json_get_text_or(json_object_get(capture, "labels"), "service", "capture");
@@ -77,7 +155,7 @@ static Error *create_link(Request *request)
 {
     const char *id = request_name(request, 0);
     g_autoptr(json_t) capture = NULL;
-    TRY(store_get_capture(request->api->store, id, &capture));
+    TRY(store_get_capture(request->api->store, id, &capture) ?: capture_check_artefact(capture));
     int64_t expires_s = g_get_real_time() / G_USEC_PER_SEC + LINK_LIFETIME_S;
     g_autofree char *ticket =
         ticket_for(request->api->store, id, request->principal->id, expires_s);
@@ -110,8 +188,21 @@ static Error *download_by_link(Request *request)
 
 const Route capture_routes[] = {
     {"GET", API_ROOT "/captures", READERS, list_captures, "List captures, newest first",
-     OPTION_GROUPS(selector_options, list_options, page_options)},
+     OPTION_GROUPS(selector_options, list_options, search_options, page_options)},
     {"GET", API_ROOT "/captures/{id}", READERS, show_capture, "One capture"},
+    {"DELETE", API_ROOT "/captures/{id}", ROLE_ADMIN, remove_capture, "Delete a capture",
+     OPTION_GROUPS(consent_options)},
+    {"PUT", API_ROOT "/captures/{id}/note", IMPORTERS, set_note,
+     "Set a capture's note; an empty one removes it", .body = "{text}"},
+    {"PUT", API_ROOT "/captures/{id}/pin", ROLE_ADMIN, pin, "Keep a capture, up to any ceiling"},
+    {"DELETE", API_ROOT "/captures/{id}/pin", ROLE_ADMIN, unpin, "Hand a capture back to the rules",
+     OPTION_GROUPS(consent_options)},
+    {"GET", API_ROOT "/captures/{id}/retention", READERS, explain,
+     "Until when a capture is kept, and why"},
+    {"GET", API_ROOT "/labels", READERS, list_labels, "The names of captures' labels",
+     OPTION_GROUPS(selector_options, list_options)},
+    {"GET", API_ROOT "/labels/{name}", READERS, list_labels, "The values of one label",
+     OPTION_GROUPS(selector_options, list_options)},
     {"GET", API_ROOT "/captures/{id}/artefact", ROLE_ADMIN, download, "The file, unchanged"},
     {"POST", API_ROOT "/captures/{id}/links", ROLE_ADMIN, create_link,
      "Make a download link that is good for 30 minutes"},

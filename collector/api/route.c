@@ -3,13 +3,22 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/units.h"
 
 enum { DEFAULT_PAGE_ROWS = 100, MAX_PAGE_ROWS = 10000, MAX_NAME_BYTES = 253 };
 
-const Route *const route_tables[] = {service_routes, access_routes,   fleet_routes,
-                                     job_routes,     schedule_routes, upload_routes,
-                                     capture_routes, view_routes,     NULL};
+const Route *const route_tables[] = {service_routes,
+                                     access_routes,
+                                     fleet_routes,
+                                     job_routes,
+                                     schedule_routes,
+                                     upload_routes,
+                                     capture_routes,
+                                     baseline_routes,
+                                     retention_routes,
+                                     view_routes,
+                                     NULL};
 
 const OptionSpec page_options[] = {
     {"limit", "N", "rows on a page; 100 by default, at most 10000"},
@@ -20,7 +29,8 @@ const OptionSpec page_options[] = {
 const OptionSpec selector_options[] = {{"selector", "SELECTOR", "which labels to match"}, {0}};
 
 const OptionSpec source_options[] = {
-    {"source", "SOURCE", "capture:ID, job:ID or a selector; for a comparison, the test side"},
+    {"source", "SOURCE",
+     "capture:ID, job:ID, baseline:NAME or a selector; for a comparison, the test side"},
     {"base", "SOURCE", "for a comparison, the base side"},
     {"file-name", "NAME", "for a view that writes a file, a name whose ending picks the format"},
     {0},
@@ -70,7 +80,7 @@ Error *request_selector(const Request *request, Selector **ret)
 Error *request_time(const Request *request, const char *name, char **ret)
 {
     int64_t unix_us = 0;
-    TRY(options_time(request->options, name, g_get_real_time(), &unix_us));
+    TRY(options_time(request->options, name, clock_now_us(), &unix_us));
     *ret = options_has(request->options, name) ? time_format(unix_us) : NULL;
     return NULL;
 }
@@ -117,6 +127,25 @@ Error *request_count(const Request *request, const char *member, int64_t max, in
     return NULL;
 }
 
+Error *request_lifetime(const Request *request, const char *member, int64_t *value_ms)
+{
+    const char *text = NULL;
+    TRY(request_text(request, member, false, &text));
+    return text ? error_wrap(lifetime_parse(text, value_ms), "%s", member) : NULL;
+}
+
+const OptionSpec consent_options[] = {
+    {"dry-run", NULL, "only say what it would delete"},
+    {"yes", NULL, "go ahead although it deletes stored data"},
+    {0},
+};
+
+Consent request_consent(const Request *request)
+{
+    return (Consent){options_has(request->options, "dry-run"),
+                     options_has(request->options, "yes")};
+}
+
 Error *request_audit(const Request *request, const char *action, const char *subject,
                      json_t *details)
 {
@@ -124,6 +153,16 @@ Error *request_audit(const Request *request, const char *action, const char *sub
     return store_audit(
         request->api->store,
         &(AuditEntry){request->principal->name, request->address, action, subject, details});
+}
+
+Error *request_audit_change(const Request *request, const char *action, const char *subject)
+{
+    if (request_consent(request).dry_run)
+        return NULL;
+    json_t *details = json_copy(json_object_get(request->answer, "deletes"));
+    json_object_del(details, "groups");
+    json_object_set(details, "rule", json_object_get(request->answer, "rule"));
+    return request_audit(request, action, subject, details);
 }
 
 Error *check_name(const char *what, const char *name)

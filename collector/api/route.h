@@ -4,6 +4,7 @@
 #include "collector/control/dispatch.h"
 #include "collector/ingest/ingest.h"
 #include "collector/store/access.h"
+#include "collector/store/ledger.h"
 #include "lib/base/options.h"
 #include "lib/base/selector.h"
 #include "lib/wire/http.h"
@@ -61,6 +62,8 @@ extern const Route service_routes[], access_routes[], fleet_routes[], job_routes
     capture_routes[], view_routes[];
 extern const Route schedule_routes[];
 
+extern const Route baseline_routes[], retention_routes[];
+
 /** All of those, ending with NULL. */
 extern const Route *const route_tables[];
 
@@ -93,9 +96,19 @@ Error *request_check_members(const Request *request, const char *const *known);
 Error *request_text(const Request *request, const char *member, bool required, const char **value);
 Error *request_count(const Request *request, const char *member, int64_t max, int64_t *value);
 
+/** A duration or `forever`, in the same way. */
+Error *request_lifetime(const Request *request, const char *member, int64_t *value_ms);
+
+/** `dry-run` and `yes`, on a route that can delete stored data. */
+extern const OptionSpec consent_options[];
+Consent request_consent(const Request *request);
+
 /** Records what the principal did. Takes `details`, which may be NULL. */
 Error *request_audit(const Request *request, const char *action, const char *subject,
                      json_t *details);
+
+/** Records a change that ledger_close answered, with what it deleted, unless it was a dry run. */
+Error *request_audit_change(const Request *request, const char *action, const char *subject);
 
 /** Refuses a name for a token or host that would be awkward in a path, a label or a shell. */
 Error *check_name(const char *what, const char *name);

@@ -1,6 +1,7 @@
 /* Routes that receive artefacts, from agents and from imports. */
 #include "collector/store/uploads.h"
 #include "collector/api/route.h"
+#include "lib/base/clock.h"
 #include "lib/base/input.h"
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
@@ -9,8 +10,8 @@
 static Error *read_import(const Request *request, json_t *details)
 {
     const char *kind = NULL, *time = NULL, *file_name = NULL;
-    TRY(request_check_members(
-        request, (const char *[]){"bytes", "sha256", "kind", "labels", "time", "file_name", NULL}));
+    TRY(request_check_members(request, (const char *[]){"bytes", "sha256", "kind", "labels", "time",
+                                                        "ttl", "file_name", NULL}));
     TRY(request_text(request, "kind", false, &kind));
     TRY(request_text(request, "time", false, &time));
     TRY(request_text(request, "file_name", false, &file_name));
@@ -23,12 +24,15 @@ static Error *read_import(const Request *request, json_t *details)
 
     int64_t time_us = 0;
     if (time)
-        TRY(time_parse(time, g_get_real_time(), &time_us));
+        TRY(time_parse(time, clock_now_us(), &time_us));
     g_autofree char *started_at = time ? time_format(time_us) : NULL;
-    if (time_us < 0 || time_us > g_get_real_time() + 86400 * NS_PER_S / NS_PER_US)
+    if (time_us < 0 || time_us > clock_now_us() + 86400 * NS_PER_S / NS_PER_US)
         return error_new(ERROR_MISUSE, "the time %s is before 1970 or in the future", started_at);
     json_object_update_new(
         details, json_pack("{ss* sO* ss*}", "kind", kind, "labels", labels, "time", started_at));
+    int64_t ttl_ms = 0;
+    TRY(request_lifetime(request, "ttl", &ttl_ms));
+    json_object_set_new(details, "ttl_ms", json_integer(ttl_ms));
     labels_set(details, "file_name", file_name);
     return NULL;
 }
@@ -44,6 +48,7 @@ static Error *open_upload(Request *request)
         return error_new(ERROR_MISUSE, "an upload's id is %d random lower-case hexadecimal digits",
                          ID_LENGTH);
     TRY(request_count(request, "bytes", INT64_MAX, &upload.bytes));
+    TRY(request_count(request, "age_ms", INT64_MAX / 4000, &upload.age_ms));
     TRY(request_text(request, "sha256", true, &upload.sha256));
     if (upload.bytes <= 0 || !text_is_hex(upload.sha256, SHA256_LENGTH))
         return error_new(ERROR_MISUSE,
@@ -83,7 +88,8 @@ static Error *complete_upload(Request *request)
 const Route upload_routes[] = {
     {"PUT", API_ROOT "/uploads/{id}", UPLOADERS, open_upload,
      "Open or resume an upload; the answer says which part comes next",
-     .body = "{bytes, sha256}, with {kind?, labels?, time?, file_name?} or, from a host, {run}"},
+     .body = "{bytes, sha256}, with {kind?, labels?, time?, ttl?, file_name?} or, from a host, "
+             "{run, age_ms?}"},
     {"PUT", API_ROOT "/uploads/{id}/parts/{number}", UPLOADERS, add_part, "Send one part",
      .lane = LANE_PARTS},
     {"POST", API_ROOT "/uploads/{id}/completion", UPLOADERS, complete_upload,

@@ -2,6 +2,7 @@
 
 #include "collector/ingest/selection.h"
 #include "collector/ingest/worker.h"
+#include "collector/store/baselines.h"
 #include "collector/store/captures.h"
 #include "lib/base/files.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     void *context;
     json_t *warnings;
     DictionaryReader *dictionary;
+    size_t vanished; /* captures that were erased after they had been selected */
 } Reading;
 
 static bool needs_artefacts(const ReadOptions *options)
@@ -23,9 +25,15 @@ static bool needs_artefacts(const ReadOptions *options)
     return options->raw || options->windowed || options->threads;
 }
 
+/* A baseline reads the same for as long as it exists, so it uses artefacts only where it must. */
+static bool is_baseline(const json_t *rows)
+{
+    return json_get_text(json_array_get(rows, 0), "part") != NULL;
+}
+
 static bool prefers_artefacts(const ReadOptions *options, const json_t *rows)
 {
-    if (json_array_size(rows) > FEW_ARTEFACTS)
+    if (json_array_size(rows) > FEW_ARTEFACTS || is_baseline(rows))
         return false;
     uint64_t bytes = 0;
     for (size_t i = 0; i < json_array_size(rows); i++)
@@ -50,20 +58,23 @@ static Error *visit_part(const Reading *reading, const json_t *row, Profile *par
     return reading->visit(part, reading->context);
 }
 
-static Error *read_compact(const Reading *reading, const json_t *rows, size_t first, size_t end)
+static Error *read_compact(Reading *reading, const json_t *rows, size_t first, size_t end)
 {
     g_autoptr(json_t) ids = json_array();
     for (size_t i = first; i < end; i++)
-        json_array_append(ids, json_object_get(json_array_get(rows, i), "id"));
+        json_array_append(
+            ids, json_object_get(json_array_get(rows, i), is_baseline(rows) ? "part" : "id"));
     g_autoptr(GHashTable) blobs = NULL;
-    TRY(store_read_profiles(reading->history->store, ids, &blobs));
+    TRY((is_baseline(rows) ? store_read_parts : store_read_profiles)(reading->history->store, ids,
+                                                                     &blobs));
 
     for (size_t i = first; i < end; i++) {
         const json_t *row = json_array_get(rows, i);
         const char *id = json_get_text(row, "id");
         GBytes *blob = g_hash_table_lookup(blobs, id);
+        reading->vanished += !blob;
         if (!blob)
-            return error_new(ERROR_NOT_FOUND, "the profile of capture %s is no longer stored", id);
+            continue;
         g_autoptr(Profile) part = NULL;
         TRY(error_wrap(dictionary_expand(reading->dictionary, blob, &part), "capture %s", id));
         TRY(visit_part(reading, row, part));
@@ -71,12 +82,19 @@ static Error *read_compact(const Reading *reading, const json_t *rows, size_t fi
     return NULL;
 }
 
-static Error *read_artefact(const Reading *reading, const json_t *rows, size_t index)
+static Error *open_artefact(Store *store, const char *id, int *ret_fd)
+{
+    g_autoptr(json_t) capture = NULL;
+    TRY(store_get_capture(store, id, &capture) ?: capture_check_artefact(capture));
+    return artefacts_read(store->artefacts, id, ret_fd);
+}
+
+static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
 {
     const json_t *row = json_array_get(rows, index);
     const char *id = json_get_text(row, "id");
     AUTO_FD fd = -1;
-    g_autoptr(Error) missing = artefacts_read(reading->history->store->artefacts, id, &fd);
+    g_autoptr(Error) missing = open_artefact(reading->history->store, id, &fd);
     if (missing && needs_artefacts(reading->options))
         return error_hint(
             g_steal_pointer(&missing),
@@ -114,6 +132,13 @@ static Error *read_source(Resolver *self, const char *source, const ReadOptions 
     else
         for (size_t i = 0; i < count; i += PROFILES_PER_FETCH)
             TRY(read_compact(&reading, rows, i, MIN(i + PROFILES_PER_FETCH, count)));
+
+    if (reading.vanished == count)
+        return error_new(ERROR_NOT_FOUND, "%s was deleted while it was being read", source);
+    if (reading.vanished > 0)
+        json_append_once(reading.warnings,
+                         "left out %zu of %zu captures, which were deleted meanwhile",
+                         reading.vanished, count);
     return NULL;
 }
 

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "collector/store/baselines.h"
 #include "collector/store/captures.h"
 #include "collector/store/jobs.h"
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/views/stored.h"
 
@@ -106,7 +108,7 @@ static json_t *without_overlaps(const json_t *rows, json_t *warnings)
 
 static Error *read_range(const StoredSource *source, const Options *options, json_t *described)
 {
-    int64_t now_us = g_get_real_time(), since_us = 0, until_us = 0;
+    int64_t now_us = clock_now_us(), since_us = 0, until_us = 0;
     TRY(time_parse(source->until ?: options_text(options, "until") ?: "now", now_us, &until_us));
     TRY(time_parse(source->since ?: options_text(options, "since") ?: "24h", now_us, &since_us));
     g_autofree char *since = time_format(since_us);
@@ -147,9 +149,7 @@ static Error *find_selection(Store *store, StoredSource *source, const Options *
 static Error *unreadable(const json_t *row)
 {
     const char *id = json_get_text(row, "id");
-    if (strcmp(json_get_text(row, "state"), "ingesting") == 0)
-        return error_hint(error_new(ERROR_CONFLICT, "capture %s is still being ingested", id),
-                          "try again in a moment");
+    TRY(capture_check_ingested(row));
     return error_hint(error_new(ERROR_BAD_DATA, "capture %s could not be read: %s", id,
                                 json_get_text(row, "error")),
                       "'fleetprof get %s -o FILE' still downloads it", id);
@@ -208,6 +208,8 @@ Error *selection_find(Store *store, const char *source, const Options *options, 
         TRY(find_capture(store, parsed->name, &rows));
     else if (parsed->type == STORED_JOB)
         TRY(find_job(store, parsed->name, warnings, &rows));
+    else if (parsed->type == STORED_BASELINE)
+        TRY(store_find_baseline(store, parsed->name, warnings, &rows));
     else
         TRY(find_selection(store, parsed, options, described, warnings, &rows));
 

@@ -139,3 +139,20 @@ Error *artefacts_remove(Artefacts *artefacts, const char *id)
         return store_fault(error_errno("removing the artefact %s", id));
     return NULL;
 }
+
+json_t *artefacts_list(Artefacts *artefacts, unsigned shard, int64_t before_us)
+{
+    g_autofree char *path = shard == ARTEFACT_SHARDS - 1
+                                ? g_strdup(artefacts->partial)
+                                : g_strdup_printf("%s/%02x", artefacts->root, shard);
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    json_t *ids = json_array();
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        struct stat status;
+        if (text_is_hex(name, ID_LENGTH) && stat(file, &status) == 0 &&
+            status.st_mtim.tv_sec < before_us / G_USEC_PER_SEC)
+            json_array_append_new(ids, json_string(name));
+    }
+    return ids;
+}

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/error.h"
+#include "lib/base/json.h"
 
 typedef struct Artefacts Artefacts;
 
@@ -22,3 +22,9 @@ Error *artefacts_read(Artefacts *artefacts, const char *id, int *ret_fd);
 
 /** Removes the artefact and any parts of it. Harmless to repeat. */
 Error *artefacts_remove(Artefacts *artefacts, const char *id);
+
+/** The last holds the partial files. */
+enum { ARTEFACT_SHARDS = 257 };
+
+/** The ids of a shard's files that were last written before `before_us`. */
+json_t *artefacts_list(Artefacts *artefacts, unsigned shard, int64_t before_us);

@@ -1,41 +1,100 @@
 #include "collector/store/captures.h"
 
-#include "collector/store/fleet.h"
+#include <string.h>
 
-#define CAPTURE_COLUMNS                                                                            \
+#include "collector/store/fleet.h"
+#include "collector/store/ledger.h"
+#include "lib/base/clock.h"
+
+#define CAPTURE_COLUMNS(now)                                                                       \
     "id, kind, labels, state, error, started_at, duration_ms, job_id::text AS job, file_name,\n"   \
-    "       format, bytes, sha256, settings, quality\n"
+    "       format, bytes, sha256, settings, quality, note, pinned, why, artefact_why,\n"          \
+    "       nullif(expires_at, 'infinity') AS expires_at,\n"                                       \
+    "       nullif(artefact_expires_at, 'infinity') AS artefact_expires_at,\n"                     \
+    "       has_artefact AND artefact_expires_at > " now " AS has_artefact\n"
 
 Error *store_list_captures(Store *store, const CaptureQuery *query, const Page *page, json_t **ret)
 {
-    static const char sql[] =
-        "SELECT id || ' ' || started_at AS cursor, " CAPTURE_COLUMNS "  FROM capture\n"
-        " WHERE ($3::jsonb = '{}' OR labels @> $3)\n"
-        "   AND ($4::timestamptz IS NULL OR started_at >= $4)\n"
-        "   AND ($5::timestamptz IS NULL OR started_at <= $5)\n"
-        "   AND ($6::bigint = 0 OR job_id = $6)\n"
-        "   AND ($1::text IS NULL OR (started_at, id)\n"
-        "        < (substr($1, strpos($1, ' '))::timestamptz, split_part($1, ' ', 1)))\n"
-        " ORDER BY started_at DESC, id DESC\n"
-        " LIMIT $2";
+    static const char sql[] = "SELECT id || ' ' || started_at AS cursor, " CAPTURE_COLUMNS(
+        "$7") "  FROM capture\n"
+              " WHERE ($3::jsonb = '{}' OR labels @> $3) AND expires_at > $7\n"
+              "   AND ($4::timestamptz IS NULL OR started_at >= $4)\n"
+              "   AND ($5::timestamptz IS NULL OR started_at <= $5)\n"
+              "   AND ($6::bigint = 0 OR job_id = $6)\n"
+              "   AND ($1::text IS NULL OR (started_at, id)\n"
+              "        < (substr($1, strpos($1, ' '))::timestamptz, split_part($1, ' ', 1)))\n"
+              " ORDER BY started_at DESC, id DESC\n"
+              " LIMIT $2";
     g_autoptr(json_t) required = selector_required_labels(query->selector);
     g_autofree char *required_text = json_to_text(required);
+    g_autofree char *now = clock_now_text();
     Page matching = page_matching(*page, query->selector);
-    return db_page(store->db, sql,
-                   DB_ARGS(required_text, query->since, query->until, DB_NUMBER(query->job_id)),
-                   &matching, "captures", ret);
+    return db_page(
+        store->db, sql,
+        DB_ARGS(required_text, query->since, query->until, DB_NUMBER(query->job_id), now),
+        &matching, "captures", ret);
+}
+
+char *capture_cursor(const json_t *row)
+{
+    return g_strconcat(json_get_text(row, "id"), " ", json_get_text(row, "started_at"), NULL);
+}
+
+static Error *explain_absence(Db *db, const char *id)
+{
+    static const char sql[] =
+        "SELECT expires_at, why FROM capture WHERE id = $1 AND why IS NOT NULL\n"
+        " UNION ALL\n"
+        "SELECT expires_at, why FROM erased_capture WHERE id = $1";
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(db, sql, DB_ARGS(id), &row));
+    if (!row)
+        return error_hint(error_new(ERROR_NOT_FOUND, "there is no capture %s", id),
+                          "'fleetprof captures' shows them");
+    const char *at = json_get_text(row, "expires_at"), *why = json_get_text(row, "why");
+    if (strcmp(why, "rm") == 0)
+        return error_new(ERROR_NOT_FOUND, "capture %s was removed at %s", id, at);
+    return error_hint(error_new(ERROR_NOT_FOUND, "capture %s expired at %s (%s)", id, at, why),
+                      "'fleetprof retention list' shows the rules");
+}
+
+Error *capture_find(Db *db, const char *id, const char *now, json_t **ret)
+{
+    static const char sql[] = "SELECT " CAPTURE_COLUMNS("$2") "  FROM capture\n"
+                                                              " WHERE id = $1 AND expires_at > $2";
+    TRY(db_row(db, sql, DB_ARGS(id, now), ret));
+    return *ret ? NULL : explain_absence(db, id);
 }
 
 Error *store_get_capture(Store *store, const char *id, json_t **ret)
 {
-    json_t *row = NULL;
-    TRY(db_row(store->db, "SELECT " CAPTURE_COLUMNS " FROM capture WHERE id = $1", DB_ARGS(id),
-               &row));
-    if (!row)
-        return error_hint(error_new(ERROR_NOT_FOUND, "there is no capture %s", id),
-                          "'fleetprof captures' shows them");
-    *ret = row;
-    return NULL;
+    g_autofree char *now = clock_now_text();
+    return capture_find(store->db, id, now, ret);
+}
+
+Error *capture_check_ingested(const json_t *row)
+{
+    if (g_strcmp0(json_get_text(row, "state"), "ingesting") != 0)
+        return NULL;
+    return error_hint(
+        error_new(ERROR_CONFLICT, "capture %s is still being ingested", json_get_text(row, "id")),
+        "try again in a moment");
+}
+
+Error *capture_check_artefact(const json_t *row)
+{
+    if (json_get_flag(row, "has_artefact"))
+        return NULL;
+    return error_hint(error_new(ERROR_NOT_FOUND, "the artefact of capture %s expired at %s (%s)",
+                                json_get_text(row, "id"), json_get_text(row, "artefact_expires_at"),
+                                json_get_text(row, "artefact_why")),
+                      "its profile is still there, for views and for 'fleetprof export'");
+}
+
+Error *store_set_note(Store *store, const char *id, const char *note)
+{
+    return db_execute(store->db, "UPDATE capture SET note = nullif($2, '') WHERE id = $1",
+                      DB_ARGS(id, note));
 }
 
 Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret)
@@ -81,6 +140,19 @@ Error *store_release_ingest(Store *store, const char *id)
     return db_execute(store->db, sql, DB_ARGS(id));
 }
 
+#define TTL_OF_CAPTURE                                                                             \
+    "coalesce((details ->> 'ttl_ms')::bigint, (SELECT ttl_ms FROM job WHERE job.id = job_id), 0)"
+
+/* The row is locked before the ledger is waited for, so its lease cannot run out meanwhile. */
+static Error *end_ingest(Store *store, const char *id, const char *sql, DbArgs args, Ledger **ret)
+{
+    g_autoptr(Db) transaction = NULL;
+    TRY(db_begin(store->db, &transaction));
+    TRY(db_execute(transaction, sql, args));
+    TRY(ledger_adopt(g_steal_pointer(&transaction), ret));
+    return ledger_judge_capture(*ret, id);
+}
+
 Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
 {
     static const char sql[] =
@@ -89,15 +161,17 @@ Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
         "       SET state = CASE WHEN $2::text IS NULL THEN 'done' ELSE 'incomplete' END, error = "
         "$2,\n"
         "           kind = $3, labels = $4, started_at = $5, duration_ms = $6, format = $7,\n"
-        "           settings = $8, quality = $9, details = NULL, leased_until = NULL\n"
+        "           settings = $8, quality = $9, details = NULL, leased_until = NULL,\n"
+        "           ttl_ms = " TTL_OF_CAPTURE "\n"
         "     WHERE id = $1 AND state = 'ingesting'\n"
         "    RETURNING id\n"
         ")\n"
-        "INSERT INTO profile (capture_id, data)\n"
-        "SELECT id, $10 FROM finished";
+        "INSERT INTO profile (capture_id, data, day)\n"
+        "SELECT id, $10, $11 FROM finished";
     const Origin *origin = &profile->origin;
     g_autoptr(GBytes) compact = NULL;
-    TRY(dictionary_compact(store->dictionary, profile, &compact));
+    int64_t day = 0;
+    TRY(dictionary_compact(store->dictionary, profile, &compact, &day));
 
     /* A reader says first why a file is incomplete. */
     const char *reason = origin->quality.complete ? NULL : json_nth_text(origin->warnings, 0) ?: "the file is cut off";
@@ -107,16 +181,21 @@ Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
     g_autofree char *settings = json_to_text(origin->settings);
     g_autofree char *quality_text = json_to_text(quality);
     g_autofree char *data = db_bytes(compact);
-    return db_execute(store->db, sql,
-                      DB_ARGS(id, reason, origin->kind, labels, started_at,
-                              DB_NUMBER(origin->duration_ns / NS_PER_MS), origin->format, settings,
-                              quality_text, data));
+    g_autoptr(Ledger) ledger = NULL;
+    TRY(end_ingest(store, id, sql,
+                   DB_ARGS(id, reason, origin->kind, labels, started_at,
+                           DB_NUMBER(origin->duration_ns / NS_PER_MS), origin->format, settings,
+                           quality_text, data, DB_NUMBER(day)),
+                   &ledger));
+    return dictionary_check_day(ledger->db, day) ?: db_commit(ledger->db);
 }
 
 Error *store_fail_ingest(Store *store, const char *id, const char *reason)
 {
     static const char sql[] = "UPDATE capture\n"
-                              "   SET state = 'failed', error = $2, leased_until = NULL\n"
+                              "   SET state = 'failed', error = $2, leased_until = NULL,\n"
+                              "       ttl_ms = " TTL_OF_CAPTURE "\n"
                               " WHERE id = $1 AND state = 'ingesting'";
-    return db_execute(store->db, sql, DB_ARGS(id, reason));
+    g_autoptr(Ledger) ledger = NULL;
+    return end_ingest(store, id, sql, DB_ARGS(id, reason), &ledger) ?: db_commit(ledger->db);
 }

@@ -10,10 +10,24 @@ typedef struct {
     int64_t job_id;            /* or 0 */
 } CaptureQuery;
 
-/** Newest first. */
+/** Newest first. Nothing here shows a capture that has expired. */
 Error *store_list_captures(Store *store, const CaptureQuery *query, const Page *page, json_t **ret);
 
+/** The cursor of the page that follows `row`. */
+char *capture_cursor(const json_t *row);
+
+/** ERROR_NOT_FOUND says when and why it expired, while that is known. */
 Error *store_get_capture(Store *store, const char *id, json_t **ret);
+
+/** The same at the time `now`, perhaps in a transaction. */
+Error *capture_find(Db *db, const char *id, const char *now, json_t **ret);
+
+/* These fail for a row that is still being ingested, and for one whose artefact has expired. */
+Error *capture_check_ingested(const json_t *row);
+Error *capture_check_artefact(const json_t *row);
+
+/** An empty note removes it. */
+Error *store_set_note(Store *store, const char *id, const char *note);
 
 /** Maps each of `ids`, an array of strings, to its compact profile. */
 Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret);
@@ -28,7 +42,7 @@ Error *store_renew_ingest(Store *store, const char *id);
 /** Gives a claim back without counting it as an attempt. */
 Error *store_release_ingest(Store *store, const char *id);
 
-/** Stores the profile, and takes the row's kind, labels, times and quality from its origin. */
+/** Stores the profile, takes the row's kind, labels, times and quality from it, and judges it. */
 Error *store_finish_ingest(Store *store, const char *id, const Profile *profile);
 
 /** The capture stays, with the reason, and can still be downloaded. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sodium.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/profile/compact.h"
 
@@ -12,6 +13,7 @@ struct Dictionary {
     Db *db;
     GMutex lock;
     GHashTable *ids; /* frame name to id */
+    int64_t day;     /* that all of those are dated */
 };
 
 struct DictionaryReader {
@@ -49,28 +51,37 @@ static json_t *describe(const FrameTable *table, FrameId id)
                      frame->module, "function", frame->function, "kind", frame->kind);
 }
 
+#define DATE_FORWARD(condition)                                                                    \
+    "UPDATE frame\n"                                                                               \
+    "   SET day = $2\n"                                                                            \
+    " WHERE id = ANY (ARRAY(SELECT id FROM frame WHERE day < $2 AND " condition "\n"               \
+    "                        ORDER BY hash FOR UPDATE))"
+
 static Error *enter(Dictionary *dictionary, const FrameTable *table, const FrameId *frames,
-                    size_t count, int64_t *ids)
+                    size_t count, int64_t day, int64_t *ids)
 {
     /* In hash order, so that two ingests cannot deadlock. */
+    static const char update[] = DATE_FORWARD(
+        "hash = ANY (ARRAY(SELECT hash FROM json_to_recordset($1) AS given (hash uuid)))");
     static const char insert[] =
-        "INSERT INTO frame (hash, module, function, kind)\n"
-        "SELECT hash, module, function, kind\n"
+        "INSERT INTO frame (hash, module, function, kind, day)\n"
+        "SELECT hash, module, function, kind, $2\n"
         "  FROM json_to_recordset($1) AS given (hash uuid, module text, function text, kind "
         "smallint)\n"
         " WHERE NOT EXISTS (SELECT FROM frame WHERE frame.hash = given.hash)\n"
         " ORDER BY hash\n"
         "    ON CONFLICT DO NOTHING";
     static const char select[] =
-        "SELECT place, (SELECT id FROM frame WHERE frame.hash = given.hash)\n"
+        "SELECT place, (SELECT id FROM frame WHERE frame.hash = given.hash AND day >= $2)\n"
         "  FROM json_to_recordset($1) AS given (place bigint, hash uuid)";
     g_autoptr(json_t) given = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(given, describe(table, frames[i]));
     g_autofree char *text = json_to_text(given);
     g_autoptr(json_t) rows = NULL;
-    TRY(db_execute(dictionary->db, insert, DB_ARGS(text)));
-    TRY(db_rows(dictionary->db, select, DB_ARGS(text), &rows));
+    DbArgs args = DB_ARGS(text, DB_NUMBER(day));
+    TRY(db_execute(dictionary->db, update, args) ?: db_execute(dictionary->db, insert, args));
+    TRY(db_rows(dictionary->db, select, args, &rows));
 
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&dictionary->lock);
     if (g_hash_table_size(dictionary->ids) > MAX_CACHED_FRAMES)
@@ -83,17 +94,22 @@ static Error *enter(Dictionary *dictionary, const FrameTable *table, const Frame
         if (!ids[place])
             return error_new(ERROR_UNAVAILABLE,
                              "a frame left the dictionary while it was being entered");
-        g_hash_table_insert(dictionary->ids, g_strdup(table->frames[place].name),
-                            GSIZE_TO_POINTER(ids[place]));
+        if (day == dictionary->day)
+            g_hash_table_insert(dictionary->ids, g_strdup(table->frames[place].name),
+                                GSIZE_TO_POINTER(ids[place]));
     }
     return NULL;
 }
 
 /* Fills in the cached ids of the frames in use, and lists the others. */
-static GArray *look_in_cache(Dictionary *dictionary, const Profile *profile, int64_t *ids)
+static GArray *look_in_cache(Dictionary *dictionary, const Profile *profile, int64_t day,
+                             int64_t *ids)
 {
     GArray *missing = g_array_new(false, false, sizeof(FrameId));
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&dictionary->lock);
+    if (dictionary->day != day)
+        g_hash_table_remove_all(dictionary->ids);
+    dictionary->day = day;
     for (StackId stack = 1; stack < profile->stack_count; stack++) {
         FrameId frame = profile->stacks[stack].frame;
         if (ids[frame])
@@ -107,15 +123,59 @@ static GArray *look_in_cache(Dictionary *dictionary, const Profile *profile, int
     return missing;
 }
 
-Error *dictionary_compact(Dictionary *dictionary, const Profile *profile, GBytes **ret)
+int64_t dictionary_day(int64_t unix_us)
 {
+    return unix_us / G_TIME_SPAN_DAY;
+}
+
+static Error *read_horizon(Db *db, int64_t *ret_day)
+{
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(db, "SELECT frame_horizon FROM retention_state", DB_NO_ARGS, &row));
+    *ret_day = json_get_integer(row, "frame_horizon");
+    return NULL;
+}
+
+Error *dictionary_compact(Dictionary *dictionary, const Profile *profile, GBytes **ret,
+                          int64_t *ret_day)
+{
+    int64_t day = 0;
+    TRY(read_horizon(dictionary->db, &day)); /* another collector's clock may be ahead */
+    day = MAX(day, dictionary_day(clock_now_us()));
     g_autofree int64_t *ids = g_new0(int64_t, profile->frames->count);
-    g_autoptr(GArray) missing = look_in_cache(dictionary, profile, ids);
+    g_autoptr(GArray) missing = look_in_cache(dictionary, profile, day, ids);
     for (unsigned at = 0; at < missing->len; at += FRAMES_PER_STATEMENT)
         TRY(enter(dictionary, profile->frames, &g_array_index(missing, FrameId, at),
-                  MIN(FRAMES_PER_STATEMENT, missing->len - at), ids));
+                  MIN(FRAMES_PER_STATEMENT, missing->len - at), day, ids));
     *ret = compact_encode(profile, ids);
+    *ret_day = day;
     return NULL;
+}
+
+Error *dictionary_check_day(Db *ledger, int64_t day)
+{
+    int64_t horizon = 0;
+    TRY(read_horizon(ledger, &horizon));
+    return day >= horizon ? NULL
+                          : error_new(ERROR_UNAVAILABLE, "a sweep overtook the profile's frames");
+}
+
+Error *dictionary_renew(Db *ledger, GHashTable *blobs, int64_t day)
+{
+    g_auto(IdMap) seen = {0};
+    g_autoptr(GString) list = g_string_new("{0");
+    g_autoptr(GList) values = g_hash_table_get_values(blobs);
+    for (const GList *blob = values; blob; blob = blob->next) {
+        g_autoptr(GArray) ids = NULL;
+        TRY(compact_frames(blob->data, &ids));
+        for (unsigned i = 0; i < ids->len; i++) {
+            uint32_t fresh = seen.used + 1;
+            if (idmap_intern(&seen, g_array_index(ids, int64_t, i), fresh) == fresh)
+                g_string_append_printf(list, ",%" PRId64, g_array_index(ids, int64_t, i));
+        }
+    }
+    return db_execute(ledger, DATE_FORWARD("id = ANY ($1::bigint[])"),
+                      DB_ARGS(g_string_append_c(list, '}')->str, DB_NUMBER(day)));
 }
 
 DictionaryReader *dictionary_reader_new(Db *db)

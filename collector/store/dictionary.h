@@ -10,8 +10,21 @@ typedef struct Dictionary Dictionary;
 Dictionary *dictionary_new(Db *db);
 void dictionary_free(Dictionary *dictionary);
 
-/** Enters the profile's frames and returns its compact form. Safe in any thread. */
-Error *dictionary_compact(Dictionary *dictionary, const Profile *profile, GBytes **ret);
+/** The day, counted from 1970, by which frames and profiles are dated. */
+int64_t dictionary_day(int64_t unix_us);
+
+/**
+ * Enters the profile's frames and returns its compact form, and a day that none of them is older
+ * than. Safe in any thread.
+ */
+Error *dictionary_compact(Dictionary *dictionary, const Profile *profile, GBytes **ret,
+                          int64_t *ret_day);
+
+/** In the ledger that stores a profile of that day: ERROR_UNAVAILABLE if its frames may be gone. */
+Error *dictionary_check_day(Db *ledger, int64_t day);
+
+/** Dates forward the frames of the compact profiles that `blobs` has as values. */
+Error *dictionary_renew(Db *ledger, GHashTable *blobs, int64_t day);
 
 /* For one query, on one thread. Its profiles share a frame table, and each name is fetched once. */
 typedef struct DictionaryReader DictionaryReader;

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "collector/store/retention.h"
+#include "lib/base/clock.h"
+
 static char *owner_key(const Principal *owner)
 {
     return g_strdup_printf("%s:%" PRId64, owner->role == ROLE_HOST ? "host" : "token", owner->id);
@@ -10,8 +13,12 @@ static char *owner_key(const Principal *owner)
 
 static Error *is_stored(Store *store, const char *id, const char *owner, bool *ret)
 {
+    /* An erased capture was stored too, and must not come back. */
+    static const char sql[] = "SELECT owner FROM capture WHERE id = $1\n"
+                              " UNION ALL\n"
+                              "SELECT $2 FROM erased_capture WHERE id = $1";
     g_autoptr(json_t) row = NULL;
-    TRY(db_row(store->db, "SELECT owner FROM capture WHERE id = $1", DB_ARGS(id), &row));
+    TRY(db_row(store->db, sql, DB_ARGS(id, owner), &row));
     if (row && strcmp(json_get_text(row, "owner"), owner) != 0)
         return error_new(ERROR_FORBIDDEN, "the id %s belongs to another uploader", id);
     *ret = row != NULL;
@@ -46,6 +53,22 @@ static Error *check_run(Db *db, const char *run, const Principal *owner)
     return NULL;
 }
 
+/* Hands what has arrived of it to store_drop_stale_uploads. */
+static Error *abandon(Store *store, const NewUpload *upload)
+{
+    return db_execute(store->db,
+                      "UPDATE upload SET updated_at = '-infinity' WHERE id = $1 AND run_id = $2",
+                      DB_ARGS(upload->id, upload->run));
+}
+
+static Error *check_age(Store *store, const NewUpload *upload)
+{
+    Error *error = store_check_still_wanted(store, upload->run, upload->age_ms);
+    if (error && error->code == ERROR_CONFLICT)
+        log_failure("could not drop an upload", abandon(store, upload));
+    return error;
+}
+
 Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret)
 {
     static const char sql[] =
@@ -63,7 +86,7 @@ Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret)
     g_autoptr(json_t) row = NULL;
     if (!stored) {
         if (upload->run)
-            TRY(check_run(store->db, upload->run, upload->owner));
+            TRY(check_run(store->db, upload->run, upload->owner) ?: check_age(store, upload));
         g_autofree char *details = json_to_text(upload->details);
         TRY(db_row(store->db, sql,
                    DB_ARGS(upload->id, owner, upload->run, DB_NUMBER(upload->bytes), upload->sha256,
@@ -125,7 +148,7 @@ static Error *create_capture(Store *store, const char *id, const Principal *owne
         "SELECT whole.id, owner, run_id, job_id, stated ->> 'kind',\n"
         "       coalesce(stated -> 'labels', '{}') || jsonb_build_object('kind', stated ->> "
         "'kind'),\n"
-        "       coalesce((details ->> 'time')::timestamptz, now()), details ->> 'file_name',\n"
+        "       coalesce((details ->> 'time')::timestamptz, $3), details ->> 'file_name',\n"
         "       bytes, sha256, given\n"
         "  FROM whole\n"
         "  LEFT JOIN over ON true\n"
@@ -140,7 +163,8 @@ static Error *create_capture(Store *store, const char *id, const Principal *owne
     if (json_get_text(upload, "run_id"))
         TRY(check_run(transaction, json_get_text(upload, "run_id"), owner));
     g_autoptr(json_t) row = NULL;
-    TRY(db_row(transaction, sql, DB_ARGS(id, json_get_text(upload, "sha256")), &row));
+    g_autofree char *now = clock_now_text();
+    TRY(db_row(transaction, sql, DB_ARGS(id, json_get_text(upload, "sha256"), now), &row));
     if (!row)
         return error_new(ERROR_UNAVAILABLE, "the upload %s changed while it was being completed",
                          id);

@@ -205,16 +205,24 @@ static Error *decode_heading(Cursor *in, Profile *profile)
     return NULL;
 }
 
+static Error *decode_frames(Cursor *in, GArray **ret)
+{
+    uint64_t count = cursor_varint(in);
+    if (count > MIN(cursor_left(in), MAX_FRAMES))
+        return damaged("frames");
+    *ret = g_array_set_size(g_array_sized_new(false, false, sizeof(int64_t), count + 1), count);
+    for (uint64_t i = 0, id = 0; i < count; i++)
+        g_array_index(*ret, int64_t, i) = (int64_t)(id += cursor_varint(in));
+    return NULL;
+}
+
 static Error *decode_tree(Cursor *in, FrameLookup lookup, void *context, Profile *profile)
 {
-    uint64_t frame_count = cursor_varint(in);
-    if (frame_count > MIN(cursor_left(in), MAX_FRAMES))
-        return damaged("frames");
-    g_autofree int64_t *ids = g_new(int64_t, frame_count + 1);
+    g_autoptr(GArray) ids = NULL;
+    TRY(decode_frames(in, &ids));
+    uint64_t frame_count = ids->len;
     g_autofree FrameId *frames = g_new0(FrameId, frame_count + 1);
-    for (uint64_t i = 0, id = 0; i < frame_count; i++)
-        ids[i] = (int64_t)(id += cursor_varint(in));
-    TRY(lookup(context, ids, frame_count, frames));
+    TRY(lookup(context, (const int64_t *)ids->data, frame_count, frames));
 
     uint64_t count = cursor_varint(in);
     if (count > MIN(cursor_left(in), MAX_STACKS - 1))
@@ -259,10 +267,8 @@ static Error *decode_rows(Cursor *in, Profile *profile)
     return cursor_failed(in) ? cursor_error(in, "stored profile") : NULL;
 }
 
-Error *compact_decode(const void *data, size_t size, FrameTable *frames, FrameLookup lookup,
-                      void *context, Profile **ret)
+static Error *unpack(const uint8_t *packed, size_t size, uint8_t **ret_plain, Cursor *ret)
 {
-    const uint8_t *packed = data;
     if (size > 0 && packed[0] != COMPACT_VERSION)
         return error_hint(
             error_new(ERROR_BAD_DATA, "the stored profile has the unknown version %u", packed[0]),
@@ -271,8 +277,26 @@ Error *compact_decode(const void *data, size_t size, FrameTable *frames, FrameLo
     g_autofree uint8_t *plain = plain_size <= MAX_UNPACKED_BYTES ? g_try_malloc(plain_size) : NULL;
     if (!plain || ZSTD_decompress(plain, plain_size, packed + 1, size - 1) != plain_size)
         return damaged("compression");
+    *ret = cursor_over(plain, plain_size, 0);
+    *ret_plain = g_steal_pointer(&plain);
+    return NULL;
+}
 
-    Cursor in = cursor_over(plain, plain_size, 0);
+Error *compact_frames(GBytes *compact, GArray **ret)
+{
+    g_autofree uint8_t *plain = NULL;
+    Cursor in;
+    TRY(unpack(g_bytes_get_data(compact, NULL), g_bytes_get_size(compact), &plain, &in));
+    g_autoptr(Profile) heading = profile_new(NULL, NULL);
+    return decode_heading(&in, heading) ?: decode_frames(&in, ret);
+}
+
+Error *compact_decode(const void *data, size_t size, FrameTable *frames, FrameLookup lookup,
+                      void *context, Profile **ret)
+{
+    g_autofree uint8_t *plain = NULL;
+    Cursor in;
+    TRY(unpack(data, size, &plain, &in));
     g_autoptr(Profile) profile = profile_new(frames, NULL);
     TRY(decode_heading(&in, profile));
     TRY(decode_tree(&in, lookup, context, profile));

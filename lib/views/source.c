@@ -25,8 +25,7 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Sorted. Hidden files are editors' and file managers' own. */
-static Error *list_directory(const char *directory, GPtrArray *paths)
+Error *source_list_directory(const char *directory, GPtrArray *paths)
 {
     DIR *listing = opendir(directory);
     if (!listing)
@@ -51,7 +50,7 @@ static Error *read_directory(const char *directory, const ReadOptions *options, 
                              void *context, json_t *warnings)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    TRY(list_directory(directory, paths));
+    TRY(source_list_directory(directory, paths));
 
     unsigned skipped = 0;
     g_autofree char *first_reason = NULL;

@@ -25,3 +25,6 @@ struct Resolver {
 
 /** Reads a file, "-" for stdin, or every profile in a directory. Each gets the label `file`. */
 Resolver *file_resolver(void);
+
+/** Adds the directory's entries, sorted. Hidden ones are editors' and file managers' own. */
+Error *source_list_directory(const char *directory, GPtrArray *paths);

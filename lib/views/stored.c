@@ -10,7 +10,8 @@ const OptionSpec range_options[] = {
     {0},
 };
 
-static const char *const prefixes[] = {[STORED_CAPTURE] = "capture:", [STORED_JOB] = "job:"};
+static const char *const prefixes[] = {
+    [STORED_CAPTURE] = "capture:", [STORED_JOB] = "job:", [STORED_BASELINE] = "baseline:"};
 
 static StoredType type_of(const char *source)
 {

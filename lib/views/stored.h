@@ -1,4 +1,4 @@
-/* How a source names stored captures: capture:ID, job:ID, or SELECTOR with an optional range. */
+/* How a source names stored captures: capture:ID, job:ID, baseline:NAME or SELECTOR[@RANGE]. */
 #pragma once
 
 #include "lib/base/options.h"
@@ -7,11 +7,11 @@
 /** --since and --until, which bound a selector that has no range of its own. */
 extern const OptionSpec range_options[];
 
-typedef enum { STORED_CAPTURE, STORED_JOB, STORED_SELECTION } StoredType;
+typedef enum { STORED_CAPTURE, STORED_JOB, STORED_BASELINE, STORED_SELECTION } StoredType;
 
 typedef struct {
     StoredType type;
-    char *name; /* the id, or the selector's text */
+    char *name; /* the id, the name, or the selector's text */
     Selector *selector;
     char *since, *until; /* as written; NULL without a range */
 } StoredSource;
