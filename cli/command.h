@@ -34,6 +34,8 @@ extern const Command up_commands[], access_commands[], fleet_commands[], capture
     job_commands[], record_commands[], history_commands[];
 extern const Command schedule_commands[], finding_commands[];
 
+extern const Command label_commands[], baseline_commands[], retention_commands[];
+
 /** The command that runs `view`. */
 Command view_command(const View *view);
 

@@ -7,6 +7,7 @@
 #include "lib/base/files.h"
 #include "lib/base/selector.h"
 #include "lib/base/units.h"
+#include "lib/spec/retention.h"
 
 enum { PAGE_ROWS = 2000 };
 
@@ -146,6 +147,16 @@ Error *query_add_time(json_t *query, const Options *options, const char *name)
     g_autofree char *pinned = NULL;
     TRY(error_wrap(time_pin(options_text(options, name), &pinned), "--%s", name));
     json_object_set_new(query, name, json_text(pinned));
+    return NULL;
+}
+
+Error *body_add_lifetime(json_t *body, const Options *options, const char *name)
+{
+    if (!options_has(options, name))
+        return NULL;
+    int64_t unused;
+    TRY(error_wrap(lifetime_parse(options_text(options, name), &unused), "--%s", name));
+    json_object_set_new(body, name, json_text(options_text(options, name)));
     return NULL;
 }
 

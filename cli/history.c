@@ -1,8 +1,9 @@
-/* captures, import, get and link. */
+/* captures, import, get, link and note. */
+#include "cli/history.h"
+
 #include <sodium.h>
 #include <string.h>
 
-#include "cli/connection.h"
 #include "lib/base/files.h"
 #include "lib/base/input.h"
 #include "lib/base/loop.h"
@@ -20,6 +21,8 @@ static Error *list_captures(Invocation *invocation)
     TRY(options_integer(options, "limit", 0, INT32_MAX, &limit));
     TRY(query_add_selector(query, options));
     TRY(query_add_time(query, options, "since") ?: query_add_time(query, options, "until"));
+    if (options_has(options, "contains"))
+        json_object_set_new(query, "contains", json_text(options_text(options, "contains")));
     return connection_print_list(invocation, "/captures", query, limit);
 }
 
@@ -45,8 +48,13 @@ static Error *await_ingest(HttpClient *client, const char *id, json_t **ret)
     g_autofree char *path = http_path("captures", id, "");
     for (int64_t pause_ms = 5;; pause_ms = MIN(2 * pause_ms, MAX_POLL_MS)) {
         g_autoptr(json_t) capture = NULL;
-        TRY(error_wrap(http_call(client, "GET", path, NULL, &capture),
-                       "waiting for capture %s, which is uploaded", id));
+        g_autoptr(Error) error = http_call(client, "GET", path, NULL, &capture);
+        if (error && error->code == ERROR_NOT_FOUND)
+            capture =
+                json_pack("{ss ss ss}", "id", id, "state", "expired", "error", error->message);
+        else if (error)
+            return error_wrap(g_steal_pointer(&error), "waiting for capture %s, which is uploaded",
+                              id);
         if (g_strcmp0(json_get_text(capture, "state"), "ingesting") != 0) {
             *ret = g_steal_pointer(&capture);
             return NULL;
@@ -55,7 +63,7 @@ static Error *await_ingest(HttpClient *client, const char *id, json_t **ret)
     }
 }
 
-static Error *import_one(HttpClient *client, const char *path, json_t *details, json_t *report)
+Error *history_import(HttpClient *client, const char *path, json_t *details, json_t *report)
 {
     g_autofree char *id = id_new();
     TRY(send_file(client, path, id, details));
@@ -67,8 +75,21 @@ static Error *import_one(HttpClient *client, const char *path, json_t *details, 
     if (g_strcmp0(json_get_text(capture, "state"), "failed") == 0)
         return error_hint(error_new(ERROR_BAD_DATA, "%s could not be read: %s", path, why),
                           "it is kept as capture %s, which 'fleetprof get' downloads", id);
+    json_t *warnings = json_object_get(report, "warnings");
+    if (g_strcmp0(json_get_text(capture, "state"), "expired") == 0) {
+        json_append_once(
+            warnings,
+            "%s is already past retention, and is not kept: %s; --ttl keeps it, up to any ceiling",
+            path, why);
+        return NULL;
+    }
     if (why)
-        json_append_once(json_object_get(report, "warnings"), "%s is incomplete: %s", path, why);
+        json_append_once(warnings, "%s is incomplete: %s", path, why);
+    if (json_is_false(json_object_get(capture, "has_artefact")))
+        json_append_once(
+            warnings,
+            "%s is already past retention for artefacts (%s), so only its profile is kept", path,
+            json_get_text_or(capture, "artefact_why", ""));
     return NULL;
 }
 
@@ -78,14 +99,14 @@ static Error *import(Invocation *invocation)
     g_autoptr(json_t) details =
         json_pack("{s{} so}", "labels", "kind", json_text(options_text(options, "kind")));
     TRY(options_labels(options, "label", json_object_get(details, "labels")));
-    TRY(query_add_time(details, options, "time"));
+    TRY(query_add_time(details, options, "time") ?: body_add_lifetime(details, options, "ttl"));
     g_autoptr(HttpClient) client = NULL;
     TRY(connection_open(invocation, &client));
 
     /* A bad file does not hold up the others; trouble with the collector does. */
     g_autoptr(json_t) report = json_pack("{s[] s[]}", "captures", "warnings");
     for (size_t i = 0; options_argument(options, i); i++) {
-        Error *error = import_one(client, options_argument(options, i), details, report);
+        Error *error = history_import(client, options_argument(options, i), details, report);
         bool hopeless =
             error && (error->code == ERROR_UNAVAILABLE || error->code == ERROR_UNAUTHENTICATED ||
                       error->code == ERROR_MISUSE);
@@ -158,9 +179,26 @@ static Error *create_link(Invocation *invocation)
     return NULL;
 }
 
-static const OptionSpec list_options[] = {
+static Error *set_note(Invocation *invocation)
+{
+    const char *text = options_argument(invocation->options, 1);
+    g_autofree char *path = NULL;
+    g_autoptr(json_t) capture = NULL;
+    TRY(command_path(invocation, "captures", "capture:", "/note", &path));
+    TRY(connection_call(invocation, "PUT", path, json_pack("{so}", "text", json_text(text)),
+                        &capture));
+    command_confirm(invocation, capture, "The note is %s.", *text ? "set" : "removed");
+    return NULL;
+}
+
+const OptionSpec start_options[] = {
     {"since", "TIME", "leave out captures that started earlier"},
     {"until", "TIME", "leave out captures that started later"},
+    {0},
+};
+
+static const OptionSpec list_options[] = {
+    {"contains", "NAME", "only those with a method whose name has this in it"},
     {"limit", "N", "show at most N; 0 for all (default 25)"},
     {0},
 };
@@ -169,6 +207,7 @@ static const OptionSpec import_options[] = {
     {"label", "KEY=VALUE", "set a label, over any that the file has", .repeats = true},
     {"kind", "KIND", "what the files measure (default: what they say, else cpu)"},
     {"time", "TIME", "when they started (default: what they say, else now)"},
+    {"ttl", "D", "keep them this long after their end, or forever, in place of the rules"},
     {0},
 };
 
@@ -183,6 +222,9 @@ static const Column capture_columns[] = {
     {"STATE", "state"},
     {"FILE", "file_name", .optional = true},
     {"ERROR", "error", .optional = true},
+    {"NOTE", "note", .optional = true},
+    {NULL, "pinned"},
+    {NULL, "expires_at", CELL_TIME},
     {NULL, "duration_ms", CELL_MILLISECONDS},
     {NULL, "sha256"},
     {NULL, "labels", CELL_LABELS},
@@ -193,8 +235,10 @@ static const Table capture_table = {"captures", capture_columns, "No captures ma
 
 const Command history_commands[] = {
     {"captures", "[SELECTOR]", 0, 1, "List stored captures, newest first",
-     .examples = "fleetprof captures service=orders --since 7d",
-     .options = OPTION_GROUPS(list_options), .table = &capture_table, .run = list_captures},
+     .examples = "fleetprof captures service=orders --since 7d\n"
+                 "fleetprof captures --contains Regex.Replace",
+     .options = OPTION_GROUPS(start_options, list_options), .table = &capture_table,
+     .run = list_captures},
     {"import", "FILE...", 1, ANY_NUMBER, "Store profiles from files",
      .details = "It returns once they can be queried. - is stdin.\n",
      .examples = "fleetprof import trace.nettrace --label service=orders --time '2026-03-01 14:00'",
@@ -203,5 +247,7 @@ const Command history_commands[] = {
      .options = OPTION_GROUPS(output_options), .run = get},
     {"link", "ID", 1, 1, "Print a download link that is good for 30 minutes",
      .details = "Whoever has the link needs no token.\n", .run = create_link},
+    {"note", "ID TEXT", 2, 2, "Attach a note to a capture",
+     .details = "It replaces the note before. An empty TEXT removes that.\n", .run = set_note},
     {0},
 };

@@ -12,8 +12,10 @@ static const struct {
     {"Capturing", capture_commands}, {NULL, record_commands},
     {NULL, fleet_commands},          {NULL, job_commands},
     {NULL, schedule_commands},       {"Views, of a file or of stored captures", NULL},
-    {"History", history_commands},   {NULL, finding_commands},
-    {"Running", up_commands},        {NULL, access_commands},
+    {"History", history_commands},   {NULL, label_commands},
+    {NULL, baseline_commands},       {NULL, finding_commands},
+    {NULL, retention_commands},      {"Running", up_commands},
+    {NULL, access_commands},
 };
 
 static const OptionSpec common_options[] = {
@@ -44,7 +46,7 @@ static GArray *new_command_list(void)
 
 static void print_summary(FILE *out, const Command *command)
 {
-    fprintf(out, "  %-15s %s\n", command->name, command->summary);
+    fprintf(out, "  %-18s %s\n", command->name, command->summary);
 }
 
 static void print_overview(FILE *out)
@@ -89,8 +91,8 @@ static void print_help(const Command *command, OptionGroups groups)
     if (command->details)
         printf("\n%s", command->details);
     if (command->view)
-        puts("\nA source is a file, a directory of files, - for stdin, capture:ID, job:ID, or a\n"
-             "selector such as service=orders, which may carry a range: service=orders@7d..6d.");
+        puts("\nA source is a file, a directory of files, - for stdin, capture:ID, job:ID,\n"
+             "baseline:NAME, or a selector, which may carry a range: service=orders@7d..6d.");
     puts("\nOptions:");
     options_print_help(stdout, groups);
     if (!command->examples)
