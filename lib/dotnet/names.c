@@ -39,11 +39,15 @@ static char *tidy(const char *function, bool known_il)
     return !twice || strcmp(once, twice) == 0 ? g_steal_pointer(&once) : NULL;
 }
 
+/* The poll and its helpers, by their tidy names. */
+static bool is_gc_poll(const char *function)
+{
+    return g_str_has_prefix(function, "System.Threading.Thread.PollGC");
+}
+
 static FrameId intern_method(FrameTable *table, const char *module, const char *function)
 {
-    if (g_str_has_prefix(function, "System.Threading.Thread.PollGC"))
-        return 0;
-    return frames_intern(table, module, function, FRAME_MANAGED);
+    return is_gc_poll(function) ? 0 : frames_intern(table, module, function, FRAME_MANAGED);
 }
 
 /* The perf map's form has the true module inside; the frame's own is just the map file. */
@@ -59,6 +63,8 @@ static char *tidy_symbol(const char *symbol, char **ret_module)
 
 FrameId dotnet_tidy_frame(const Frame *frame, FrameTable *table, void *unused)
 {
+    if (is_gc_poll(frame->function))
+        return 0;
     if (frame->kind != FRAME_MARKER && frame->kind != FRAME_KERNEL) {
         g_autofree char *module = NULL;
         g_autofree char *from_symbol = tidy_symbol(frame->function, &module);

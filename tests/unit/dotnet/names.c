@@ -95,6 +95,12 @@ static void test_the_gc_poll_is_dropped(void **state)
 {
     assert_text(tidied("CoreLib!System.Threading.Thread.<PollGC>g__PollGCWorker|67_0()"), "");
     assert_text(tidied("CoreLib!System.Threading.Thread.PollGC()"), "");
+    assert_text(tidied("CoreLib!System.Threading.Thread.PollGC(...)+PollGCWorker()"), "");
+    assert_text(tidied("System.Threading.Thread.PollGC"), "");
+
+    g_autoptr(FrameTable) table = frames_new();
+    const char *worker = "System.Threading.Thread.<PollGC>g__PollGCWorker|67_0()";
+    assert_int_equal(dotnet_tidy_method("CoreLib", worker, table), 0);
 }
 
 static void test_other_languages_are_left_alone(void **state)
