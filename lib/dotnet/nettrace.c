@@ -106,7 +106,9 @@ static Error *read_samples(const Input *input, const Survey *survey, bool from_r
     Profile *profile = survey->profile;
     g_autoptr(EventStream) stream = NULL;
     TRY(events_open(input, &stream));
-    g_autoptr(StackNamer) namer = stack_namer_new(stream, survey->code, profile, from_runtime);
+    bool all_listed = from_runtime && survey->has_rundown && profile->origin.quality.complete;
+    g_autoptr(StackNamer) namer =
+        stack_namer_new(stream, survey->code, profile, from_runtime, all_listed);
     Reader reader = {profile, survey, stream, namer};
     if (profile->options.raw)
         return events_run(stream, true, read_raw_sample, &reader);

@@ -55,7 +55,7 @@ struct StackNamer {
     const EventStream *stream;
     CodeMap *code;
     Profile *profile;
-    bool from_runtime;
+    bool from_runtime, all_listed;
 
     GArray *stacks, *addresses;
     IdMap stack_index; /* by a seeded 64-bit hash alone: the addresses are not kept */
@@ -65,13 +65,14 @@ struct StackNamer {
 };
 
 StackNamer *stack_namer_new(const EventStream *stream, CodeMap *code, Profile *profile,
-                            bool from_runtime)
+                            bool from_runtime, bool all_listed)
 {
     StackNamer namer = {
         stream,
         code,
         profile,
         from_runtime,
+        all_listed,
         .stacks = g_array_new(false, true, sizeof(NamedStack)),
         .addresses = g_array_new(false, true, sizeof(NamedAddress)),
         .seed = idmap_seed(),
@@ -131,6 +132,16 @@ static LeafKind leaf_kind_of(StackNamer *namer, StackId stack)
     return known - 1;
 }
 
+/*
+ * Even a whole rundown omits the framework's precompiled stubs that call native code. Their time
+ * goes to the caller, as it does where the stub is inlined.
+ */
+static bool ends_in_stub(StackNamer *namer, StackId stack)
+{
+    return namer->all_listed && frame_is_unnamed(profile_leaf(namer->profile, stack)) &&
+           leaf_kind_of(namer, stack) != LEAF_USER;
+}
+
 static StackId marker_stack(Profile *profile, const char *marker)
 {
     return profile_stack(profile, 0, frames_intern(profile->frames, NULL, marker, FRAME_MARKER));
@@ -160,8 +171,10 @@ static Error *name_stack(StackNamer *namer, Cursor addresses, const Event *event
         if (!in_poll)
             stack = profile_stack(profile, stack, address->frame);
     }
-    named->stack = stack || raw ? stack : marker_stack(profile, NO_STACK_MARKER);
     named->leaf = in_poll ? LEAF_BUSY : leaf_kind_of(namer, stack);
+    if (!raw && !in_poll && ends_in_stub(namer, stack))
+        stack = profile->stacks[stack].caller;
+    named->stack = stack || raw ? stack : marker_stack(profile, NO_STACK_MARKER);
     return profile_check(profile);
 }
 

@@ -34,9 +34,12 @@ typedef struct {
 
 typedef struct StackNamer StackNamer;
 
-/** Borrows all three. `from_runtime` says that the stacks are subject to RUNTIME_STACK_LIMIT. */
+/**
+ * Borrows all three. `from_runtime` says that the stacks are subject to RUNTIME_STACK_LIMIT, and
+ * `all_listed` that the runtime also listed its methods at the end.
+ */
 StackNamer *stack_namer_new(const EventStream *stream, CodeMap *code, Profile *profile,
-                            bool from_runtime);
+                            bool from_runtime, bool all_listed);
 void stack_namer_free(StackNamer *namer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackNamer, stack_namer_free)
 

@@ -23,13 +23,14 @@ typedef struct {
     CpuLog cpu;
     uint64_t samples[SAMPLE_KIND_COUNT];
     int64_t first_sample_ns, last_sample_ns, interval_ns;
+    bool has_rundown;
 
     /* Private. */
     int64_t last_event_ns;
     uint64_t managed_samples, external_moves;
     GArray *last_stacks; /* by thread */
     json_t *processes;   /* by pid */
-    bool has_rundown, agent_started, agent_ended;
+    bool agent_started, agent_ended;
 } Survey;
 
 /** Clear `survey` also after a failure. */

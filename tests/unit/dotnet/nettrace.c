@@ -149,6 +149,27 @@ static void test_without_a_rundown_the_row_is_still_named(void **state)
     assert_json_has(profile->origin.warnings, "no rundown");
 }
 
+static void test_an_unnamed_stub_of_the_framework_goes_to_its_caller(void **state)
+{
+    enum { STUB = 0x9000 };
+    g_auto(Trace) trace = trace_begin(4);
+    add_sample(&trace, 1, MS, EXTERNAL, STACK(STUB, SLEEP, MAIN));
+    add_sample(&trace, 1, 2 * MS, MANAGED, STACK(STUB, MAIN));
+    add_rundown(&trace, 3 * MS);
+    trace_end(&trace);
+
+    g_autoptr(Profile) tidy = read_trace(&trace, TIDY);
+    assert_int_equal(cost(tidy, "App!System.Threading.Thread.Sleep()", true), MS);
+    assert_int_equal(cost(tidy, "?!?", false), MS);
+    g_autoptr(Profile) raw = read_trace(&trace, RAW);
+    assert_int_equal(cost(raw, "?!?", false), 2);
+
+    /* In a trace that is cut off, it may be any method that the rundown did not reach. */
+    g_autoptr(Profile) cut = profile_new(NULL, NULL);
+    assert_ok(read_bytes(trace.file, trace.file->len - 1, cut));
+    assert_int_equal(cost(cut, "?!?", true), MS);
+}
+
 static void test_cut_stacks_are_marked_unless_raw(void **state)
 {
     g_auto(Trace) trace = trace_begin(4);
@@ -280,6 +301,7 @@ int main(void)
         cmocka_unit_test(test_gaps_and_shortfalls_are_lost_events),
         cmocka_unit_test(test_one_stack_has_the_names_of_its_time),
         cmocka_unit_test(test_without_a_rundown_the_row_is_still_named),
+        cmocka_unit_test(test_an_unnamed_stub_of_the_framework_goes_to_its_caller),
         cmocka_unit_test(test_cut_stacks_are_marked_unless_raw),
         cmocka_unit_test(test_stacks_past_the_limits_are_refused),
         cmocka_unit_test(test_the_agents_events_fill_the_origin),
