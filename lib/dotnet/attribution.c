@@ -160,6 +160,8 @@ static void add_unsampled(Attribution *self, ThreadId id, double *cpu_ns, int64_
         self->profiler_ns += values[1];
     } else if (values[1] > 0) {
         const char *marker = marker_for(profile->threads[id].name);
+        /* The runtime's own threads are never sampled, so their time is not missing. */
+        self->sampled_ns += strcmp(marker, UNSAMPLED_MARKER) != 0 ? values[1] : 0;
         FrameId frame = frames_intern(profile->frames, NULL, marker, FRAME_MARKER);
         int64_t start_ns = MAX(self->settled_ns, 0);
         profile_add(profile, &(Sample){profile_stack(profile, 0, frame), id, false, start_ns,

@@ -128,6 +128,7 @@ static void test_cpu_without_samples_is_shown_but_the_samplers_is_not(void **sta
     assert_int_equal(cost(profile, JIT_THREADS_MARKER, false), 20 * MS);
     assert_int_equal(cost(profile, UNSAMPLED_MARKER, false), 25 * MS);
     assert_int_equal(profile->origin.quality.kernel_cpu_ns, 100 * MS);
+    assert_int_equal(profile->origin.quality.sampled_cpu_ns, 75 * MS);
     assert_int_equal(profile->origin.quality.samples, 1);
     assert_json_has(profile->origin.warnings, "sampler used 25% of the process's CPU time");
 }
