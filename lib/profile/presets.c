@@ -99,6 +99,7 @@ bool preset_is_framework(const Frame *frame, const char *directory)
         "Microsoft.Net",
         "Microsoft.VisualBasic",
         "Microsoft.Win32",
+        "Anonymously Hosted DynamicMethods Assembly", /* compiled expressions: no one's source */
         NULL,
     };
     static const char *const native[] = {
@@ -108,7 +109,7 @@ bool preset_is_framework(const Frame *frame, const char *directory)
         "kernel.kallsyms", "vmlinux",    "coreclr",   "clrjit",     "clr",        "ntdll",
         "kernel32",        "kernelbase", "ntoskrnl",  NULL,
     };
-    if (frame->kind == FRAME_KERNEL)
+    if (frame->kind == FRAME_KERNEL || g_str_has_prefix(frame->function, "dynamicClass.IL_STUB_"))
         return true;
     if (!*frame->module)
         return strchr(frame->function, '.') && is_in_family(frame->function, managed);

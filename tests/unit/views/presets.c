@@ -51,6 +51,14 @@ static void test_just_my_code_charges_the_calling_user_method(void **state)
                 "LINQ=0/3 Shop!Order=0/3 Shop!Price=3/3");
 }
 
+static void test_just_my_code_hides_what_the_runtime_generates(void **state)
+{
+    g_autoptr(Parts) parts =
+        parts_of("Anonymously Hosted DynamicMethods Assembly!dynamicClass.lambda_method(object) 2\n"
+                 "Shop!Order;Shop!dynamicClass.IL_STUB_PInvoke(int) 3");
+    assert_text(top_of(parts, "--just-my-code"), "Shop!Order=3/3 [framework]=2/2");
+}
+
 static void test_directories_count_for_each_part_of_a_shared_table(void **state)
 {
     static const char *const directories[] = {"/opt/dotnet/shared/Microsoft.NETCore.App/8.0.1",
@@ -77,6 +85,7 @@ int main(void)
         cmocka_unit_test(test_a_frame_without_the_scope_takes_a_wider_one),
         cmocka_unit_test(test_group_by_leaves_what_a_group_matched),
         cmocka_unit_test(test_just_my_code_charges_the_calling_user_method),
+        cmocka_unit_test(test_just_my_code_hides_what_the_runtime_generates),
         cmocka_unit_test(test_directories_count_for_each_part_of_a_shared_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
