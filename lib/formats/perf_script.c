@@ -40,6 +40,8 @@ typedef struct {
     GHashTable *events; /* name to EventKind */
     int64_t first_ns, last_ns;
     const char *chosen; /* the event to read; NULL for all */
+    bool has_modules;   /* some frame named its module */
+    bool ends_bare;     /* the latest line is a frame that does not */
 
     /* Of the record being read. */
     bool in_record, wanted;
@@ -273,6 +275,8 @@ static bool read_frame(Reader *reader, char *text)
     Word address = word_at(text);
     if (!path && !is_address(address))
         return false;
+    reader->has_modules |= path != NULL;
+    reader->ends_bare = !path;
     char *symbol = g_strstrip(text + (address.start - text) + address.length);
     symbol[name_length_without_offset(symbol)] = '\0';
 
@@ -321,6 +325,7 @@ static void start_record(Reader *reader, const Header *header)
     Profile *profile = reader->profile;
     g_autofree char *command = g_strchomp(g_strndup(header->command.start, header->command.length));
     reader->in_record = true;
+    reader->ends_bare = false;
     reader->wanted = !is_bookkeeping(header) && is_chosen(reader, header->event);
     reader->values[0] = 1;
     reader->values[1] = header->period;
@@ -389,5 +394,8 @@ Error *perf_script_read(const Input *input, Profile *profile)
     profile->origin.duration_ns = MIN(reader.last_ns - reader.first_ns, MAX_TIME_NS);
     profile_set_range(profile, 0, profile->origin.duration_ns);
     TRY(each_line(&reader, input, read_line));
+    /* The format has no end mark, but a cut most likely falls inside a frame. */
+    if (reader.has_modules && reader.ends_bare)
+        profile->origin.quality.complete = false;
     return finish_record(&reader);
 }

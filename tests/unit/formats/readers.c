@@ -137,6 +137,16 @@ static void test_perf_script_refuses_a_stray_line(void **state)
     assert_refused("a 1 1.0: cpu-clock:\n\t1 f (m)\nWarning: lost 3 chunks\n", "line 3");
 }
 
+static void test_perf_script_cut_inside_a_frame_is_incomplete(void **state)
+{
+    g_autoptr(Profile) cut = read_text("a 1 1.0: cpu-clock:\n\t1 f (m)\n\t2 g (/usr/l", tidy);
+    assert_false(cut->origin.quality.complete);
+    g_autoptr(Profile) whole = read_text("a 1 1.0: cpu-clock:\n\t1 f (m)\n\t2 g (m)", tidy);
+    assert_true(whole->origin.quality.complete);
+    g_autoptr(Profile) bare = read_text("a 1 1.0: cpu-clock:\n\t1 f\n\t2 g", tidy);
+    assert_true(bare->origin.quality.complete);
+}
+
 #define SPEEDSCOPE(profiles)                                                                       \
     "{\"profiles\":[" profiles "],\"shared\":{\"frames\":[{\"name\":\"a\"},{\"name\":\"b\"}]}}"
 #define SAMPLED(unit, samples, weights)                                                            \
@@ -214,6 +224,7 @@ int main(void)
         cmocka_unit_test(test_perf_script_finds_the_time_whatever_the_command),
         cmocka_unit_test(test_perf_script_does_not_add_different_events),
         cmocka_unit_test(test_perf_script_refuses_a_stray_line),
+        cmocka_unit_test(test_perf_script_cut_inside_a_frame_is_incomplete),
         cmocka_unit_test(test_speedscope_converts_units_of_time),
         cmocka_unit_test(test_speedscope_says_when_its_sample_count_is_made_up),
         cmocka_unit_test(test_speedscope_refuses_what_does_not_add_up),
