@@ -1,4 +1,6 @@
 /* Runs any view: here on files, or at the collector on stored captures. */
+#include <sys/stat.h>
+
 #include "cli/remote.h"
 #include "lib/views/stored.h"
 
@@ -41,6 +43,16 @@ static Error *compute(const Invocation *invocation, ViewRequest request, json_t 
     return view_run(view, &request, ret_report);
 }
 
+/* A view keeps only a part of what it reads, and a capture cannot be taken again. */
+static Error *check_source_is_kept(const char *source, const char *output)
+{
+    struct stat from, to;
+    if (output && stat(source, &from) == 0 && stat(output, &to) == 0 && S_ISREG(from.st_mode) &&
+        from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+        return error_new(ERROR_MISUSE, "-o would overwrite the source, %s", source);
+    return NULL;
+}
+
 static Error *run_view(Invocation *invocation)
 {
     const View *view = invocation->command->view;
@@ -52,9 +64,10 @@ static Error *run_view(Invocation *invocation)
     };
     g_autoptr(OutputFile) output = NULL;
     if (view->writes_file) {
+        request.out_name = options_text(invocation->options, "output");
+        TRY(check_source_is_kept(request.source, request.out_name));
         TRY(command_output(invocation, &output));
         request.out = output->stream;
-        request.out_name = options_text(invocation->options, "output");
     }
 
     g_autoptr(json_t) report = NULL;

@@ -42,6 +42,14 @@ def test_misuse_exits_with_2_and_needs_no_collector(words, message):
     assert message in done.stderr and done.stdout == ""
 
 
+def test_a_view_does_not_overwrite_its_source(tmp_path):
+    source = tmp_path / "a.folded"
+    source.write_text("a;b 1\n")
+    done = fleetprof("flame", source, "-o", f"{tmp_path}/./a.folded", status=2)
+    assert "would overwrite the source" in done.stderr
+    assert source.read_text() == "a;b 1\n"
+
+
 @pytest.mark.parametrize("program", [AGENT, COLLECTOR])
 def test_a_config_mistake_names_its_line(program, tmp_path):
     (tmp_path / "conf").write_text("# settings\n\nlisen = 1\n")
