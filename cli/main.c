@@ -52,7 +52,7 @@ static void print_summary(FILE *out, const Command *command)
 
 static void print_overview(FILE *out)
 {
-    fputs("fleetprof profiles fleets of .NET and native services.\n\n"
+    fputs("fleetprof profiles fleets of .NET services.\n\n"
           "usage: fleetprof COMMAND [ARGUMENTS] [OPTIONS]\n",
           out);
     for (size_t section = 0; section < G_N_ELEMENTS(sections); section++) {
@@ -149,6 +149,9 @@ static bool asks_for_help(const char *word)
 
 static int report_unknown(const Command *commands, const char *word)
 {
+    if (*word == '-')
+        return error_report(
+            error_new(ERROR_MISUSE, "the command comes first, and %s after it", word));
     Error *error = error_hint(error_new(ERROR_MISUSE, "unknown command '%s'", word),
                               "'fleetprof --help' lists the commands");
     for (const Command *command = commands; command->name; command++) {

@@ -9,6 +9,7 @@
 #include "cli/connection.h"
 #include "lib/base/child.h"
 #include "lib/base/files.h"
+#include "lib/base/log.h"
 #include "lib/base/signals.h"
 #include "lib/base/text.h"
 #include "lib/wire/address.h"
@@ -95,14 +96,25 @@ static Error *start_agent(Deployment *up, const json_t *facts)
     return start_part(up, &up->agent, arguments, environment, said);
 }
 
+static bool is_in_use(const char *env_path)
+{
+    g_autofree char *data = g_path_get_dirname(env_path);
+    AUTO_FD lock = -1;
+    g_autoptr(Error) error = directory_lock(data, &lock);
+    return error && error->code == ERROR_CONFLICT;
+}
+
 /* The link is a convenience, so a home directory that cannot take it is no error. */
-static bool link_as_running(const char *env_path)
+static void link_as_running(const char *env_path)
 {
     g_autofree char *link = local_up_link();
     g_autofree char *directory = g_path_get_dirname(link);
+    g_autofree char *earlier = g_file_read_link(link, NULL);
+    if (earlier && strcmp(earlier, env_path) != 0 && is_in_use(earlier))
+        return;
     g_mkdir_with_parents(directory, 0700);
     unlink(link);
-    return symlink(env_path, link) == 0;
+    (void)!symlink(env_path, link);
 }
 
 static Error *announce(const Invocation *invocation, const Deployment *up, const json_t *facts)
@@ -112,16 +124,22 @@ static Error *announce(const Invocation *invocation, const Deployment *up, const
         strchr(local_url, '[') ? g_shell_quote(local_url) : g_strdup(local_url);
     g_autofree char *text = g_strdup_printf("export FLEETPROF_URL=%s\nexport FLEETPROF_TOKEN=%s\n",
                                             quoted, json_get_text(facts, "admin"));
-    bool linked = link_as_running(up->env_path);
+    link_as_running(up->env_path);
     TRY(file_replace(up->env_path, text, strlen(text), 0600));
 
     g_autoptr(json_t) report = json_pack("{ss so so}", "url", url, "data", json_text(up->data),
                                          "env", json_text(up->env_path));
     command_confirm(invocation, report, "fleetprof is up at %s", url);
     g_autofree char *env_word = g_shell_quote(up->env_path);
-    print_note("  %s  . %s",
-               linked ? "This user's commands find it; in scripts, run" : "To use it, first run",
-               env_word);
+    g_autoptr(HttpClient) usual = NULL;
+    error_free(connection_open(invocation, &usual));
+    if (usual && strcmp(http_client_url(usual), local_url) != 0)
+        print_note("  This user's commands go to %s, not here, until you run  . %s",
+                   http_client_url(usual), env_word);
+    else
+        print_note("  %s  . %s",
+                   usual ? "This user's commands find it; others need" : "To use it, first run",
+                   env_word);
     print_note("  Try 'fleetprof ps', then 'fleetprof capture cpu service=NAME'. Ctrl-C stops it.");
     return NULL;
 }
@@ -132,8 +150,12 @@ static Error *serve(const Invocation *invocation, Deployment *up)
     TRY(start_collector(up, options_text(invocation->options, "listen"), &facts));
     TRY(start_agent(up, facts));
     TRY(announce(invocation, up, facts));
-    for (;;)
-        TRY(watch(up, POLL_MS));
+    for (;;) {
+        Error *ended = watch(up, POLL_MS);
+        if (ended && (up->interrupted || !up->collector.pid))
+            return ended;
+        log_failure("carrying on without a local agent until the next start", ended);
+    }
 }
 
 /* The agent goes first, so that it can still upload. */

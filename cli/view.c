@@ -2,7 +2,9 @@
 #include <sys/stat.h>
 
 #include "cli/remote.h"
+#include "lib/base/text.h"
 #include "lib/views/stored.h"
+#include "lib/wire/secret.h"
 
 Error *view_print_file(const Invocation *invocation, const View *view, const char *path)
 {
@@ -24,6 +26,9 @@ static Error *compute(const Invocation *invocation, ViewRequest request, json_t 
             error_new(ERROR_MISUSE,
                       "--since and --until choose stored captures, and do not apply to a file"),
             "--from-offset and --to-offset choose a part of a capture");
+    if (text_is_hex(request.source, ID_LENGTH) && !g_file_test(request.source, G_FILE_TEST_EXISTS))
+        return error_hint(error_new(ERROR_NOT_FOUND, "there is no file %s", request.source),
+                          "for the stored capture, write capture:%s", request.source);
     if (remote == 0)
         return view_run(view, &request, ret_report);
 

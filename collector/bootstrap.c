@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collector/api/route.h"
+#include "lib/base/config.h"
 #include "lib/base/files.h"
 
 static Error *create(Store *store, const char *name, const char *role, bool or_next,
@@ -30,28 +31,22 @@ Error *bootstrap_admin(Store *store, const char *name, char **ret_token)
     return create(store, name ?: "admin", "admin", !name, ret_token);
 }
 
-static Error *ensure(Store *store, json_t *tokens, const char *name, const char *role)
-{
-    g_autoptr(Principal) principal = NULL;
-    g_autoptr(Error) invalid =
-        store_authenticate(store, json_get_text_or(tokens, role, ""), &principal);
-    if (!invalid || invalid->code != ERROR_UNAUTHENTICATED)
-        return g_steal_pointer(&invalid);
-    g_autofree char *token = NULL;
-    TRY(create(store, name, role, true, &token));
-    json_object_set_new(tokens, role, json_string(token));
-    return NULL;
-}
-
 Error *bootstrap_local(Store *store, const char *path, json_t **ret)
 {
-    g_autoptr(json_t) earlier = json_load_file(path, 0, NULL);
-    g_autoptr(json_t) tokens = json_object();
-    json_object_update(tokens, earlier);
-    TRY(ensure(store, tokens, "local-admin", "admin"));
-    TRY(ensure(store, tokens, "local-agent", "agent"));
-    g_autofree char *text = json_to_text(tokens);
-    TRY(file_replace(path, text, strlen(text), 0600));
-    *ret = g_steal_pointer(&tokens);
+    g_autofree char *admin = NULL;
+    g_autoptr(Principal) principal = NULL;
+    g_autoptr(Error) invalid =
+        config_read_secret(path, &admin) ?: store_authenticate(store, admin, &principal);
+    if (invalid) {
+        g_clear_pointer(&admin, g_free);
+        TRY(create(store, "local-admin", "admin", true, &admin));
+        TRY(file_replace(path, admin, strlen(admin), 0600));
+    }
+
+    /* A new one at each start, so that a restart lets the local host back in after a revocation. */
+    g_autofree char *join = NULL;
+    error_free(store_revoke_token(store, "local-agent"));
+    TRY(create(store, "local-agent", "agent", false, &join));
+    *ret = json_pack("{ss ss}", "admin", admin, "agent", join);
     return NULL;
 }

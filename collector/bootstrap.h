@@ -6,5 +6,5 @@
 /** Makes an admin token, named `name` or else the first free of admin, admin-2… */
 Error *bootstrap_admin(Store *store, const char *name, char **ret_token);
 
-/** Keeps a valid admin token and join token in the JSON file at `path`, and returns its content. */
+/** Gives {admin, agent}: an admin token, which the file at `path` keeps, and a join token. */
 Error *bootstrap_local(Store *store, const char *path, json_t **ret);

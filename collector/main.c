@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "collector/api/server.h"
 #include "collector/bootstrap.h"
@@ -12,6 +13,8 @@
 #include "lib/base/config.h"
 #include "lib/base/files.h"
 #include "lib/base/signals.h"
+
+enum { STOP_TIMEOUT_S = 40 };
 
 static const OptionSpec store_options[] = {
     {"database", "DSN", "PostgreSQL 15 or later; keep a password in the config file or PGPASSWORD"},
@@ -65,7 +68,7 @@ static Error *announce(const Options *options, Store *store, const Endpoints *en
     if (!options_has(options, "private"))
         return NULL;
 
-    g_autofree char *path = g_build_filename(options_text(options, "private"), "tokens.json", NULL);
+    g_autofree char *path = g_build_filename(options_text(options, "private"), "admin-token", NULL);
     g_autoptr(json_t) facts = NULL;
     TRY(bootstrap_local(store, path, &facts));
     json_object_update_new(
@@ -98,6 +101,7 @@ static Error *serve(const Options *options, Endpoints *endpoints, Store *store, 
     while (!signals_wait_for_stop(500))
         if (postgres)
             TRY(postgres_check(postgres));
+    alarm(STOP_TIMEOUT_S); /* ends the process if a frozen database holds up a thread */
     return NULL;
 }
 

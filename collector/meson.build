@@ -19,6 +19,7 @@ executable(
   'endpoints.c',
   'ingest/history.c',
   'ingest/ingest.c',
+  'ingest/overlaps.c',
   'ingest/sandbox.c',
   'ingest/selection.c',
   'ingest/worker.c',

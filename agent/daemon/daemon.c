@@ -1,5 +1,7 @@
 #include "agent/daemon/daemon.h"
 
+#include <signal.h>
+
 #include "agent/daemon/enrolment.h"
 #include "agent/daemon/inventory.h"
 #include "agent/daemon/link.h"
@@ -65,12 +67,16 @@ static Error *connect_or_enrol_again(Daemon *daemon)
 {
     bool had_credential = daemon->credential != NULL;
     g_autoptr(Error) error = open_link(daemon);
-    if (!error || error->code != ERROR_UNAUTHENTICATED || !had_credential ||
-        !daemon->settings->join_token)
+    bool refused =
+        error && (error->code == ERROR_UNAUTHENTICATED || error->code == ERROR_FORBIDDEN);
+    if (!refused || !had_credential || !daemon->settings->join_token)
         return g_steal_pointer(&error);
     /* The collector decides whether the join token outweighs a revocation. */
     char *credential = NULL;
-    TRY(enrolment_request(daemon->settings, &daemon->stopping, &credential));
+    g_autoptr(Error) no_entry = enrolment_request(daemon->settings, &daemon->stopping, &credential);
+    if (no_entry)
+        return no_entry->code == ERROR_UNAUTHENTICATED ? g_steal_pointer(&error)
+                                                       : g_steal_pointer(&no_entry);
     g_free(daemon->credential);
     daemon->credential = credential;
     return open_link(daemon);
@@ -121,10 +127,13 @@ static Error *exchange(Daemon *daemon, bool *ret_has_runs)
     return NULL;
 }
 
-static bool is_final(const Error *error)
+/* A collector on the wrong database knows no agent, and must not end the whole fleet's. */
+static bool is_final(const Daemon *daemon, const Error *error)
 {
-    return error->code == ERROR_UNAUTHENTICATED || error->code == ERROR_FORBIDDEN ||
-           error->code == ERROR_MISUSE;
+    bool never_enrolled = !daemon->credential;
+    return error->code == ERROR_FORBIDDEN ||
+           (never_enrolled &&
+            (error->code == ERROR_UNAUTHENTICATED || error->code == ERROR_MISUSE));
 }
 
 static int64_t step(void *context)
@@ -135,7 +144,7 @@ static int64_t step(void *context)
 
     bool has_runs = false;
     g_autoptr(Error) error = daemon->link ? NULL : connect_or_enrol_again(daemon);
-    if (error && is_final(error)) {
+    if (error && is_final(daemon, error)) {
         daemon->paused_until_ms = monotonic_ms() + INT32_MAX;
         atomic_store(&daemon->refusal, g_steal_pointer(&error));
         return 0;
@@ -209,6 +218,9 @@ static Error *serve(Daemon *daemon, Spool *spool)
 Error *daemon_run(const Settings *settings)
 {
     signals_block_stop();
+    /* Suspended, it would leave its targets traced, and unable to exit. */
+    signal(SIGTSTP, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
     TRY(directory_ensure(settings->data, 0700));
     AUTO_FD data_lock = -1;
     TRY(error_hint(directory_lock(settings->data, &data_lock),

@@ -19,7 +19,7 @@ struct Link {
     char *address;
     ChannelKeys keys;
     uint64_t counter;
-    int64_t overdue_ms;
+    int64_t overdue_ms, listened_ms;
 };
 
 static json_t *abilities(void)
@@ -89,6 +89,7 @@ Error *link_send(Link *link, const Pb__Poll *poll)
 {
     g_autoptr(GBytes) frame =
         envelope_seal(&link->keys, TO_COLLECTOR, ++link->counter, &poll->base);
+    link->listened_ms = monotonic_ms();
     link->overdue_ms =
         monotonic_ms() + ANSWER_TIMEOUT_MS + (poll_has_news(poll) ? 0 : POLL_HOLD_MS);
     if (nn_send(link->socket, g_bytes_get_data(frame, NULL), g_bytes_get_size(frame), 0) < 0)
@@ -101,8 +102,10 @@ static Error *open_answer(const Link *link, const void *frame, size_t size, Pb__
     FrameHeader header;
     TRY(envelope_peek(frame, size, &header));
     if (header.type == FRAME_UNKNOWN_CHANNEL)
-        return error_new(ERROR_UNAVAILABLE, "the collector at %s no longer knows this channel",
-                         link->address);
+        return error_hint(
+            error_new(ERROR_UNAVAILABLE, "the collector at %s no longer knows this channel",
+                      link->address),
+            "if this keeps happening, another agent has a copy of this one's credential.json");
     if (header.counter != link->counter)
         return error_new(ERROR_BAD_DATA, "the control frame answers another poll");
     return envelope_open(&link->keys, TO_AGENT, frame, size, &pb__orders__descriptor,
@@ -113,8 +116,12 @@ Error *link_receive(Link *link, Pb__Orders **ret)
 {
     void *frame = NULL;
     int size = nn_recv(link->socket, &frame, NN_MSG, 0);
+    bool was_paused = monotonic_ms() - link->listened_ms > ANSWER_TIMEOUT_MS;
+    link->listened_ms = monotonic_ms();
     if (size >= 0) {
-        Error *error = open_answer(link, frame, size, ret);
+        Error *error = was_paused ? error_new(ERROR_TIMEOUT,
+                                              "the agent was paused, so these orders may be stale")
+                                  : open_answer(link, frame, size, ret);
         nn_freemsg(frame);
         return error;
     }

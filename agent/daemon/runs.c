@@ -4,9 +4,10 @@
 
 #include "agent/capture/runner.h"
 #include "lib/base/log.h"
+#include "lib/base/units.h"
 #include "lib/wire/messages.h"
 
-enum { MAX_REPORTED_RUNS = 1000 };
+enum { MAX_REPORTED_RUNS = 1000, REFUSED_REST_MS = 5 * 60 * 1000 };
 
 typedef enum {
     RUN_STARTING = CAPTURE_STARTING,
@@ -34,6 +35,7 @@ typedef struct {
     CaptureSpec *spec;
     CaptureRequest request;
     SpoolEntry *entry; /* while it is uploading */
+    int64_t rests_until_ms;
 } Run;
 
 struct Runs {
@@ -119,6 +121,8 @@ static void capture(void *data, void *context)
     run->entry = entry;
     if (run->aborted)
         set_state(run, RUN_ABORTED, NULL);
+    else if (error && run->stopped && run->state == RUN_STARTING)
+        set_state(run, RUN_CANCELLED, NULL);
     else if (error)
         set_state(run, RUN_FAILED, error);
     else
@@ -220,17 +224,25 @@ void runs_acknowledge(Runs *runs, const Pb__Poll *poll)
 SpoolEntry *runs_borrow_upload(Runs *runs)
 {
     LOCK(runs);
-    const Run *run = g_queue_pop_head(&runs->uploads);
-    return run ? run->entry : NULL;
+    for (GList *at = runs->uploads.head; at; at = at->next) {
+        const Run *run = at->data;
+        if (monotonic_ms() >= run->rests_until_ms) {
+            g_queue_delete_link(&runs->uploads, at);
+            return run->entry;
+        }
+    }
+    return NULL;
 }
 
 void runs_return_upload(Runs *runs, SpoolEntry *entry, UploadResult result, const Error *why)
 {
     static const RunState states[] = {[UPLOAD_DONE] = RUN_UPLOADED,
                                       [UPLOAD_RETRY] = RUN_UPLOADING,
+                                      [UPLOAD_REFUSED] = RUN_UPLOADING,
                                       [UPLOAD_HOPELESS] = RUN_FAILED};
     LOCK(runs);
     Run *run = g_hash_table_lookup(runs->by_id, entry->run);
+    run->rests_until_ms = result == UPLOAD_REFUSED ? monotonic_ms() + REFUSED_REST_MS : 0;
     set_state(run, run->aborted ? RUN_ABORTED : states[result], why);
 }
 

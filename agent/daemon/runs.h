@@ -34,7 +34,8 @@ unsigned runs_unfinished(Runs *runs);
 /** Lends the entry that has waited longest for an upload, or gives NULL. */
 SpoolEntry *runs_borrow_upload(Runs *runs);
 
-typedef enum { UPLOAD_DONE, UPLOAD_RETRY, UPLOAD_HOPELESS } UploadResult;
+/* A refused entry rests for some minutes, so that it does not hold up the others. */
+typedef enum { UPLOAD_DONE, UPLOAD_RETRY, UPLOAD_REFUSED, UPLOAD_HOPELESS } UploadResult;
 
 /** Gives the entry back. Unless the upload will be retried, its files go. */
 void runs_return_upload(Runs *runs, SpoolEntry *entry, UploadResult result, const Error *why);

@@ -27,7 +27,7 @@ GPtrArray *spool_recover(Spool *spool);
 Error *spool_begin(Spool *spool, const char *run, SpoolEntry **ret);
 
 /** A CaptureSink's `reserve`; the context is the entry. */
-Error *spool_reserve(void *entry, uint64_t bytes);
+Error *spool_reserve(void *context, uint64_t bytes);
 
 /** Makes the recording durable. */
 Error *spool_finish(SpoolEntry *entry);

@@ -37,7 +37,11 @@ static UploadResult send_entry(Uploader *uploader, const SpoolEntry *entry, Erro
     *ret_why = error_wrap(error, "uploading");
     if (!error)
         return UPLOAD_DONE;
-    return error->code == ERROR_CONFLICT ? UPLOAD_HOPELESS : UPLOAD_RETRY; /* its job was aborted */
+    if (error->code == ERROR_CONFLICT) /* the collector wants it no more */
+        return UPLOAD_HOPELESS;
+    bool this_entry =
+        error->code == ERROR_FORBIDDEN || error->code == ERROR_MISUSE || error->code == ERROR_LIMIT;
+    return this_entry ? UPLOAD_REFUSED : UPLOAD_RETRY;
 }
 
 static int64_t step(void *context)
@@ -63,6 +67,8 @@ static int64_t step(void *context)
         if (backoff_is_worth_logging(uploader->failures))
             log_warn("upload failed, will retry", "capture", entry->id, "error", why->message);
     }
+    if (result == UPLOAD_REFUSED)
+        log_warn("upload refused, will retry later", "capture", entry->id, "error", why->message);
     runs_return_upload(uploader->runs, entry, result, why);
     return 0;
 }

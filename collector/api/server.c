@@ -101,7 +101,8 @@ static Error *admit(Server *server, Connection *connection, const char *method, 
                     Exchange *exchange)
 {
     Request *request = &exchange->request;
-    TRY(route_find(method, path, request->names, &exchange->route));
+    TRY(route_find(strcmp(method, "HEAD") == 0 ? "GET" : method, path, request->names,
+                   &exchange->route));
     const Route *route = exchange->route;
     TRY(authorise(request, connection, route->roles));
     TRY(check_body_size(
@@ -207,6 +208,11 @@ static enum MHD_Result respond(Connection *connection, Exchange *exchange, Error
     g_autoptr(Error) owned = error;
     Request *request = &exchange->request;
     leave_lane(exchange);
+    if (error && error->code == ERROR_FORBIDDEN && request->principal &&
+        request->principal->role != ROLE_HOST)
+        log_failure("could not audit a refusal",
+                    request_audit(request, "refused", exchange->route->path,
+                                  json_pack("{ss}", "why", error->message)));
     if (!request->answer)
         request->answer = json_object();
     struct MHD_Response *response = error ? problem_response(exchange, error)

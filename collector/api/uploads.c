@@ -6,6 +6,11 @@
 #include "lib/base/text.h"
 #include "lib/wire/secret.h"
 
+/* What a file can measure, whether or not agents can capture it. */
+static const char *const kinds[] = {"cpu",    "wall",       "timeline",   "gc",       "alloc",
+                                    "native", "exceptions", "contention", "counters", "events",
+                                    "calls",  "lines",      "heap",       "dump",     NULL};
+
 static Error *read_import(const Request *request, json_t *details)
 {
     const char *kind = NULL, *time = NULL, *file_name = NULL;
@@ -18,8 +23,10 @@ static Error *read_import(const Request *request, json_t *details)
     if (labels)
         TRY(labels_check(labels));
     kind = kind ?: json_get_text(labels, "kind");
-    if (kind)
-        TRY(check_name("kind", kind));
+    if (kind && !g_strv_contains(kinds, kind)) {
+        g_autofree char *list = g_strjoinv(", ", (char **)kinds);
+        return error_new(ERROR_MISUSE, "the kind is one of %s, not '%s'", list, kind);
+    }
 
     int64_t time_us = 0;
     if (time)

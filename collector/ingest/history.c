@@ -47,7 +47,10 @@ static Error *visit_part(const Reading *reading, const json_t *row, Profile *par
     for (size_t i = 0;
          i < json_array_size(origin->processes) && !reading->history->shows_command_lines; i++)
         json_object_del(json_array_get(origin->processes, i), "command_line");
-    return reading->visit(part, reading->context);
+    Error *error = reading->visit(part, reading->context);
+    if (error && error->code == ERROR_CONFLICT)
+        return error_wrap(error, "at capture %s", json_get_text(row, "id"));
+    return error;
 }
 
 static Error *read_compact(const Reading *reading, const json_t *rows, size_t first, size_t end)

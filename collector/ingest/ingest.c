@@ -55,7 +55,8 @@ static void settle_origin(Origin *origin, const json_t *row)
 
     json_t *labels = json_object();
     add_labels(labels, json_object_get(stated, "labels"));
-    add_labels(labels, origin->labels);
+    if (!json_get_text(row, "run_id")) /* a host has only the labels of its run */
+        add_labels(labels, origin->labels);
     labels_set(labels, "kind", kind);
     if (!json_object_get(labels, "engine"))
         labels_set(labels, "engine", json_get_text(origin->settings, "engine"));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "collector/ingest/overlaps.h"
 #include "collector/store/captures.h"
 #include "collector/store/jobs.h"
 #include "lib/base/text.h"
@@ -65,45 +66,6 @@ static Error *find_job(Store *store, const char *name, json_t *warnings, json_t 
     return NULL;
 }
 
-/* Two jobs that sampled one process at the same time would count its CPU twice. */
-static json_t *without_overlaps(const json_t *rows, json_t *warnings)
-{
-    g_autoptr(json_t) latest = json_object(); /* process to the index of its last kept row */
-    g_autofree bool *dropped = g_new0(bool, json_array_size(rows));
-    size_t index;
-    json_t *row;
-    json_array_foreach (rows, index, row) {
-        const json_t *labels = json_object_get(row, "labels");
-        if (!json_get_text(row, "job") || !json_get_text(row, "format"))
-            continue;
-        g_autofree char *process =
-            g_strjoin(" ", json_get_text(row, "kind"), json_get_text(labels, "host"),
-                      json_get_text(labels, "pid"), NULL);
-        if (json_object_get(latest, process)) {
-            size_t before = json_get_integer(latest, process);
-            const json_t *other = json_array_get(rows, before);
-            int64_t own_us = end_of(row) - start_of(row),
-                    other_us = end_of(other) - start_of(other);
-            int64_t shared_us = MIN(end_of(row), end_of(other)) - start_of(row);
-            if (shared_us > MIN(own_us, other_us) / 10)
-                dropped[own_us > other_us ? before : index] = true;
-        }
-        if (!dropped[index])
-            json_object_set_new(latest, process, json_integer((json_int_t)index));
-    }
-
-    json_t *kept = json_array();
-    json_array_foreach (rows, index, row)
-        if (!dropped[index])
-            json_array_append(kept, row);
-    size_t count = json_array_size(rows) - json_array_size(kept);
-    if (count > 0)
-        json_append_once(warnings,
-                         "left out %zu capture%s that overlapped a longer one of the same process",
-                         count, text_plural(count));
-    return kept;
-}
-
 static Error *read_range(const StoredSource *source, const Options *options, json_t *described)
 {
     int64_t now_us = g_get_real_time(), since_us = 0, until_us = 0;
@@ -140,7 +102,7 @@ static Error *find_selection(Store *store, StoredSource *source, const Options *
                       any_kind ? "" : "cpu ", source->name, query.since,
                       json_get_text(described, "until")),
             "widen the range with --since; 'fleetprof captures' shows what is stored");
-    *ret = without_overlaps(rows, warnings);
+    *ret = overlaps_remove(rows, warnings);
     return NULL;
 }
 

@@ -35,9 +35,10 @@ static Error *authenticate(Store *store, const char *hash, const char *token_id,
             "check that it is whole and from this collector; an admin can make one "
             "with 'fleetprof token create'");
     const char *name = json_get_text(row, "name"), *role = json_get_text(row, "role");
-    const char *what = strcmp(role, "host") == 0 ? "host" : "token";
+    bool is_host = strcmp(role, "host") == 0;
     if (json_get_text(row, "revoked_at"))
-        return error_new(ERROR_UNAUTHENTICATED, "the %s '%s' was revoked at %s", what, name,
+        return error_new(is_host ? ERROR_FORBIDDEN : ERROR_UNAUTHENTICATED,
+                         "the %s '%s' was revoked at %s", is_host ? "host" : "token", name,
                          json_get_text(row, "revoked_at"));
     if (json_get_flag(row, "expired"))
         return error_new(ERROR_UNAUTHENTICATED, "the token '%s' expired at %s", name,

@@ -24,7 +24,7 @@ typedef struct {
 void principal_free(Principal *principal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Principal, principal_free)
 
-/** ERROR_UNAUTHENTICATED says whether the secret is unknown, expired or revoked. */
+/** The error says why not. Only a revoked host gets ERROR_FORBIDDEN, which ends its agent. */
 Error *store_authenticate(Store *store, const char *secret, Principal **ret);
 
 /** The same for the token that signed a download link. */

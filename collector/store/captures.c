@@ -60,7 +60,7 @@ Error *store_claim_ingest(Store *store, json_t **ret)
         "              ORDER BY received_at\n"
         "              LIMIT 1\n"
         "                FOR UPDATE SKIP LOCKED)\n"
-        "RETURNING id, attempts, details, started_at";
+        "RETURNING id, attempts, details, started_at, run_id";
     return db_row(store->db, sql, DB_ARGS(DB_NUMBER(INGEST_LEASE_MS)), ret);
 }
 

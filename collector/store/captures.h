@@ -21,7 +21,7 @@ Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret);
 /** How long a claim holds; whoever works on it renews it. */
 enum { INGEST_LEASE_MS = 10000 };
 
-/** *ret is {id, attempts, details, started_at}, or NULL when nothing waits. */
+/** *ret is {id, attempts, details, started_at, run_id}, or NULL when nothing waits. */
 Error *store_claim_ingest(Store *store, json_t **ret);
 Error *store_renew_ingest(Store *store, const char *id);
 

@@ -45,10 +45,13 @@ static char *first_line(const char *message)
 static Error *connect_to(const char *dsn, PGconn **ret)
 {
     /* Settings before dbname are defaults that the DSN may override. */
-    static const char *const names[] = {"connect_timeout", "fallback_application_name", "dbname",
-                                        "client_encoding", NULL};
-    PGconn *connection =
-        PQconnectdbParams(names, (const char *[]){"10", "fleetprof", dsn, "UTF8", NULL}, true);
+    static const char *const names[] = {
+        "connect_timeout",           "tcp_user_timeout", "keepalives_idle", "keepalives_interval",
+        "fallback_application_name", "dbname",           "client_encoding", NULL};
+    PGconn *connection = PQconnectdbParams(
+        names, (const char *[]){"10", "30000", "15", "5", "fleetprof", dsn, "UTF8", NULL}, true);
+    if (!g_str_has_prefix(PQparameterStatus(connection, "DateStyle") ?: "ISO", "ISO"))
+        PQclear(PQexec(connection, "SET DateStyle = ISO")); /* the only one that is parsed here */
     if (PQstatus(connection) != CONNECTION_OK) {
         g_autofree char *cause = first_line(PQerrorMessage(connection));
         PQfinish(connection);

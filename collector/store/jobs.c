@@ -94,15 +94,16 @@ Error *store_list_jobs(Store *store, const Page *page, json_t **ret)
 
 Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids)
 {
-    /* An abort also reaches lost runs, whose data may yet arrive. */
+    /* A lost run may still be recording behind a partition; an old one only holds data. */
     static const char sql[] =
         "WITH ended AS (\n"
         "    UPDATE job\n"
         "       SET wanted = CASE WHEN $3 THEN 'abort' ELSE 'stop' END\n"
         "     WHERE $1::bigint IN (0, id) AND $2::bigint IN (0, token_id) AND wanted <> 'abort'\n"
         "       AND EXISTS (SELECT FROM run\n"
-        "                    WHERE job_id = job.id AND (active OR ($3 AND $1 <> 0 AND state = "
-        "'lost')))\n"
+        "                    WHERE job_id = job.id\n"
+        "                      AND (active OR (state = 'lost' AND\n"
+        "                           ($1 <> 0 OR updated_at > now() - interval '15 minutes'))))\n"
         "    RETURNING id\n"
         "), runs AS (\n"
         "    UPDATE run\n"
@@ -145,7 +146,7 @@ Error *store_list_orders(Store *store, int64_t host_id, const json_t *statuses, 
         "       state = 'pending' AS may_start, pid, start_ticks, kind, settings, labels\n"
         "  FROM run\n"
         "  JOIN job ON job.id = job_id\n"
-        " WHERE host_id = $1\n"
+        " WHERE host_id = $1 AND (state <> 'pending' OR updated_at > now() - interval '30 s')\n"
         "   AND run.id IN (SELECT id FROM run WHERE host_id = $1 AND active AND state <> 'queued'\n"
         "                   UNION\n"
         "                  SELECT id FROM jsonb_to_recordset($2) AS held (id text))\n"

@@ -43,6 +43,8 @@ static Error *check_run(Db *db, const char *run, const Principal *owner)
         return error_new(ERROR_FORBIDDEN, "the host '%s' was not given that run", owner->name);
     if (strcmp(json_get_text(row, "state"), "aborted") == 0)
         return error_new(ERROR_CONFLICT, "the job was aborted");
+    if (strcmp(json_get_text(row, "state"), "uploaded") == 0)
+        return error_new(ERROR_FORBIDDEN, "that run has its capture already");
     return NULL;
 }
 

@@ -23,6 +23,7 @@ static Error *decode(const char *bytes, size_t size, GString **ret)
         return error_new(ERROR_MISUSE, "it is not a text file");
     GString *lines = g_string_new(text);
     g_string_replace(lines, "\xef\xbb\xbf", "", 0);
+    g_string_replace(lines, "\xc2\xa0", " ", 0); /* no-break spaces come with pasting from a page */
     g_string_replace(lines, "\r\n", "\n", 0);
     g_strdelimit(lines->str, "\r\x1a", '\n');
     *ret = lines;

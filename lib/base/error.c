@@ -71,8 +71,9 @@ Error *error_hint(Error *error, const char *format, ...)
 {
     if (!error)
         return NULL;
-    g_autofree char *previous = error->hint;
-    error->hint = FORMATTED(format);
+    char *hint = FORMATTED(format); /* which may quote the old one */
+    g_free(error->hint);
+    error->hint = hint;
     return error;
 }
 

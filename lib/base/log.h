@@ -1,6 +1,6 @@
 /*
  * One line on stderr for each call: time, level, a fixed phrase, then name and value pairs.
- * Thread-safe. Never log a secret.
+ * Thread-safe, and drops a line rather than wait. Never log a secret.
  *
  *     log_warn("upload failed, will retry", "capture", id, "retry_in_s", LOG_NUMBER(8));
  */

@@ -132,7 +132,7 @@ StackId profile_stack(Profile *profile, StackId caller, FrameId frame)
 static ThreadId append_thread(Profile *profile, uint64_t pid, uint64_t tid)
 {
     if (profile->thread_count == profile->thread_capacity) {
-        profile->thread_capacity *= 2;
+        profile->thread_capacity = MAX(profile->thread_capacity * 2, 16);
         profile->threads = g_renew(Thread, profile->threads, profile->thread_capacity);
     }
     profile->threads[profile->thread_count] = (Thread){pid, tid, g_strdup(""), g_strdup("")};

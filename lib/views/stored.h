@@ -19,9 +19,9 @@ typedef struct {
 /** Whether `source` has one of these forms. */
 bool source_is_stored(const char *source);
 
-Error *stored_source_parse(const char *source, StoredSource **ret);
+Error *stored_source_parse(const char *text, StoredSource **ret);
 void stored_source_free(StoredSource *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StoredSource, stored_source_free)
 
 /** The source with its times as time_pin gives them, to send to a collector. */
-Error *stored_source_pin(const char *source, char **ret);
+Error *stored_source_pin(const char *text, char **ret);

@@ -40,7 +40,7 @@ Error *address_resolve(const Address *address, struct sockaddr_storage *ret_sock
     struct addrinfo *found = NULL;
     int failure =
         getaddrinfo(address->host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    if (failure)
+    if (failure || !found)
         return error_new(ERROR_UNAVAILABLE, "resolving %s: %s", address->host,
                          gai_strerror(failure));
 

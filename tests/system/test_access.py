@@ -55,6 +55,7 @@ def test_roles_do_what_the_manual_says(fleet, tmp_path):
             in fleet.run("capture", "cpu", "service=x", token=token, status=1).stderr
         )
     assert not list(tmp_path.glob("x*"))
+    assert [entry["action"] for entry in fleet.report("audit")["entries"]].count("refused") == 5
 
 
 def test_a_scoped_token_captures_only_there_and_sees_no_command_lines(fleet):
@@ -121,6 +122,17 @@ def test_an_agent_waits_for_its_collector_but_not_with_a_wrong_token(fleet):
     patient.wait_for_log("cannot reach the collector")
     fleet.collector.start()
     patient.wait_for_log("connected")
+
+
+def test_an_enrolled_agent_outlasts_a_collector_that_does_not_know_it(fleet):
+    agent = fleet.add_agent("web-1")
+    fleet.collector.stop()
+    fleet.sql("UPDATE host SET credential_hash = reverse(credential_hash)")
+    fleet.sql("UPDATE token SET hash = reverse(hash) WHERE role = 'agent'")
+    fleet.collector.start()
+    agent.wait_for_log("does not know this token")
+    fleet.sql("UPDATE host SET credential_hash = reverse(credential_hash)")
+    wait_until(lambda: agent.log().count("info connected") == 2, "the agent to return")
 
 
 def test_a_host_is_revoked_alone_and_its_name_cannot_be_taken(fleet, tmp_path):

@@ -1,5 +1,6 @@
 """The main job: capture across hosts, store, query; and what happens when parts fail."""
 
+import fcntl
 import hashlib
 import os
 import pty
@@ -241,6 +242,48 @@ def test_a_run_whose_agent_is_gone_is_given_up(fleet, app):
     fleet.agent.start()
     fleet.wait_for_states(lost, "incomplete")
     assert fleet.targets(never_taken)[0]["state"] == "expired"
+
+
+def test_abort_all_reaches_a_lost_run_and_an_old_order_never_starts(fleet, app):
+    lost = fleet.start_job(app.selector, "--duration", "5m")
+    os.kill(fleet.agent.pid, signal.SIGSTOP)
+    wait_until(
+        lambda: fleet.sql("SELECT updated_at < now() - interval '1 s' FROM run") == "t", "silence"
+    )
+    fleet.sql("UPDATE run SET state = 'lost'")
+    assert fleet.report("job", "abort", "--all")["aborted"] == [lost]
+
+    fleet.collector.kill()
+    fleet.sql(
+        """WITH old AS (INSERT INTO job (kind, selector, settings, created_by)
+                        SELECT kind, selector, settings, created_by FROM job RETURNING id)
+           INSERT INTO run (job_id, host_id, pid, start_ticks, labels, state, updated_at)
+           SELECT old.id, host_id, pid, start_ticks, labels, 'pending', now() - interval '6 hours'
+             FROM old, run"""
+    )
+    fleet.collector.start()
+    os.kill(fleet.agent.pid, signal.SIGCONT)
+    wait_until(lambda: not app.is_traced(), "the abort to arrive")
+    fleet.run("capture", "cpu", app.selector, "--duration", "1s")
+    assert fleet.sql("SELECT state FROM run WHERE job_id = 2") in ("pending", "expired")
+
+
+def test_ctrl_z_a_stalled_log_and_refused_uploads_hold_up_no_capture(fleet, app):
+    fleet.agent.stop()
+    for digit in "123456":
+        (fleet.agent.spool / f"{digit * 20}.json").write_text(f'{{"run": "unknown-{digit}"}}')
+        (fleet.agent.spool / f"{digit * 20}.nettrace").write_text("x")
+    unread, full = os.pipe()
+    os.write(full, bytes(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ)))
+    command = list(map(str, fleet.agent.command))
+    fleet.agent.process = subprocess.Popen(command, env=environment(), stderr=full, process_group=0)
+    wait_until(lambda: fleet.report("hosts")["hosts"][0]["state"] == "online", "the agent")
+    fleet.agent.process.send_signal(signal.SIGTSTP)
+
+    fleet.run("capture", "cpu", app.selector, "--duration", "1s")
+    fleet.agent.stop()
+    assert len(spool_files(fleet.agent)) == 12
+    os.close(unread), os.close(full)
 
 
 def test_a_full_spool_is_named_and_what_fitted_is_kept(fleet):

@@ -42,6 +42,9 @@ def test_selectors_and_ranges_choose_what_is_merged(fleet):
 
 
 def test_a_date_means_the_clients_local_time(fleet):
+    fleet.sql(f"ALTER DATABASE {fleet.sql('SELECT current_database()')} SET DateStyle = 'SQL, DMY'")
+    fleet.collector.stop()
+    fleet.collector.start()
     tokyo = fleet.env() | {"TZ": "JST-9"}
     fleetprof("import", "-", "--time", "2026-03-01 14:00", input="a 1\n", env=tokyo)
     assert fleet.report("captures")["captures"][0]["started_at"] == "2026-03-01T05:00:00.000Z"
@@ -100,6 +103,16 @@ def test_many_captures_are_paged_and_merged_from_compact_profiles(fleet, tmp_pat
     top = fleet.report("top", "service=many")
     assert costs(top) == {"main": (0, 465), "f0": (145, 145), "f1": (155, 155), "f2": (165, 165)}
     assert fleet.sql("SELECT count(*) FROM frame") == "4"
+
+
+def test_only_a_capture_that_overlaps_a_kept_one_is_left_out(fleet):
+    for start, seconds in ((0, 15), (10, 30), (35, 60)):
+        capture = fleet.import_stacks(
+            f"a {seconds}\n", "--time", f"{900 - start}s", host="h", pid="1"
+        )
+        fleet.sql(f"UPDATE capture SET duration_ms = {seconds * 1000} WHERE id = '{capture}'")
+    top = fleet.report("top", "{}")
+    assert top["total"] == 75 and "overlapped" in " ".join(top["warnings"])
 
 
 def test_a_foreign_file_is_kept_with_the_reason(fleet, tmp_path):

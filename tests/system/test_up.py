@@ -60,6 +60,24 @@ def test_up_keeps_its_data_and_tokens_and_dies_whole(cleanup, tmp_path):
         assert report("top", "{}", env=home)["total"] == 3
 
 
+def test_up_outlives_its_revoked_agent_and_says_where_commands_go(cleanup, tmp_path):
+    data = tmp_path / "data"
+    up = start_up(
+        cleanup, data, env={"FLEETPROF_URL": "http://127.0.0.1:1", "FLEETPROF_TOKEN": "x"}
+    )
+    up.wait_for_log("commands go to http://127.0.0.1:1, not here")
+    fleetprof(
+        "hosts",
+        "revoke",
+        report("hosts", env=read_env(data))["hosts"][0]["name"],
+        env=read_env(data),
+    )
+    up.wait_for_log("without a local agent")
+    up.stop()
+    up.start()
+    assert report("hosts", env=read_env(data))["hosts"][0]["state"] == "online"
+
+
 def test_the_database_ends_with_a_killed_collector(cleanup, tmp_path):
     up = start_up(cleanup, tmp_path / "data")
     family = descendants(up.pid)
