@@ -22,6 +22,11 @@ enum {
  */
 #define MAX_STRETCH 10
 
+/* A thread with no more other samples than this never waits; and the most it gets from the sampler.
+ */
+#define MAX_IDLE_SHARE 0.05
+#define MAX_HELD_UP_SHARE 0.5
+
 /* A longer gap between ticks is a pause or lost events, and says nothing about one stack. */
 #define MAX_TICK_NS (1000 * MS)
 #define MAX_GUESSED_NS (20 * MS)
@@ -236,6 +241,41 @@ static inline void emit(Attribution *self, const Pending *sample, bool measured)
                                          sample->wall_ns, values});
 }
 
+/* What the sampler can have cost a thread that wanted to run all through the interval. */
+static double time_held_up(Attribution *self, ThreadId id)
+{
+    const ThreadState *thread = &self->threads[id];
+    const double *wall_ns = thread->wall_ns;
+    double other_ns = wall_ns[TIER_BRIEF] + wall_ns[TIER_PARKED] + wall_ns[TIER_BLOCKING];
+    if (!thread->polled || is_profiler(self, id) ||
+        other_ns > wall_ns[TIER_RUNNING] * MAX_IDLE_SHARE)
+        return 0;
+    return MAX(MIN(wall_ns[TIER_RUNNING] - thread->owed_ns, thread->owed_ns * MAX_HELD_UP_SHARE),
+               0);
+}
+
+/*
+ * The sampler runs in place of the threads that it stops. One that never waits would have used that
+ * time itself, so it gets it back: a pinned core then shows as a whole core. Others only run later.
+ */
+static void return_held_up_time(Attribution *self)
+{
+    const ThreadId *ids = (const ThreadId *)self->active->data;
+    double spent_ns = 0, held_up_ns = 0;
+    for (uint32_t i = 0; i < self->active->len; i++) {
+        spent_ns += is_profiler(self, ids[i]) ? MAX(self->threads[ids[i]].owed_ns, 0) : 0;
+        held_up_ns += time_held_up(self, ids[i]);
+    }
+    double returned_ns = MIN(spent_ns, held_up_ns);
+    for (uint32_t i = 0; returned_ns > 0 && i < self->active->len; i++) {
+        ThreadState *thread = &self->threads[ids[i]];
+        if (is_profiler(self, ids[i]))
+            thread->owed_ns -= MAX(thread->owed_ns, 0) * returned_ns / spent_ns;
+        else
+            thread->owed_ns += time_held_up(self, ids[i]) * returned_ns / held_up_ns;
+    }
+}
+
 static void apply_poll(Attribution *self, const CpuPoll *poll)
 {
     self->kernel_ns += poll->used_ns;
@@ -247,6 +287,7 @@ static void apply_poll(Attribution *self, const CpuPoll *poll)
         thread->owed_ns += reading->used_ns;
         self->exited_ns -= reading->used_ns;
     }
+    return_held_up_time(self);
     for (uint32_t i = 0; i < self->active->len; i++)
         share_out(self, g_array_index(self->active, ThreadId, i), poll->time_ns);
     if (self->exited_ns > MAX_CARRIED_NS)

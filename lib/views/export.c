@@ -43,6 +43,13 @@ static Error *write_stacks(const ViewRequest *request, const ExportFormat *forma
 
     g_auto(Merge) merge = {.keeps_threads = format->threads, .slice_roots = analysis.slices};
     TRY(analysis_merge(&analysis, &merge, report));
+    const char *unit = merge.profile->metrics[merge.profile->default_metric].unit;
+    if (strcmp(format->name, "folded") == 0 && strcmp(unit, UNIT_SAMPLES) != 0)
+        json_append_once(
+            json_object_get(report, "warnings"),
+            "folded stacks have no unit: these weights are %s, and readers will call them "
+            "samples; --metric samples writes the counts",
+            unit);
     return format->write(merge.profile, request->out);
 }
 

@@ -93,10 +93,7 @@ def test_one_busy_thread_stands_out_from_fifty_blocked(tmp_path, runtime):
     last = min(bisect.bisect(readings, (start + info["duration_ms"] / 1000,)), len(readings) - 1)
     kernel_ns = (readings[last][1] - readings[first][1]) * 1e9
     assert info["quality"]["sampled_cpu_ns"] == pytest.approx(kernel_ns, rel=0.1)
-
-    # What `top` lacks of that is the sampler's own time, which a warning gives.
-    assert table["total"] > 0.9 * kernel_ns or warns(table, "sampler used")
-    assert table["total"] < 1.1 * kernel_ns
+    assert table["total"] * 1e6 == pytest.approx(kernel_ns, rel=0.1)
 
 
 @also_with_broken_type

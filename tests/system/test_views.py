@@ -5,7 +5,7 @@ import io
 import os
 
 import pytest
-from product import fleetprof, report
+from product import ROOT, fleetprof, report
 from stacks import APP, HOSTILE_NAMES, write, write_hostile, write_speedscope
 
 
@@ -195,3 +195,15 @@ def test_hostile_names_stay_text(tmp_path, view):
 def test_json_keeps_hostile_names_exactly(tmp_path):
     rows = report("tree", write_hostile(tmp_path / "hostile.json"), "--raw")["rows"]
     assert [row["name"] for row in rows[1:]] == HOSTILE_NAMES
+
+
+def test_a_folded_export_of_time_says_that_its_unit_is_lost():
+    sample = ROOT / "deploy/sample/orders.nettrace.zst"
+    words = ("export", sample, "--format", "folded", "-o", "-")
+    assert "these weights are nanoseconds" in fleetprof(*words).stderr
+    assert "no unit" not in fleetprof(*words, "--metric", "samples").stderr
+
+
+def test_a_process_filter_on_stacks_without_processes_is_an_error():
+    done = fleetprof("top", "-", "--process", "dotnet", input="main;work 1\n", status=1)
+    assert "does not tell processes apart" in done.stderr

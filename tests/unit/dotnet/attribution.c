@@ -113,6 +113,24 @@ static void test_a_thread_that_no_poll_saw_gets_the_rest_of_the_process(void **s
     assert_int_equal(cost(profile, "App!P.Spin()", false), 40 * MS);
 }
 
+static void test_only_a_thread_that_never_waits_gets_back_what_the_sampler_took(void **state)
+{
+    for (int waits = 0; waits <= 1; waits++) {
+        g_auto(Trace) trace = begin_polling();
+        for (int i = 0; i < TICKS; i++) {
+            bool waiting = waits && i % 10 == 0;
+            add_sample(&trace, WORKER, i * MS, waiting ? EXTERNAL : MANAGED,
+                       STACK(waiting ? SLEEP : SPIN, MAIN));
+        }
+        add_thread_cpu(&trace, WORKER, 80 * MS, "");
+        add_thread_cpu(&trace, SAMPLER_TID, 15 * MS, "dotnet");
+        end_poll(&trace, TICKS * MS, 95 * MS);
+        g_autoptr(Profile) profile = finish(&trace);
+        assert_int_equal(cost(profile, "App!P.Spin()", false), (waits ? 80 : 95) * MS);
+        assert_int_equal(profile->origin.quality.sampled_cpu_ns, 95 * MS);
+    }
+}
+
 static void test_cpu_without_samples_is_shown_but_the_samplers_is_not(void **state)
 {
     g_auto(Trace) trace = begin_polling();
@@ -154,6 +172,7 @@ int main(void)
         cmocka_unit_test(test_the_same_stack_is_busy_or_blocked_as_the_kernel_says),
         cmocka_unit_test(test_short_bursts_wait_for_a_sample_that_ran),
         cmocka_unit_test(test_a_thread_that_no_poll_saw_gets_the_rest_of_the_process),
+        cmocka_unit_test(test_only_a_thread_that_never_waits_gets_back_what_the_sampler_took),
         cmocka_unit_test(test_cpu_without_samples_is_shown_but_the_samplers_is_not),
         cmocka_unit_test(test_without_cpu_times_stacks_and_types_decide),
     };
