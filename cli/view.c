@@ -1,9 +1,12 @@
 /* Runs any view: here on files, or at the collector on stored captures. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli/remote.h"
+#include "lib/base/text.h"
 #include "lib/views/gate.h"
 #include "lib/views/stored.h"
+#include "lib/wire/secret.h"
 
 enum { EXIT_REGRESSED = 3, EXIT_INCONCLUSIVE = 4 };
 
@@ -27,6 +30,9 @@ static Error *compute(const Invocation *invocation, ViewRequest request, json_t 
             error_new(ERROR_MISUSE,
                       "--since and --until choose stored captures, and do not apply to a file"),
             "--from-offset and --to-offset choose a part of a capture");
+    if (text_is_hex(request.source, ID_LENGTH) && !g_file_test(request.source, G_FILE_TEST_EXISTS))
+        return error_hint(error_new(ERROR_NOT_FOUND, "there is no file %s", request.source),
+                          "for the stored capture, write capture:%s", request.source);
     if (remote == 0)
         return view_run(view, &request, ret_report);
 
@@ -54,6 +60,16 @@ static int gate_status(const json_t *report)
     return strcmp(gate, GATE_REGRESSED) == 0 ? EXIT_REGRESSED : EXIT_INCONCLUSIVE;
 }
 
+/* A view keeps only a part of what it reads, and a capture cannot be taken again. */
+static Error *check_source_is_kept(const char *source, const char *output)
+{
+    struct stat from, to;
+    if (output && stat(source, &from) == 0 && stat(output, &to) == 0 && S_ISREG(from.st_mode) &&
+        from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+        return error_new(ERROR_MISUSE, "-o would overwrite the source, %s", source);
+    return NULL;
+}
+
 static Error *run_view(Invocation *invocation)
 {
     const View *view = invocation->command->view;
@@ -66,9 +82,10 @@ static Error *run_view(Invocation *invocation)
     };
     g_autoptr(OutputFile) output = NULL;
     if (view->writes_file) {
+        request.out_name = options_text(invocation->options, "output");
+        TRY(check_source_is_kept(request.source, request.out_name));
         TRY(command_output(invocation, &output));
         request.out = output->stream;
-        request.out_name = options_text(invocation->options, "output");
     }
 
     g_autoptr(json_t) report = NULL;
