@@ -185,7 +185,8 @@ static Error *check_part(const Analysis *analysis, const Profile *part)
     if (part->thread_count == 1 &&
         (is_by_thread(analysis) || options_has(analysis->request->options, "thread")))
         return error_new(ERROR_CONFLICT, "%s does not tell threads apart", part_name(part));
-    bool has_processes = false;
+    bool has_processes =
+        json_get_text(part->origin.labels, "process") || json_get_text(part->origin.labels, "pid");
     for (ThreadId id = 1; id < part->thread_count && !has_processes; id++)
         has_processes = part->threads[id].pid || *part->threads[id].process;
     if (!has_processes && options_has(analysis->request->options, "process"))
