@@ -9,6 +9,7 @@ static const OptionSpec capture_options[] = {
     {"max-targets", "N", "capture at most N of the matches, picked at random"},
     {"parallel", "N", "capture at most N at a time (default: all at once)"},
     {"label", "KEY=VALUE", "add a label to the captures", .repeats = true},
+    {"ttl", "D", "keep the captures this long, or forever, in place of the retention rules"},
     {"detach", NULL, "print the job's id, and do not wait"},
     {"dry-run", NULL, "only list what would be captured"},
     {0},
@@ -81,6 +82,7 @@ static Error *capture(Invocation *invocation)
     TRY(job_describe(invocation->options, 0, &request));
     json_object_set_new(request, "dry_run",
                         json_boolean(options_has(invocation->options, "dry-run")));
+    TRY(body_add_lifetime(request, invocation->options, "ttl"));
     TRY(connection_open(invocation, &client));
     TRY(http_call(client, "POST", "/jobs", request, &job));
     if (options_has(invocation->options, "dry-run")) {

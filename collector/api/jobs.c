@@ -85,7 +85,7 @@ static Error *start(Request *request, const NewJob *job)
 static Error *create_job(Request *request)
 {
     TRY(check_may_capture(request));
-    TRY(request_check_members(request, (const char *[]){JOB_MEMBERS, "dry_run", NULL}));
+    TRY(request_check_members(request, (const char *[]){JOB_MEMBERS, "ttl", "dry_run", NULL}));
     const json_t *dry_run = json_object_get(request->body, "dry_run");
     if (dry_run && !json_is_boolean(dry_run))
         return error_new(ERROR_MISUSE, "'dry_run' must be true or false");
@@ -99,6 +99,7 @@ static Error *create_job(Request *request)
     TRY(targets_label(targets, asked.kind, asked.settings, asked.labels, is_admin(request)));
     NewJob job = {asked.kind,     asked.selector, asked.settings,
                   asked.parallel, targets,        request->principal};
+    TRY(request_lifetime(request, "ttl", &job.ttl_ms));
     if (json_is_true(dry_run))
         request->answer = describe_dry_run(&job);
     else
@@ -165,7 +166,7 @@ static Error *abort_all(Request *request)
 const Route job_routes[] = {
     {"POST", API_ROOT "/jobs", READERS, create_job,
      "Capture from every matching process; for admins and tokens with allow_capture",
-     .body = "{kind, selector, options?, labels?, max_targets?, parallel?, dry_run?}"},
+     .body = "{kind, selector, options?, labels?, max_targets?, parallel?, ttl?, dry_run?}"},
     {"GET", API_ROOT "/jobs", READERS, list_jobs, "List jobs, newest first",
      OPTION_GROUPS(page_options)},
     {"POST", API_ROOT "/jobs/abort", ROLE_ADMIN, abort_all, "Abort every running job"},

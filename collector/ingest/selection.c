@@ -23,7 +23,7 @@ static int64_t end_of(const json_t *row)
 static Error *list(Store *store, const CaptureQuery *query, json_t **ret)
 {
     g_autoptr(json_t) page = NULL;
-    TRY(store_list_captures(store, query, &(Page){.limit = MAX_SELECTED_CAPTURES}, &page));
+    TRY(store_select_captures(store, query, &(Page){.limit = MAX_SELECTED_CAPTURES}, &page));
     if (json_get_text(page, "next_cursor"))
         return error_hint(
             error_new(ERROR_LIMIT, "more than %d captures match", MAX_SELECTED_CAPTURES),

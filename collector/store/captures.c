@@ -13,18 +13,20 @@
     "       nullif(artefact_expires_at, 'infinity') AS artefact_expires_at,\n"                     \
     "       has_artefact AND artefact_expires_at > " now " AS has_artefact\n"
 
-Error *store_list_captures(Store *store, const CaptureQuery *query, const Page *page, json_t **ret)
+#define CAPTURE_PAGE(columns)                                                                      \
+    "SELECT id || ' ' || started_at AS cursor, " columns "  FROM capture\n"                        \
+    " WHERE ($3::jsonb = '{}' OR labels @> $3) AND expires_at > $7\n"                              \
+    "   AND ($4::timestamptz IS NULL OR started_at >= $4)\n"                                       \
+    "   AND ($5::timestamptz IS NULL OR started_at <= $5)\n"                                       \
+    "   AND ($6::bigint = 0 OR job_id = $6)\n"                                                     \
+    "   AND ($1::text IS NULL OR (started_at, id)\n"                                               \
+    "        < (substr($1, strpos($1, ' '))::timestamptz, split_part($1, ' ', 1)))\n"              \
+    " ORDER BY started_at DESC, id DESC\n"                                                         \
+    " LIMIT $2"
+
+static Error *read_page(Store *store, const char *sql, const CaptureQuery *query, const Page *page,
+                        json_t **ret)
 {
-    static const char sql[] = "SELECT id || ' ' || started_at AS cursor, " CAPTURE_COLUMNS(
-        "$7") "  FROM capture\n"
-              " WHERE ($3::jsonb = '{}' OR labels @> $3) AND expires_at > $7\n"
-              "   AND ($4::timestamptz IS NULL OR started_at >= $4)\n"
-              "   AND ($5::timestamptz IS NULL OR started_at <= $5)\n"
-              "   AND ($6::bigint = 0 OR job_id = $6)\n"
-              "   AND ($1::text IS NULL OR (started_at, id)\n"
-              "        < (substr($1, strpos($1, ' '))::timestamptz, split_part($1, ' ', 1)))\n"
-              " ORDER BY started_at DESC, id DESC\n"
-              " LIMIT $2";
     g_autoptr(json_t) required = selector_required_labels(query->selector);
     g_autofree char *required_text = json_to_text(required);
     g_autofree char *now = clock_now_text();
@@ -33,6 +35,20 @@ Error *store_list_captures(Store *store, const CaptureQuery *query, const Page *
         store->db, sql,
         DB_ARGS(required_text, query->since, query->until, DB_NUMBER(query->job_id), now),
         &matching, "captures", ret);
+}
+
+Error *store_list_captures(Store *store, const CaptureQuery *query, const Page *page, json_t **ret)
+{
+    return read_page(store, CAPTURE_PAGE(CAPTURE_COLUMNS("$7")), query, page, ret);
+}
+
+Error *store_select_captures(Store *store, const CaptureQuery *query, const Page *page,
+                             json_t **ret)
+{
+    static const char sql[] =
+        CAPTURE_PAGE("id, kind, labels, state, error, started_at, duration_ms,\n"
+                     "       job_id::text AS job, format, bytes\n");
+    return read_page(store, sql, query, page, ret);
 }
 
 char *capture_cursor(const json_t *row)

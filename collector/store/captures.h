@@ -13,6 +13,10 @@ typedef struct {
 /** Newest first. Nothing here shows a capture that has expired. */
 Error *store_list_captures(Store *store, const CaptureQuery *query, const Page *page, json_t **ret);
 
+/** The same with only what a view needs of each row. */
+Error *store_select_captures(Store *store, const CaptureQuery *query, const Page *page,
+                             json_t **ret);
+
 /** The cursor of the page that follows `row`. */
 char *capture_cursor(const json_t *row);
 

@@ -14,8 +14,8 @@ Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
 {
     static const char sql[] =
         "WITH created AS (\n"
-        "    INSERT INTO job (kind, selector, settings, parallel, token_id, created_by)\n"
-        "    VALUES ($1, $2, $3, nullif($4, 0), nullif($5::bigint, 0), $6)\n"
+        "    INSERT INTO job (kind, selector, settings, parallel, token_id, created_by, ttl_ms)\n"
+        "    VALUES ($1, $2, $3, nullif($4, 0), nullif($5::bigint, 0), $6, $8)\n"
         "    RETURNING id, parallel\n"
         "), runs AS (\n"
         "    INSERT INTO run (job_id, host_id, pid, start_ticks, labels, error, not_before, "
@@ -36,7 +36,8 @@ Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
     g_autoptr(json_t) row = NULL;
     TRY(db_row(db, sql,
                DB_ARGS(job->kind, job->selector, settings, DB_NUMBER(job->parallel),
-                       DB_NUMBER(job->creator->id), job->creator->name, targets),
+                       DB_NUMBER(job->creator->id), job->creator->name, targets,
+                       DB_NUMBER(job->ttl_ms)),
                &row));
     *ret_id = json_get_integer(row, "id");
     return NULL;

@@ -17,6 +17,7 @@ typedef struct {
     /* {host, pid, start_ticks, labels}, "error" if one cannot run, "delay_ms" to hold it back */
     const json_t *targets;
     const Principal *creator; /* with the id 0 when it is no token */
+    int64_t ttl_ms;           /* of its captures; 0 leaves them to the rules */
 } NewJob;
 
 Error *job_id_parse(const char *text, int64_t *ret_id);

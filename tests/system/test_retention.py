@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import os
 import subprocess
 
 from product import wait_until
@@ -188,3 +189,28 @@ def test_sweeps_during_ingest_keep_the_frames_in_use(timed_fleet, clock):
     assert fleet.stored_files() == [capture]
     assert ids(fleet, "--contains", "Orders.Tax") == [capture]
     assert total(fleet, f"capture:{capture}") == 40
+
+
+def test_a_ttl_reaches_captures_jobs_and_spools(timed_fleet, clock):
+    fleet = timed_fleet
+    app = fleet.add_app("light")
+    agent = fleet.add_agent("web-1")
+    fleet.wait_for_processes(app.selector)
+    job = fleet.report("capture", "cpu", app.selector, "--duration", "1s", "--ttl", "1h")
+    assert explain(fleet, job["captures"][0]["id"]) == ("ttl", "ttl")
+
+    # This one waits in the spool, while the collector is away, until it is too old.
+    late = fleet.start_job(app.selector, "--duration", "5s", "--ttl", "1h")
+    fleet.collector.stop()
+    for path in wait_until(lambda: list(agent.spool.glob("*.nettrace")), "the recording to end"):
+        agent.stop()
+        os.utime(path, (0, path.stat().st_mtime - 7200))
+    fleet.collector.start()
+    agent.start()
+    (target,) = fleet.wait_for_states(late, "failed")
+    assert "expired before it arrived (ttl)" in target["error"]
+    wait_until(lambda: not list(agent.spool.iterdir()), "an empty spool")
+
+    clock.advance(days=31)
+    fleet.run("retention", "run")
+    assert fleet.report("job", "list")["jobs"] == fleet.stored_files() == []
