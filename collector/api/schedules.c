@@ -166,7 +166,7 @@ static Error *stop_running_job(const Request *request, int64_t job_id)
 
 static Error *pause_schedule(Request *request)
 {
-    g_autofree char *reason = g_strconcat("paused by ", request->principal->name, NULL);
+    g_autofree char *reason = g_strconcat("at the request of ", request->principal->name, NULL);
     int64_t job_id = 0;
     TRY(store_pause_schedule(request->api->store->db, request_name(request, 0), reason, &job_id));
     TRY(stop_running_job(request, job_id));

@@ -31,8 +31,8 @@ static json_t *add_verdict(const Watch *watch, const char *service, const char *
                            const char *reason)
 {
     g_autofree char *now = clock_now_text();
-    json_t *verdict = json_pack("{ss? ss ss? ss}", "service", service, "gate", gate, "reason",
-                                reason, "checked_at", now);
+    json_t *verdict = json_pack("{ss? ss so ss}", "service", service, "gate", gate, "reason",
+                                json_text(reason), "checked_at", now);
     json_array_append_new(watch->verdicts, verdict);
     return verdict;
 }

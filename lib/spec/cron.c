@@ -44,7 +44,7 @@ static bool has(uint64_t set, int value)
 }
 
 G_GNUC_PRINTF(3, 4)
-static Error *fault(const Parser *parser, const char *at, const char *format, ...)
+NEVER_NULL static Error *fault(const Parser *parser, const char *at, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -68,7 +68,7 @@ def test_runs_neither_overlap_nor_pile_up_nor_repeat(timed_fleet, clock, cleanup
         wait_until(lambda n=count: show(fleet)["runs"][0]["skipped"] == n, "a skipped time")
 
     # A pause ends the job, and outlasts a replacement.
-    assert "is paused: paused by" in fleet.run("schedule", "pause", "nightly").stdout
+    assert "is paused: at the request of admin" in fleet.run("schedule", "pause", "nightly").stdout
     assert [(run["state"], run["done"]) for run in finished_runs(fleet, 1)] == [("stopped", 1)]
     assert "stays paused" in set_schedule(fleet, app.selector, "--every", "1m")["warnings"][0]
     fleet.run("schedule", "resume", "nightly")
