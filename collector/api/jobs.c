@@ -22,18 +22,6 @@ static Error *check_may_capture(const Request *request)
         "that takes the role admin, or a token made with --allow-capture");
 }
 
-static Error *read_spec(const Request *request, CaptureSpec **ret)
-{
-    const char *kind = NULL;
-    TRY(request_text(request, "kind", true, &kind));
-    if (!is_admin(request) && !g_strv_contains((const char *[]){"cpu", "wall", NULL}, kind))
-        return error_new(ERROR_FORBIDDEN, "only an admin may take a %s capture", kind);
-    g_autoptr(Options) options = options_new();
-    TRY(options_add_json(options, OPTION_GROUPS(spec_options),
-                         json_object_get(request->body, "options")));
-    return spec_parse(kind, options, ret);
-}
-
 void job_request_clear(JobRequest *asked)
 {
     json_decref(asked->settings);
@@ -41,9 +29,14 @@ void job_request_clear(JobRequest *asked)
 
 Error *request_job(const Request *request, JobRequest *asked)
 {
+    TRY(request_text(request, "kind", true, &asked->kind));
+    if (!is_admin(request) && !g_strv_contains((const char *[]){"cpu", "wall", NULL}, asked->kind))
+        return error_new(ERROR_FORBIDDEN, "only an admin may take a %s capture", asked->kind);
+    g_autoptr(Options) options = options_new();
     g_autoptr(CaptureSpec) spec = NULL;
-    TRY(read_spec(request, &spec));
-    asked->kind = spec->kind->name;
+    TRY(options_add_json(options, OPTION_GROUPS(spec_options),
+                         json_object_get(request->body, "options")));
+    TRY(spec_parse(asked->kind, options, &spec));
     asked->duration_ms = spec->duration_ms;
     asked->settings = spec_settings(spec);
     asked->labels = json_object_get(request->body, "labels");

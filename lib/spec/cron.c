@@ -44,7 +44,7 @@ static bool has(uint64_t set, int value)
 }
 
 G_GNUC_PRINTF(3, 4)
-NEVER_NULL static Error *fault(const Parser *parser, const char *at, const char *format, ...)
+static Error *fault(const Parser *parser, const char *at, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -69,12 +69,12 @@ static bool take(Parser *parser, char wanted)
     return found;
 }
 
-/* -1 when there is none. A huge number stays huge without overflowing. */
+/* 0 when there is none. A huge number stays huge without overflowing. */
 static int take_number(Parser *parser)
 {
-    int number = -1;
+    int number = 0;
     for (; g_ascii_isdigit(*parser->at); parser->at++)
-        number = CLAMP(number, 0, 1000) * 10 + (*parser->at - '0');
+        number = MIN(number, 1000) * 10 + (*parser->at - '0');
     return number;
 }
 
