@@ -1,5 +1,7 @@
 #include "collector/store/watches.h"
 
+#include "lib/base/clock.h"
+
 Error *store_claim_watch(Db *transaction, json_t **ret)
 {
     static const char sql[] =
@@ -30,15 +32,17 @@ Error *store_finish_watch(Db *transaction, const json_t *claim, const json_t *ve
 
 Error *store_find_recent_range(Store *store, const json_t *claim, json_t **ret)
 {
-    static const char sql[] = "SELECT min(started_at) AS since, max(started_at) AS until\n"
-                              "  FROM (SELECT started_at\n"
-                              "          FROM capture\n"
-                              "         WHERE job_id = ANY ($1) AND format IS NOT NULL\n"
-                              "         ORDER BY started_at DESC\n"
-                              "         LIMIT $2) AS recent";
-    return db_row(store->db, sql,
-                  DB_ARGS(json_get_text(claim, "recent_jobs"), DB_NUMBER(MAX_WATCHED_CAPTURES)),
-                  ret);
+    static const char sql[] =
+        "SELECT min(started_at) AS since, max(started_at) AS until\n"
+        "  FROM (SELECT started_at\n"
+        "          FROM capture\n"
+        "         WHERE job_id = ANY ($1) AND format IS NOT NULL AND expires_at > $3\n"
+        "         ORDER BY started_at DESC\n"
+        "         LIMIT $2) AS recent";
+    g_autofree char *now = clock_now_text();
+    return db_row(
+        store->db, sql,
+        DB_ARGS(json_get_text(claim, "recent_jobs"), DB_NUMBER(MAX_WATCHED_CAPTURES), now), ret);
 }
 
 Error *store_list_versions(Store *store, const json_t *claim, json_t **ret)
@@ -51,14 +55,15 @@ Error *store_list_versions(Store *store, const json_t *claim, json_t **ret)
         "               labels ->> 'version' AS version, started_at, job_id\n"
         "          FROM capture\n"
         "         WHERE labels @> jsonb_build_object('schedule', $1::text, 'kind', $2::text)\n"
-        "           AND format IS NOT NULL\n"
+        "           AND format IS NOT NULL AND expires_at > $6\n"
         "         ORDER BY started_at DESC\n"
         "         LIMIT $5) AS latest\n"
         " GROUP BY service, version\n"
         " ORDER BY service, first_seen";
+    g_autofree char *now = clock_now_text();
     return db_rows(store->db, sql,
                    DB_ARGS(json_get_text(claim, "schedule"), json_get_text(claim, "kind"),
                            json_get_text(claim, "recent_jobs"), DB_NUMBER(MAX_WATCHED_CAPTURES),
-                           DB_NUMBER(MAX_VERSION_CAPTURES)),
+                           DB_NUMBER(MAX_VERSION_CAPTURES), now),
                    ret);
 }

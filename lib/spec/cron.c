@@ -124,8 +124,9 @@ static Error *parse_item(Parser *parser, const Field *field, uint64_t *set)
             return fault(parser, number, "a step of the %s must be from 1 to %d", field->name,
                          most);
     }
-    for (int value = first; value <= last; value += step)
-        *set |= UINT64_C(1) << value;
+    for (int value = 0; value <= last; value++)
+        if (value >= first && (value - first) % step == 0)
+            *set |= UINT64_C(1) << value;
     return NULL;
 }
 

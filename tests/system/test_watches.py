@@ -130,6 +130,19 @@ def test_a_slower_release_is_found_once_and_posted_until_it_arrives(timed_fleet,
     watch(f"{selector},version=1.9@1d..now")
     assert f"..{clock.now:%Y-%m-%dT%H:%M:%S}.000Z' '{{schedule=" in judged(fleet)["command"]
 
+    # Against a baseline that is better than the present, and then against the present itself.
+    fleet.run("schedule", "rm", "nightly")
+    fleet.run("baseline", "set", "good", f"{selector},version=1.9")
+    watch("baseline:good", f"{selector},version!=1.9")
+    finished_runs(fleet, 1)
+    found = run_until(fleet, clock, "regressed")["finding"]
+    fleet.run("baseline", "set", "good", f"{selector},version!=1.9", "--replace")
+    fleet.sql("UPDATE finding SET passes = 9")
+    run_until(fleet, clock, "passed")
+    assert [f["comparison"] for f in findings(fleet) if f["cleared_at"] and f["id"] == found] == [
+        "recent captures against baseline:good"
+    ]
+
 
 def test_a_webhook_that_never_works_is_given_up(timed_fleet, clock, hook):
     fleet, hook.status = timed_fleet, 302
