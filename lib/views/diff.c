@@ -25,8 +25,9 @@ static const char *const formats[] = {"text", "markdown", "junit", NULL};
  */
 #define MIN_RESPONSIBILITY 2
 
-/* Growth of this many points of share is worth a warning even when it is not significant. */
+/* Growth that is not significant among all methods, but too large to pass in silence, or at all. */
 #define NOTABLE_SHARE 0.01
+#define ALARMING_CHANGE 0.5
 
 typedef struct {
     const char *name;
@@ -218,6 +219,32 @@ static void conclude(json_t *report, uint32_t regressions, const char *reason)
         json_object_set_new(report, "reason", json_text(reason));
 }
 
+/* The method with the most growth that the statistics could not settle, or 0. */
+static FrameId most_doubtful(const Diff *diff, double least_change, double greatest_p)
+{
+    FrameId worst = 0;
+    for (FrameId name = 1; name < diff->tree.names->count; name++) {
+        const Judgement *judgement = &diff->judgements[name];
+        if (judgement->verdict == VERDICT_INCONCLUSIVE && judgement->change > least_change &&
+            judgement->p <= greatest_p && judgement->blamed >= NOTABLE_SHARE &&
+            (!worst || judgement->blamed > diff->judgements[worst].blamed))
+            worst = name;
+    }
+    return worst;
+}
+
+static char *describe_doubt(const Diff *diff, FrameId name)
+{
+    if (!name)
+        return NULL;
+    const Judgement *judgement = &diff->judgements[name];
+    return g_strdup_printf(
+        "%s went from %.1f%% to %.1f%%, and it takes more hosts, runs or samples "
+        "to tell whether that is chance",
+        tree_name(diff->tree.names, name), 100 * judgement->share[SIDE_BASE],
+        100 * judgement->share[SIDE_TEST]);
+}
+
 static void judge(Diff *diff, json_t *report)
 {
     gate_arrange(&diff->gate, report);
@@ -229,19 +256,15 @@ static void judge(Diff *diff, json_t *report)
     static const Side sides[] = {SIDE_NEITHER, [SLICE_BASE] = SIDE_BASE, [SLICE_TEST] = SIDE_TEST};
     diff->judgements = verdicts_judge(&diff->tree, sides, &diff->gate.sides, diff->criteria);
     uint32_t regressions = 0;
-    bool doubtful = false;
-    for (FrameId name = 0; name < diff->tree.names->count; name++) {
-        const Judgement *judgement = &diff->judgements[name];
-        regressions += judgement->verdict == VERDICT_REGRESSED;
-        doubtful |= judgement->verdict == VERDICT_INCONCLUSIVE && judgement->change > 0 &&
-                    judgement->blamed >= NOTABLE_SHARE;
-    }
-    reason = gate_lacks_for_passing(&diff->gate, diff->criteria);
+    for (FrameId name = 0; name < diff->tree.names->count; name++)
+        regressions += diff->judgements[name].verdict == VERDICT_REGRESSED;
+    reason = gate_lacks_for_passing(&diff->gate, diff->criteria)
+                 ?: describe_doubt(
+                        diff, most_doubtful(diff, ALARMING_CHANGE, diff->criteria.significance));
     conclude(report, regressions, reason);
-    if (doubtful && !regressions)
-        json_append_once(json_object_get(report, "warnings"),
-                         "a method marked inconclusive grew by a point of share or more; more "
-                         "hosts or runs would tell whether that is chance");
+    g_autofree char *doubt = describe_doubt(diff, most_doubtful(diff, 0, 1));
+    if (doubt && !regressions && !reason)
+        json_append_once(json_object_get(report, "warnings"), "%s", doubt);
 }
 
 static Error *read_options(Diff *diff, const Options *options)

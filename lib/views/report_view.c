@@ -112,6 +112,24 @@ static void write_findings(Document document, const json_t *findings)
     }
 }
 
+static void write_document(Document document, const ViewRequest *request, const Reading *reading,
+                           const Coverage *coverage, const json_t *findings, const json_t *diff,
+                           const json_t *report)
+{
+    g_autofree char *title = g_strconcat("Profile of ", request->source, diff ? " against " : NULL,
+                                         request->base_source, NULL);
+    document_begin(document, title);
+    write_coverage(document, coverage, report);
+    write_settings(document, reading->settings);
+    write_quality(document, &reading->trust, json_object_get(report, "warnings"));
+    write_findings(document, findings);
+    if (diff) {
+        document_heading(document, 2, "Against the baseline");
+        diff_write_section(document, diff);
+    }
+    document_end(document);
+}
+
 /* The report goes on with the other view's warnings, but for those that it has already. */
 static Error *consult(const char *name, const ViewRequest *request, json_t *report, json_t **ret)
 {
@@ -191,19 +209,7 @@ static Error *run(const ViewRequest *request, json_t *report)
     CallTree tree = merge_tree(&merge);
     findings_add_hot(&findings, &analysis, &tree, report);
 
-    g_autofree char *title = g_strconcat("Profile of ", request->source, diff ? " against " : NULL,
-                                         request->base_source, NULL);
-    document_begin(document, title);
-    write_coverage(document, &coverage, report);
-    write_settings(document, analysis.test.settings);
-    write_quality(document, &analysis.test.trust, json_object_get(report, "warnings"));
-    if (diff) {
-        document_heading(document, 2, "Against the baseline");
-        diff_write_section(document, diff);
-    }
-    write_findings(document, list);
-    document_end(document);
-
+    write_document(document, request, &analysis.test, &coverage, list, diff, report);
     json_object_set_new(report, "findings", json_integer((json_int_t)json_array_size(list)));
     json_object_set_new(report, "format", json_string(document.html ? "html" : "markdown"));
     json_object_set_new(report, "extension", json_string(document.html ? ".html" : ".md"));

@@ -225,6 +225,13 @@ static void test_a_small_side_never_passes(void **state)
     assert_outcome(many, negative, "", "negative weights");
 }
 
+static void test_large_growth_that_is_not_settled_does_not_pass(void **state)
+{
+    g_autoptr(Parts) base = runs_of(3, OTHERS "Main;A 60");
+    g_autoptr(Parts) test = runs_of(3, OTHERS "Main;A 110");
+    assert_outcome(base, test, "", "inconclusive: A went from 1.3% to 2.4%");
+}
+
 static void test_costs_are_means_and_settings_are_compared(void **state)
 {
     g_autoptr(Parts) base = runs_of(2, "Main;A 60\nMain;B 40");
@@ -264,6 +271,7 @@ int main(void)
         cmocka_unit_test(test_each_criterion_can_be_set),
         cmocka_unit_test(test_the_unit_is_the_host_else_the_process),
         cmocka_unit_test(test_a_small_side_never_passes),
+        cmocka_unit_test(test_large_growth_that_is_not_settled_does_not_pass),
         cmocka_unit_test(test_costs_are_means_and_settings_are_compared),
         cmocka_unit_test(test_a_slice_of_the_simulation),
     };
