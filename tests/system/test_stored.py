@@ -46,7 +46,9 @@ def test_a_date_means_the_clients_local_time(fleet):
     fleet.collector.stop()
     fleet.collector.start()
     tokyo = fleet.env() | {"TZ": "JST-9"}
-    fleetprof("import", "-", "--time", "2026-03-01 14:00", input="a 1\n", env=tokyo)
+    fleetprof(
+        "import", "-", "--time", "2026-03-01 14:00", "--ttl", "forever", input="a 1\n", env=tokyo
+    )
     assert fleet.report("captures")["captures"][0]["started_at"] == "2026-03-01T05:00:00.000Z"
     assert report("top", "{}@2026-03-01 13:59..2026-03-01 14:01", env=tokyo)["total"] == 1
 
@@ -62,7 +64,7 @@ def test_a_date_means_the_clients_local_time(fleet):
     ],
 )
 def test_a_stored_capture_reads_like_its_file(fleet, words):
-    capture = fleet.report("import", SAMPLE)["captures"][0]
+    capture = fleet.report("import", SAMPLE, "--ttl", "forever")["captures"][0]
     assert capture["labels"]["service"] == "orders"
     stored = fleet.report(words[0], f"capture:{capture['id']}", *words[1:])
     del stored["source"]
