@@ -187,7 +187,10 @@ Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
     const Origin *origin = &profile->origin;
     g_autoptr(GBytes) compact = NULL;
     int64_t day = 0;
-    TRY(dictionary_compact(store->dictionary, profile, &compact, &day));
+    g_autoptr(json_t) no_labels = json_object();
+    Profile stored = *profile;
+    stored.origin.labels = no_labels; /* the row has them */
+    TRY(dictionary_compact(store->dictionary, &stored, &compact, &day));
 
     /* A reader says first why a file is incomplete. */
     const char *reason = origin->quality.complete ? NULL : json_nth_text(origin->warnings, 0) ?: "the file is cut off";

@@ -63,12 +63,16 @@ static Error *enter(Dictionary *dictionary, const FrameTable *table, const Frame
     /* In hash order, so that two ingests cannot deadlock. */
     static const char update[] = DATE_FORWARD(
         "hash = ANY (ARRAY(SELECT hash FROM json_to_recordset($1) AS given (hash uuid)))");
+    /* Ids follow the order given, in which a callee tends to follow its caller; that packs well. */
     static const char insert[] =
-        "INSERT INTO frame (hash, module, function, kind, day)\n"
-        "SELECT hash, module, function, kind, $2\n"
-        "  FROM json_to_recordset($1) AS given (hash uuid, module text, function text, kind "
-        "smallint)\n"
-        " WHERE NOT EXISTS (SELECT FROM frame WHERE frame.hash = given.hash)\n"
+        "WITH numbered AS MATERIALIZED (\n"
+        "    SELECT nextval(pg_get_serial_sequence('frame', 'id')), given.*\n"
+        "      FROM json_to_recordset($1)\n"
+        "           AS given (hash uuid, module text, function text, kind smallint)\n"
+        "     WHERE (SELECT id FROM frame WHERE frame.hash = given.hash) IS NULL\n"
+        ")\n"
+        "INSERT INTO frame (id, hash, module, function, kind, day) OVERRIDING SYSTEM VALUE\n"
+        "SELECT *, $2::integer FROM numbered\n"
         " ORDER BY hash\n"
         "    ON CONFLICT DO NOTHING";
     static const char select[] =

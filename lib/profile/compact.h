@@ -6,11 +6,14 @@
  *   origin    length, JSON
  *   metrics   count, default; each one after the sample count has a name and a unit (length, text)
  *   frames    count; dictionary ids, rising, each as the difference from the one before
- *   tree      count; for each node, depth first, the levels to climb from the node before;
- *             then for each node its place in `frames`
- *   rows      for the root and each node a byte: 1 if it has a running row, plus 2 if a waiting one
- *   values    for each metric a divisor, then each row's value over it; after a divisor of 0,
- *             each row's value as an eight-byte float
+ *   callees   for the root and then each frame a count; then, in that order, the places in `frames`
+ *             of what each one calls anywhere in the tree, most frequent first, each as its
+ *             distance from the caller's place, zigzag-encoded
+ *   tree      count; a byte for the root and for each node, depth first: 1 if it has a running row,
+ *             2 a waiting row, 4 callees, 8 a further sibling, plus 16 times its place among its
+ *             caller's callees, at most 15; then, for each node with 15, how much later its place
+ * is values    for each metric a divisor, then each row's value over it; after a divisor of 0, each
+ * row's value as an eight-byte float
  */
 #pragma once
 

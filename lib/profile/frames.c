@@ -53,6 +53,8 @@ static FrameId append(FrameTable *table, const char *name, size_t length, size_t
     frame->module = g_string_chunk_insert_const(table->strings, module);
     frame->function = frame->name + (module_length ? module_length + 1 : 0);
     frame->kind = kind;
+    frame->unnamed =
+        strcmp(frame->function, UNNAMED) == 0 || strcmp(frame->function, "[unknown]") == 0;
     return table->count++;
 }
 
@@ -111,9 +113,4 @@ FrameId frames_intern_name(FrameTable *table, const char *name, size_t length, F
     uint64_t key;
     return find(table, name, length, &key)
                ?: intern(table, name, length, module_length_of(name, length), kind);
-}
-
-bool frame_is_unnamed(const Frame *frame)
-{
-    return strcmp(frame->function, UNNAMED) == 0 || strcmp(frame->function, "[unknown]") == 0;
 }

@@ -35,6 +35,7 @@ typedef struct {
     const char *module;   /* "" when unknown */
     const char *function; /* points into `name` */
     FrameKind kind;       /* from the first time that the name was seen */
+    bool unnamed;         /* see frame_is_unnamed */
 } Frame;
 
 typedef struct {
@@ -61,4 +62,7 @@ FrameId frames_intern(FrameTable *table, const char *module, const char *functio
 FrameId frames_intern_name(FrameTable *table, const char *name, size_t length, FrameKind kind);
 
 /** Whether the frame stands for an address that has no name. */
-bool frame_is_unnamed(const Frame *frame);
+static inline bool frame_is_unnamed(const Frame *frame)
+{
+    return frame->unnamed;
+}

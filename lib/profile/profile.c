@@ -186,7 +186,22 @@ void profile_set_range(Profile *profile, int64_t start_ns, int64_t end_ns)
     profile->has_when = profile->options.when;
 }
 
-bool profile_append_row(Profile *profile, const Row *row)
+void profile_allot_stacks(Profile *profile, uint32_t count)
+{
+    g_assert(profile->stack_count == 1 && count > 0);
+    profile->stacks = g_renew(Stack, profile->stacks, count);
+    profile->stack_count = profile->stack_capacity = count;
+}
+
+void profile_allot_rows(Profile *profile, uint32_t count)
+{
+    g_assert(profile->row_capacity == 0 && !profile->has_when);
+    profile->rows = g_new(Row, count);
+    profile->values = g_new(double, (size_t)count * profile->metric_count);
+    profile->row_count = profile->row_capacity = count;
+}
+
+static bool append_row(Profile *profile, const Row *row)
 {
     if (profile->row_count == profile->row_capacity) {
         if (profile->row_count >= MAX_ROWS) {
@@ -228,7 +243,7 @@ static inline float *add_row(Profile *profile, Row row, const double *values)
         uint64_t key = idmap_pair(row.stack, row.thread << 1 | row.waiting);
         index = idmap_intern(&profile->row_index, key, profile->row_count + 1) - 1;
     }
-    if (index == profile->row_count && !profile_append_row(profile, &row))
+    if (index == profile->row_count && !append_row(profile, &row))
         return NULL;
 
     Row *sum = &profile->rows[index];

@@ -141,8 +141,9 @@ void profile_add(Profile *profile, const Sample *sample);
  */
 float *profile_add_row(Profile *profile, const Row *row, const double *values);
 
-/** Adds a row of zeros without a lookup, for a reader whose rows are distinct and all it adds. */
-bool profile_append_row(Profile *profile, const Row *row);
+/* For a reader that knows the counts, within the limits, and then fills in every entry itself. */
+void profile_allot_stacks(Profile *profile, uint32_t count);
+void profile_allot_rows(Profile *profile, uint32_t count);
 
 /** Counts cut stacks and unnamed frames into the origin's quality, over the running rows. */
 void profile_measure_quality(Profile *profile);

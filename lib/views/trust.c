@@ -47,15 +47,13 @@ static void add_quality(Quality *sum, const Quality *quality)
 static void add_samples(Trust *trust, const Profile *part)
 {
     double running = 0, unnamed = 0;
-    bool has_unnamed = part->origin.quality.unnamed_frames > 0;
     for (uint32_t i = 0; i < part->row_count; i++) {
         double samples = part->rows[i].waiting ? 0 : profile_values(part, i)[0];
         running += samples;
-        if (has_unnamed && frame_is_unnamed(profile_leaf(part, part->rows[i].stack)))
-            unnamed += samples;
+        unnamed += samples * frame_is_unnamed(profile_leaf(part, part->rows[i].stack));
     }
     trust->running_samples += running;
-    trust->unnamed_samples += unnamed;
+    trust->unnamed_samples += part->origin.quality.unnamed_frames > 0 ? unnamed : 0;
 }
 
 static void add_cpu(Trust *trust, const Profile *part)
