@@ -83,6 +83,8 @@ Error *history_import(HttpClient *client, const char *path, json_t *details, jso
             path, why);
         return NULL;
     }
+    if (json_get_text(capture, "note"))
+        json_append_once(warnings, "%s was %s", path, json_get_text(capture, "note"));
     if (why)
         json_append_once(warnings, "%s is incomplete: %s", path, why);
     if (json_is_false(json_object_get(capture, "has_artefact")))

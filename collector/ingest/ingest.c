@@ -4,6 +4,7 @@
 
 #include "collector/ingest/worker.h"
 #include "collector/store/captures.h"
+#include "collector/store/ledger.h"
 #include "lib/base/files.h"
 #include "lib/base/labels.h"
 #include "lib/base/loop.h"
@@ -68,6 +69,27 @@ static void settle_origin(Origin *origin, const json_t *row)
         origin->started_at_us = time_from_rfc3339(json_get_text(row, "started_at"));
 }
 
+/* Whoever imports an old file wants to look at it, not to have it erased at once. */
+static Error *keep_old_import(const Claim *claim, Origin *origin)
+{
+    const json_t *stated = json_object_get(claim->row, "details");
+    if (json_get_text(claim->row, "run_id") || json_get_text(stated, "time") ||
+        json_get_integer(stated, "ttl_ms"))
+        return NULL;
+    g_autoptr(Ledger) ledger = NULL;
+    TRY(ledger_peek(claim->ingest->store, &ledger));
+    Candidate capture = {origin->labels, origin->started_at_us + origin->duration_ns / NS_PER_US};
+    Fate fate = retention_fate(&ledger->retention, &capture, NULL);
+    if (fate.artefact.at_us > ledger->now_us || fate.artefact.cause == BY_CEILING)
+        return NULL;
+
+    g_autofree char *recorded = time_format(origin->started_at_us);
+    g_autofree char *note = g_strdup_printf(
+        "recorded at %s, which is past retention, so dated at its import", recorded);
+    origin->started_at_us = ledger->now_us;
+    return store_set_note(claim->ingest->store, claim->id, note);
+}
+
 static Error *read_and_store(Claim *claim)
 {
     Store *store = claim->ingest->store;
@@ -76,6 +98,7 @@ static Error *read_and_store(Claim *claim)
     g_autoptr(Profile) profile = NULL;
     TRY(worker_read(fd, &(ReadOptions){0}, keep_claim, claim, &profile));
     settle_origin(&profile->origin, claim->row);
+    TRY(keep_old_import(claim, &profile->origin));
     return store_finish_ingest(store, claim->id, profile);
 }
 

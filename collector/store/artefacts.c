@@ -8,11 +8,13 @@
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/wire/secret.h"
 
 struct Artefacts {
     char *root, *partial;
+    bool is_ours;
 };
 
 Error *artefacts_open(const char *location, Artefacts **ret)
@@ -36,6 +38,19 @@ void artefacts_free(Artefacts *artefacts)
     g_free(artefacts->root);
     g_free(artefacts->partial);
     g_free(artefacts);
+}
+
+Error *artefacts_claim(Artefacts *artefacts, const char *deployment)
+{
+    g_autofree char *owners = g_build_filename(artefacts->root, "owner", NULL);
+    g_autofree char *mark = g_build_filename(owners, deployment, NULL);
+    if (g_file_test(owners, G_FILE_TEST_IS_DIR) && !g_file_test(mark, G_FILE_TEST_IS_DIR)) {
+        log_warn("the artefact directory belongs to another database, so orphan files stay",
+                 "to_take_it_over_remove", owners);
+        return NULL;
+    }
+    artefacts->is_ours = true;
+    return directory_ensure(mark, 0700);
 }
 
 static char *partial_path(const Artefacts *artefacts, const char *id)
@@ -145,7 +160,7 @@ json_t *artefacts_list(Artefacts *artefacts, unsigned shard, int64_t before_us)
     g_autofree char *path = shard == ARTEFACT_SHARDS - 1
                                 ? g_strdup(artefacts->partial)
                                 : g_strdup_printf("%s/%02x", artefacts->root, shard);
-    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    g_autoptr(GDir) directory = artefacts->is_ours ? g_dir_open(path, 0, NULL) : NULL;
     json_t *ids = json_array();
     for (const char *name; directory && (name = g_dir_read_name(directory));) {
         g_autofree char *file = g_build_filename(path, name, NULL);

@@ -11,6 +11,12 @@ typedef struct Artefacts Artefacts;
 Error *artefacts_open(const char *location, Artefacts **ret);
 void artefacts_free(Artefacts *artefacts);
 
+/**
+ * Marks the directory as this deployment's, unless it is another's already. In that case
+ * artefacts_list finds nothing, so that a wrong database cannot make orphans of all its files.
+ */
+Error *artefacts_claim(Artefacts *artefacts, const char *deployment);
+
 /** Durable once it returns. */
 Error *artefacts_write_part(Artefacts *artefacts, const char *id, uint64_t offset, const void *data,
                             size_t size);

@@ -31,6 +31,8 @@ Error *store_open(const char *dsn, const char *artefacts, Store **ret)
     TRY(db_open(dsn, &store->db));
     TRY(migrate(store->db));
     TRY(load_secrets(store));
+    if (artefacts)
+        TRY(artefacts_claim(store->artefacts, store->fingerprint));
     store->dictionary = dictionary_new(store->db);
     *ret = g_steal_pointer(&store);
     return NULL;

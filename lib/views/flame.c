@@ -322,7 +322,10 @@ static Error *run(const ViewRequest *request, json_t *report)
     static const char *const formats[] = {"html", "svg", NULL};
     g_auto(Analysis) analysis = {0};
     OutlineOptions options = {.limit = DEFAULT_NODES};
-    int svg = g_ascii_strcasecmp(strrchr(request->out_name ?: "", '.') ?: "", ".svg") == 0;
+    g_autofree char *ending = g_ascii_strdown(strrchr(request->out_name ?: "", '.') ?: "", -1);
+    if (g_strv_contains((const char *[]){".png", ".jpg", ".jpeg", ".gif", ".pdf", NULL}, ending))
+        return error_new(ERROR_MISUSE, "a flame graph is .html or .svg, not %s", ending);
+    int svg = strcmp(ending, ".svg") == 0;
     TRY(analysis_init(&analysis, request));
     TRY(analysis_outline_options(request->options, &options));
     TRY(options_choice(request->options, "format", formats, &svg));

@@ -81,3 +81,8 @@ def test_in_a_browser(tmp_path):
         check=True,
         timeout=600,
     )
+
+
+def test_a_picture_format_that_it_cannot_write_is_misuse(tmp_path):
+    done = fleetprof("flame", "-", "-o", tmp_path / "f.PNG", input="a 1\n", status=2)
+    assert ".html or .svg" in done.stderr and not list(tmp_path.iterdir())

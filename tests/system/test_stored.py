@@ -117,6 +117,26 @@ def test_only_a_capture_that_overlaps_a_kept_one_is_left_out(fleet):
     assert top["total"] == 75 and "overlapped" in " ".join(top["warnings"])
 
 
+def test_an_old_file_is_dated_at_its_import_unless_a_ceiling_forbids_it(timed_fleet, clock):
+    clock.advance(days=400)
+    assert "dated at its import" in timed_fleet.run("import", SAMPLE).stderr
+    assert timed_fleet.report("top", "service=orders", "--raw")["captures"] == 1
+    timed_fleet.run("retention", "set", "law", "{}", "--profiles", "30d", "--ceiling")
+    assert "is not kept" in timed_fleet.run("import", SAMPLE).stderr
+
+
+def test_a_directory_of_another_deployment_is_not_swept_for_orphans(timed_fleet, clock):
+    fleet = timed_fleet
+    capture = fleet.import_stacks("a 1\n")
+    fleet.collector.stop()
+    fleet.sql("TRUNCATE deployment, capture CASCADE")  # as if it were another database
+    fleet.collector.start()
+    clock.advance(days=2)
+    fleet.run("retention", "run")
+    assert fleet.stored_files() == [capture]
+    assert "belongs to another database" in fleet.collector.log()
+
+
 def test_a_foreign_file_is_kept_with_the_reason(fleet, tmp_path):
     foreign = b"\x7fELF" + bytes(range(256))
     (tmp_path / "foreign").write_bytes(foreign)
