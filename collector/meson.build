@@ -4,7 +4,7 @@ migrations = embed.process(
   '../schema/003_schedules.sql',
 )
 
-executable(
+collector = executable(
   'fleetprof-collector',
   migrations,
   'api/access.c',

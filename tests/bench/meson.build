@@ -1,0 +1,19 @@
+executable(
+  'fill-history',
+  'fill_history.c',
+  migrations,
+  objects: collector.extract_objects(
+    'store/access.c',
+    'store/artefacts.c',
+    'store/authority.c',
+    'store/captures.c',
+    'store/db.c',
+    'store/dictionary.c',
+    'store/fleet.c',
+    'store/ledger.c',
+    'store/migrations.c',
+    'store/store.c',
+  ),
+  dependencies: [wire, spec, formats, dependency('gnutls'), dependency('libpq')],
+  build_by_default: false,
+)
