@@ -155,3 +155,16 @@ def test_stored_captures(fleet, tmp_path):
     assert "### Outlier canary: app!Price" in document
     assert all("service=shop@20" in line for line in check_commands(document, **fleet.env()))
     assert "### Regressed" in fleet.run("report", new, "--baseline", old, "-o", "-").stdout
+
+
+def test_captures_of_the_base_do_not_water_down_the_test_side(fleet, tmp_path):
+    fleet.run("import", *runs(tmp_path / "old").iterdir(), "--label", "service=orders")
+    fleet.run("baseline", "set", "good", "service=orders")
+    gate = ["diff", "baseline:good", "service=orders", "--gate"]
+    assert "every capture is in the base too" in fleet.run(*gate).stderr
+
+    slow = runs(tmp_path / "new", count=3, slow=1.3)
+    fleet.run("import", *slow.iterdir(), "--label", "service=orders")
+    found = fleet.report(*gate, status=3)
+    assert (found["test"]["captures"], found["rows"][0]["name"]) == (3, SLOW)
+    assert "test: left out 6 captures that the base has too" in found["warnings"]
