@@ -15,6 +15,8 @@ enum { MAX_LOOPS = 4, MAX_ATTEMPTS = 3, IDLE_MS = 1000 };
 #define EARLIEST_US (INT64_C(946684800) * G_USEC_PER_SEC) /* 2000 */
 #define LATEST_US (INT64_C(4102444800) * G_USEC_PER_SEC)  /* 2100 */
 
+#define MAX_CLOCK_LEAD_US (10 * G_TIME_SPAN_MINUTE)
+
 struct Ingest {
     Store *store;
     Loop *loops[MAX_LOOPS];
@@ -46,6 +48,19 @@ static void add_labels(json_t *labels, const json_t *more)
             labels_set(labels, name, json_string_value(value));
 }
 
+/* A capture that ends in the future would outlive every ceiling, and stay the newest for long. */
+static void end_by(Origin *origin, int64_t received_us)
+{
+    int64_t length_us = origin->duration_ns / NS_PER_US;
+    if (origin->started_at_us + length_us <= received_us + MAX_CLOCK_LEAD_US)
+        return;
+    origin->started_at_us = MAX(received_us - length_us, EARLIEST_US);
+    origin->duration_ns =
+        MIN(origin->duration_ns, (received_us - origin->started_at_us) * NS_PER_US);
+    json_append_once(origin->warnings, "by its own times the capture ended in the future, so it "
+                                       "counts as ending when it arrived; check its host's clock");
+}
+
 /* What the uploader stated beats what the file says, which beats the defaults. */
 static void settle_origin(Origin *origin, const json_t *row)
 {
@@ -67,6 +82,8 @@ static void settle_origin(Origin *origin, const json_t *row)
     if (json_get_text(stated, "time") || origin->started_at_us < EARLIEST_US ||
         origin->started_at_us > LATEST_US)
         origin->started_at_us = time_from_rfc3339(json_get_text(row, "started_at"));
+    if (!json_get_text(stated, "time"))
+        end_by(origin, time_from_rfc3339(json_get_text(row, "started_at")));
 }
 
 /* Whoever imports an old file wants to look at it, not to have it erased at once. */

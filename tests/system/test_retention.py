@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import contextlib
+import gzip
 import os
 import subprocess
 
@@ -214,3 +215,23 @@ def test_a_ttl_reaches_captures_jobs_and_spools(timed_fleet, clock):
     clock.advance(days=31)
     fleet.run("retention", "run")
     assert fleet.report("job", "list")["jobs"] == fleet.stored_files() == []
+
+
+def test_a_time_in_the_future_does_not_outlast_a_ceiling(timed_fleet, clock, tmp_path):
+    def varint(number):
+        return (
+            bytes([number & 127 | 128]) + varint(number >> 7) if number > 127 else bytes([number])
+        )
+
+    fleet = timed_fleet
+    fleet.run("retention", "set", "eu", "service=eu", "--profiles", "1h", "--ceiling")
+    fleet.run("export", "-", "--format=pprof", "-o", tmp_path / "plain", input=STACKS)
+    plain = gzip.decompress((tmp_path / "plain").read_bytes())
+    time_nanos, duration_nanos, year = b"\x48", b"\x50", 365 * 86400 * 10**9
+    (tmp_path / "late").write_bytes(plain + time_nanos + varint(125 * year))
+    (tmp_path / "long").write_bytes(plain + duration_nanos + varint(8 * year))
+    fleet.run("import", tmp_path / "late", tmp_path / "long", "--label", "service=eu")
+    assert len(ids(fleet)) == 2
+    assert "ended in the future" in fleet.run("trend", "service=eu").stderr
+    clock.advance(hours=1)
+    assert ids(fleet) == []
