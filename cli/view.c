@@ -64,8 +64,8 @@ static int gate_status(const json_t *report)
 static Error *check_source_is_kept(const char *source, const char *output)
 {
     struct stat from, to;
-    if (output && stat(source, &from) == 0 && stat(output, &to) == 0 && S_ISREG(from.st_mode) &&
-        from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+    if (source && output && stat(source, &from) == 0 && stat(output, &to) == 0 &&
+        S_ISREG(from.st_mode) && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
         return error_new(ERROR_MISUSE, "-o would overwrite the source, %s", source);
     return NULL;
 }
@@ -84,6 +84,7 @@ static Error *run_view(Invocation *invocation)
     if (view->writes_file) {
         request.out_name = options_text(invocation->options, "output");
         TRY(check_source_is_kept(request.source, request.out_name));
+        TRY(check_source_is_kept(request.base_source, request.out_name));
         TRY(command_output(invocation, &output));
         request.out = output->stream;
     }

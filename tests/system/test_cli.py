@@ -47,6 +47,7 @@ def test_a_view_does_not_overwrite_its_source(tmp_path):
     source.write_text("a;b 1\n")
     done = fleetprof("flame", source, "-o", f"{tmp_path}/./a.folded", status=2)
     assert "would overwrite the source" in done.stderr
+    fleetprof("flame", "-", "--baseline", source, "-o", source, input="a;c 1\n", status=2)
     assert source.read_text() == "a;b 1\n"
 
 
