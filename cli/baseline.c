@@ -20,6 +20,22 @@ static Error *import_source(HttpClient *client, const char *path, json_t *source
     return NULL;
 }
 
+static Error *ignore_part(const Profile *part, void *context)
+{
+    return NULL;
+}
+
+/* A directory means the same files as it does to a view, and its other files are not sent. */
+static Error *import_entry(HttpClient *client, const char *path, json_t *sources, json_t *report)
+{
+    g_autoptr(Error) error =
+        file_resolver()->read(file_resolver(), path, &(ReadOptions){0}, ignore_part, NULL, report);
+    if (!error || error->code != ERROR_BAD_DATA)
+        return import_source(client, path, sources, report);
+    json_append_once(json_object_get(report, "warnings"), "skipped a file: %s", error->message);
+    return NULL;
+}
+
 static Error *find_sources(HttpClient *client, const char *source, json_t *sources, json_t *report)
 {
     if (is_remote_source(source)) {
@@ -34,8 +50,9 @@ static Error *find_sources(HttpClient *client, const char *source, json_t *sourc
     TRY(source_list_directory(source, paths));
     for (unsigned i = 0; i < paths->len; i++)
         if (g_file_test(paths->pdata[i], G_FILE_TEST_IS_REGULAR))
-            TRY(import_source(client, paths->pdata[i], sources, report));
-    return json_array_size(sources) ? NULL : error_new(ERROR_NOT_FOUND, "%s has no files", source);
+            TRY(import_entry(client, paths->pdata[i], sources, report));
+    return json_array_size(sources) ? NULL
+                                    : error_new(ERROR_NOT_FOUND, "%s holds no profile", source);
 }
 
 static Error *set_baseline(Invocation *invocation)

@@ -28,6 +28,10 @@ static Error *with_query(Request *request, Error *(*answer)(Request *, const Cap
     g_autofree char *until = NULL;
     TRY(request_selector(request, &selector));
     TRY(request_time(request, "since", &since) ?: request_time(request, "until", &until));
+    if (since && until && time_from_rfc3339(since) > time_from_rfc3339(until))
+        return error_hint(
+            error_new(ERROR_MISUSE, "the range starts at %s, after its end at %s", since, until),
+            "--since is the earlier time, as in --since 7d --until 6d");
     return answer(request, &(CaptureQuery){selector, since, until});
 }
 

@@ -30,7 +30,8 @@ def test_a_baseline_is_frozen_and_outlives_its_captures(timed_fleet, clock, tmp_
     (tmp_path / "runs").mkdir()
     for name in "ab":
         (tmp_path / "runs" / name).write_text(STACKS)
-    fleet.run("baseline", "set", "files", tmp_path / "runs")
+    (tmp_path / "runs" / "README").write_text("These are good runs.\n")
+    assert "skipped a file" in fleet.run("baseline", "set", "files", tmp_path / "runs").stderr
 
     clock.advance(days=400)
     fleet.run("retention", "run")
@@ -67,6 +68,8 @@ def test_notes_labels_and_search(fleet):
     ]
     assert "version" not in fleet.run("labels", "service=web", "--csv").stdout
     assert "position" in fleet.run("labels", "version", "service=", status=2).stderr
+
+    assert "after its end" in fleet.run("captures", "--since=1d", "--until=4d", status=2).stderr
 
     assert ids(fleet, "--contains", "Tax") == [web, old]
     assert ids(fleet, "service=orders", "--contains", "Orders.") == [new, old]
