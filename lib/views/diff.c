@@ -245,6 +245,18 @@ static char *describe_doubt(const Diff *diff, FrameId name)
         100 * judgement->share[SIDE_TEST]);
 }
 
+/* Such sides look like one great rename, but are two programs, or one without its symbols. */
+static char *describe_strangers(const Diff *diff)
+{
+    for (FrameId name = 1; name < diff->tree.names->count; name++) {
+        Change change = change_of(diff, name, 0);
+        if (change.base != 0 && change.test != 0)
+            return NULL;
+    }
+    return g_strdup("the sides have no method in common; check that they are of one program, and "
+                    "that both have its symbols");
+}
+
 static void judge(Diff *diff, json_t *report)
 {
     gate_arrange(&diff->gate, report);
@@ -258,7 +270,7 @@ static void judge(Diff *diff, json_t *report)
     uint32_t regressions = 0;
     for (FrameId name = 0; name < diff->tree.names->count; name++)
         regressions += diff->judgements[name].verdict == VERDICT_REGRESSED;
-    reason = gate_lacks_for_passing(&diff->gate, diff->criteria)
+    reason = gate_lacks_for_passing(&diff->gate, diff->criteria) ?: describe_strangers(diff)
                  ?: describe_doubt(
                         diff, most_doubtful(diff, ALARMING_CHANGE, diff->criteria.significance));
     conclude(report, regressions, reason);

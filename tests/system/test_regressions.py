@@ -50,6 +50,8 @@ def test_the_gate_sets_the_exit_status(sides, tmp_path):
     fleetprof("diff", *one, "--gate", "--thresholds-only", status=3)
     empty = runs(tmp_path / "empty", count=0)
     assert "the test side is empty" in fleetprof("diff", base, empty, "--gate", status=4).stdout
+    other = write(tmp_path / "other.folded", "x!Run;x!Work 4800\n")
+    assert "no method in common" in fleetprof("diff", base, other, "--gate", status=4).stderr
     fleetprof("diff", base, tmp_path / "mistyped", "--gate", status=1)
 
 
