@@ -96,8 +96,11 @@ static Error *keep_old_import(const Claim *claim, Origin *origin)
     g_autoptr(Ledger) ledger = NULL;
     TRY(ledger_peek(claim->ingest->store, &ledger));
     Candidate capture = {origin->labels, origin->started_at_us + origin->duration_ns / NS_PER_US};
-    Fate fate = retention_fate(&ledger->retention, &capture, NULL);
-    if (fate.artefact.at_us > ledger->now_us || fate.artefact.cause == BY_CEILING)
+    bool expired =
+        retention_fate(&ledger->retention, &capture, NULL).artefact.at_us <= ledger->now_us;
+    capture.pinned = true; /* which leaves only the ceilings */
+    if (!expired ||
+        retention_fate(&ledger->retention, &capture, NULL).artefact.at_us <= ledger->now_us)
         return NULL;
 
     g_autofree char *recorded = time_format(origin->started_at_us);
