@@ -22,8 +22,8 @@ typedef struct {
     GArray *placements;         /* by run, with hosts as units */
 } Gate;
 
-/** A TreeWatcher for the analysis. */
-Error *gate_watch(CallTree *tree, void *gate);
+/** A TreeWatcher whose context is the gate. */
+Error *gate_watch(CallTree *tree, void *context);
 
 /** Fills `sides`, and describes each in the report's "base" and "test". */
 void gate_arrange(Gate *gate, json_t *report);

@@ -16,4 +16,9 @@ executable(
   ),
   dependencies: [wire, spec, formats, dependency('gnutls'), dependency('libpq')],
   build_by_default: false,
+  'verdicts',
+  'verdicts.c',
+  '../unit/views/simulation.c',
+  dependencies: views,
+  build_by_default: get_option('tests'),
 )
