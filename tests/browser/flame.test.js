@@ -133,4 +133,15 @@ describe("flame graph", () => {
       assert.equal(await press(page, "Enter", "ArrowUp", "Enter"), "Branch0");
       assert.equal(await pointAt(page, 3, 0.001), "Leaf0");
     }));
+
+  test("with a baseline, it gives signed changes and marks vanished frames", () =>
+    withPage("change.html", async (page) => {
+      assert.equal(await page.isVisible("#legend"), true);
+      assert.equal(await pointAt(page, 2, 0.25), "Gone");
+      assert.equal(
+        await textOf(page, "costs"),
+        "100.00% in base, 0.00% in test: -100.00 points, vanished",
+      );
+      assert.match(await search(page, "Sort"), /\+70.00 points, new$/);
+    }));
 });

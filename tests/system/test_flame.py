@@ -65,6 +65,7 @@ def test_in_a_browser(tmp_path):
         (app, "app.html"),
         (app, "app.svg"),
         (app, "empty.html", "--exclude=Main"),
+        (app, "change.html", "--baseline", write(tmp_path / "old.folded", "app!Main;Gone 1\n")),
         (hostile, "hostile.html"),
         (hostile, "hostile.svg"),
         (large, "large.html"),
