@@ -5,7 +5,7 @@
 
 #include "lib/base/cursor.h"
 
-enum { COMPACT_VERSION = 1, COMPRESSION_LEVEL = 13 };
+enum { COMPACT_VERSION = 1, COMPRESSION_LEVEL = 13, BLOCK_HEADER_BYTES = 3 };
 enum { HAS_RUNNING = 1, HAS_WAITING = 2, HAS_CALLEE = 4, HAS_SIBLING = 8 };
 enum { RANK_SHIFT = 4, FAR_RANK = 15 };
 #define MAX_UNPACKED_BYTES (2 * GIB)
@@ -225,6 +225,26 @@ static void encode_values(GByteArray *out, const Layout *layout)
     }
 }
 
+/* The sections have unlike bytes, so each gets a zstd block, and a Huffman code, of its own. */
+static GBytes *pack(const GByteArray *plain, const size_t *section_ends, size_t sections)
+{
+    size_t room = 1 + ZSTD_compressBound(plain->len) + sections * BLOCK_HEADER_BYTES;
+    ZSTD_outBuffer out = {g_malloc(room), room, 1};
+    *(uint8_t *)out.dst = COMPACT_VERSION;
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setPledgedSrcSize(context, plain->len);
+    ZSTD_inBuffer in = {plain->data};
+    for (size_t i = 0; i < sections; i++) {
+        in.size = section_ends[i];
+        size_t left =
+            ZSTD_compressStream2(context, &out, &in, i + 1 < sections ? ZSTD_e_flush : ZSTD_e_end);
+        g_assert(left == 0);
+    }
+    ZSTD_freeCCtx(context);
+    return g_bytes_new_take(out.dst, out.pos);
+}
+
 GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids)
 {
     g_autoptr(GByteArray) plain = g_byte_array_new();
@@ -233,19 +253,19 @@ GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids)
     g_autofree uint32_t *ranks = g_new0(uint32_t, profile->stack_count);
     g_autofree uint8_t *flags = g_new0(uint8_t, profile->stack_count);
     Layout layout = {profile, places, 0, ranks, flags, order};
+    size_t ends[5];
     encode_heading(plain, profile);
+    ends[0] = plain->len;
     encode_frames(plain, &layout, dictionary_ids);
+    ends[1] = plain->len;
     encode_callees(plain, &layout);
+    ends[2] = plain->len;
     order_tree(&layout);
     encode_tree(plain, &layout);
+    ends[3] = plain->len;
     encode_values(plain, &layout);
-
-    size_t bound = ZSTD_compressBound(plain->len);
-    uint8_t *packed = g_malloc(1 + bound);
-    packed[0] = COMPACT_VERSION;
-    size_t size = ZSTD_compress(packed + 1, bound, plain->data, plain->len, COMPRESSION_LEVEL);
-    g_assert(!ZSTD_isError(size));
-    return g_bytes_new_take(packed, 1 + size);
+    ends[4] = plain->len;
+    return pack(plain, ends, G_N_ELEMENTS(ends));
 }
 
 static Error *damaged(const char *part)

@@ -11,9 +11,9 @@
  *             distance from the caller's place, zigzag-encoded
  *   tree      count; a byte for the root and for each node, depth first: 1 if it has a running row,
  *             2 a waiting row, 4 callees, 8 a further sibling, plus 16 times its place among its
- *             caller's callees, at most 15; then, for each node with 15, how much later its place
- * is values    for each metric a divisor, then each row's value over it; after a divisor of 0, each
- * row's value as an eight-byte float
+ *             caller's callees, at most 15; then, for each node with 15, how much later it is
+ *   values    for each metric a divisor, then each row's value over it; after a divisor of 0,
+ *             each row's value as an eight-byte float
  */
 #pragma once
 
