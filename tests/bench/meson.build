@@ -16,6 +16,9 @@ executable(
   ),
   dependencies: [wire, spec, formats, dependency('gnutls'), dependency('libpq')],
   build_by_default: false,
+)
+
+executable(
   'verdicts',
   'verdicts.c',
   '../unit/views/simulation.c',
