@@ -5,9 +5,6 @@
 #include "lib/dotnet/attribution.h"
 #include "lib/dotnet/survey.h"
 
-/* The profiler's share of the process's CPU time that deserves a word. */
-#define NOTABLE_OVERHEAD 0.05
-
 typedef struct {
     Profile *profile;
     const Survey *survey;
@@ -94,11 +91,18 @@ static void explain_attribution(const Survey *survey, double profiler_ns, Origin
         json_append_once(origin->warnings,
                          "the trace has no CPU times of threads, so running and waiting are told "
                          "apart by their stacks alone; `fleetprof record cpu` measures them");
-    if (profiler_ns > origin->quality.kernel_cpu_ns * NOTABLE_OVERHEAD)
-        json_append_once(origin->warnings,
-                         "the runtime's sampler used %.0f%% of the process's CPU time itself, "
-                         "which is left out",
-                         100 * profiler_ns / MAX(origin->quality.kernel_cpu_ns, profiler_ns));
+
+    /* In coarse steps, so that a merged view has one warning and not one for each capture. */
+    static const int percents[] = {50, 25, 5};
+    for (size_t i = 0; i < G_N_ELEMENTS(percents) && profiler_ns > 0; i++) {
+        if (100 * profiler_ns >= origin->quality.kernel_cpu_ns * percents[i]) {
+            json_append_once(origin->warnings,
+                             "the runtime's sampler used %d%% or more of the process's CPU time "
+                             "itself, which is left out",
+                             percents[i]);
+            break;
+        }
+    }
 }
 
 static Error *read_samples(const Input *input, const Survey *survey, bool from_runtime)

@@ -204,8 +204,12 @@ static void list_rows(const Diff *diff, json_t *report)
     g_array_sort_with_data(changes, compare_changes, (void *)&diff->sort);
 
     json_t *rows = json_array();
-    for (unsigned i = 0; i < MIN(changes->len, diff->limit); i++)
-        json_array_append_new(rows, row_of(diff, &g_array_index(changes, Change, i)));
+    for (unsigned i = 0; i < changes->len; i++) {
+        const Change *change = &g_array_index(changes, Change, i);
+        /* A CI system counts the failures that it is shown. */
+        if (i < diff->limit || (diff->format == FORMAT_JUNIT && is_regression(change)))
+            json_array_append_new(rows, row_of(diff, change));
+    }
     json_object_set_new(report, "row_count", json_integer(changes->len));
     json_object_set_new(report, "rows", rows);
 }

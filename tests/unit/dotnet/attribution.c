@@ -148,7 +148,7 @@ static void test_cpu_without_samples_is_shown_but_the_samplers_is_not(void **sta
     assert_int_equal(profile->origin.quality.kernel_cpu_ns, 100 * MS);
     assert_int_equal(profile->origin.quality.sampled_cpu_ns, 75 * MS);
     assert_int_equal(profile->origin.quality.samples, 1);
-    assert_json_has(profile->origin.warnings, "sampler used 25% of the process's CPU time");
+    assert_json_has(profile->origin.warnings, "sampler used 25% or more of the process's CPU time");
 }
 
 static void test_without_cpu_times_stacks_and_types_decide(void **state)
