@@ -18,7 +18,7 @@ enum {
     MAX_BACKOFF_MS = 10000,
     LAST_UPLOADS_MS = 5000,
     FAREWELL_MS = 1000,
-    MAIN_TICK_MS = 250
+    MAIN_TICK_MS = 1000
 };
 
 typedef struct {
@@ -200,6 +200,7 @@ static Error *serve(Daemon *daemon, Spool *spool)
 {
     g_autoptr(Runs) runs = runs_new(spool, (int)daemon->settings->max_captures, on_change, daemon);
     daemon->runs = runs;
+    runs_expire(runs);
     daemon->inventory = inventory_new();
     g_mutex_lock(&daemon->lock);
     daemon->uploader = uploader_start(daemon->settings, runs);
@@ -208,7 +209,7 @@ static Error *serve(Daemon *daemon, Spool *spool)
     g_mutex_unlock(&daemon->lock);
 
     while (!signals_wait_for_stop(MAIN_TICK_MS) && !atomic_load(&daemon->refusal))
-        continue;
+        runs_expire(runs);
     wind_down(daemon);
     link_free(daemon->link);
     inventory_free(daemon->inventory);

@@ -33,6 +33,7 @@ typedef struct {
     bool stopped, aborted;
 
     CaptureSpec *spec;
+    int64_t keep_ms;
     CaptureRequest request;
     SpoolEntry *entry; /* while it is uploading */
     int64_t rests_until_ms;
@@ -110,7 +111,7 @@ static void capture(void *data, void *context)
     Run *run = data;
     SpoolEntry *entry = NULL;
     g_autoptr(Error) error =
-        is_still_wanted(run) ? spool_begin(run->runs->spool, run->id, &entry) : NULL;
+        is_still_wanted(run) ? spool_begin(run->runs->spool, run->id, run->keep_ms, &entry) : NULL;
     if (entry) {
         CaptureOutcome outcome;
         run->request.sink = (CaptureSink){entry->fd, spool_reserve, entry};
@@ -143,6 +144,7 @@ static Error *start(Run *run, const Pb__RunOrder *order)
                        "upgrade the agent on this host"));
     TRY(spec_parse(order->kind, options, &run->spec));
 
+    run->keep_ms = (int64_t)order->keep_ms;
     run->request = (CaptureRequest){
         .spec = run->spec,
         .pid = (pid_t)order->pid,
@@ -218,6 +220,20 @@ void runs_acknowledge(Runs *runs, const Pb__Poll *poll)
         if (run && run->state >= RUN_UPLOADED &&
             strcmp(poll->runs[i]->state, state_names[run->state]) == 0)
             g_hash_table_remove(runs->by_id, poll->runs[i]->id);
+    }
+}
+
+void runs_expire(Runs *runs)
+{
+    LOCK(runs);
+    for (GList *at = runs->uploads.head, *next; at; at = next) {
+        next = at->next;
+        Run *run = at->data;
+        g_autoptr(Error) too_old = spool_check_age(run->entry);
+        if (too_old) {
+            g_queue_delete_link(&runs->uploads, at);
+            set_state(run, RUN_FAILED, too_old);
+        }
     }
 }
 

@@ -31,6 +31,9 @@ void runs_wind_down(Runs *runs);
 /** How many runs are not over. */
 unsigned runs_unfinished(Runs *runs);
 
+/** Drops the captures that have waited too long for their upload. */
+void runs_expire(Runs *runs);
+
 /** Lends the entry that has waited longest for an upload, or gives NULL. */
 SpoolEntry *runs_borrow_upload(Runs *runs);
 

@@ -47,9 +47,10 @@ static char *path_of(const SpoolEntry *entry, const char *extension)
     return g_strconcat(entry->spool->directory, "/", entry->id, extension, NULL);
 }
 
-static SpoolEntry *entry_new(Spool *spool, char *id, const char *run)
+static SpoolEntry *entry_new(Spool *spool, char *id, const char *run, int64_t keep_ms)
 {
-    return g_memdup2(&(SpoolEntry){spool, id, g_strdup(run), .fd = -1}, sizeof(SpoolEntry));
+    return g_memdup2(&(SpoolEntry){spool, id, g_strdup(run), keep_ms, .fd = -1},
+                     sizeof(SpoolEntry));
 }
 
 void spool_entry_free(SpoolEntry *entry)
@@ -112,13 +113,13 @@ Error *spool_reserve(void *context, uint64_t bytes)
     return full;
 }
 
-Error *spool_begin(Spool *spool, const char *run, SpoolEntry **ret)
+Error *spool_begin(Spool *spool, const char *run, int64_t keep_ms, SpoolEntry **ret)
 {
     TRY(check_room(spool, atomic_load(&spool->used_bytes), ROOM_TO_BEGIN));
-    SpoolEntry *entry = entry_new(spool, id_new(), run);
+    SpoolEntry *entry = entry_new(spool, id_new(), run, keep_ms);
     g_autofree char *note_path = path_of(entry, ".json");
     g_autofree char *part_path = path_of(entry, ".part");
-    g_autoptr(json_t) note = json_pack("{ss}", "run", run);
+    g_autoptr(json_t) note = json_pack("{ss sI}", "run", run, "keep_ms", (json_int_t)keep_ms);
     g_autofree char *text = json_to_text(note);
 
     Error *error = file_replace(note_path, text, strlen(text), 0600);
@@ -143,18 +144,26 @@ Error *spool_finish(SpoolEntry *entry)
     return directory_sync(entry->spool->directory);
 }
 
+Error *spool_check_age(const SpoolEntry *entry)
+{
+    g_autofree char *path = path_of(entry, ".nettrace");
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return NULL; /* the upload will say what is wrong */
+    int64_t age_ms = g_get_real_time() / 1000 - (status.st_mtim.tv_sec + 1) * 1000;
+    if (entry->keep_ms > 0 && age_ms > entry->keep_ms)
+        return error_new(ERROR_TIMEOUT, "the capture expired before it could be uploaded");
+    if (age_ms > entry->spool->max_age_ms)
+        return error_new(ERROR_TIMEOUT,
+                         "the capture could not be uploaded within the agent's --spool-age");
+    return NULL;
+}
+
 Error *spool_read(const SpoolEntry *entry, int *ret_fd)
 {
     g_autofree char *path = path_of(entry, ".nettrace");
-    AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return error_errno("opening %s", path);
-    if (g_get_real_time() / 1000 - (status.st_mtim.tv_sec + 1) * 1000 > entry->spool->max_age_ms)
-        return error_new(ERROR_TIMEOUT,
-                         "the capture could not be uploaded within the agent's --spool-age");
-    *ret_fd = g_steal_fd(&fd);
-    return NULL;
+    *ret_fd = open(path, O_RDONLY | O_CLOEXEC);
+    return *ret_fd < 0 ? error_errno("opening %s", path) : NULL;
 }
 
 static Error *recover(SpoolEntry *entry)
@@ -192,7 +201,8 @@ GPtrArray *spool_recover(Spool *spool)
             log_warn("left an unreadable spool entry alone", "path", path);
             continue;
         }
-        SpoolEntry *entry = entry_new(spool, g_steal_pointer(&id), json_get_text(note, "run"));
+        SpoolEntry *entry = entry_new(spool, g_steal_pointer(&id), json_get_text(note, "run"),
+                                      json_get_integer(note, "keep_ms"));
         if (log_failure("dropped a spool entry that holds nothing", recover(entry)))
             spool_discard(entry);
         else

@@ -12,8 +12,9 @@ typedef struct {
     Spool *spool;
     char *id; /* the capture's */
     char *run;
-    int fd;         /* open only while it records */
-    uint64_t bytes; /* counted against the spool's size */
+    int64_t keep_ms; /* what retention allows it; 0 for no limit */
+    int fd;          /* open only while it records */
+    uint64_t bytes;  /* counted against the spool's size */
 } SpoolEntry;
 
 Error *spool_open(const char *directory, uint64_t max_bytes, int64_t max_age_ms, Spool **ret);
@@ -24,7 +25,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spool, spool_free)
 GPtrArray *spool_recover(Spool *spool);
 
 /** ERROR_NO_SPACE when the spool is too full to begin. */
-Error *spool_begin(Spool *spool, const char *run, SpoolEntry **ret);
+Error *spool_begin(Spool *spool, const char *run, int64_t keep_ms, SpoolEntry **ret);
 
 /** A CaptureSink's `reserve`; the context is the entry. */
 Error *spool_reserve(void *context, uint64_t bytes);
@@ -32,7 +33,10 @@ Error *spool_reserve(void *context, uint64_t bytes);
 /** Makes the recording durable. */
 Error *spool_finish(SpoolEntry *entry);
 
-/** Opens a finished entry; ERROR_TIMEOUT once it is past the age limit. */
+/** Fails once a finished entry is past retention or the spool's age limit. */
+Error *spool_check_age(const SpoolEntry *entry);
+
+/** Opens a finished entry. */
 Error *spool_read(const SpoolEntry *entry, int *ret_fd);
 
 /** Deletes the entry's files, and frees it. */

@@ -37,8 +37,7 @@ static UploadResult send_entry(Uploader *uploader, const SpoolEntry *entry, Erro
     AUTO_FD fd = -1;
     Error *error = *ret_why = spool_read(entry, &fd);
     if (error)
-        return error->code == ERROR_TIMEOUT || error->code == ERROR_NOT_FOUND ? UPLOAD_HOPELESS
-                                                                              : UPLOAD_RETRY;
+        return error->code == ERROR_NOT_FOUND ? UPLOAD_HOPELESS : UPLOAD_RETRY;
 
     /* A client for each upload: an idle connection would hold a thread of the collector. */
     g_autoptr(HttpClient) client = NULL;

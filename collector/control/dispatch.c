@@ -6,6 +6,7 @@
 
 #include "collector/store/fleet.h"
 #include "collector/store/jobs.h"
+#include "collector/store/retention.h"
 #include "lib/base/loop.h"
 #include "lib/wire/messages.h"
 
@@ -100,6 +101,7 @@ static void fill_orders(Pb__Orders *orders, const json_t *rows, GPtrArray *owned
         run->id = (char *)json_get_text(row, "id");
         run->wanted = (char *)json_get_text(row, "wanted");
         run->may_start = json_get_flag(row, "may_start");
+        run->keep_ms = json_get_integer(row, "keep_ms");
         run->pid = json_get_integer(row, "pid");
         run->start_ticks = json_get_integer(row, "start_ticks");
         run->kind = (char *)json_get_text(row, "kind");
@@ -119,6 +121,13 @@ static Error *answer(Dispatch *dispatch, const Inquiry *inquiry, bool always, bo
     g_autoptr(json_t) statuses = statuses_of(inquiry->poll);
     g_autoptr(json_t) rows = NULL;
     TRY(store_list_orders(dispatch->store, inquiry->host_id, statuses, &rows));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        int64_t keep_ms = 0;
+        if (json_get_flag(row, "may_start"))
+            TRY(store_spool_lifetime(dispatch->store, json_get_text(row, "id"), &keep_ms));
+        json_object_set_new(row, "keep_ms", json_integer(keep_ms));
+    }
     g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
     Pb__Orders orders = PB__ORDERS__INIT;
     fill_orders(&orders, rows, owned);

@@ -238,19 +238,38 @@ Error *store_explain_capture(Store *store, const char *id, json_t **ret)
     return NULL;
 }
 
-Error *store_check_still_wanted(Store *store, const char *run, int64_t age_ms)
+/* The fate of a capture of this run that ended `age_ms` ago. */
+static Error *fate_of_run(Store *store, const Ledger *ledger, const char *run, int64_t age_ms,
+                          Fate *ret)
 {
     static const char sql[] = "SELECT run.labels, ttl_ms\n"
                               "  FROM run\n"
                               "  JOIN job ON job.id = job_id\n"
                               " WHERE run.id = $1";
-    g_autoptr(Ledger) ledger = NULL;
     g_autoptr(json_t) row = NULL;
-    TRY(ledger_peek(store, &ledger));
     TRY(db_row(store->db, sql, DB_ARGS(run), &row));
     Candidate capture = {json_object_get(row, "labels"), ledger->now_us - age_ms * 1000,
                          json_get_integer(row, "ttl_ms")};
-    Fate fate = retention_fate(&ledger->retention, &capture, NULL);
+    *ret = retention_fate(&ledger->retention, &capture, NULL);
+    return NULL;
+}
+
+Error *store_spool_lifetime(Store *store, const char *run, int64_t *ret_ms)
+{
+    g_autoptr(Ledger) ledger = NULL;
+    Fate fate = {0};
+    TRY(ledger_peek(store, &ledger) ?: fate_of_run(store, ledger, run, 0, &fate));
+    /* A file past its own time is still good for a profile, unless a ceiling forbids the file. */
+    int64_t end_us = fate.artefact.cause == BY_CEILING ? fate.artefact.at_us : fate.profile.at_us;
+    *ret_ms = end_us == FOREVER ? 0 : MAX((end_us - ledger->now_us) / 1000, 1);
+    return NULL;
+}
+
+Error *store_check_still_wanted(Store *store, const char *run, int64_t age_ms)
+{
+    g_autoptr(Ledger) ledger = NULL;
+    Fate fate = {0};
+    TRY(ledger_peek(store, &ledger) ?: fate_of_run(store, ledger, run, age_ms, &fate));
     if (fate.profile.at_us > ledger->now_us)
         return NULL;
     g_autofree char *why = expiry_why(&fate.profile);

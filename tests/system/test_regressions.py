@@ -66,6 +66,8 @@ def test_names_stay_text_in_markdown_and_junit(sides, tmp_path):
     suite = ElementTree.fromstring(fleetprof("diff", *sides, "--format=junit").stdout)[0]
     assert (suite.get("failures"), suite.get("errors")) == ("1", "0")
     assert [case.get("name") for case in suite.iterfind("testcase[failure]")] == [SLOW]
+    first = fleetprof("diff", *sides, "--format=junit", "--limit=1", "--sort=name").stdout
+    assert ElementTree.fromstring(first)[0].get("failures") == "1"
     empty = runs(tmp_path / "empty", count=0)
     junit = fleetprof("diff", empty, sides[1], "--gate", "--format=junit", status=4).stdout
     assert "base side is empty" in ElementTree.fromstring(junit).find(".//error").get("message")

@@ -206,6 +206,8 @@ def test_a_ttl_reaches_captures_jobs_and_spools(timed_fleet, clock):
     for path in wait_until(lambda: list(agent.spool.glob("*.nettrace")), "the recording to end"):
         agent.stop()
         os.utime(path, (0, path.stat().st_mtime - 7200))
+        note = path.with_suffix(".json")  # as if the limit had come after the order
+        note.write_text(note.read_text().replace('"keep_ms":3600000', '"keep_ms":0'))
     fleet.collector.start()
     agent.start()
     (target,) = fleet.wait_for_states(late, "failed")
@@ -235,3 +237,14 @@ def test_a_time_in_the_future_does_not_outlast_a_ceiling(timed_fleet, clock, tmp
     assert "ended in the future" in fleet.run("trend", "service=eu").stderr
     clock.advance(hours=1)
     assert ids(fleet) == []
+
+
+def test_an_agent_without_a_collector_erases_what_has_expired(fleet):
+    app = fleet.add_app("light")
+    agent = fleet.add_agent("web-1")
+    fleet.wait_for_processes(app.selector)
+    fleet.run("retention", "set", "law", app.selector, "--artefacts", "1s", "--ceiling")
+    fleet.start_job(app.selector, "--duration", "4s")
+    fleet.collector.kill()
+    agent.wait_for_log("expired before it could be uploaded")
+    assert not list(agent.spool.iterdir())
