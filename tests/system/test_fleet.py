@@ -8,7 +8,7 @@ import signal
 import subprocess
 
 import pytest
-from dotnet import as_user, dotnet_trace, in_container, sdk_environment
+from dotnet import STEADY, as_user, dotnet_trace, in_container, sdk_environment
 from fleet import namespaces, unique_service
 from product import CLI, environment, wait_until
 
@@ -18,7 +18,7 @@ BUSY = "TestApp!TestApp.Work.Burn(int)"
 @pytest.fixture
 def app(fleet):
     """A busy app on the fleet's one host, whose agent is `fleet.agent`."""
-    started = fleet.add_app("spin")
+    started = fleet.add_app("spin", env=STEADY)
     fleet.agent = fleet.add_agent("web-1")
     fleet.wait_for_processes(started.selector)
     return started
@@ -287,7 +287,7 @@ def test_ctrl_z_a_stalled_log_and_refused_uploads_hold_up_no_capture(fleet, app)
 
 
 def test_a_full_spool_is_named_and_what_fitted_is_kept(fleet):
-    app = fleet.add_app("blocked")
+    app = fleet.add_app("blocked", env=STEADY)
     fleet.add_agent("tiny", "--spool-size", "10K")
     fleet.add_agent("small", "--spool-size", "1M")
     fleet.wait_for_processes(app.selector, 2)

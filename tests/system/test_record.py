@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from dotnet import RUNTIMES, require_root, start_app
+from dotnet import RUNTIMES, STEADY, require_root, start_app
 from product import AGENT, environment, report, wait_until
 from recorder import (
     BUSY_METHOD,
@@ -51,7 +51,7 @@ def test_a_capture_describes_itself_and_opens_in_dotnet_trace(runtime, path):
 @pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGTERM])
 def test_a_target_that_dies_leaves_named_samples(runtime, death, path):
     with (
-        start_app("light", runtime=runtime) as app,
+        start_app("light", runtime=runtime, env=STEADY) as app,
         start_recorder(path, "--pid", app.pid, duration="10m") as recorder,
     ):
         recorder.wait_for_samples()
@@ -62,15 +62,14 @@ def test_a_target_that_dies_leaves_named_samples(runtime, death, path):
 
 
 def test_the_spare_rundown_does_not_rename_reused_addresses(path):
-    with (
-        start_app("dynamic") as app,
-        start_recorder(path, "--pid", app.pid, duration="10m") as recorder,
-    ):
-        recorder.wait_for_samples()
-        enough = app.cpu_seconds() + 2
-        wait_until(lambda: app.cpu_seconds() > enough, "several generated methods")
-        os.kill(app.pid, signal.SIGKILL)
-        recorder.finish()
+    with start_app("dynamic", env=STEADY) as app:
+        wait_until(lambda: app.cpu_seconds() > 1, "both callers to be compiled")
+        with start_recorder(path, "--pid", app.pid, duration="10m") as recorder:
+            recorder.wait_for_samples()
+            enough = app.cpu_seconds() + 2
+            wait_until(lambda: app.cpu_seconds() > enough, "several generated methods")
+            os.kill(app.pid, signal.SIGKILL)
+            recorder.finish()
     for letter in "AB":
         callers = report("callers", path, "--raw", "--focus", f"Dynamic{letter}(")["callers"]
         assert [f"Run{letter}" in caller["name"] for caller in callers] == [True]
@@ -137,7 +136,7 @@ def test_a_killed_recorder_leaves_no_session(runtime, moment, path):
 
 def test_a_target_that_freezes_before_the_stop_leaves_named_samples(path):
     with (
-        start_app("light") as app,
+        start_app("light", env=STEADY) as app,
         start_recorder(path, "--pid", app.pid, duration="10m") as recorder,
     ):
         recorder.wait_for_samples()
@@ -159,7 +158,7 @@ def on_small_disk(disk, size):
 
 
 def test_a_disk_that_fills_up_leaves_named_samples(path):
-    with start_app("blocked") as app:
+    with start_app("blocked", env=STEADY) as app:
         said = record(path, "--pid", app.pid, duration="10m", wrap=on_small_disk(path.parent, "1m"))
         assert "incomplete: writing the capture: No space left on device" in said
         wait_until(lambda: not app.is_traced(), "the session to end")

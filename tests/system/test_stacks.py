@@ -12,9 +12,6 @@ from product import AGENT, environment, fleetprof, report
 # These two call nearly every sample external, as if every thread were blocked.
 BROKEN_TYPE = ("9.0.4", "10.0.0")
 
-# Recompiling in the background costs a fixed time, which would dominate on a starved machine.
-STEADY = {"DOTNET_TieredCompilation": 0}
-
 on_each_runtime = pytest.mark.parametrize("runtime", dotnet.RUNTIMES)
 also_with_broken_type = pytest.mark.parametrize("runtime", [*dotnet.RUNTIMES, *BROKEN_TYPE])
 
@@ -39,7 +36,7 @@ def record(app, trace, seconds):
 
 def capture(directory, runtime, scenario, seconds=2):
     trace = directory / "cpu.nettrace"
-    with dotnet.start_app(scenario, runtime=runtime, env=STEADY) as app:
+    with dotnet.start_app(scenario, runtime=runtime, env=dotnet.STEADY) as app:
         record(app, trace, seconds)
     return trace
 
@@ -75,7 +72,7 @@ def warns(table, part):
 @also_with_broken_type
 def test_one_busy_thread_stands_out_from_fifty_blocked(tmp_path, runtime):
     trace = tmp_path / "cpu.nettrace"
-    with dotnet.start_app("blocked", runtime=runtime, env=STEADY) as app:
+    with dotnet.start_app("blocked", runtime=runtime, env=dotnet.STEADY) as app:
         record(app, tmp_path / "first.nettrace", 1)  # makes the runtime compile its tracing code
         readings = record(app, trace, 4)
 
