@@ -2,8 +2,10 @@ agent_deps = [dotnet, spec, wire, nanomsg]
 agent = declare_dependency(
   link_with: static_library(
     'agent',
+    'capture/recorder.c',
     'capture/runner.c',
     'capture/session.c',
+    'capture/trace.c',
     'daemon/daemon.c',
     'daemon/enrolment.c',
     'daemon/inventory.c',

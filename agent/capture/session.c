@@ -8,7 +8,7 @@
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 
-enum { TICK_MS = 20, QUIET_MS = 300, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
+enum { QUIET_MS = 300, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
 
 /*
  * The socket alone does not tell when a stream is over: a child that the target forks during the
@@ -34,7 +34,7 @@ static Error *wait_and_drain(void *context, int fd)
 {
     Session *session = context;
     struct pollfd watched[] = {{session->stream, POLLIN}, {fd, POLLIN}};
-    if (poll(watched, G_N_ELEMENTS(watched), TICK_MS) < 0 && errno != EINTR)
+    if (poll(watched, G_N_ELEMENTS(watched), SESSION_TICK_MS) < 0 && errno != EINTR)
         return error_errno("waiting for the process");
     if (session_is_open(session))
         TRY(drain(session));

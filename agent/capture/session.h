@@ -8,11 +8,12 @@
 #include "agent/target/target.h"
 #include "lib/spec/spec.h"
 
+enum { SESSION_TICK_MS = 20 };
+
 typedef struct {
     /** Takes the next bytes of the stream, and tells whether its end tag has come. */
     Error *(*consume)(void *context, const void *data, size_t size, bool *ret_ended);
-    /** Called after every wait, at least each 20 ms. An error ends whatever was being waited for.
-     */
+    /** Called after every wait. An error ends whatever was being waited for. */
     Error *(*tick)(void *context);
     void *context;
 } SessionHandler;

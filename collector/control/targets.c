@@ -154,6 +154,8 @@ Error *targets_label(const json_t *targets, const char *kind, const json_t *sett
         json_t *labels = json_object_get(json_array_get(targets, i), "labels");
         labels_set(labels, "kind", kind);
         labels_set(labels, "engine", json_get_text(settings, "engine"));
+        if (g_strcmp0(json_get_text(labels, "engine"), "auto") == 0)
+            json_object_del(labels, "engine"); /* the agent chooses, and ingest learns it */
         const char *name;
         json_t *value;
         json_object_foreach ((json_t *)extra, name, value) {

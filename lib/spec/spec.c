@@ -12,6 +12,8 @@ enum {
     MIN_BUFFER_MIB = 16,
     DEFAULT_BUFFER_MIB = 256,
     MAX_BUFFER_MIB = 4096,
+    DEFAULT_RATE_HZ = 99, /* not in step with timers that tick at 100 Hz */
+    MAX_RATE_HZ = 2000,
 };
 
 enum { LEVEL_INFORMATIONAL = 4, LEVEL_VERBOSE = 5 };
@@ -29,15 +31,15 @@ static const Provider cpu_providers[] = {
 };
 
 const CaptureKind capture_kinds[] = {
-    {"cpu", "where CPU time goes", cpu_providers},
+    {"cpu", "where CPU time goes", cpu_providers, "duration buffer engine rate"},
     {0},
 };
 
 const OptionSpec spec_options[] = {
     {"duration", "D", "how long to capture, from 1s to 10m (default 15s)"},
     {"buffer", "SIZE", "most memory the target may use for events, 16M to 4G (default 256M)"},
-    {"engine", "ENGINE", "auto or runtime: the .NET runtime's own sampler"},
-    {"rate", "HZ", "refused: the runtime's sampler has a fixed rate"},
+    {"engine", "ENGINE", "auto (default), kernel (perf_event) or runtime (.NET's own sampler)"},
+    {"rate", "HZ", "samples a second with the kernel engine, 1 to 2000 (default 99)"},
     {0},
 };
 
@@ -86,20 +88,34 @@ static Error *parse_buffer(const Options *options, CaptureSpec *spec)
     return NULL;
 }
 
+static const char *const engine_names[] = {"auto", "kernel", "runtime", NULL};
+
 static Error *parse_engine(const Options *options, CaptureSpec *spec)
 {
-    enum { AUTO, KERNEL, RUNTIME };
-    static const char *const engines[] = {"auto", "kernel", "runtime", NULL};
-    int engine = AUTO;
-    TRY(options_choice(options, "engine", engines, &engine));
-    if (engine == KERNEL)
-        return error_hint(error_new(ERROR_MISUSE, "this version has no kernel engine"),
-                          "leave --engine out, or use --engine runtime");
-    if (options_has(options, "rate"))
-        return error_hint(
-            error_new(ERROR_MISUSE, "--rate needs the kernel engine, which this version lacks"),
-            "the runtime engine samples about once a millisecond");
-    spec->engine = engines[RUNTIME];
+    int engine = ENGINE_AUTO;
+    int64_t rate_hz = DEFAULT_RATE_HZ;
+    TRY(options_choice(options, "engine", engine_names, &engine));
+    TRY(options_integer(options, "rate", 1, MAX_RATE_HZ, &rate_hz));
+    if (engine == ENGINE_RUNTIME && options_has(options, "rate"))
+        return error_hint(error_new(ERROR_MISUSE, "--rate needs the kernel engine"),
+                          "the runtime engine samples about once a millisecond");
+    spec->engine = engine;
+    spec->rate_hz = rate_hz;
+    return NULL;
+}
+
+bool kind_takes(const CaptureKind *kind, const char *option)
+{
+    g_auto(GStrv) taken = g_strsplit(kind->takes, " ", 0);
+    return g_strv_contains((const char *const *)taken, option);
+}
+
+static Error *refuse_foreign_options(const Options *options, const CaptureKind *kind)
+{
+    for (const OptionSpec *option = spec_options; option->name; option++)
+        if (options_has(options, option->name) && !kind_takes(kind, option->name))
+            return error_new(ERROR_MISUSE, "a capture of kind %s takes no --%s", kind->name,
+                             option->name);
     return NULL;
 }
 
@@ -107,6 +123,7 @@ Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret)
 {
     g_autoptr(CaptureSpec) spec = g_new0(CaptureSpec, 1);
     TRY(find_kind(kind, &spec->kind));
+    TRY(refuse_foreign_options(options, spec->kind));
     TRY(parse_duration(options, spec));
     TRY(parse_buffer(options, spec));
     TRY(parse_engine(options, spec));
@@ -119,9 +136,21 @@ void spec_free(CaptureSpec *spec)
     g_free(spec);
 }
 
+/* Takes `value`. */
+static void put_setting(json_t *settings, const CaptureSpec *spec, const char *name, char *value)
+{
+    if (kind_takes(spec->kind, name))
+        json_object_set_new(settings, name, json_text(value));
+    g_free(value);
+}
+
 json_t *spec_settings(const CaptureSpec *spec)
 {
-    g_autofree char *duration = duration_format(spec->duration_ms * NS_PER_MS);
-    g_autofree char *buffer = g_strdup_printf("%uM", spec->buffer_mib);
-    return json_pack("{ss ss ss}", "engine", spec->engine, "duration", duration, "buffer", buffer);
+    json_t *settings = json_object();
+    put_setting(settings, spec, "engine", g_strdup(engine_names[spec->engine]));
+    if (spec->engine != ENGINE_RUNTIME)
+        put_setting(settings, spec, "rate", g_strdup_printf("%u", spec->rate_hz));
+    put_setting(settings, spec, "duration", duration_format(spec->duration_ms * NS_PER_MS));
+    put_setting(settings, spec, "buffer", g_strdup_printf("%uM", spec->buffer_mib));
+    return settings;
 }

@@ -19,6 +19,7 @@ extern const Provider sampler_providers[];
 typedef struct {
     const char *name, *summary;
     const Provider *providers; /* ends with an empty row */
+    const char *takes;         /* which of spec_options, between spaces; others are refused */
 } CaptureKind;
 
 /** Ends with an empty row. */
@@ -30,12 +31,18 @@ extern const OptionSpec spec_options[];
 /** What `record` takes besides. */
 extern const OptionSpec record_options[];
 
+typedef enum { ENGINE_AUTO, ENGINE_KERNEL, ENGINE_RUNTIME } Engine;
+
 typedef struct {
     const CaptureKind *kind;
-    const char *engine; /* the one that will run, never "auto" */
+    Engine engine;
+    uint32_t rate_hz; /* of the kernel engine */
     int64_t duration_ms;
     uint32_t buffer_mib; /* the most that the target holds while the agent is not reading */
 } CaptureSpec;
+
+/** Whether the kind takes this one of spec_options. */
+bool kind_takes(const CaptureKind *kind, const char *option);
 
 /** Reads the spec_options among `options`, and ignores the rest. `kind` may be NULL. */
 Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret);

@@ -1,6 +1,7 @@
 # Each folder adds its targets to `fuzz_targets`, as 'folder/name': [dependencies].
 fuzz_targets = {}
-foreach part : ['base', 'wire', 'spec', 'profile', 'dotnet', 'formats', 'views', 'agent']
+foreach part : ['base', 'wire', 'spec', 'profile', 'symbols', 'dotnet', 'heap', 'formats',
+                'views', 'agent']
   if fs.exists(part / 'meson.build')
     subdir(part)
   endif

@@ -16,7 +16,7 @@ static void test_defaults(void **state)
     g_autoptr(json_t) settings = spec_settings(spec);
     assert_string_equal(spec->kind->name, "cpu");
     assert_int_equal(spec->duration_ms, 15000);
-    assert_string_equal(json_get_text(settings, "engine"), "runtime");
+    assert_string_equal(json_get_text(settings, "engine"), "auto");
     assert_string_equal(json_get_text(settings, "buffer"), "256M");
 }
 
@@ -41,8 +41,7 @@ static void test_bad_values_are_refused(void **state)
     assert_error(parse("cpu", "duration", "601s", &spec), ERROR_MISUSE, "from 1s to 600s");
     assert_error(parse("cpu", "buffer", "0", &spec), ERROR_MISUSE, "from 16M to 4096M");
     assert_error(parse("cpu", "buffer", "4096G", &spec), ERROR_MISUSE, "from 16M to 4096M");
-    assert_error(parse("cpu", "engine", "kernel", &spec), ERROR_MISUSE, "no kernel engine");
-    assert_error(parse("cpu", "rate", "99", &spec), ERROR_MISUSE, "needs the kernel engine");
+    assert_error(parse("cpu", "rate", "0", &spec), ERROR_MISUSE, "--rate");
     assert_null(spec);
 }
 

@@ -1,0 +1,21 @@
+#include "agent/capture/recorder.h"
+
+json_t *capture_describe(const Capture *capture, const char *engine)
+{
+    json_t *settings = spec_settings(capture->spec);
+    if (engine)
+        json_object_set_new(settings, "engine", json_text(engine));
+    if (g_strcmp0(engine, "runtime") == 0)
+        json_object_del(settings, "rate");
+    /* A copy, because Jansson marks the values that it is encoding, and these may be shared. */
+    return json_pack("{ss so* so}", "kind", capture->spec->kind->name, "labels",
+                     json_deep_copy(capture->labels), "settings", settings);
+}
+
+Error *recorder_choose(Capture *capture, const RecorderType **ret)
+{
+    if (capture->spec->engine == ENGINE_KERNEL)
+        return error_new(ERROR_FAILED, "this version has no kernel engine");
+    *ret = &trace_recorder;
+    return NULL;
+}

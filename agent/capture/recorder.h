@@ -1,0 +1,56 @@
+/*
+ * A recorder takes one sort of data from a target, and the runner decides when. The runner calls
+ * attach once; then for each file begin, pump until the file is due, stop and close. It also pumps
+ * between files. After a failure it calls only close, if a file is open, and free.
+ */
+#pragma once
+
+#include "agent/target/target.h"
+#include "lib/dotnet/writer.h"
+#include "lib/spec/spec.h"
+
+/* What a recorder knows of its capture. The runner owns it. */
+typedef struct {
+    const CaptureSpec *spec;
+    const Target *target;
+    const json_t *labels;
+    uint32_t rate_hz; /* for the next file: the spec's, unless the runner has backed off */
+    bool done;        /* a recorder sets it when the file is whole before its time is up */
+} Capture;
+
+/** Call it after every wait. An error ends whatever was being waited for. */
+Error *capture_tick(Capture *capture);
+
+/** Says, during `stop`, that recorded time ends here. */
+void capture_finishing(Capture *capture);
+
+/** The content of the CaptureStart event. `engine` is the one that runs, or NULL. */
+json_t *capture_describe(const Capture *capture, const char *engine);
+
+typedef struct {
+    /** Sets *ret_self first, so that `free` follows a failure too. */
+    Error *(*attach)(Capture *capture, void **ret_self);
+    Error *(*begin)(void *self, TraceSink sink);
+    /** Waits for a moment, takes what has come, and ticks. An error cuts the file short. */
+    Error *(*pump)(void *self);
+    Error *(*stop)(void *self);
+    /** Makes the file valid. `reason` says why it is incomplete, or is NULL. */
+    Error *(*close)(void *self, const char *reason);
+    /** The size of the latest file so far. */
+    uint64_t (*bytes)(const void *self);
+    void (*free)(void *self);
+
+    /**
+     * The CPU time that recording has cost so far outside the capture's own thread, in the target
+     * and in the agent. May be NULL.
+     */
+    int64_t (*cost_ns)(const void *self);
+    /** Why it is too costly to run without pauses, or NULL. May itself be NULL. */
+    const char *(*needs_bursts)(const void *self);
+} RecorderType;
+
+/** Copies an EventPipe session: the runtime engine, and the kinds made of runtime events. */
+extern const RecorderType trace_recorder;
+
+/** The recorder for the capture's kind, engine and target. */
+Error *recorder_choose(Capture *capture, const RecorderType **ret);

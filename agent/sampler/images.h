@@ -1,0 +1,25 @@
+/*
+ * The images of the files that targets have mapped, shared by all captures, and the kernel's
+ * symbols. A target's files are parsed only in a helper process without privileges. Safe in any
+ * thread. Tables that nobody holds are kept only up to a small limit.
+ */
+#pragma once
+
+#include "agent/target/procfs.h"
+#include "lib/symbols/image.h"
+
+/* An executable mapping, as /proc/PID/maps and perf_event describe it. */
+typedef struct {
+    uint64_t start, end, offset;
+    uint64_t device, inode;
+    const char *path; /* as the process sees it; or "[vdso]" */
+} MappedFile;
+
+/**
+ * Blocks while the helper runs, the first time for each file. Fails, and remembers that, for a file
+ * that is gone, is no ELF file for this machine, or is malformed.
+ */
+Error *images_find(const Proc *proc, const MappedFile *file, Image **ret);
+
+/** The kernel's functions, by address instead of offset. It has no rules. Fails when hidden. */
+Error *images_find_kernel(Image **ret);
