@@ -32,6 +32,9 @@ static const Provider cpu_providers[] = {
 
 const CaptureKind capture_kinds[] = {
     {"cpu", "where CPU time goes", cpu_providers, "duration buffer engine rate"},
+    {"heap", "the object graph, without field values", .takes = "buffer max-nodes force",
+     .pauses = true},
+    {"dump", "a process dump; sensitive", .takes = "dump-type force", .pauses = true},
     {0},
 };
 
@@ -40,6 +43,9 @@ const OptionSpec spec_options[] = {
     {"buffer", "SIZE", "most memory the target may use for events, 16M to 4G (default 256M)"},
     {"engine", "ENGINE", "auto (default), kernel (perf_event) or runtime (.NET's own sampler)"},
     {"rate", "HZ", "samples a second with the kernel engine, 1 to 2000 (default 99)"},
+    {"max-nodes", "N", "heap: keep at most N objects (default: all)"},
+    {"dump-type", "TYPE", "dump: mini, triage, with-heap (default) or full"},
+    {"force", NULL, "heap, dump: go ahead although memory or disk space looks too short"},
     {0},
 };
 
@@ -127,6 +133,7 @@ Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret)
     TRY(parse_duration(options, spec));
     TRY(parse_buffer(options, spec));
     TRY(parse_engine(options, spec));
+    TRY(pause_spec_parse(options, &spec->pause));
     *ret = g_steal_pointer(&spec);
     return NULL;
 }
@@ -152,5 +159,7 @@ json_t *spec_settings(const CaptureSpec *spec)
         put_setting(settings, spec, "rate", g_strdup_printf("%u", spec->rate_hz));
     put_setting(settings, spec, "duration", duration_format(spec->duration_ms * NS_PER_MS));
     put_setting(settings, spec, "buffer", g_strdup_printf("%uM", spec->buffer_mib));
+    if (spec->kind->pauses)
+        pause_spec_settings(&spec->pause, spec->kind->name, settings);
     return settings;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/base/options.h"
+#include "lib/spec/pause.h"
 
 /** An EventPipe provider to enable. */
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     const char *name, *summary;
     const Provider *providers; /* ends with an empty row */
     const char *takes;         /* which of spec_options, between spaces; others are refused */
+    bool pauses;               /* stops the target, and ends by itself */
 } CaptureKind;
 
 /** Ends with an empty row. */
@@ -39,6 +41,7 @@ typedef struct {
     uint32_t rate_hz; /* of the kernel engine */
     int64_t duration_ms;
     uint32_t buffer_mib; /* the most that the target holds while the agent is not reading */
+    PauseSpec pause;
 } CaptureSpec;
 
 /** Whether the kind takes this one of spec_options. */
