@@ -80,13 +80,13 @@ Error *session_stop(Session *session, const Turn *turn)
     TRY(turn_send(turn, command, &fd));
 
     /* The reply says nothing that the end of the stream does not. */
-    int64_t asked_ms = monotonic_ms();
+    int64_t asked_ms = monotonic_ms(), patience_ms = session->target->patience_ms;
     while (session_is_open(session)) {
-        if (monotonic_ms() > MAX(asked_ms, session->heard_ms) + TARGET_SILENCE_MS)
+        if (monotonic_ms() > MAX(asked_ms, session->heard_ms) + patience_ms)
             return target_silence(session->target);
-        if (monotonic_ms() > asked_ms + MAX_STOP_MS)
+        if (monotonic_ms() > asked_ms + MAX(MAX_STOP_MS, patience_ms))
             return error_new(ERROR_TIMEOUT, "timed out: the trace went on for %ds after the stop",
-                             MAX_STOP_MS / 1000);
+                             (int)(MAX(MAX_STOP_MS, patience_ms) / 1000));
         TRY(session_pump(session));
     }
     return NULL;

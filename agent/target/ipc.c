@@ -19,17 +19,17 @@ static const struct {
     {0x80131386, "it speaks another version of the protocol"},
 };
 
-static GByteArray *message_new(uint8_t command, const GByteArray *payload)
+GByteArray *ipc_message(uint8_t set, uint8_t command, const GByteArray *payload)
 {
     g_assert(IPC_HEADER_BYTES + payload->len <= UINT16_MAX);
     GByteArray *message = g_byte_array_new();
     g_byte_array_append(message, (const uint8_t *)magic, sizeof(magic));
     append_little_endian(message, IPC_HEADER_BYTES + payload->len, 2);
-    g_byte_array_append(message, (const uint8_t[]){SET_EVENTPIPE, command, 0, 0}, 4);
+    g_byte_array_append(message, (const uint8_t[]){set, command, 0, 0}, 4);
     return g_byte_array_append(message, payload->data, payload->len);
 }
 
-static void append_counted_string(GByteArray *out, const char *text)
+void ipc_append_string(GByteArray *out, const char *text)
 {
     g_autoptr(GByteArray) units = g_byte_array_new();
     append_utf16(units, text);
@@ -51,17 +51,17 @@ GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib)
     for (size_t i = 0; i < count; i++) {
         append_little_endian(payload, providers[i].keywords, 8);
         append_little_endian(payload, providers[i].level, 4);
-        append_counted_string(payload, providers[i].name);
+        ipc_append_string(payload, providers[i].name);
         append_little_endian(payload, 0, 4); /* no arguments */
     }
-    return message_new(COLLECT_TRACING, payload);
+    return ipc_message(SET_EVENTPIPE, COLLECT_TRACING, payload);
 }
 
 GByteArray *ipc_stop_tracing(uint64_t session_id)
 {
     g_autoptr(GByteArray) payload = g_byte_array_new();
     append_little_endian(payload, session_id, 8);
-    return message_new(STOP_TRACING, payload);
+    return ipc_message(SET_EVENTPIPE, STOP_TRACING, payload);
 }
 
 Error *ipc_reply_size(Cursor reply, size_t *ret)

@@ -9,6 +9,10 @@
 
 enum { IPC_HEADER_BYTES = 20 };
 
+/** Any command, from its set, its id and its payload. */
+GByteArray *ipc_message(uint8_t set, uint8_t command, const GByteArray *payload);
+void ipc_append_string(GByteArray *payload, const char *text);
+
 /** Starts a session that ends with a rundown. Its trace follows the reply on the connection. */
 GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib);
 

@@ -32,6 +32,7 @@ Error *target_open(pid_t pid, uint64_t start_ticks, Target **ret)
                          pid);
     TRY(process_check(process));
     target->socket = g_steal_pointer(&process->socket);
+    target->patience_ms = TARGET_SILENCE_MS;
     *ret = g_steal_pointer(&target);
     return NULL;
 }
@@ -58,7 +59,7 @@ Error *target_silence(const Target *target)
     bool stopped =
         proc_read_stat(target->proc->fd, "stat", &stat) && g_ascii_toupper(stat.state) == 'T';
     Error *error = error_new(ERROR_TIMEOUT, "timed out: the process did not answer for %ds%s",
-                             TARGET_SILENCE_MS / 1000,
+                             (int)(target->patience_ms / 1000),
                              stopped ? ", and is stopped by a signal or debugger" : "");
     if (stopped)
         return error_hint(error, "resume it with: kill -CONT %d", target->proc->pid);
@@ -77,7 +78,7 @@ static bool is_first(const Turn *turn)
             first = other;
     }
     G_UNLOCK(turns);
-    return first == turn;
+    return first && first->target == turn->target;
 }
 
 Error *target_await_turn(const Target *target, Waiter waiter, Turn **ret)
@@ -149,7 +150,7 @@ Error *turn_send(const Turn *turn, const GByteArray *command, int *ret_fd)
 
 static Error *receive_up_to(const Turn *turn, int fd, Waiter waiter, size_t size, GByteArray *reply)
 {
-    int64_t deadline_ms = monotonic_ms() + TARGET_SILENCE_MS;
+    int64_t deadline_ms = monotonic_ms() + turn->target->patience_ms;
     while (reply->len < size) {
         uint8_t chunk[64];
         ssize_t got = read(fd, chunk, MIN(sizeof(chunk), size - reply->len));
@@ -165,12 +166,17 @@ static Error *receive_up_to(const Turn *turn, int fd, Waiter waiter, size_t size
     return NULL;
 }
 
-Error *turn_receive(const Turn *turn, int fd, Waiter waiter, uint64_t *ret_session_id)
+Error *turn_receive_reply(const Turn *turn, int fd, Waiter waiter, GByteArray *reply)
 {
-    g_autoptr(GByteArray) reply = g_byte_array_new();
     size_t size = IPC_HEADER_BYTES;
     TRY(receive_up_to(turn, fd, waiter, size, reply));
     TRY(ipc_reply_size(cursor_over(reply->data, reply->len, 0), &size));
-    TRY(receive_up_to(turn, fd, waiter, size, reply));
+    return receive_up_to(turn, fd, waiter, size, reply);
+}
+
+Error *turn_receive(const Turn *turn, int fd, Waiter waiter, uint64_t *ret_session_id)
+{
+    g_autoptr(GByteArray) reply = g_byte_array_new();
+    TRY(turn_receive_reply(turn, fd, waiter, reply));
     return ipc_reply_session(cursor_over(reply->data, reply->len, 0), ret_session_id);
 }

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     Proc *proc;
     char *socket;
+    int64_t patience_ms; /* TARGET_SILENCE_MS, unless its commands pause the process */
 } Target;
 
 /** Fails, naming the cause, unless this very process is alive and can be captured. */
@@ -32,7 +33,7 @@ bool target_is_alive(const Target *target);
 /** The error for a target that has been silent for too long. */
 MUST_USE NEVER_NULL Error *target_silence(const Target *target);
 
-/* The right to send commands, until it is freed. */
+/* The right to send commands, until it is freed. A Target that has it gets more at once. */
 typedef struct Turn Turn;
 
 Error *target_await_turn(const Target *target, Waiter waiter, Turn **ret);
@@ -41,6 +42,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, turn_free)
 
 /** Sends a command on a new connection, which does not block. */
 Error *turn_send(const Turn *turn, const GByteArray *command, int *ret_fd);
+
+/** Appends any whole reply to the empty `reply`. */
+Error *turn_receive_reply(const Turn *turn, int fd, Waiter waiter, GByteArray *reply);
 
 /** Reads the reply to a tracing command, and nothing of what follows it. */
 Error *turn_receive(const Turn *turn, int fd, Waiter waiter, uint64_t *ret_session_id);
