@@ -15,6 +15,7 @@ agent = declare_dependency(
     'daemon/spool.c',
     'daemon/uploader.c',
     'record.c',
+    'sampler/access.c',
     'target/cpu_times.c',
     'target/identity.c',
     'target/ipc.c',
