@@ -7,9 +7,12 @@ json_t *capture_describe(const Capture *capture, const char *engine)
         json_object_set_new(settings, "engine", json_text(engine));
     if (g_strcmp0(engine, "runtime") == 0)
         json_object_del(settings, "rate");
+    json_t *providers = json_array();
+    for (const Provider *given = capture->spec->given->rows; given->name; given++)
+        json_array_append_new(providers, json_text(given->name));
     /* A copy, because Jansson marks the values that it is encoding, and these may be shared. */
-    return json_pack("{ss so* so}", "kind", capture->spec->kind->name, "labels",
-                     json_deep_copy(capture->labels), "settings", settings);
+    return json_pack("{ss so* so so}", "kind", capture->spec->kind->name, "labels",
+                     json_deep_copy(capture->labels), "settings", settings, "providers", providers);
 }
 
 Error *recorder_choose(Capture *capture, const RecorderType **ret)

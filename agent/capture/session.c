@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "agent/target/ipc.h"
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 
@@ -52,14 +51,14 @@ Error *session_await_turn(Session *session, Turn **ret)
 }
 
 Error *session_start(const Target *target, const Provider *providers, uint32_t buffer_mib,
-                     SessionHandler handler, Session **ret)
+                     Rundown rundown, SessionHandler handler, Session **ret)
 {
     g_autoptr(Session) session = g_new(Session, 1);
     *session = (Session){target, handler, .stream = -1};
     g_autoptr(Turn) turn = NULL;
     TRY(session_await_turn(session, &turn));
 
-    g_autoptr(GByteArray) command = ipc_start_tracing(providers, buffer_mib);
+    g_autoptr(GByteArray) command = ipc_start_tracing(providers, buffer_mib, rundown);
     AUTO_FD fd = -1;
     session->asked_ns = g_get_monotonic_time() * NS_PER_US;
     TRY(turn_send(turn, command, &fd));

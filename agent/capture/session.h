@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "agent/target/ipc.h"
 #include "agent/target/target.h"
-#include "lib/spec/spec.h"
 
 enum { SESSION_TICK_MS = 20 };
 
@@ -27,9 +27,9 @@ typedef struct {
     int64_t heard_ms; /* when the stream last gave bytes */
 } Session;
 
-/** A quiet session would outlive a closed stream, so `providers` must give events steadily. */
+/** `providers` must not be empty. */
 Error *session_start(const Target *target, const Provider *providers, uint32_t buffer_mib,
-                     SessionHandler handler, Session **ret);
+                     Rundown rundown, SessionHandler handler, Session **ret);
 
 static inline bool session_is_open(const Session *session)
 {

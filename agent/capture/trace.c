@@ -16,6 +16,8 @@ typedef struct {
     int64_t poll_ticks; /* of the poll under way */
 } Trace;
 
+static const Provider sampler_providers[] = {{PROVIDER_SAMPLER, 0, LEVEL_INFORMATIONAL}, {0}};
+
 static int64_t monotonic_ns(void)
 {
     return g_get_monotonic_time() * NS_PER_US;
@@ -69,7 +71,7 @@ static Error *take_spare_rundown(Trace *trace)
     trace->spare = spare_rundown_new();
     g_autoptr(Session) session = NULL;
     TRY(session_start(trace->capture->target, sampler_providers, trace->capture->spec->buffer_mib,
-                      (SessionHandler){consume_spare, tick, trace}, &session));
+                      WITH_RUNDOWN, (SessionHandler){consume_spare, tick, trace}, &session));
     g_autoptr(Turn) turn = NULL;
     TRY(session_await_turn(session, &turn));
     return session_stop(session, turn);
@@ -124,7 +126,11 @@ static Error *begin(void *self, TraceSink sink)
     TRY(take_spare_rundown(trace));
     g_autoptr(json_t) start = capture_describe(capture, "runtime");
     trace->writer = trace_writer_new(sink, start, g_steal_pointer(&trace->spare));
-    TRY(session_start(capture->target, capture->spec->kind->providers, capture->spec->buffer_mib,
+    g_autoptr(ProviderList) providers = provider_list_new();
+    TRY(provider_list_add_all(providers, capture->spec->providers->rows));
+    if (capture->spec->samples_stacks)
+        TRY(provider_list_add_all(providers, sampler_providers));
+    TRY(session_start(capture->target, providers->rows, capture->spec->buffer_mib, WITH_RUNDOWN,
                       (SessionHandler){consume_trace, tick, trace}, &trace->session));
     TRY(align_clocks(trace));
     trace->cpu_times = cpu_times_new(capture->target->proc);

@@ -5,7 +5,7 @@
 static const char magic[14] = "DOTNET_IPC_V1";
 
 enum { SET_EVENTPIPE = 0x02, SET_SERVER = 0xff };
-enum { STOP_TRACING = 0x01, COLLECT_TRACING = 0x02, REPLY_OK = 0x00, REPLY_ERROR = 0xff };
+enum { STOP_TRACING = 0x01, COLLECT_TRACING_2 = 0x03, REPLY_OK = 0x00, REPLY_ERROR = 0xff };
 enum { FORMAT_NETTRACE = 1 };
 
 static const struct {
@@ -37,7 +37,7 @@ void ipc_append_string(GByteArray *out, const char *text)
     g_byte_array_append(out, units->data, units->len);
 }
 
-GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib)
+GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib, Rundown rundown)
 {
     g_assert(buffer_mib > 0); /* 0 crashes .NET 6 to 9 */
     size_t count = 0;
@@ -47,14 +47,18 @@ GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib)
     g_autoptr(GByteArray) payload = g_byte_array_new();
     append_little_endian(payload, buffer_mib, 4);
     append_little_endian(payload, FORMAT_NETTRACE, 4);
+    append_little_endian(payload, rundown == WITH_RUNDOWN, 1);
     append_little_endian(payload, count, 4);
     for (size_t i = 0; i < count; i++) {
         append_little_endian(payload, providers[i].keywords, 8);
         append_little_endian(payload, providers[i].level, 4);
         ipc_append_string(payload, providers[i].name);
-        append_little_endian(payload, 0, 4); /* no arguments */
+        if (providers[i].arguments)
+            ipc_append_string(payload, providers[i].arguments);
+        else
+            append_little_endian(payload, 0, 4);
     }
-    return ipc_message(SET_EVENTPIPE, COLLECT_TRACING, payload);
+    return ipc_message(SET_EVENTPIPE, COLLECT_TRACING_2, payload);
 }
 
 GByteArray *ipc_stop_tracing(uint64_t session_id)

@@ -13,8 +13,11 @@ enum { IPC_HEADER_BYTES = 20 };
 GByteArray *ipc_message(uint8_t set, uint8_t command, const GByteArray *payload);
 void ipc_append_string(GByteArray *payload, const char *text);
 
-/** Starts a session that ends with a rundown. Its trace follows the reply on the connection. */
-GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib);
+/* Whether a session ends with a list of all code, which names the addresses in its stacks. */
+typedef enum { WITHOUT_RUNDOWN, WITH_RUNDOWN } Rundown;
+
+/** Starts a session. Its trace follows the reply on the connection. */
+GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib, Rundown rundown);
 
 GByteArray *ipc_stop_tracing(uint64_t session_id);
 

@@ -37,6 +37,8 @@ Error *request_job(const Request *request, JobRequest *asked)
     TRY(options_add_json(options, OPTION_GROUPS(spec_options),
                          json_object_get(request->body, "options")));
     TRY(spec_parse(asked->kind, options, &spec));
+    if (!is_admin(request) && spec->given->count > 0)
+        return error_new(ERROR_FORBIDDEN, "only an admin may add providers to a capture");
     asked->duration_ms = spec->duration_ms;
     asked->settings = spec_settings(spec);
     asked->labels = json_object_get(request->body, "labels");

@@ -8,7 +8,8 @@
 #define AGENT_PROVIDER "FleetProf-Agent"
 
 /**
- * Once, when sampling has begun. One string field, Json: {"kind", "labels", "settings"}.
+ * Once, when sampling has begun. One string field, Json: {"kind", "labels", "settings",
+ * "providers"}, the last being the names given with --provider.
  */
 #define AGENT_EVENT_START "CaptureStart"
 
@@ -25,6 +26,22 @@
  * process's CPU time, exited threads included. The last poll comes just before sampling stops.
  */
 #define AGENT_EVENT_PROCESS_CPU "ProcessCpu"
+
+/**
+ * The process as /proc shows it, at each --interval and at both ends of the capture. Every field is
+ * a UInt64, and UINT64_MAX when it could not be read. The first four are levels, and the others
+ * totals since the process began. ReadBytes and WrittenBytes count storage only.
+ */
+#define AGENT_EVENT_PROC_COUNTERS "ProcCounters"
+#define AGENT_PROC_COUNTER_FIELDS                                                                  \
+    "ResidentBytes", "SwappedBytes", "Threads", "OpenFiles", "UserCpuNs", "SystemCpuNs",           \
+        "MinorFaults", "MajorFaults", "ReadBytes", "WrittenBytes"
+
+/**
+ * A line that a launched command wrote with Debug.Write or Trace.Write, or to stderr. Field: String
+ * Text. Its thread is not known.
+ */
+#define AGENT_EVENT_DEBUG_OUTPUT "DebugOutput"
 
 /**
  * Last. One string field, Json: {"complete": bool, "reason": text for people or null}. A trace

@@ -1,4 +1,15 @@
 spec = declare_dependency(
-  link_with: static_library('spec', 'cadence.c', 'cron.c', 'pause.c', 'retention.c', 'spec.c', dependencies: base),
+  link_with: static_library(
+    'spec',
+    'cadence.c',
+    'catalogue.c',
+    'cron.c',
+    'pause.c',
+    'provider.c',
+    'retention.c',
+    'spec.c',
+    'tracing.c',
+    dependencies: base,
+  ),
   dependencies: base,
 )

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/units.h"
+#include "lib/spec/tracing.h"
 
 enum {
     DEFAULT_DURATION_S = 15,
@@ -16,22 +17,54 @@ enum {
     MAX_RATE_HZ = 2000,
 };
 
-enum { LEVEL_INFORMATIONAL = 4, LEVEL_VERBOSE = 5 };
-enum { KEYWORD_LOADER = 0x8, KEYWORD_JIT = 0x10 };
+enum { MAX_DAYS = 30, S_PER_DAY = 86400 };
 
-#define SAMPLER "Microsoft-DotNETCore-SampleProfiler"
+static const Provider no_providers[] = {{0}};
+static const Provider cpu_providers[] = {{PROVIDER_RUNTIME, KEYWORDS_CODE, LEVEL_VERBOSE}, {0}};
+static const Provider gc_providers[] = {{PROVIDER_RUNTIME, KEYWORD_GC, LEVEL_INFORMATIONAL}, {0}};
 
-const Provider sampler_providers[] = {{SAMPLER, 0, LEVEL_INFORMATIONAL}, {0}};
+/* .NET 10 samples at random in place of ticking, and older runtimes ignore the keyword. */
+static const Provider alloc_providers[] = {
+    {PROVIDER_RUNTIME, KEYWORDS_CODE | KEYWORD_GC | KEYWORD_ALLOCATION_SAMPLING, LEVEL_VERBOSE},
+    {0},
+};
 
-static const Provider cpu_providers[] = {
-    {SAMPLER, 0, LEVEL_INFORMATIONAL},
-    /* Addresses are reused, so names need the time at which code came and went. */
-    {"Microsoft-Windows-DotNETRuntime", KEYWORD_LOADER | KEYWORD_JIT, LEVEL_VERBOSE},
+static const Provider exception_providers[] = {
+    {PROVIDER_RUNTIME, KEYWORDS_CODE | KEYWORD_EXCEPTION, LEVEL_VERBOSE},
+    {0},
+};
+
+static const Provider contention_providers[] = {
+    {PROVIDER_RUNTIME, KEYWORDS_CODE | KEYWORD_CONTENTION, LEVEL_VERBOSE},
+    {0},
+};
+
+static const Provider timeline_providers[] = {
+    {PROVIDER_RUNTIME,
+     KEYWORDS_CODE | KEYWORD_GC | KEYWORD_CONTENTION | KEYWORD_EXCEPTION | KEYWORD_WAIT_HANDLE,
+     LEVEL_VERBOSE},
+    /* TaskTransfer+Tasks+TaskStops+TasksFlowActivityIds+AsyncMethod */
+    {PROVIDER_TASKS, 0x1c3, LEVEL_VERBOSE},
+    {PROVIDER_HOSTING, UINT64_MAX, LEVEL_INFORMATIONAL},
+    /* FormattedMessage, for what the program logs anyway */
+    {PROVIDER_LOGGING, 0x4, LEVEL_VERBOSE, "FilterSpecs=UseAppFilters"},
     {0},
 };
 
 const CaptureKind capture_kinds[] = {
-    {"cpu", "where CPU time goes", cpu_providers, "duration buffer engine rate"},
+    {"cpu", "where CPU time goes", cpu_providers, TRACE_OPTIONS " engine rate",
+     .samples_stacks = true},
+    {"timeline", "what each thread did when, with GC, JIT, locks, exceptions, tasks and logs",
+     timeline_providers, TRACE_OPTIONS " engine rate", "timeline", .samples_stacks = true},
+    {"gc", "garbage collections only; cheap enough for days", gc_providers, TRACE_OPTIONS, "gc",
+     .lasts_days = true},
+    {"alloc", "managed allocations by stack and type", alloc_providers,
+     TRACE_OPTIONS " all-allocations"},
+    {"exceptions", "every exception thrown", exception_providers, TRACE_OPTIONS, "exceptions"},
+    {"contention", "every wait for a lock", contention_providers, TRACE_OPTIONS},
+    {"counters", "EventCounters, Meters and /proc at an interval", no_providers,
+     TRACE_OPTIONS " counters", "counters", .lasts_days = true},
+    {"events", "the events of any providers", no_providers, TRACE_OPTIONS, "events"},
     {"heap", "the object graph, without field values", .takes = "buffer max-nodes force",
      .pauses = true},
     {"dump", "a process dump; sensitive", .takes = "dump-type force", .pauses = true},
@@ -39,10 +72,15 @@ const CaptureKind capture_kinds[] = {
 };
 
 const OptionSpec spec_options[] = {
-    {"duration", "D", "how long to capture, from 1s to 10m (default 15s)"},
+    {"duration", "D", "how long to capture: 1s to 10m, gc and counters to 30d (default 15s)"},
     {"buffer", "SIZE", "most memory the target may use for events, 16M to 4G (default 256M)"},
     {"engine", "ENGINE", "auto (default), kernel (perf_event) or runtime (.NET's own sampler)"},
     {"rate", "HZ", "samples a second with the kernel engine, 1 to 2000 (default 99)"},
+    {"provider", "PROVIDER", "also record NAME[:KEYWORDS[:LEVEL[:ARGS]]]; see 'providers'",
+     .repeats = true},
+    {"interval", "D", "log counters this often, 100ms to 1h (kind counters: 1s by default)"},
+    {"counters", "NAME", "counters: also read this Meter or EventSource", .repeats = true},
+    {"all-allocations", NULL, "alloc: record every allocation of a launched command"},
     {"max-nodes", "N", "heap: keep at most N objects (default: all)"},
     {"dump-type", "TYPE", "dump: mini, triage, with-heap (default) or full"},
     {"force", NULL, "heap, dump: go ahead although memory or disk space looks too short"},
@@ -57,16 +95,22 @@ const OptionSpec record_options[] = {
     {0},
 };
 
+const CaptureKind *kind_find(const char *name)
+{
+    for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
+        if (g_strcmp0(name, kind->name) == 0)
+            return kind;
+    return NULL;
+}
+
 static Error *find_kind(const char *name, const CaptureKind **ret)
 {
+    *ret = kind_find(name);
+    if (*ret)
+        return NULL;
     g_autoptr(GString) known = g_string_new(NULL);
-    for (const CaptureKind *kind = capture_kinds; kind->name; kind++) {
-        if (g_strcmp0(name, kind->name) == 0) {
-            *ret = kind;
-            return NULL;
-        }
+    for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
         g_string_append_printf(known, "%s%s", known->len ? ", " : "", kind->name);
-    }
     Error *error = name ? error_new(ERROR_MISUSE, "unknown capture kind '%s'", name)
                         : error_new(ERROR_MISUSE, "the kind of capture is missing");
     return error_hint(error, "the kinds are: %s", known->str);
@@ -76,10 +120,14 @@ static Error *parse_duration(const Options *options, CaptureSpec *spec)
 {
     int64_t ns = DEFAULT_DURATION_S * NS_PER_S;
     TRY(options_duration(options, "duration", &ns));
-    if (ns < MIN_DURATION_S * NS_PER_S || ns > MAX_DURATION_S * NS_PER_S)
-        return error_new(ERROR_MISUSE, "--duration must be from %ds to %ds, not '%s'",
-                         MIN_DURATION_S, MAX_DURATION_S, options_text(options, "duration"));
-    spec->duration_ms = ns / NS_PER_MS;
+    bool lasts_days = spec->kind->lasts_days && !spec->samples_stacks && !spec->walks_heap;
+    int64_t max_s = lasts_days ? MAX_DAYS * S_PER_DAY : MAX_DURATION_S;
+    if (ns < MIN_DURATION_S * NS_PER_S || ns > max_s * NS_PER_S)
+        return error_new(ERROR_MISUSE, "--duration must be from %ds to %d%c, not '%s'",
+                         MIN_DURATION_S, lasts_days ? MAX_DAYS : MAX_DURATION_S,
+                         lasts_days ? 'd' : 's', options_text(options, "duration"));
+    spec->until_exit = spec->launched && !options_has(options, "duration");
+    spec->duration_ms = (spec->until_exit ? INT64_MAX : ns) / NS_PER_MS;
     return NULL;
 }
 
@@ -125,11 +173,13 @@ static Error *refuse_foreign_options(const Options *options, const CaptureKind *
     return NULL;
 }
 
-Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret)
+static Error *parse(const char *kind, const Options *options, bool launched, CaptureSpec **ret)
 {
     g_autoptr(CaptureSpec) spec = g_new0(CaptureSpec, 1);
+    spec->launched = launched;
     TRY(find_kind(kind, &spec->kind));
     TRY(refuse_foreign_options(options, spec->kind));
+    TRY(tracing_parse(options, spec));
     TRY(parse_duration(options, spec));
     TRY(parse_buffer(options, spec));
     TRY(parse_engine(options, spec));
@@ -138,8 +188,23 @@ Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret)
     return NULL;
 }
 
+Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret)
+{
+    return parse(kind, options, false, ret);
+}
+
+Error *spec_parse_launch(const char *kind, const Options *options, CaptureSpec **ret)
+{
+    return parse(kind, options, true, ret);
+}
+
 void spec_free(CaptureSpec *spec)
 {
+    if (!spec)
+        return;
+    provider_list_free(spec->providers);
+    provider_list_free(spec->given);
+    g_free(spec->counters);
     g_free(spec);
 }
 
@@ -157,9 +222,11 @@ json_t *spec_settings(const CaptureSpec *spec)
     put_setting(settings, spec, "engine", g_strdup(engine_names[spec->engine]));
     if (spec->engine != ENGINE_RUNTIME)
         put_setting(settings, spec, "rate", g_strdup_printf("%u", spec->rate_hz));
-    put_setting(settings, spec, "duration", duration_format(spec->duration_ms * NS_PER_MS));
+    if (!spec->until_exit)
+        put_setting(settings, spec, "duration", duration_format(spec->duration_ms * NS_PER_MS));
     put_setting(settings, spec, "buffer", g_strdup_printf("%uM", spec->buffer_mib));
     if (spec->kind->pauses)
         pause_spec_settings(&spec->pause, spec->kind->name, settings);
+    tracing_describe(spec, settings);
     return settings;
 }

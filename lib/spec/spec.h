@@ -6,23 +6,21 @@
 
 #include "lib/base/options.h"
 #include "lib/spec/pause.h"
-
-/** An EventPipe provider to enable. */
-typedef struct {
-    const char *name;
-    uint64_t keywords;
-    uint32_t level;
-} Provider;
-
-/** The runtime's sampler alone; ends with an empty row. */
-extern const Provider sampler_providers[];
+#include "lib/spec/provider.h"
 
 typedef struct {
     const char *name, *summary;
-    const Provider *providers; /* ends with an empty row */
-    const char *takes;         /* which of spec_options, between spaces; others are refused */
-    bool pauses;               /* stops the target, and ends by itself */
+    /* Its runtime events, without the sample profiler; NULL for a kind that is no trace. */
+    const Provider *providers;
+    const char *takes;   /* which of spec_options, between spaces; others are refused */
+    const char *view;    /* prints its report; NULL means top */
+    bool pauses;         /* stops the target, and ends by itself */
+    bool samples_stacks; /* with one engine or the other */
+    bool lasts_days;     /* so cheap that it may; it has no stacks, and so needs no rundown */
 } CaptureKind;
+
+/** What every trace kind takes. */
+#define TRACE_OPTIONS "duration buffer provider interval"
 
 /** Ends with an empty row. */
 extern const CaptureKind capture_kinds[];
@@ -42,13 +40,31 @@ typedef struct {
     int64_t duration_ms;
     uint32_t buffer_mib; /* the most that the target holds while the agent is not reading */
     PauseSpec pause;
+    bool launched;   /* the process is started for the capture */
+    bool until_exit; /* and has no --duration; duration_ms is then out of reach */
+
+    /* The runtime events to record: the kind's and the user's, without the sample profiler. */
+    ProviderList *providers;
+    ProviderList *given; /* by --provider */
+    char *counters;      /* given by --counters, between commas; or NULL */
+    int64_t interval_ms; /* between readings of /proc counters; 0 for none */
+    bool samples_stacks; /* the kind does, or --provider named the sample profiler */
+    bool needs_rundown;  /* its events have stacks that will need names */
+    bool walks_heap;     /* a provider's keywords do, so the rules for kind heap apply as well */
+    bool all_allocations;
 } CaptureSpec;
+
+/** NULL when there is no such kind. */
+const CaptureKind *kind_find(const char *name);
 
 /** Whether the kind takes this one of spec_options. */
 bool kind_takes(const CaptureKind *kind, const char *option);
 
 /** Reads the spec_options among `options`, and ignores the rest. `kind` may be NULL. */
 Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret);
+
+/** The same, for a process that is started for the capture. */
+Error *spec_parse_launch(const char *kind, const Options *options, CaptureSpec **ret);
 
 void spec_free(CaptureSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CaptureSpec, spec_free)

@@ -6,10 +6,12 @@
 
 static void test_start_is_encoded_as_the_protocol_says(void **state)
 {
-    static const char wanted[] = MAGIC "\x3a\0\2\2\0\0"
-                                       "\x10\0\0\0\1\0\0\0\1\0\0\0"
-                                       "\x18\0\0\0\0\0\0\0\5\0\0\0\3\0\0\0R\0T\0\0\0\0\0\0\0";
-    g_autoptr(GByteArray) message = ipc_start_tracing((Provider[]){{"RT", 0x18, 5}, {0}}, 16);
+    static const char wanted[] = MAGIC "\x43\0\2\3\0\0"
+                                       "\x10\0\0\0\1\0\0\0\1\1\0\0\0"
+                                       "\x18\0\0\0\0\0\0\0\5\0\0\0\3\0\0\0R\0T\0\0\0"
+                                       "\4\0\0\0k\0=\0v\0\0\0";
+    g_autoptr(GByteArray) message =
+        ipc_start_tracing((Provider[]){{"RT", 0x18, 5, "k=v"}, {0}}, 16, WITH_RUNDOWN);
     assert_int_equal(message->len, sizeof(wanted) - 1);
     assert_memory_equal(message->data, wanted, message->len);
 }
