@@ -1,6 +1,7 @@
 /* fleetprof-agent: the host daemon, and the recorder behind `fleetprof record`. */
 #include "agent/daemon/daemon.h"
 #include "agent/record.h"
+#include "agent/sampler/image_helper.h"
 #include "lib/base/config.h"
 
 static void print_help(void)
@@ -32,5 +33,7 @@ int main(int argc, char **argv)
 {
     if (g_strcmp0(argv[1], "record") == 0)
         return record_main(argv + 2);
+    if (g_strcmp0(argv[1], IMAGE_HELPER_COMMAND) == 0)
+        image_helper_main(argv + 2);
     return error_report(run(argv + 1));
 }

@@ -1,4 +1,4 @@
-agent_deps = [dotnet, spec, wire, nanomsg]
+agent_deps = [dotnet, spec, symbols, wire, nanomsg]
 agent = declare_dependency(
   link_with: static_library(
     'agent',
@@ -16,6 +16,9 @@ agent = declare_dependency(
     'daemon/uploader.c',
     'record.c',
     'sampler/access.c',
+    'sampler/image_files.c',
+    'sampler/image_helper.c',
+    'sampler/images.c',
     'target/cpu_times.c',
     'target/identity.c',
     'target/ipc.c',

@@ -27,7 +27,6 @@ collector = executable(
   'ingest/history.c',
   'ingest/ingest.c',
   'ingest/overlaps.c',
-  'ingest/sandbox.c',
   'ingest/selection.c',
   'ingest/worker.c',
   'main.c',

@@ -7,6 +7,7 @@ product_packages=(
     libarchive-dev libcurl4-gnutls-dev libexpat1-dev libglib2.0-dev libgnutls28-dev libjansson-dev
     libmicrohttpd-dev libnanomsg-dev libpq-dev libprotobuf-c-dev libsodium-dev libxxhash-dev
     libzstd-dev tzdata zlib1g-dev
+    libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
 )
 
 export DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1

@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collector/ingest/sandbox.h"
 #include "lib/base/child.h"
 #include "lib/base/files.h"
+#include "lib/base/sandbox.h"
 #include "lib/formats/formats.h"
 #include "lib/profile/codec.h"
 #include "lib/wire/status.h"
@@ -18,12 +18,13 @@
 /* The worker writes an encoded profile and exits with 0, or a problem as JSON and exits with this.
  */
 enum { EXIT_REFUSED = 10 };
+enum { WORKER_MEMORY_GIB = 4, WORKER_CPU_S = 300 };
 enum { WORKER_WALL_MS = 2 * WORKER_CPU_S * 1000, TICK_MS = 1000 };
 #define MAX_ANSWER_BYTES GIB
 
 static Error *read_and_answer(const char *options_json)
 {
-    TRY(sandbox_enter());
+    TRY(sandbox_enter(&(Sandbox){.memory_bytes = WORKER_MEMORY_GIB * GIB, .cpu_s = WORKER_CPU_S}));
     g_autoptr(json_t) object = NULL;
     TRY(json_parse_object(options_json, strlen(options_json), &object));
     ReadOptions options = read_options_from_json(object);

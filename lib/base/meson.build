@@ -14,6 +14,7 @@ base = declare_dependency(
     'log.c',
     'loop.c',
     'options.c',
+    'sandbox.c',
     'selector.c',
     'signals.c',
     'text.c',

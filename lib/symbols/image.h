@@ -45,8 +45,30 @@ bool image_find_function(const Image *image, uint64_t offset, uint64_t *ret_star
 
 bool image_find_symbol(const Image *image, uint64_t offset, ImageSymbol *ret);
 
+/**
+ * Where calls to a function arrive, by any of its names as the linker spells them, without a
+ * version: "malloc", "__libc_malloc". A global function wins over a static one. Not found are
+ * indirect functions, and mangled names except C++'s new and delete ("_Znwm"). Reads every name.
+ */
+bool image_find_entry(const Image *image, const char *name, uint64_t *ret_offset);
+
 /** In hexadecimal; "" when the file has none. */
 const char *image_build_id(const Image *image);
 
 /** The address at which the file's headers place `offset`. */
 uint64_t image_virtual_address(const Image *image, uint64_t offset);
+
+/** Whether the names come from a full symbol table, so that a debug file would add none. */
+bool image_has_all_symbols(const Image *image);
+
+/** The name that the file gives for its separate debug file, without a directory; or "". */
+const char *image_debug_link(const Image *image);
+
+/** Bytes of the table. Only the pages that were read count as this process's memory. */
+size_t image_size(const Image *image);
+
+/** Takes the table's pages out of this process's memory, until they are read again. */
+void image_rest(const Image *image);
+
+/** Whether there is more than one reference. */
+bool image_is_shared(const Image *image);

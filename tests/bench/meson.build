@@ -18,6 +18,8 @@ executable(
   build_by_default: false,
 )
 
+executable('images', 'images.c', dependencies: agent, build_by_default: false)
+
 executable(
   'verdicts',
   'verdicts.c',

@@ -1,0 +1,20 @@
+/*
+ * The helper that makes an image's table: this program again, in a sandbox, with nothing but the
+ * descriptors that it is handed. What it writes is sealed before it is read, and is not trusted.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+
+#define IMAGE_HELPER_COMMAND "convert-image"
+
+/** What the program does when its first argument is IMAGE_HELPER_COMMAND; `words` follow that. */
+G_NORETURN void image_helper_main(char **words);
+
+/**
+ * Gives a sealed file with the table. `debug_fd` may be -1. ERROR_BAD_DATA means that the helper
+ * refused the file, crashed on it or ran into a limit, so that trying again is no use.
+ */
+Error *image_helper_convert_elf(int elf_fd, int debug_fd, int *ret_table_fd);
+
+Error *image_helper_convert_kallsyms(int kallsyms_fd, int *ret_table_fd);
