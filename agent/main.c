@@ -1,4 +1,6 @@
 /* fleetprof-agent: the host daemon, and the recorder behind `fleetprof record`. */
+#include "agent/capture/guard.h"
+#include "agent/capture/policy.h"
 #include "agent/daemon/daemon.h"
 #include "agent/record.h"
 #include "agent/sampler/image_helper.h"
@@ -10,13 +12,13 @@ static void print_help(void)
          "Lists this host's processes to a collector, and takes the captures that it asks for.\n"
          "The first start needs a join token, in FLEETPROF_JOIN_TOKEN or --join-token-file.\n"
          "As root it reaches every process; otherwise only those of its own user.\n\nOptions:");
-    options_print_help(stdout, OPTION_GROUPS(daemon_options));
+    options_print_help(stdout, OPTION_GROUPS(daemon_options, policy_options));
 }
 
 static Error *run(char **words)
 {
     g_autoptr(Options) options = NULL;
-    TRY(config_load(OPTION_GROUPS(daemon_options), words, &options));
+    TRY(config_load(OPTION_GROUPS(daemon_options, policy_options), words, &options));
     if (options_has(options, "help")) {
         print_help();
         return NULL;
@@ -26,7 +28,9 @@ static Error *run(char **words)
         return NULL;
     }
     g_auto(Settings) settings = {0};
-    return settings_read(options, &settings) ?: daemon_run(&settings);
+    TRY(settings_read(options, &settings));
+    TRY(policy_install(options, settings.data));
+    return daemon_run(&settings);
 }
 
 int main(int argc, char **argv)
@@ -35,5 +39,7 @@ int main(int argc, char **argv)
         return record_main(argv + 2);
     if (g_strcmp0(argv[1], IMAGE_HELPER_COMMAND) == 0)
         image_helper_main(argv + 2);
+    if (g_strcmp0(argv[1], "guard") == 0)
+        return guard_main();
     return error_report(run(argv + 1));
 }

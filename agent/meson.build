@@ -2,6 +2,12 @@ agent_deps = [dotnet, spec, symbols, wire, nanomsg]
 agent = declare_dependency(
   link_with: static_library(
     'agent',
+    'capture/guard.c',
+    'capture/heap.c',
+    'capture/hook.c',
+    'capture/pause.c',
+    'capture/plan.c',
+    'capture/policy.c',
     'capture/recorder.c',
     'capture/runner.c',
     'capture/session.c',
@@ -20,6 +26,8 @@ agent = declare_dependency(
     'sampler/image_helper.c',
     'sampler/images.c',
     'target/cpu_times.c',
+    'target/dump_file.c',
+    'target/headroom.c',
     'target/identity.c',
     'target/ipc.c',
     'target/process.c',

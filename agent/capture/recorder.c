@@ -1,5 +1,8 @@
 #include "agent/capture/recorder.h"
 
+#include "agent/capture/pause.h"
+#include "agent/capture/policy.h"
+
 json_t *capture_describe(const Capture *capture, const char *engine)
 {
     json_t *settings = spec_settings(capture->spec);
@@ -17,6 +20,11 @@ json_t *capture_describe(const Capture *capture, const char *engine)
 
 Error *recorder_choose(Capture *capture, const RecorderType **ret)
 {
+    TRY(policy_check(capture->spec));
+    if (capture->spec->kind->pauses) {
+        *ret = pause_recorder(capture->spec);
+        return NULL;
+    }
     if (capture->spec->engine == ENGINE_KERNEL)
         return error_new(ERROR_FAILED, "this version has no kernel engine");
     *ret = &trace_recorder;

@@ -16,6 +16,7 @@ typedef struct {
     const json_t *labels;
     uint32_t rate_hz; /* for the next file: the spec's, unless the runner has backed off */
     bool done;        /* a recorder sets it when the file is whole before its time is up */
+    int64_t pause_ms; /* how long the latest heap or dump stopped the target, as measured */
 } Capture;
 
 /** Call it after every wait. An error ends whatever was being waited for. */

@@ -4,9 +4,9 @@
 
 static const char magic[14] = "DOTNET_IPC_V1";
 
-enum { SET_EVENTPIPE = 0x02, SET_SERVER = 0xff };
+enum { SET_EVENTPIPE = 0x02, SET_PROCESS = 0x04, SET_SERVER = 0xff };
 enum { STOP_TRACING = 0x01, COLLECT_TRACING_2 = 0x03, REPLY_OK = 0x00, REPLY_ERROR = 0xff };
-enum { FORMAT_NETTRACE = 1 };
+enum { PROCESS_INFO = 0x00, FORMAT_NETTRACE = 1 };
 
 static const struct {
     uint32_t code;
@@ -66,6 +66,12 @@ GByteArray *ipc_stop_tracing(uint64_t session_id)
     g_autoptr(GByteArray) payload = g_byte_array_new();
     append_little_endian(payload, session_id, 8);
     return ipc_message(SET_EVENTPIPE, STOP_TRACING, payload);
+}
+
+GByteArray *ipc_ping(void)
+{
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    return ipc_message(SET_PROCESS, PROCESS_INFO, payload);
 }
 
 Error *ipc_reply_size(Cursor reply, size_t *ret)

@@ -21,6 +21,9 @@ GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib, Ru
 
 GByteArray *ipc_stop_tracing(uint64_t session_id);
 
+/** Changes nothing. Every runtime answers it, if only with a refusal. */
+GByteArray *ipc_ping(void);
+
 /** How long the reply is, from its first IPC_HEADER_BYTES. */
 Error *ipc_reply_size(Cursor reply, size_t *ret);
 

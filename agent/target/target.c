@@ -180,3 +180,13 @@ Error *turn_receive(const Turn *turn, int fd, Waiter waiter, uint64_t *ret_sessi
     TRY(turn_receive_reply(turn, fd, waiter, reply));
     return ipc_reply_session(cursor_over(reply->data, reply->len, 0), ret_session_id);
 }
+
+Error *target_ping(const Target *target, Waiter waiter)
+{
+    g_autoptr(Turn) turn = NULL;
+    TRY(target_await_turn(target, waiter, &turn));
+    g_autoptr(GByteArray) command = ipc_ping(), reply = g_byte_array_new();
+    AUTO_FD fd = -1;
+    TRY(turn_send(turn, command, &fd));
+    return turn_receive_reply(turn, fd, waiter, reply);
+}

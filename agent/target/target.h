@@ -48,3 +48,6 @@ Error *turn_receive_reply(const Turn *turn, int fd, Waiter waiter, GByteArray *r
 
 /** Reads the reply to a tracing command, and nothing of what follows it. */
 Error *turn_receive(const Turn *turn, int fd, Waiter waiter, uint64_t *ret_session_id);
+
+/** Returns once the runtime has answered a harmless command, so it is not frozen or paused. */
+Error *target_ping(const Target *target, Waiter waiter);

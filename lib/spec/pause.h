@@ -9,8 +9,9 @@ typedef enum { DUMP_MINI = 1, DUMP_WITH_HEAP, DUMP_TRIAGE, DUMP_FULL } DumpType;
 typedef struct {
     int64_t max_nodes; /* 0 for no limit */
     DumpType dump_type;
-    bool force;       /* go ahead without the headroom */
-    bool size_buffer; /* from the target's heap, since no --buffer was given */
+    bool force;        /* go ahead without the headroom */
+    bool size_buffer;  /* from the target's heap, since no --buffer was given */
+    bool uncompressed; /* `record` sets it for a dump whose name does not end in .zst */
 } PauseSpec;
 
 Error *pause_spec_parse(const Options *options, PauseSpec *ret);

@@ -1,0 +1,10 @@
+/* Runs a shell command from the host's config. Its output goes to our stderr. */
+#pragma once
+
+#include "lib/base/json.h"
+
+/**
+ * Each of `labels` becomes a variable such as FLEETPROF_SERVICE, and never part of the command.
+ * After `timeout_ms` the command is killed, with all that it started.
+ */
+Error *hook_run(const char *command, const json_t *labels, int64_t timeout_ms);

@@ -1,0 +1,84 @@
+#include "agent/capture/policy.h"
+
+#include <string.h>
+
+#include "lib/base/units.h"
+
+enum { DEFAULT_HOOK_TIMEOUT_S = 60, MAX_HOOK_TIMEOUT_S = 3600 };
+
+const OptionSpec policy_options[] = {
+    {"allow-kinds", "KIND,KIND", "the only kinds of capture to take here (default: all)"},
+    {"drain-hook", "COMMAND", "a shell command to run before a heap or dump pauses a process"},
+    {"resume-hook", "COMMAND", "one to run afterwards, whatever happened"},
+    {"hook-timeout", "D", "how long a hook may take (default 1m)"},
+    {"dump-directory", "DIR", "where a process writes its dump, as it sees it (default: TMPDIR)"},
+    {0},
+};
+
+static Policy policy = {.hook_timeout_ms = DEFAULT_HOOK_TIMEOUT_S * 1000L};
+
+static Error *read_kinds(const char *text)
+{
+    g_autoptr(GStrvBuilder) kinds = g_strv_builder_new();
+    g_auto(GStrv) names = g_strsplit_set(text, ", \t", 0);
+    for (char **name = names; *name; name++) {
+        if (**name && !kind_find(*name))
+            return error_new(ERROR_MISUSE, "--allow-kinds: unknown capture kind '%s'", *name);
+        if (**name)
+            g_strv_builder_add(kinds, *name);
+    }
+    policy.kinds = g_strv_builder_end(kinds);
+    return *policy.kinds ? NULL : error_new(ERROR_MISUSE, "--allow-kinds names no kind");
+}
+
+static char *copy_unless_empty(const Options *options, const char *name)
+{
+    const char *text = options_text(options, name);
+    return text && *text ? g_strdup(text) : NULL;
+}
+
+Error *policy_install(const Options *options, const char *data)
+{
+    if (options_has(options, "allow-kinds"))
+        TRY(read_kinds(options_text(options, "allow-kinds")));
+    int64_t timeout_ns = DEFAULT_HOOK_TIMEOUT_S * NS_PER_S;
+    TRY(options_duration(options, "hook-timeout", &timeout_ns));
+    if (timeout_ns < NS_PER_S || timeout_ns > MAX_HOOK_TIMEOUT_S * NS_PER_S)
+        return error_new(ERROR_MISUSE, "--hook-timeout must be from 1s to 1h");
+    policy.hook_timeout_ms = timeout_ns / NS_PER_MS;
+    policy.drain_hook = copy_unless_empty(options, "drain-hook");
+    policy.resume_hook = copy_unless_empty(options, "resume-hook");
+    policy.dump_directory = copy_unless_empty(options, "dump-directory");
+    if (policy.dump_directory && !g_path_is_absolute(policy.dump_directory))
+        return error_new(ERROR_MISUSE, "--dump-directory must be an absolute path");
+    policy.notes_directory = g_build_filename(data, "pauses", NULL);
+    return NULL;
+}
+
+const Policy *policy_get(void)
+{
+    return &policy;
+}
+
+bool policy_allows_kind(const char *kind)
+{
+    return !policy.kinds || g_strv_contains((const char *const *)policy.kinds, kind);
+}
+
+static Error *refuse(const char *what)
+{
+    g_autofree char *allowed = g_strjoinv(", ", policy.kinds);
+    return error_hint(error_new(ERROR_FORBIDDEN, "this host does not allow %s", what),
+                      "allow-kinds in its agent's config is: %s", allowed);
+}
+
+Error *policy_check(const CaptureSpec *spec)
+{
+    if (!policy_allows_kind(spec->kind->name)) {
+        g_autofree char *what = g_strdup_printf("captures of kind %s", spec->kind->name);
+        return refuse(what);
+    }
+    if (spec->walks_heap && !policy_allows_kind("heap"))
+        return refuse("keywords that walk the heap, which count as the kind heap");
+    return NULL;
+}
