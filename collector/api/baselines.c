@@ -9,7 +9,7 @@ static Error *add_source(const Request *request, const char *source, json_t *rep
                          json_t *captures)
 {
     g_autoptr(json_t) rows = NULL;
-    TRY(selection_find(request->api->store, source, request->options, report, &rows));
+    TRY(selection_find(request->api->store, source, "cpu", request->options, report, &rows));
     size_t index;
     json_t *row;
     json_array_foreach (rows, index, row) {

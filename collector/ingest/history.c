@@ -103,8 +103,8 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
             g_steal_pointer(&missing),
             "history keeps no raw names, threads or times; leave out the option that needs them");
     if (missing) {
-        json_append_once(reading->warnings, "%s, so its threads and times are unknown",
-                         missing->message);
+        json_append_once(reading->warnings, "%s, so its %s are unknown", missing->message,
+                         reading->options->query ? "events" : "threads and times");
         return read_compact(reading, rows, index, index + 1);
     }
     g_autoptr(Profile) part = NULL;
@@ -112,24 +112,28 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
     return visit_part(reading, row, part);
 }
 
-static Error *read_source(Resolver *self, const char *source, const ReadOptions *options,
+static Error *read_source(Resolver *self, const char *source, const ReadOptions *asked,
                           PartVisitor visit, void *context, json_t *report)
 {
     History *history = (History *)self;
+    ReadOptions allowed = *asked;
+    allowed.hides_payloads |= !history->shows_command_lines;
+    const ReadOptions *options = &allowed;
     g_autoptr(json_t) rows = NULL;
-    TRY(selection_find(history->store, source, history->options, report, &rows));
+    TRY(selection_find(history->store, source, options->kind ?: "cpu", history->options, report,
+                       &rows));
     size_t count = json_array_size(rows);
-    if (needs_artefacts(options) && count > MAX_ARTEFACTS)
+    if ((needs_artefacts(options) || options->query) && count > MAX_ARTEFACTS)
         return error_hint(error_new(ERROR_LIMIT,
-                                    "raw names, threads and times come from artefacts, and a view "
-                                    "reads at most %d of those, not %zu",
+                                    "raw names, threads, times and events come from artefacts, and "
+                                    "a view reads at most %d of those, not %zu",
                                     MAX_ARTEFACTS, count),
                           "narrow the selector or the range");
 
     g_autoptr(DictionaryReader) dictionary = dictionary_reader_new(history->store->db);
     Reading reading = {history,   options, visit, context, json_object_get(report, "warnings"),
                        dictionary};
-    if (needs_artefacts(options) || prefers_artefacts(options, rows))
+    if (needs_artefacts(options) || options->query || prefers_artefacts(options, rows))
         for (size_t i = 0; i < count; i++)
             TRY(read_artefact(&reading, rows, i));
     else

@@ -116,7 +116,7 @@ static Error *read_and_store(Claim *claim)
     AUTO_FD fd = -1;
     TRY(artefacts_read(store->artefacts, claim->id, &fd));
     g_autoptr(Profile) profile = NULL;
-    TRY(worker_read(fd, &(ReadOptions){0}, keep_claim, claim, &profile));
+    TRY(worker_read(fd, &(ReadOptions){.figures = true}, keep_claim, claim, &profile));
     settle_origin(&profile->origin, claim->row);
     TRY(keep_old_import(claim, &profile->origin));
     return store_finish_ingest(store, claim->id, profile);

@@ -84,13 +84,14 @@ static Error *read_range(const StoredSource *source, const Options *options, jso
     return NULL;
 }
 
-static Error *find_selection(Store *store, StoredSource *source, const Options *options,
-                             json_t *described, json_t *warnings, json_t **ret)
+static Error *find_selection(Store *store, StoredSource *source, const char *kind,
+                             const Options *options, json_t *described, json_t *warnings,
+                             json_t **ret)
 {
     TRY(read_range(source, options, described));
     bool any_kind = selector_mentions(source->selector, "kind");
     if (!any_kind)
-        selector_require(source->selector, "kind", "cpu");
+        selector_require(source->selector, "kind", kind);
 
     /* An open end also takes in a host whose clock runs ahead. */
     bool bounded = source->until || options_has(options, "until");
@@ -100,8 +101,8 @@ static Error *find_selection(Store *store, StoredSource *source, const Options *
     TRY(list(store, &query, &rows));
     if (json_array_size(rows) == 0)
         return error_hint(
-            error_new(ERROR_NOT_FOUND, "no %scapture matches %s from %s to %s",
-                      any_kind ? "" : "cpu ", source->name, query.since,
+            error_new(ERROR_NOT_FOUND, "no %s%scapture matches %s from %s to %s",
+                      any_kind ? "" : kind, any_kind ? "" : " ", source->name, query.since,
                       json_get_text(described, "until")),
             "widen the range with --since; 'fleetprof captures' shows what is stored");
     *ret = overlaps_remove(rows, warnings);
@@ -158,8 +159,8 @@ static void describe(json_t *described, const json_t *rows)
                              json_get_text(json_array_get(rows, 0), "started_at"), "until", end));
 }
 
-Error *selection_find(Store *store, const char *source, const Options *options, json_t *report,
-                      json_t **ret)
+Error *selection_find(Store *store, const char *source, const char *kind, const Options *options,
+                      json_t *report, json_t **ret)
 {
     g_autoptr(StoredSource) parsed = NULL;
     TRY(stored_source_parse(source, &parsed));
@@ -173,7 +174,7 @@ Error *selection_find(Store *store, const char *source, const Options *options, 
     else if (parsed->type == STORED_BASELINE)
         TRY(store_find_baseline(store, parsed->name, warnings, &rows));
     else
-        TRY(find_selection(store, parsed, options, described, warnings, &rows));
+        TRY(find_selection(store, parsed, kind, options, described, warnings, &rows));
 
     TRY(keep_readable(rows, warnings, ret));
     describe(described, *ret);

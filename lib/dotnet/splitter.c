@@ -84,7 +84,7 @@ Error *event_identity_read(Cursor record, EventIdentity *ret)
     return NULL;
 }
 
-Error *block_for_each_event(const Block *block, EventHandler *handle, void *context)
+Error *block_for_each_event(const Block *block, RecordHandler *handle, void *context)
 {
     Cursor in = block->payload;
     bool compressed = event_block_header_read(&in).compressed;

@@ -35,7 +35,7 @@ typedef struct {
 
 Error *event_identity_read(Cursor record, EventIdentity *ret);
 
-typedef Error *EventHandler(void *context, const EventHeader *event, Cursor payload);
+typedef Error *RecordHandler(void *context, const EventHeader *event, Cursor payload);
 
 /** Calls `handle` for each event of an event block, or each record of a metadata block. */
-Error *block_for_each_event(const Block *block, EventHandler *handle, void *context);
+Error *block_for_each_event(const Block *block, RecordHandler *handle, void *context);

@@ -248,11 +248,17 @@ Error *profile_set_next(const Input *set, uint64_t *offset, Profile **ret)
 
 json_t *read_options_to_json(const ReadOptions *options)
 {
-    return json_pack("{sb sb sb sb sb sb sI sI so}", "raw", options->raw, "threads",
-                     options->threads, "when", options->when, "every_sample", options->every_sample,
-                     "details", options->details, "windowed", options->windowed, "from_ns",
-                     (json_int_t)options->from_ns, "to_ns", (json_int_t)options->to_ns, "metric",
-                     json_text(options->metric));
+    json_t *object = json_pack("{sb sb sb sb sb sb sI sI so}", "raw", options->raw, "threads",
+                               options->threads, "when", options->when, "every_sample",
+                               options->every_sample, "details", options->details, "windowed",
+                               options->windowed, "from_ns", (json_int_t)options->from_ns, "to_ns",
+                               (json_int_t)options->to_ns, "metric", json_text(options->metric));
+    json_object_set_new(object, "kind", json_text(options->kind));
+    json_object_set_new(object, "requests", json_boolean(options->requests));
+    json_object_set_new(object, "figures", json_boolean(options->figures));
+    json_object_set_new(object, "query", json_deep_copy(options->query));
+    json_object_set_new(object, "hides_payloads", json_boolean(options->hides_payloads));
+    return object;
 }
 
 ReadOptions read_options_from_json(const json_t *object)
@@ -267,5 +273,10 @@ ReadOptions read_options_from_json(const json_t *object)
         .from_ns = json_get_integer(object, "from_ns"),
         .to_ns = json_get_integer(object, "to_ns"),
         .metric = json_get_text(object, "metric"),
+        .kind = json_get_text(object, "kind"),
+        .requests = json_get_flag(object, "requests"),
+        .figures = json_get_flag(object, "figures"),
+        .query = json_object_get(object, "query"),
+        .hides_payloads = json_get_flag(object, "hides_payloads"),
     };
 }

@@ -20,5 +20,5 @@ Error *profile_set_next(const Input *set, uint64_t *offset, Profile **ret);
 /** The options in a form to pass along with a request for a profile. */
 json_t *read_options_to_json(const ReadOptions *options);
 
-/** The metric is borrowed from `object`. */
+/** The texts and the query are borrowed from `object`. */
 ReadOptions read_options_from_json(const json_t *object);

@@ -10,6 +10,8 @@ void origin_init(Origin *origin)
         .processes = json_array(),
         .directories = json_object(),
         .warnings = json_array(),
+        .figures = json_object(),
+        .answer = json_object(),
     };
 }
 
@@ -23,6 +25,8 @@ void origin_clear(Origin *origin)
     json_decref(origin->processes);
     json_decref(origin->directories);
     json_decref(origin->warnings);
+    json_decref(origin->figures);
+    json_decref(origin->answer);
 }
 
 json_t *quality_to_json(const Quality *quality)
@@ -69,6 +73,10 @@ json_t *origin_to_json(const Origin *origin)
     json_object_set(object, "processes", origin->processes);
     json_object_set(object, "directories", origin->directories);
     json_object_set(object, "warnings", origin->warnings);
+    if (json_object_size(origin->figures) > 0)
+        json_object_set(object, "figures", origin->figures);
+    if (json_object_size(origin->answer) > 0)
+        json_object_set(object, "answer", origin->answer);
     return object;
 }
 
@@ -96,6 +104,8 @@ void origin_from_json(Origin *origin, const json_t *object)
     copy_member(&origin->processes, object, "processes");
     copy_member(&origin->directories, object, "directories");
     copy_member(&origin->warnings, object, "warnings");
+    copy_member(&origin->figures, object, "figures");
+    json_object_update(origin->answer, json_object_get(object, "answer"));
 }
 
 void origin_copy(Origin *to, const Origin *from)

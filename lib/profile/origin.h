@@ -29,6 +29,8 @@ typedef struct {
     json_t *processes;   /* array of {pid, name, command_line}; the last is for admins only */
     json_t *directories; /* module to the directory that it was loaded from */
     json_t *warnings;    /* strings: what only the reader can know, and Quality cannot say */
+    json_t *figures;     /* name to number: what sums the capture up, such as gc-pause-max */
+    json_t *answer;      /* to the query of the ReadOptions. Copies share it */
 } Origin;
 
 void origin_init(Origin *origin);

@@ -277,6 +277,13 @@ static inline void spread(const Profile *profile, float *buckets, int64_t start_
 
 void profile_add(Profile *profile, const Sample *sample)
 {
+    Sample revised;
+    if (G_UNLIKELY(profile->revise)) {
+        revised = *sample;
+        if (!profile->revise(&revised, profile->revise_context))
+            return;
+        sample = &revised;
+    }
     int64_t start_ns = CLAMP(sample->time_ns, NO_TIME, MAX_TIME_NS), end_ns = start_ns;
     if (start_ns != NO_TIME) {
         const ReadOptions *options = &profile->options;

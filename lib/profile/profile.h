@@ -42,6 +42,12 @@ typedef struct {
     bool windowed;     /* keep only samples from from_ns to to_ns, both included */
     int64_t from_ns, to_ns;
     const char *metric; /* the metric that When counts; NULL for the default. Borrowed */
+    const char *kind;   /* what a selector without a kind finds; NULL for cpu. Borrowed */
+
+    bool requests;       /* with `threads`: in their place, one named for each request path */
+    bool figures;        /* work out origin.figures */
+    const json_t *query; /* about a trace's events, see dotnet/queries.h; or NULL. Borrowed */
+    bool hides_payloads; /* whoever asks may not see what the application wrote into events */
 } ReadOptions;
 
 typedef struct {
@@ -93,6 +99,10 @@ typedef struct {
     int64_t first_ns, last_ns; /* start of the first and end of the last sample, or NO_TIME */
     int64_t range_start_ns, range_end_ns; /* what the When buckets divide, or NO_TIME */
     float *when;                          /* see profile_when */
+
+    /** If set, sees each sample before it is added. It may change it, or drop it with false. */
+    bool (*revise)(Sample *sample, void *context);
+    void *revise_context;
 
     /* Private. */
     uint32_t stack_capacity, thread_capacity, row_capacity, when_metric;
