@@ -5,9 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/capture/runner.h"
+#include "agent/record_files.h"
 #include "agent/target/process.h"
-#include "lib/base/files.h"
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -125,7 +124,6 @@ typedef struct {
 
 static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms, uint64_t bytes)
 {
-    static const char *const phases[] = {"starting", "recording", "finishing"};
     Display *display = context;
     if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) != 1)
         return; /* a paused terminal or a full pipe must not hold up the capture */
@@ -140,43 +138,14 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
     }
     if (display->live) {
         g_autofree char *size = size_format(bytes);
-        fprintf(stderr, "\r\033[K%s  %.1fs  %s", phases[phase], elapsed_ms / 1e3, size);
+        fprintf(stderr, "\r\033[K%s  %.1fs  %s", capture_phase_name(phase), elapsed_ms / 1e3, size);
     }
-}
-
-static Error *copy_to_stream(int fd, const OutputFile *output)
-{
-    /* The reader may never come, and there is no capture left to stop. */
-    signal(SIGINT, SIG_DFL);
-    signal(SIGTERM, SIG_DFL);
-    char chunk[64 * KIB];
-    for (off_t offset = 0;;) {
-        ssize_t size = pread(fd, chunk, sizeof(chunk), offset);
-        if (size <= 0)
-            return size ? error_errno("reading the capture back") : NULL;
-        TRY(fd_write_all(fileno(output->stream), chunk, size, output->path));
-        offset += size;
-    }
-}
-
-static void show_outcome(const CaptureOutcome *outcome, const char *path)
-{
-    if (!outcome->complete)
-        text_print_line(stderr, "warning: the capture is incomplete: %s", outcome->reason);
-    g_autofree char *size = size_format(outcome->bytes);
-    text_print_line(stderr, "wrote %.1fs, %s, to %s", outcome->duration_ms / 1e3, size,
-                    strcmp(path, "-") == 0 ? "stdout" : path);
 }
 
 static Error *capture_to(const char *path, const CaptureSpec *spec, const Process *process)
 {
-    g_autoptr(OutputFile) output = NULL;
-    TRY(output_open(path, &output));
-    /* A pipe cannot be read back, and a slow one would hold up the target's stream. */
-    AUTO_FD scratch = -1;
-    if (!output->temporary)
-        TRY(file_scratch(&scratch));
-
+    g_auto(RecordFiles) files;
+    TRY(record_files_init(&files, path));
     handle_signals();
     Display display = {spec, process, .live = isatty(STDERR_FILENO)};
     CaptureRequest request = {
@@ -184,21 +153,14 @@ static Error *capture_to(const char *path, const CaptureSpec *spec, const Proces
         .pid = process->pid,
         .start_ticks = process->start_ticks,
         .labels = process->labels,
-        .sink.fd = scratch >= 0 ? scratch : fileno(output->stream),
+        .sink = record_files_sink(&files),
         .control = control,
         .progress = show_progress,
         .context = &display,
     };
-    CaptureOutcome outcome;
-    Error *error = capture_run(&request, &outcome);
+    Error *error = capture_run(&request);
     fputs(display.live ? "\r\033[K" : "", stderr);
-    TRY(error);
-
-    if (scratch >= 0)
-        TRY(copy_to_stream(scratch, output));
-    TRY(output_commit(output));
-    show_outcome(&outcome, path);
-    return NULL;
+    return error;
 }
 
 static Error *record(char **words)

@@ -6,6 +6,7 @@
 json_t *capture_describe(const Capture *capture, const char *engine)
 {
     json_t *settings = spec_settings(capture->spec);
+    json_object_update_new(settings, json_deep_copy(capture->notes));
     if (engine)
         json_object_set_new(settings, "engine", json_text(engine));
     if (g_strcmp0(engine, "runtime") == 0)

@@ -17,6 +17,8 @@ typedef struct {
     uint32_t rate_hz; /* for the next file: the spec's, unless the runner has backed off */
     bool done;        /* a recorder sets it when the file is whole before its time is up */
     int64_t pause_ms; /* how long the latest heap or dump stopped the target, as measured */
+    int patience_ms;  /* how long a pump may wait; longer where waking up is most of the cost */
+    json_t *notes;    /* settings that the runner adds to the next file's */
 } Capture;
 
 /** Call it after every wait. An error ends whatever was being waited for. */

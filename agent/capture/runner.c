@@ -1,15 +1,9 @@
 #include "agent/capture/runner.h"
 
-#include <stdatomic.h>
-
-#include "agent/capture/recorder.h"
+#include "agent/capture/pilot.h"
 #include "lib/base/units.h"
 
-enum { PROGRESS_INTERVAL_MS = 100 };
-
-struct CaptureControl {
-    atomic_bool stop, abort;
-};
+enum { PROGRESS_INTERVAL_MS = 100, LIFE_CHECK_MS = 1000, PATIENCE_MS = 20 };
 
 CaptureControl *capture_control_new(void)
 {
@@ -31,110 +25,176 @@ void capture_control_abort(CaptureControl *control)
     control->abort = true;
 }
 
-typedef struct {
-    Capture capture; /* first, so that a recorder's calls lead back here */
-    const CaptureRequest *request;
-    const RecorderType *type;
-    void *recorder;
-    CapturePhase phase;
-    int64_t started_at_us, started_ms, recorded_ms, next_progress_ms;
-} Run;
-
-static void run_clear(Run *run)
+void capture_control_start(CaptureControl *control)
 {
-    if (run->recorder)
-        run->type->free(run->recorder);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
-
-static void report_progress(Run *run)
-{
-    run->next_progress_ms = monotonic_ms() + PROGRESS_INTERVAL_MS;
-    if (run->request->progress)
-        run->request->progress(run->request->context, run->phase, run->recorded_ms,
-                               run->recorder ? run->type->bytes(run->recorder) : 0);
+    control->start_was_last = true;
+    control->starts++;
 }
 
-static void enter_phase(Run *run, CapturePhase phase)
+void capture_control_snapshot(CaptureControl *control)
 {
-    run->phase = phase;
-    report_progress(run);
+    control->start_was_last = false;
+    control->snapshots++;
+}
+
+const char *capture_phase_name(CapturePhase phase)
+{
+    static const char *const names[] = {"starting", "recording", "finishing", "waiting"};
+    return names[phase];
+}
+
+static void flight_clear(Flight *flight)
+{
+    if (flight->recorder)
+        flight->type->free(flight->recorder);
+    json_decref(flight->capture.notes);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flight, flight_clear)
+
+static void report_progress(Flight *flight)
+{
+    const CaptureRequest *request = flight->request;
+    flight->next_progress_ms = monotonic_ms() + PROGRESS_INTERVAL_MS;
+    if (request->progress)
+        request->progress(request->context, flight->phase, flight->recorded_ms,
+                          flight->recorder ? flight->type->bytes(flight->recorder) : 0);
+}
+
+static void enter_phase(Flight *flight, CapturePhase phase)
+{
+    flight->phase = phase;
+    report_progress(flight);
 }
 
 Error *capture_tick(Capture *capture)
 {
-    Run *run = (Run *)capture;
-    if (run->request->control->abort)
+    Flight *flight = (Flight *)capture;
+    if (flight->request->control->abort)
         return error_new(ERROR_FAILED, "the capture was aborted");
-    if (run->request->control->stop && run->phase == CAPTURE_STARTING)
+    if (flight->request->control->stop && flight->phase == CAPTURE_STARTING)
         return error_new(ERROR_FAILED, "the capture was stopped before it had begun");
 
     int64_t now_ms = monotonic_ms();
-    if (run->phase == CAPTURE_RECORDING)
-        run->recorded_ms = now_ms - run->started_ms;
-    if (now_ms >= run->next_progress_ms)
-        report_progress(run);
+    if (flight->phase == CAPTURE_RECORDING)
+        flight->recorded_ms = now_ms - flight->started_ms;
+    if (now_ms >= flight->next_progress_ms)
+        report_progress(flight);
     return NULL;
 }
 
 void capture_finishing(Capture *capture)
 {
-    enter_phase((Run *)capture, CAPTURE_FINISHING);
+    enter_phase((Flight *)capture, CAPTURE_FINISHING);
 }
 
-static Error *record(Run *run)
+static Error *target_exited(void)
 {
-    const CaptureSink *sink = &run->request->sink;
-    TRY(run->type->begin(run->recorder, (TraceSink){sink->fd, sink->reserve, sink->context}));
-    run->started_at_us = g_get_real_time();
-    run->started_ms = monotonic_ms();
-    enter_phase(run, CAPTURE_RECORDING);
-    while (!run->capture.done && run->recorded_ms < run->capture.spec->duration_ms &&
-           !run->request->control->stop)
-        TRY(run->type->pump(run->recorder));
-    return run->type->stop(run->recorder);
-}
-
-/* A process that dies shows as any of many failures, none of which is the cause. */
-static Error *name_cause(const Run *run, Error *error)
-{
-    if (!error || target_is_alive(run->capture.target))
-        return error;
-    error_free(error);
     return error_new(ERROR_NOT_FOUND, "the process exited during the capture");
 }
 
-static Error *run_capture(Run *run, CaptureOutcome *ret)
+/* A process that dies shows as any of many failures, none of which is the cause. */
+static Error *name_cause(const Flight *flight, Error *error)
 {
-    enter_phase(run, CAPTURE_STARTING);
-    TRY(capture_tick(&run->capture));
-    TRY(recorder_choose(&run->capture, &run->type));
-    TRY(name_cause(run, run->type->attach(&run->capture, &run->recorder)));
-    g_autoptr(Error) cut = name_cause(run, record(run));
-    if (cut && run->request->control->abort)
+    if (!error || target_is_alive(flight->capture.target))
+        return error;
+    error_free(error);
+    return target_exited();
+}
+
+static Error *record(Flight *flight, TraceSink file, int64_t limit_ms, FileIsDue is_due,
+                     void *context)
+{
+    flight->capture.done = false;
+    flight->recorded_ms = 0;
+    if (flight->phase != CAPTURE_STARTING)
+        enter_phase(flight, CAPTURE_STARTING);
+    TRY(flight->type->begin(flight->recorder, file));
+    flight->started_at_us = g_get_real_time();
+    flight->started_ms = monotonic_ms();
+    enter_phase(flight, CAPTURE_RECORDING);
+    bool due = false;
+    while (!due && !flight->capture.done && flight->recorded_ms < limit_ms &&
+           !flight_is_over(flight)) {
+        TRY(flight->type->pump(flight->recorder));
+        if (is_due)
+            TRY(is_due(flight, context, &due));
+    }
+    return flight->type->stop(flight->recorder);
+}
+
+/* Takes `why`, which is what cut the file short, or NULL. */
+static Error *close_file(Flight *flight, Error *why, CaptureOutcome *ret)
+{
+    g_autoptr(Error) cut = why;
+    if (cut && flight->request->control->abort)
         return g_steal_pointer(&cut);
 
-    CaptureOutcome outcome = {run->started_at_us, run->recorded_ms, .complete = !cut};
+    CaptureOutcome outcome = {flight->started_at_us, flight->recorded_ms, .complete = !cut};
     if (cut) {
         g_strlcpy(outcome.reason, cut->message, sizeof(outcome.reason));
         const char *valid_end;
         g_utf8_validate(outcome.reason, -1, &valid_end);
         outcome.reason[valid_end - outcome.reason] = '\0';
     }
-    g_autoptr(Error) unusable = run->type->close(run->recorder, cut ? outcome.reason : NULL);
+    g_autoptr(Error) unusable = flight->type->close(flight->recorder, cut ? outcome.reason : NULL);
     if (unusable)
         return cut ? g_steal_pointer(&cut) : g_steal_pointer(&unusable);
-    outcome.bytes = run->type->bytes(run->recorder);
+    outcome.bytes = flight->type->bytes(flight->recorder);
     *ret = outcome;
     return NULL;
 }
 
-Error *capture_run(const CaptureRequest *request, CaptureOutcome *ret)
+Error *flight_record(Flight *flight, int64_t limit_ms, FileIsDue is_due, void *context)
+{
+    const CaptureSink *sink = &flight->request->sink;
+    TraceSink file;
+    TRY(sink->open(sink->context, &file));
+    CaptureOutcome outcome = {0};
+    Error *cut = name_cause(flight, record(flight, file, limit_ms, is_due, context));
+    Error *error = close_file(flight, cut, &outcome);
+    if (error) {
+        sink->discard(sink->context);
+        return error;
+    }
+    flight->cut = !outcome.complete;
+    TRY(sink->commit(sink->context, &outcome));
+    flight->files++;
+    return NULL;
+}
+
+Error *flight_wait(Flight *flight)
+{
+    if (flight->phase != CAPTURE_WAITING)
+        enter_phase(flight, CAPTURE_WAITING);
+    TRY(name_cause(flight, flight->type->pump(flight->recorder)));
+    if (monotonic_ms() < flight->next_check_ms)
+        return NULL;
+    flight->next_check_ms = monotonic_ms() + LIFE_CHECK_MS;
+    return target_is_alive(flight->capture.target) ? NULL : target_exited();
+}
+
+static Error *fly(Flight *flight)
+{
+    const Pilot *pilot = flight->request->pilot;
+    enter_phase(flight, CAPTURE_STARTING);
+    TRY(capture_tick(&flight->capture));
+    TRY(recorder_choose(&flight->capture, &flight->type));
+    TRY(name_cause(flight, flight->type->attach(&flight->capture, &flight->recorder)));
+    if (pilot)
+        return pilot->fly(flight, pilot->context);
+    return flight_record(flight, flight->capture.spec->duration_ms, NULL, NULL);
+}
+
+Error *capture_run(const CaptureRequest *request)
 {
     g_autoptr(Target) target = NULL;
     TRY(target_open(request->pid, request->start_ticks, &target));
-    g_auto(Run) run = {{request->spec, target, request->labels, request->spec->rate_hz}, request};
-    return error_wrap(run_capture(&run, ret), "capturing pid %d", request->pid);
+    g_auto(Flight) flight = {
+        .capture = {request->spec, target, request->labels, request->spec->rate_hz,
+                    .patience_ms = PATIENCE_MS, .notes = json_object()},
+        .request = request,
+    };
+    return error_wrap(fly(&flight), "capturing pid %d", request->pid);
 }
 
 Error *capture_salvage(int fd)

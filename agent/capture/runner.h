@@ -1,38 +1,62 @@
 /*
- * Runs one capture of one process into a file. Each capture has a thread of its own; any number
- * may run at once, also on the same target. Every wait on the target has a deadline.
+ * Runs one process's captures, each into a file of its own. A run has a thread of its own; any
+ * number may go at once, also on the same target. Every wait on the target has a deadline.
  */
 #pragma once
 
 #include <sys/types.h>
 
+#include "lib/dotnet/writer.h"
 #include "lib/spec/spec.h"
 
-/* Ends one capture from outside. Stop and abort are safe in any thread and in signal handlers. */
+/* Steers one run from outside. Its commands are safe in any thread and in signal handlers. */
 typedef struct CaptureControl CaptureControl;
 
 CaptureControl *capture_control_new(void);
 void capture_control_free(CaptureControl *control);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CaptureControl, capture_control_free)
 
-/** Ends the capture early and in order, keeping the data. It still counts as complete. */
+/** Ends the run early and in order, keeping the data. An open file still counts as complete. */
 void capture_control_stop(CaptureControl *control);
 
-/** Ends the capture at once; capture_run fails. */
+/** Ends the run at once, without its open file; capture_run fails. */
 void capture_control_abort(CaptureControl *control);
 
+/** Has a manual run begin a file, unless it is recording one. */
+void capture_control_start(CaptureControl *control);
+
+/** Has a manual run end its file, if it is recording one, and wait for the next start. */
+void capture_control_snapshot(CaptureControl *control);
+
 typedef struct {
-    int fd; /* an empty regular file, open for reading and writing */
+    int64_t started_at_us, duration_ms;
+    uint64_t bytes;
+    bool complete;
+    char reason[256]; /* why it is incomplete; empty when it is complete */
+} CaptureOutcome;
+
+/* Where files go. One is open at a time, and either `commit` or `discard` follows each `open`. */
+typedef struct {
     /**
-     * Asked before `bytes` more are written; may be NULL. A refusal, like a full disk, ends the
-     * capture with a valid, incomplete file. Its closing bytes, mostly method names and
-     * often a few MiB, are not asked for.
+     * A refusal of the file's `reserve`, like a full disk, ends the run with a valid, incomplete
+     * file. Its closing bytes, mostly method names and often a few MiB, are not asked for.
      */
-    Error *(*reserve)(void *context, uint64_t bytes);
+    Error *(*open)(void *context, TraceSink *ret);
+    Error *(*commit)(void *context, const CaptureOutcome *outcome);
+    void (*discard)(void *context);
     void *context;
 } CaptureSink;
 
-typedef enum { CAPTURE_STARTING, CAPTURE_RECORDING, CAPTURE_FINISHING } CapturePhase;
+typedef enum {
+    CAPTURE_STARTING,
+    CAPTURE_RECORDING,
+    CAPTURE_FINISHING,
+    CAPTURE_WAITING, /* attached, and between files */
+} CapturePhase;
+
+const char *capture_phase_name(CapturePhase phase);
+
+typedef struct Pilot Pilot; /* pilot.h */
 
 typedef struct {
     const CaptureSpec *spec;
@@ -42,22 +66,19 @@ typedef struct {
     CaptureSink sink;
     CaptureControl *control;
     /**
-     * Called on the capture's thread at each change of phase and about ten times a second; may be
-     * NULL, and must not block. `elapsed_ms` is the time recorded so far.
+     * Called on the run's thread at each change of phase and about ten times a second; may be
+     * NULL, and must not block. `elapsed_ms` and `bytes` are of the latest file.
      */
     void (*progress)(void *context, CapturePhase phase, int64_t elapsed_ms, uint64_t bytes);
-    void *context; /* for `progress` */
+    void *context;      /* for `progress` */
+    const Pilot *pilot; /* NULL for the one that the spec calls for */
 } CaptureRequest;
 
-typedef struct {
-    int64_t started_at_us, duration_ms;
-    uint64_t bytes;
-    bool complete;
-    char reason[256]; /* why it is incomplete; empty when it is complete */
-} CaptureOutcome;
-
-/** Blocks until the capture has ended. An error means that the file holds nothing worth keeping. */
-Error *capture_run(const CaptureRequest *request, CaptureOutcome *ret);
+/**
+ * Blocks until the run has ended. What cuts a file short ends the run too, and is no error if that
+ * file could be committed: its outcome has the reason. Files committed before an error stay good.
+ */
+Error *capture_run(const CaptureRequest *request);
 
 /**
  * Turns what a killed capture left in `fd` into a valid, incomplete nettrace, and leaves a

@@ -5,6 +5,7 @@
 #include "agent/daemon/enrolment.h"
 #include "agent/daemon/inventory.h"
 #include "agent/daemon/link.h"
+#include "agent/daemon/runs.h"
 #include "agent/daemon/uploader.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
@@ -23,6 +24,7 @@ enum {
 
 typedef struct {
     const Settings *settings;
+    Outbox *outbox;
     Runs *runs;
     atomic_bool stopping, connected;
     Error *_Atomic refusal; /* ends the daemon */
@@ -47,8 +49,19 @@ static void on_change(void *context)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&daemon->lock);
     if (daemon->loop)
         loop_wake(daemon->loop);
+}
+
+static void on_filled(void *context)
+{
+    Daemon *daemon = context;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&daemon->lock);
     if (daemon->uploader)
         uploader_wake(daemon->uploader);
+}
+
+static void on_tried(void *context, const char *run, UploadResult result, const Error *why)
+{
+    runs_note_upload(((Daemon *)context)->runs, run, result, why);
 }
 
 static Error *open_link(Daemon *daemon)
@@ -179,7 +192,7 @@ static void wind_down(Daemon *daemon)
 {
     runs_wind_down(daemon->runs);
     int64_t until_ms = monotonic_ms() + LAST_UPLOADS_MS;
-    while (atomic_load(&daemon->connected) && runs_unfinished(daemon->runs) > 0 &&
+    while (atomic_load(&daemon->connected) && !outbox_is_empty(daemon->outbox) &&
            monotonic_ms() < until_ms)
         g_usleep(20000);
 
@@ -196,20 +209,34 @@ static void wind_down(Daemon *daemon)
         say_farewell(daemon);
 }
 
+static void take_up_spool(Daemon *daemon, Spool *spool)
+{
+    g_autoptr(GPtrArray) entries = spool_recover(spool);
+    for (unsigned i = 0; i < entries->len; i++) {
+        SpoolEntry *entry = entries->pdata[i];
+        if (!entry->labels)
+            runs_adopt(daemon->runs, entry);
+        outbox_add(daemon->outbox, entry);
+    }
+    outbox_expire(daemon->outbox);
+}
+
 static Error *serve(Daemon *daemon, Spool *spool)
 {
-    g_autoptr(Runs) runs = runs_new(spool, (int)daemon->settings->max_captures, on_change, daemon);
+    g_autoptr(Outbox) outbox = outbox_new(spool, (OutboxListener){on_filled, on_tried, daemon});
+    g_autoptr(Runs) runs = runs_new(outbox, (int)daemon->settings->max_captures, on_change, daemon);
+    daemon->outbox = outbox;
     daemon->runs = runs;
-    runs_expire(runs);
+    take_up_spool(daemon, spool);
     daemon->inventory = inventory_new();
     g_mutex_lock(&daemon->lock);
-    daemon->uploader = uploader_start(daemon->settings, runs);
+    daemon->uploader = uploader_start(daemon->settings, outbox);
     uploader_set_credential(daemon->uploader, daemon->credential);
     daemon->loop = loop_start("link", step, daemon);
     g_mutex_unlock(&daemon->lock);
 
     while (!signals_wait_for_stop(MAIN_TICK_MS) && !atomic_load(&daemon->refusal))
-        runs_expire(runs);
+        outbox_expire(outbox);
     wind_down(daemon);
     link_free(daemon->link);
     inventory_free(daemon->inventory);

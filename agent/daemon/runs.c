@@ -7,12 +7,13 @@
 #include "lib/base/units.h"
 #include "lib/wire/messages.h"
 
-enum { MAX_REPORTED_RUNS = 1000, REFUSED_REST_MS = 5 * 60 * 1000 };
+enum { MAX_REPORTED_RUNS = 1000 };
 
 typedef enum {
     RUN_STARTING = CAPTURE_STARTING,
     RUN_RECORDING = CAPTURE_RECORDING,
     RUN_FINISHING = CAPTURE_FINISHING,
+    RUN_WAITING = CAPTURE_WAITING,
     RUN_UPLOADING,
     RUN_UPLOADED, /* this and the rest are over */
     RUN_FAILED,
@@ -20,8 +21,9 @@ typedef enum {
     RUN_ABORTED,
 } RunState;
 
-static const char *const state_names[] = {"starting", "recording", "finishing", "uploading",
-                                          "uploaded", "failed",    "cancelled", "aborted"};
+static const char *const state_names[] = {"starting", "recording", "finishing",
+                                          "waiting",  "uploading", "uploaded",
+                                          "failed",   "cancelled", "aborted"};
 
 typedef struct {
     Runs *runs;
@@ -33,21 +35,20 @@ typedef struct {
     bool stopped, aborted;
 
     CaptureSpec *spec;
-    int64_t keep_ms;
     CaptureRequest request;
-    SpoolEntry *entry; /* while it is uploading */
-    int64_t rests_until_ms;
+    OutboxSink sink;
+    unsigned files, unsent; /* committed, and those of them that are in the outbox */
+    Error *failure;         /* of the recording, or of a file that will never arrive */
 } Run;
 
 struct Runs {
-    Spool *spool;
+    Outbox *outbox;
     RunsChanged changed;
     void *context;
     GThreadPool *captures;
 
     GMutex lock;
     GHashTable *by_id;
-    GQueue uploads; /* of Run, except one that is lent */
     bool winding_down;
 };
 
@@ -61,7 +62,7 @@ static void run_free(void *data)
     spec_free(run->spec);
     json_decref(run->request.labels);
     capture_control_free(run->request.control);
-    spool_entry_free(run->entry);
+    error_free(run->failure);
     g_free(run);
 }
 
@@ -79,10 +80,6 @@ static void set_state(Run *run, RunState state, const Error *why)
 {
     g_free(run->error);
     run->error = why ? g_strjoin("; ", why->message, why->hint, NULL) : NULL;
-    if (state >= RUN_UPLOADED)
-        g_clear_pointer(&run->entry, spool_discard);
-    if (state == RUN_UPLOADING)
-        g_queue_push_tail(&run->runs->uploads, run);
     if (state == RUN_FAILED)
         log_warn("run failed", "run", run->id, "error", run->error);
     if (state != run->state) {
@@ -106,28 +103,39 @@ static bool is_still_wanted(Run *run)
     return !run->stopped && !run->aborted;
 }
 
+static void note_file(void *context, const CaptureOutcome *outcome)
+{
+    Run *run = context;
+    LOCK(run->runs);
+    run->files++;
+    run->unsent++;
+}
+
+/* With the lock held, once the run records no more. */
+static void settle(Run *run)
+{
+    if (run->aborted)
+        run->unsent -= outbox_withdraw(run->runs->outbox, run->id);
+    if (run->unsent > 0)
+        set_state(run, RUN_UPLOADING, NULL);
+    else if (run->aborted)
+        set_state(run, RUN_ABORTED, NULL);
+    else if (run->failure)
+        set_state(run, RUN_FAILED, run->failure);
+    else
+        set_state(run, run->files ? RUN_UPLOADED : RUN_CANCELLED, NULL);
+}
+
 static void capture(void *data, void *context)
 {
     Run *run = data;
-    SpoolEntry *entry = NULL;
-    g_autoptr(Error) error =
-        is_still_wanted(run) ? spool_begin(run->runs->spool, run->id, run->keep_ms, &entry) : NULL;
-    if (entry) {
-        CaptureOutcome outcome;
-        run->request.sink = (CaptureSink){entry->fd, spool_reserve, entry};
-        error = capture_run(&run->request, &outcome) ?: spool_finish(entry);
-    }
+    g_autoptr(Error) error = is_still_wanted(run) ? capture_run(&run->request) : NULL;
 
     LOCK(run->runs);
-    run->entry = entry;
-    if (run->aborted)
-        set_state(run, RUN_ABORTED, NULL);
-    else if (error && run->stopped && run->state == RUN_STARTING)
-        set_state(run, RUN_CANCELLED, NULL);
-    else if (error)
-        set_state(run, RUN_FAILED, error);
-    else
-        set_state(run, entry ? RUN_UPLOADING : RUN_CANCELLED, NULL);
+    bool called_off = run->stopped && run->state == RUN_STARTING;
+    if (!called_off && !run->failure)
+        run->failure = g_steal_pointer(&error);
+    settle(run);
 }
 
 /* The collector has checked all this, but a bad value could crash the target. */
@@ -144,12 +152,13 @@ static Error *start(Run *run, const Pb__RunOrder *order)
                        "upgrade the agent on this host"));
     TRY(spec_parse(order->kind, options, &run->spec));
 
-    run->keep_ms = (int64_t)order->keep_ms;
+    run->sink = (OutboxSink){run->runs->outbox, {run->id, (int64_t)order->keep_ms}, note_file, run};
     run->request = (CaptureRequest){
         .spec = run->spec,
         .pid = (pid_t)order->pid,
         .start_ticks = order->start_ticks,
         .labels = pairs_to_labels(order->labels, order->n_labels),
+        .sink = outbox_sink(&run->sink),
         .control = capture_control_new(),
         .progress = note_progress,
         .context = run,
@@ -164,8 +173,8 @@ static void end_early(Run *run, bool abort)
     run->aborted |= abort;
     if (run->state < RUN_UPLOADING && run->request.control)
         (abort ? capture_control_abort : capture_control_stop)(run->request.control);
-    if (abort && g_queue_remove(&run->runs->uploads, run))
-        set_state(run, RUN_ABORTED, NULL);
+    if (abort && run->state == RUN_UPLOADING)
+        settle(run);
 }
 
 void runs_obey(Runs *runs, const Pb__Orders *orders)
@@ -223,43 +232,31 @@ void runs_acknowledge(Runs *runs, const Pb__Poll *poll)
     }
 }
 
-void runs_expire(Runs *runs)
+void runs_adopt(Runs *runs, const SpoolEntry *entry)
 {
     LOCK(runs);
-    for (GList *at = runs->uploads.head, *next; at; at = next) {
-        next = at->next;
-        Run *run = at->data;
-        g_autoptr(Error) too_old = spool_check_age(run->entry);
-        if (too_old) {
-            g_queue_delete_link(&runs->uploads, at);
-            set_state(run, RUN_FAILED, too_old);
-        }
-    }
+    Run *run = g_hash_table_lookup(runs->by_id, entry->run) ?: add_run(runs, entry->run);
+    run->files++;
+    run->unsent++;
+    run->bytes = entry->bytes;
+    run->state = RUN_UPLOADING;
 }
 
-SpoolEntry *runs_borrow_upload(Runs *runs)
+void runs_note_upload(Runs *runs, const char *id, UploadResult result, const Error *why)
 {
     LOCK(runs);
-    for (GList *at = runs->uploads.head; at; at = at->next) {
-        const Run *run = at->data;
-        if (monotonic_ms() >= run->rests_until_ms) {
-            g_queue_delete_link(&runs->uploads, at);
-            return run->entry;
-        }
-    }
-    return NULL;
-}
-
-void runs_return_upload(Runs *runs, SpoolEntry *entry, UploadResult result, const Error *why)
-{
-    static const RunState states[] = {[UPLOAD_DONE] = RUN_UPLOADED,
-                                      [UPLOAD_RETRY] = RUN_UPLOADING,
-                                      [UPLOAD_REFUSED] = RUN_UPLOADING,
-                                      [UPLOAD_HOPELESS] = RUN_FAILED};
-    LOCK(runs);
-    Run *run = g_hash_table_lookup(runs->by_id, entry->run);
-    run->rests_until_ms = result == UPLOAD_REFUSED ? monotonic_ms() + REFUSED_REST_MS : 0;
-    set_state(run, run->aborted ? RUN_ABORTED : states[result], why);
+    Run *run = g_hash_table_lookup(runs->by_id, id);
+    if (!run) /* aborted, and forgotten, since the entry went back into the outbox */
+        return;
+    run->unsent -= upload_is_final(result);
+    if (result == UPLOAD_HOPELESS && !run->failure)
+        run->failure = error_new(why->code, "%s", why->message);
+    if (run->state != RUN_UPLOADING)
+        return;
+    if (upload_is_final(result) || run->aborted)
+        settle(run);
+    else
+        set_state(run, RUN_UPLOADING, why);
 }
 
 static void count_unfinished(void *id, void *run, void *count)
@@ -291,28 +288,15 @@ void runs_wind_down(Runs *runs)
         g_thread_pool_free(captures, false, true);
 }
 
-Runs *runs_new(Spool *spool, int max_captures, RunsChanged changed, void *context)
+Runs *runs_new(Outbox *outbox, int max_captures, RunsChanged changed, void *context)
 {
     Runs *runs = g_new0(Runs, 1);
-    runs->spool = spool;
+    runs->outbox = outbox;
     runs->changed = changed;
     runs->context = context;
     runs->captures = g_thread_pool_new(capture, NULL, max_captures, false, NULL);
     g_mutex_init(&runs->lock);
     runs->by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, run_free);
-
-    g_autoptr(GPtrArray) entries = spool_recover(spool);
-    for (unsigned i = 0; i < entries->len; i++) {
-        SpoolEntry *entry = entries->pdata[i];
-        if (g_hash_table_contains(runs->by_id, entry->run)) {
-            spool_entry_free(entry);
-            continue;
-        }
-        Run *run = add_run(runs, entry->run);
-        run->entry = entry;
-        run->bytes = entry->bytes;
-        set_state(run, RUN_UPLOADING, NULL);
-    }
     return runs;
 }
 
@@ -321,7 +305,6 @@ void runs_free(Runs *runs)
     if (!runs)
         return;
     runs_wind_down(runs);
-    g_queue_clear(&runs->uploads);
     g_hash_table_unref(runs->by_id);
     g_mutex_clear(&runs->lock);
     g_free(runs);

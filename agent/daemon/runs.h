@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/daemon/spool.h"
+#include "agent/daemon/outbox.h"
 #include "proto/control.pb-c.h"
 
 typedef struct Runs Runs;
@@ -12,8 +12,8 @@ typedef struct Runs Runs;
 /** Called, from any thread, when a run's state changes. It must not block. */
 typedef void (*RunsChanged)(void *context);
 
-/** Takes up what is in the spool. Captures beyond `max_captures` wait their turn. */
-Runs *runs_new(Spool *spool, int max_captures, RunsChanged changed, void *context);
+/** Runs beyond `max_captures` wait their turn. */
+Runs *runs_new(Outbox *outbox, int max_captures, RunsChanged changed, void *context);
 void runs_free(Runs *runs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runs, runs_free)
 
@@ -31,14 +31,8 @@ void runs_wind_down(Runs *runs);
 /** How many runs are not over. */
 unsigned runs_unfinished(Runs *runs);
 
-/** Drops the captures that have waited too long for their upload. */
-void runs_expire(Runs *runs);
+/** Stands in for the run of a job's capture that an earlier agent left in the spool. */
+void runs_adopt(Runs *runs, const SpoolEntry *entry);
 
-/** Lends the entry that has waited longest for an upload, or gives NULL. */
-SpoolEntry *runs_borrow_upload(Runs *runs);
-
-/* A refused entry rests for some minutes, so that it does not hold up the others. */
-typedef enum { UPLOAD_DONE, UPLOAD_RETRY, UPLOAD_REFUSED, UPLOAD_HOPELESS } UploadResult;
-
-/** Gives the entry back. Unless the upload will be retried, its files go. */
-void runs_return_upload(Runs *runs, SpoolEntry *entry, UploadResult result, const Error *why);
+/** Hears from the outbox. */
+void runs_note_upload(Runs *runs, const char *id, UploadResult result, const Error *why);

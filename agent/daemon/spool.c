@@ -47,9 +47,10 @@ static char *path_of(const SpoolEntry *entry, const char *extension)
     return g_strconcat(entry->spool->directory, "/", entry->id, extension, NULL);
 }
 
-static SpoolEntry *entry_new(Spool *spool, char *id, const char *run, int64_t keep_ms)
+static SpoolEntry *entry_new(Spool *spool, char *id, const SpoolNote *note)
 {
-    return g_memdup2(&(SpoolEntry){spool, id, g_strdup(run), keep_ms, .fd = -1},
+    char *labels = note->labels ? json_to_text(note->labels) : NULL;
+    return g_memdup2(&(SpoolEntry){spool, id, g_strdup(note->run), note->keep_ms, labels, .fd = -1},
                      sizeof(SpoolEntry));
 }
 
@@ -60,6 +61,7 @@ void spool_entry_free(SpoolEntry *entry)
     fd_close(&entry->fd);
     g_free(entry->id);
     g_free(entry->run);
+    g_free(entry->labels);
     g_free(entry);
 }
 
@@ -113,16 +115,29 @@ Error *spool_reserve(void *context, uint64_t bytes)
     return full;
 }
 
-Error *spool_begin(Spool *spool, const char *run, int64_t keep_ms, SpoolEntry **ret)
+bool spool_is_half_full(const Spool *spool)
+{
+    return atomic_load(&spool->used_bytes) > spool->max_bytes / 2;
+}
+
+static Error *write_note(const SpoolEntry *entry, const SpoolNote *note)
+{
+    g_autofree char *path = path_of(entry, ".json");
+    g_autoptr(json_t) object = json_pack("{ss sI sO*}", "run", note->run, "keep_ms",
+                                         (json_int_t)note->keep_ms, "labels", note->labels);
+    g_autofree char *text = json_to_text(object);
+    if (!entry->labels)
+        return file_replace(path, text, strlen(text), 0600);
+    AUTO_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 ? error_errno("creating %s", path) : fd_write_all(fd, text, strlen(text), path);
+}
+
+Error *spool_begin(Spool *spool, const SpoolNote *note, SpoolEntry **ret)
 {
     TRY(check_room(spool, atomic_load(&spool->used_bytes), ROOM_TO_BEGIN));
-    SpoolEntry *entry = entry_new(spool, id_new(), run, keep_ms);
-    g_autofree char *note_path = path_of(entry, ".json");
+    SpoolEntry *entry = entry_new(spool, id_new(), note);
     g_autofree char *part_path = path_of(entry, ".part");
-    g_autoptr(json_t) note = json_pack("{ss sI}", "run", run, "keep_ms", (json_int_t)keep_ms);
-    g_autofree char *text = json_to_text(note);
-
-    Error *error = file_replace(note_path, text, strlen(text), 0600);
+    Error *error = write_note(entry, note);
     if (!error && (entry->fd = open(part_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
         error = error_errno("creating %s", part_path);
     if (error)
@@ -137,11 +152,13 @@ Error *spool_finish(SpoolEntry *entry)
     g_autofree char *part_path = path_of(entry, ".part");
     g_autofree char *path = path_of(entry, ".nettrace");
     struct stat status;
-    if (fsync(entry->fd) < 0 || fstat(entry->fd, &status) < 0 || rename(part_path, path) < 0)
+    bool durable = !entry->labels;
+    if ((durable && fsync(entry->fd) < 0) || fstat(entry->fd, &status) < 0 ||
+        rename(part_path, path) < 0)
         return error_errno("saving %s", path);
     fd_close(&entry->fd);
     set_size(entry, status.st_size);
-    return directory_sync(entry->spool->directory);
+    return durable ? directory_sync(entry->spool->directory) : NULL;
 }
 
 Error *spool_check_age(const SpoolEntry *entry)
@@ -173,7 +190,7 @@ static Error *recover(SpoolEntry *entry)
     struct stat status;
     if (stat(path, &status) == 0) {
         set_size(entry, status.st_size);
-        return NULL;
+        return status.st_size ? NULL : error_new(ERROR_BAD_DATA, "%s is empty", path);
     }
     entry->fd = open(part_path, O_RDWR | O_CLOEXEC);
     if (entry->fd < 0)
@@ -197,12 +214,18 @@ GPtrArray *spool_recover(Spool *spool)
             continue;
         }
         g_autoptr(json_t) note = json_load_file(path, 0, NULL);
-        if (!json_get_text(note, "run")) {
+        SpoolNote read = {json_get_text(note, "run"), json_get_integer(note, "keep_ms"),
+                          json_object_get(note, "labels")};
+        struct stat status;
+        if (!read.run && stat(path, &status) == 0 && status.st_size == 0) { /* power was lost */
+            spool_discard(entry_new(spool, g_steal_pointer(&id), &read));
+            continue;
+        }
+        if (!read.run) {
             log_warn("left an unreadable spool entry alone", "path", path);
             continue;
         }
-        SpoolEntry *entry = entry_new(spool, g_steal_pointer(&id), json_get_text(note, "run"),
-                                      json_get_integer(note, "keep_ms"));
+        SpoolEntry *entry = entry_new(spool, g_steal_pointer(&id), &read);
         if (log_failure("dropped a spool entry that holds nothing", recover(entry)))
             spool_discard(entry);
         else

@@ -4,17 +4,25 @@
  */
 #pragma once
 
-#include "lib/base/error.h"
+#include "lib/base/json.h"
 
 typedef struct Spool Spool;
+
+typedef struct {
+    const char *run; /* the id of a job's run, or of a standing rule */
+    int64_t keep_ms; /* what retention allows it; 0 for no limit */
+    json_t *labels;  /* for a rule, its process's; else NULL, since the collector knows them */
+} SpoolNote;
 
 typedef struct {
     Spool *spool;
     char *id; /* the capture's */
     char *run;
-    int64_t keep_ms; /* what retention allows it; 0 for no limit */
-    int fd;          /* open only while it records */
-    uint64_t bytes;  /* counted against the spool's size */
+    int64_t keep_ms;
+    char *labels;   /* as JSON text, which is small: an outage leaves thousands of entries */
+    int fd;         /* open only while it records */
+    uint64_t bytes; /* counted against the spool's size */
+    int64_t rests_until_ms; /* for the outbox */
 } SpoolEntry;
 
 Error *spool_open(const char *directory, uint64_t max_bytes, int64_t max_age_ms, Spool **ret);
@@ -25,12 +33,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spool, spool_free)
 GPtrArray *spool_recover(Spool *spool);
 
 /** ERROR_NO_SPACE when the spool is too full to begin. */
-Error *spool_begin(Spool *spool, const char *run, int64_t keep_ms, SpoolEntry **ret);
+Error *spool_begin(Spool *spool, const SpoolNote *note, SpoolEntry **ret);
 
-/** A CaptureSink's `reserve`; the context is the entry. */
+bool spool_is_half_full(const Spool *spool);
+
+/** A TraceSink's `reserve`; the context is the entry. */
 Error *spool_reserve(void *context, uint64_t bytes);
 
-/** Makes the recording durable. */
+/** Makes a job's recording durable. A rule's next one is waiting, so that skips the disk. */
 Error *spool_finish(SpoolEntry *entry);
 
 /** Fails once a finished entry is past retention or the spool's age limit. */

@@ -12,7 +12,7 @@ enum { IDLE_MS = 60000, MAX_BACKOFF_MS = 30000 };
 
 struct Uploader {
     const Settings *settings;
-    Runs *runs;
+    Outbox *outbox;
     Loop *loop;
     atomic_bool stopping;
     char *_Atomic offered; /* a credential on its way to the loop */
@@ -42,6 +42,8 @@ static UploadResult send_entry(Uploader *uploader, const SpoolEntry *entry, Erro
     /* A client for each upload: an idle connection would hold a thread of the collector. */
     g_autoptr(HttpClient) client = NULL;
     g_autoptr(json_t) details = json_pack("{ss sI}", "run", entry->run, "age_ms", age_ms(fd));
+    if (entry->labels)
+        json_object_set_new(details, "labels", json_loads(entry->labels, 0, NULL));
     error = settings_client(uploader->settings, uploader->credential, &uploader->stopping, &client)
                 ?: upload_file(client, entry->id, fd, details);
     *ret_why = error_wrap(error, "uploading");
@@ -65,7 +67,7 @@ static int64_t step(void *context)
     }
     if (monotonic_ms() < uploader->paused_until_ms)
         return MAX(uploader->paused_until_ms - monotonic_ms(), 0);
-    SpoolEntry *entry = uploader->credential ? runs_borrow_upload(uploader->runs) : NULL;
+    SpoolEntry *entry = uploader->credential ? outbox_borrow(uploader->outbox) : NULL;
     if (!entry)
         return IDLE_MS;
 
@@ -79,15 +81,15 @@ static int64_t step(void *context)
     }
     if (result == UPLOAD_REFUSED)
         log_warn("upload refused, will retry later", "capture", entry->id, "error", why->message);
-    runs_return_upload(uploader->runs, entry, result, why);
+    outbox_return(uploader->outbox, entry, result, why);
     return 0;
 }
 
-Uploader *uploader_start(const Settings *settings, Runs *runs)
+Uploader *uploader_start(const Settings *settings, Outbox *outbox)
 {
     Uploader *uploader = g_new0(Uploader, 1);
     uploader->settings = settings;
-    uploader->runs = runs;
+    uploader->outbox = outbox;
     uploader->loop = loop_start("uploader", step, uploader);
     return uploader;
 }

@@ -1,13 +1,13 @@
 /* Sends spooled captures to the collector, one at a time, for as long as it takes. */
 #pragma once
 
-#include "agent/daemon/runs.h"
+#include "agent/daemon/outbox.h"
 #include "agent/daemon/settings.h"
 
 typedef struct Uploader Uploader;
 
 /** It is idle until it has a credential. */
-Uploader *uploader_start(const Settings *settings, Runs *runs);
+Uploader *uploader_start(const Settings *settings, Outbox *outbox);
 
 /** Also ends any pause after failures, since the collector has just been heard from. */
 void uploader_set_credential(Uploader *uploader, const char *credential);

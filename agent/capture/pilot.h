@@ -1,0 +1,50 @@
+/*
+ * A pilot decides when a run's files begin and end: once, on command, or all the time. It gets a
+ * flight, whose recorder is attached, and until it returns it is always in flight_record or
+ * flight_wait, or just between two such calls.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "agent/capture/recorder.h"
+#include "agent/capture/runner.h"
+
+struct CaptureControl {
+    atomic_bool stop, abort;
+    /* Commands are counted, and of their order only the last one's kind is kept. */
+    atomic_uint starts, snapshots;
+    atomic_bool start_was_last;
+};
+
+typedef struct {
+    Capture capture; /* first, so that a recorder's calls lead back here */
+    const CaptureRequest *request;
+    const RecorderType *type;
+    void *recorder;
+    CapturePhase phase;
+    int64_t started_at_us, started_ms, recorded_ms; /* of the latest file */
+    unsigned files;                                 /* committed so far */
+    bool cut; /* the latest file is incomplete, and no other can follow */
+    int64_t next_progress_ms, next_check_ms;
+} Flight;
+
+struct Pilot {
+    Error *(*fly)(Flight *flight, void *context);
+    void *context;
+};
+
+/** Asked after every pump. An error cuts the file short. */
+typedef Error *(*FileIsDue)(Flight *flight, void *context, bool *ret_due);
+
+/** Records one file: for `limit_ms`, or until a stop, or until `is_due`, unless NULL, says so. */
+Error *flight_record(Flight *flight, int64_t limit_ms, FileIsDue is_due, void *context);
+
+/** Spends a moment between files. ERROR_NOT_FOUND once the target has exited. */
+Error *flight_wait(Flight *flight);
+
+/** Whether the pilot must return. */
+static inline bool flight_is_over(const Flight *flight)
+{
+    return flight->cut || flight->request->control->stop;
+}

@@ -1,0 +1,94 @@
+#include "agent/record_files.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+static char *numbered_path(const char *path, unsigned number)
+{
+    if (number == 0)
+        return g_strdup(path);
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    const char *extension = dot && dot != name ? dot : name + strlen(name);
+    return g_strdup_printf("%.*s.%u%s", (int)(extension - path), path, number, extension);
+}
+
+static Error *open_next(RecordFiles *files)
+{
+    g_autofree char *path = numbered_path(files->path, files->count);
+    TRY(output_open(path, &files->output));
+    /* A pipe cannot be read back, and a slow one would hold up the target's stream. */
+    return files->output->temporary ? NULL : file_scratch(&files->scratch);
+}
+
+Error *record_files_init(RecordFiles *files, const char *path)
+{
+    *files = (RecordFiles){path, .scratch = -1};
+    return open_next(files);
+}
+
+void record_files_clear(RecordFiles *files)
+{
+    g_clear_pointer(&files->output, output_free);
+    fd_close(&files->scratch);
+}
+
+static Error *open_file(void *context, TraceSink *ret)
+{
+    RecordFiles *files = context;
+    if (!files->output)
+        TRY(open_next(files));
+    *ret = (TraceSink){files->scratch >= 0 ? files->scratch : fileno(files->output->stream)};
+    return NULL;
+}
+
+static Error *copy_to_stream(int fd, const OutputFile *output)
+{
+    /* The reader may never come, and there is no capture left to stop. */
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+    char chunk[64 * KIB];
+    for (off_t offset = 0;;) {
+        ssize_t size = pread(fd, chunk, sizeof(chunk), offset);
+        if (size <= 0)
+            return size ? error_errno("reading the capture back") : NULL;
+        TRY(fd_write_all(fileno(output->stream), chunk, size, output->path));
+        offset += size;
+    }
+}
+
+static void show_outcome(const CaptureOutcome *outcome, const char *path)
+{
+    if (!outcome->complete)
+        text_print_line(stderr, "warning: the capture is incomplete: %s", outcome->reason);
+    g_autofree char *size = size_format(outcome->bytes);
+    text_print_line(stderr, "wrote %.1fs, %s, to %s", outcome->duration_ms / 1e3, size,
+                    strcmp(path, "-") == 0 ? "stdout" : path);
+}
+
+static Error *commit_file(void *context, const CaptureOutcome *outcome)
+{
+    RecordFiles *files = context;
+    fputs(isatty(STDERR_FILENO) ? "\r\033[K" : "", stderr); /* the line of progress */
+    if (files->scratch >= 0)
+        TRY(copy_to_stream(files->scratch, files->output));
+    TRY(output_commit(files->output));
+    record_files_clear(files);
+    g_autofree char *path = numbered_path(files->path, files->count++);
+    show_outcome(outcome, path);
+    return NULL;
+}
+
+static void discard_file(void *context)
+{
+    record_files_clear(context);
+}
+
+CaptureSink record_files_sink(RecordFiles *files)
+{
+    return (CaptureSink){open_file, commit_file, discard_file, files};
+}

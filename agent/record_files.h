@@ -1,0 +1,20 @@
+/* The files of `record`: the one that -o names, then NAME.1.nettrace and so on. "-" is stdout. */
+#pragma once
+
+#include "agent/capture/runner.h"
+#include "lib/base/files.h"
+
+typedef struct {
+    const char *path; /* of the first; borrowed */
+    unsigned count;   /* committed so far */
+    OutputFile *output;
+    int scratch; /* stands in for a pipe or device */
+} RecordFiles;
+
+/** Opens the first file already, so that a bad path shows before the target is touched. */
+Error *record_files_init(RecordFiles *files, const char *path);
+void record_files_clear(RecordFiles *files);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordFiles, record_files_clear)
+
+/** It tells stderr of each file that it has written. */
+CaptureSink record_files_sink(RecordFiles *files);
