@@ -1,5 +1,6 @@
 // An ASP.NET Core service with eight endpoints, and eight clients that keep it busy over loopback.
-// It prints "ready" once it is warm, and exits when its input closes.
+// It prints "ready" once it is warm, and exits when its input closes. With the argument "serve" it
+// has no clients: it prints its address, and answers each line with the number of requests so far.
 using System.Collections.Concurrent;
 using System.IO.Compression;
 using System.Text.Json;
@@ -17,6 +18,14 @@ var carts = new ConcurrentDictionary<int, Product[]>();
 var builder = WebApplication.CreateBuilder();
 builder.Logging.ClearProviders();
 var app = builder.Build();
+bool onlyServes = args is ["serve"];
+long requests = 0;
+if (onlyServes)
+    app.Use((context, next) =>
+    {
+        Interlocked.Increment(ref requests);
+        return next(context);
+    });
 app.MapGet("/products/{n}", (int n) => products.Skip(n).Take(40));
 app.MapGet("/search/{n}", (int n) => products.Where(p => Regex.IsMatch(p.Name, $"[a-f]{n % 10}+\\d")).Take(20));
 app.MapGet("/totals/{n}", (int n) => products.Skip(n).GroupBy(p => p.Group)
@@ -41,6 +50,13 @@ app.MapGet("/stock/{n}", async (int n) =>
 app.MapPost("/carts/{n}", (int n, Product[] cart) => (carts[n % 150] = cart).Sum(p => p.Price));
 app.Urls.Add("http://127.0.0.1:0");
 await app.StartAsync();
+if (onlyServes)
+{
+    Console.WriteLine(app.Urls.First());
+    while (Console.ReadLine() is not null)
+        Console.WriteLine(Interlocked.Read(ref requests));
+    return;
+}
 
 string[] paths = ["products", "search", "totals", "feed", "page", "export", "stock", "carts"];
 var http = new HttpClient(new SocketsHttpHandler { UseProxy = false }) { BaseAddress = new Uri(app.Urls.First()) };
