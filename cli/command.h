@@ -32,7 +32,7 @@ struct Command {
 /* Each ends with an empty row. */
 extern const Command up_commands[], access_commands[], fleet_commands[], capture_commands[],
     job_commands[], record_commands[], history_commands[];
-extern const Command schedule_commands[], finding_commands[];
+extern const Command schedule_commands[], provider_commands[], finding_commands[];
 
 extern const Command label_commands[], baseline_commands[], retention_commands[];
 

@@ -9,12 +9,19 @@ static const struct {
     const char *title; /* NULL continues the section before */
     const Command *commands;
 } sections[] = {
-    {"Capturing", capture_commands}, {NULL, record_commands},
-    {NULL, fleet_commands},          {NULL, job_commands},
-    {NULL, schedule_commands},       {"Views, of a file or of stored captures", NULL},
-    {"History", history_commands},   {NULL, label_commands},
-    {NULL, baseline_commands},       {NULL, finding_commands},
-    {NULL, retention_commands},      {"Running", up_commands},
+    {"Capturing", capture_commands},
+    {NULL, record_commands},
+    {NULL, fleet_commands},
+    {NULL, job_commands},
+    {NULL, schedule_commands},
+    {NULL, provider_commands},
+    {"Views, of a file or of stored captures", NULL},
+    {"History", history_commands},
+    {NULL, label_commands},
+    {NULL, baseline_commands},
+    {NULL, finding_commands},
+    {NULL, retention_commands},
+    {"Running", up_commands},
     {NULL, access_commands},
 };
 

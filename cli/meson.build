@@ -13,6 +13,7 @@ executable(
   'labels.c',
   'main.c',
   'progress.c',
+  'providers.c',
   'record.c',
   'remote.c',
   'schedule.c',

@@ -16,8 +16,10 @@ enum { QUIET_MS = 300, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
 static Error *drain(Session *session)
 {
     uint8_t chunk[CHUNK_BYTES];
-    bool quiet = monotonic_ms() > session->heard_ms + QUIET_MS;
+    bool quiet = monotonic_ms() > MAX(session->heard_ms, session->checked_ms) + QUIET_MS;
     bool dead = quiet && !target_is_alive(session->target);
+    if (quiet && !dead)
+        session->checked_ms = monotonic_ms();
     ssize_t size = read(session->stream, chunk, sizeof(chunk));
     bool ended = size == 0 || (size < 0 && (dead || errno != EAGAIN));
     if (size > 0) {
@@ -31,12 +33,15 @@ static Error *drain(Session *session)
 
 static Error *wait_and_drain(void *context, int fd)
 {
-    Session *session = context;
-    struct pollfd watched[] = {{session->stream, POLLIN}, {fd, POLLIN}};
-    if (poll(watched, G_N_ELEMENTS(watched), SESSION_TICK_MS) < 0 && errno != EINTR)
+    Session *session = context, *beside = session->handler.beside;
+    struct pollfd watched[] = {
+        {session->stream, POLLIN}, {fd, POLLIN}, {beside ? beside->stream : -1, POLLIN}};
+    if (poll(watched, G_N_ELEMENTS(watched), session->tick_ms) < 0 && errno != EINTR)
         return error_errno("waiting for the process");
     if (session_is_open(session))
         TRY(drain(session));
+    if (beside && session_is_open(beside))
+        TRY(drain(beside));
     return session->handler.tick(session->handler.context);
 }
 
@@ -54,7 +59,7 @@ Error *session_start(const Target *target, const Provider *providers, uint32_t b
                      Rundown rundown, SessionHandler handler, Session **ret)
 {
     g_autoptr(Session) session = g_new(Session, 1);
-    *session = (Session){target, handler, .stream = -1};
+    *session = (Session){target, handler, .stream = -1, .tick_ms = SESSION_TICK_MS};
     g_autoptr(Turn) turn = NULL;
     TRY(session_await_turn(session, &turn));
 

@@ -10,22 +10,27 @@
 
 enum { SESSION_TICK_MS = 20 };
 
+typedef struct Session Session;
+
 typedef struct {
     /** Takes the next bytes of the stream, and tells whether its end tag has come. */
     Error *(*consume)(void *context, const void *data, size_t size, bool *ret_ended);
     /** Called after every wait. An error ends whatever was being waited for. */
     Error *(*tick)(void *context);
     void *context;
+    Session *beside; /* another session of this thread, to drain during every wait; or NULL */
 } SessionHandler;
 
-typedef struct {
+struct Session {
     const Target *target;
     SessionHandler handler;
     uint64_t id;
-    int stream;       /* -1 before the start, and once it has ended */
-    int64_t asked_ns; /* when the start was sent, on the monotonic clock */
-    int64_t heard_ms; /* when the stream last gave bytes */
-} Session;
+    int stream;         /* -1 before the start, and once it has ended */
+    int64_t asked_ns;   /* when the start was sent, on the monotonic clock */
+    int64_t heard_ms;   /* when the stream last gave bytes */
+    int tick_ms;        /* the longest wait; SESSION_TICK_MS unless its owner changes it */
+    int64_t checked_ms; /* when a silent target was last found alive */
+};
 
 /** `providers` must not be empty. */
 Error *session_start(const Target *target, const Provider *providers, uint32_t buffer_mib,

@@ -1,26 +1,47 @@
 /* The recorder of EventPipe sessions. Each file is a session of its own. */
+#include "agent/capture/claims.h"
 #include "agent/capture/recorder.h"
 #include "agent/capture/session.h"
 #include "agent/target/cpu_times.h"
+#include "agent/target/proc_counters.h"
 #include "lib/base/units.h"
+
+enum {
+    /* The runtime sends what it has every 100 ms, so a stream that is silent for this long lacks
+     * nothing older. */
+    SILENT_MS = 1000,
+    /* A launched process has no code to list at first. */
+    LAUNCH_SPARE_DELAY_MS = 2000,
+    UNHURRIED_TICK_MS = 100,
+};
 
 typedef struct {
     Capture *capture;
-    SpareRundown *spare; /* until the writer takes it */
     TraceWriter *writer;
+    Claim *claim;
     Session *session;
+    SpareRundown *spare; /* while it is being taken */
     CpuTimes *cpu_times;
-    bool polling;
-    int64_t next_poll_ms;
-    int64_t sync_ns;    /* the trace's sync time on our monotonic clock */
-    int64_t poll_ticks; /* of the poll under way */
+    bool aligned, polling;
+    bool failed; /* the file or the capture did, and not only a session beside it */
+    int64_t next_poll_ms, next_counters_ms, next_catch_up_ms, spare_due_ms;
+    int64_t answered_ns; /* when the session was known to run */
+    int64_t sync_ns;     /* the trace's sync time on our monotonic clock */
+    int64_t poll_ticks;  /* of the poll under way */
 } Trace;
 
 static const Provider sampler_providers[] = {{PROVIDER_SAMPLER, 0, LEVEL_INFORMATIONAL}, {0}};
+static const Provider silent_providers[] = {{"FleetProf-Rundown", 0, LEVEL_CRITICAL}, {0}};
 
 static int64_t monotonic_ns(void)
 {
     return g_get_monotonic_time() * NS_PER_US;
+}
+
+static int64_t ticks_at(const Trace *trace, int64_t ns)
+{
+    int64_t ticks, sync_ticks = trace_writer_header(trace->writer)->sync_ticks;
+    return __builtin_add_overflow(sync_ticks, ns - trace->sync_ns, &ticks) ? sync_ticks : ticks;
 }
 
 static void add_thread_time(void *context, pid_t thread_id, uint64_t cpu_ns, const char *name)
@@ -31,22 +52,75 @@ static void add_thread_time(void *context, pid_t thread_id, uint64_t cpu_ns, con
 
 static void poll_cpu(Trace *trace)
 {
-    int64_t sync_ticks = trace_writer_header(trace->writer)->sync_ticks;
-    if (__builtin_add_overflow(sync_ticks, monotonic_ns() - trace->sync_ns, &trace->poll_ticks))
-        return;
+    trace->poll_ticks = ticks_at(trace, monotonic_ns());
     uint64_t process_ns;
     if (cpu_times_poll(trace->cpu_times, add_thread_time, trace, &process_ns))
         trace_writer_add_process_cpu(trace->writer, trace->poll_ticks, process_ns);
     trace->next_poll_ms = monotonic_ms() + cpu_times_interval_ms(trace->cpu_times);
 }
 
+static void poll_counters(Trace *trace)
+{
+    uint64_t values[AGENT_PROC_COUNTER_COUNT];
+    if (proc_counters_read(trace->capture->target->proc, values))
+        trace_writer_add_proc_counters(trace->writer, ticks_at(trace, monotonic_ns()), values);
+}
+
+/* Takes the readings that are due; the `last` ones are due whatever the time. */
+static void poll_proc(Trace *trace, bool last)
+{
+    int64_t interval_ms = trace->capture->spec->interval_ms;
+    if (!trace->polling)
+        return;
+    if (trace->cpu_times && (last || monotonic_ms() >= trace->next_poll_ms))
+        poll_cpu(trace);
+    if (proc_counters_due(interval_ms, &trace->next_counters_ms) || (last && interval_ms))
+        poll_counters(trace);
+    trace->polling = !last;
+}
+
+/* The trace counts nanoseconds on our own clock, unless the target has a time namespace. */
+static Error *align_clocks(Trace *trace, const TraceHeader *header)
+{
+    if (header->ticks_per_second != NS_PER_S)
+        return error_new(ERROR_BAD_DATA, "the runtime's clock does not count nanoseconds");
+    bool same_clock =
+        header->sync_ticks >= trace->session->asked_ns && header->sync_ticks <= monotonic_ns();
+    trace->sync_ns = same_clock ? header->sync_ticks : trace->answered_ns;
+    trace->aligned = trace->polling = true;
+    return NULL;
+}
+
+/* Our events wait for the stream to reach their time, and a quiet stream may not for days. */
+static Error *catch_up(Trace *trace)
+{
+    int64_t now_ms = monotonic_ms();
+    if (!trace->polling ||
+        now_ms < MAX(trace->next_catch_up_ms, trace->session->heard_ms + SILENT_MS))
+        return NULL;
+    trace->next_catch_up_ms = now_ms + SILENT_MS;
+    return trace_writer_catch_up(trace->writer, ticks_at(trace, (now_ms - SILENT_MS) * NS_PER_MS));
+}
+
+static Error *keep_up(Trace *trace)
+{
+    TRY(capture_tick(trace->capture));
+    const TraceHeader *header = trace->session ? trace_writer_header(trace->writer) : NULL;
+    if (header && !trace->aligned)
+        TRY(align_clocks(trace, header));
+    poll_proc(trace, false);
+    return catch_up(trace);
+}
+
+static Error *note_failure(Trace *trace, Error *error)
+{
+    trace->failed |= error != NULL;
+    return error;
+}
+
 static Error *tick(void *context)
 {
-    Trace *trace = context;
-    TRY(capture_tick(trace->capture));
-    if (trace->polling && monotonic_ms() >= trace->next_poll_ms)
-        poll_cpu(trace);
-    return NULL;
+    return note_failure(context, keep_up(context));
 }
 
 static Error *consume_spare(void *context, const void *data, size_t size, bool *ret_ended)
@@ -60,21 +134,41 @@ static Error *consume_spare(void *context, const void *data, size_t size, bool *
 static Error *consume_trace(void *context, const void *data, size_t size, bool *ret_ended)
 {
     Trace *trace = context;
-    TRY(trace_writer_feed(trace->writer, data, size));
+    TRY(note_failure(trace, trace_writer_feed(trace->writer, data, size)));
     *ret_ended = trace_writer_stream_ended(trace->writer);
     return NULL;
 }
 
-/* Any session ends with a rundown. This one samples so that it cannot outlive a killed agent. */
+/*
+ * Any session ends with a rundown. A runtime ends one whose reader has died at its next write, so
+ * this one samples, where the capture does anyway.
+ */
+static Error *fetch_spare_rundown(Trace *trace)
+{
+    const CaptureSpec *spec = trace->capture->spec;
+    g_autoptr(Turn) turn = NULL;
+    g_autoptr(Session) session = NULL;
+    TRY(session_await_turn(trace->session, &turn));
+    TRY(session_start(trace->capture->target,
+                      spec->samples_stacks ? sampler_providers : silent_providers, spec->buffer_mib,
+                      WITH_RUNDOWN, (SessionHandler){consume_spare, tick, trace, trace->session},
+                      &session));
+    return session_stop(session, turn);
+}
+
+/* After the start, so that all code is either in this list or announced by the stream. */
 static Error *take_spare_rundown(Trace *trace)
 {
-    trace->spare = spare_rundown_new();
-    g_autoptr(Session) session = NULL;
-    TRY(session_start(trace->capture->target, sampler_providers, trace->capture->spec->buffer_mib,
-                      WITH_RUNDOWN, (SessionHandler){consume_spare, tick, trace}, &session));
-    g_autoptr(Turn) turn = NULL;
-    TRY(session_await_turn(session, &turn));
-    return session_stop(session, turn);
+    g_autoptr(SpareRundown) spare = trace->spare = spare_rundown_new();
+    g_autoptr(Error) error = fetch_spare_rundown(trace);
+    trace->spare = NULL;
+    trace->spare_due_ms = INT64_MAX;
+    if (error && (trace->failed || error->code == ERROR_TIMEOUT))
+        return g_steal_pointer(&error);
+    /* Otherwise the capture goes on with whatever has come. */
+    if (trace_writer_stream_ended(trace->writer))
+        return NULL;
+    return trace_writer_add_spare(trace->writer, spare);
 }
 
 static Error *broken_stream(void)
@@ -87,28 +181,23 @@ static Error *check_open(const Trace *trace)
 {
     if (session_is_open(trace->session))
         return NULL;
-    return trace_writer_stream_ended(trace->writer)
-               ? error_new(ERROR_NOT_FOUND, "the process exited during the capture")
-               : broken_stream();
+    if (!trace_writer_stream_ended(trace->writer))
+        return broken_stream();
+    trace->capture->done = trace->capture->spec->launched;
+    return trace->capture->done
+               ? NULL
+               : error_new(ERROR_NOT_FOUND, "the process exited during the capture");
 }
 
-/* The trace counts nanoseconds on our own clock, unless the target has a time namespace. */
-static Error *align_clocks(Trace *trace)
+static Error *await_header(Trace *trace)
 {
-    int64_t answered_ns = monotonic_ns();
-    const TraceHeader *header;
-    while (!(header = trace_writer_header(trace->writer))) {
+    while (!trace->aligned) {
         if (!session_is_open(trace->session))
             return broken_stream();
-        if (monotonic_ms() > answered_ns / NS_PER_MS + TARGET_SILENCE_MS)
+        if (monotonic_ms() > trace->answered_ns / NS_PER_MS + TARGET_SILENCE_MS)
             return target_silence(trace->capture->target);
         TRY(session_pump(trace->session));
     }
-    if (header->ticks_per_second != NS_PER_S)
-        return error_new(ERROR_BAD_DATA, "the runtime's clock does not count nanoseconds");
-    bool same_clock =
-        header->sync_ticks >= trace->session->asked_ns && header->sync_ticks <= monotonic_ns();
-    trace->sync_ns = same_clock ? header->sync_ticks : answered_ns;
     return NULL;
 }
 
@@ -118,59 +207,85 @@ static Error *attach(Capture *capture, void **ret_self)
     return NULL;
 }
 
+static Error *start_session(Trace *trace)
+{
+    const CaptureSpec *spec = trace->capture->spec;
+    const Target *target = trace->capture->target;
+    g_autoptr(ProviderList) providers = provider_list_new();
+    TRY(provider_list_add_all(providers, spec->providers->rows));
+    if (spec->samples_stacks)
+        TRY(provider_list_add_all(providers, sampler_providers));
+    TRY(claim_take(target->proc, spec->providers->rows, &trace->claim));
+    TRY(session_start(target, providers->rows, spec->buffer_mib,
+                      spec->needs_rundown ? WITH_RUNDOWN : WITHOUT_RUNDOWN,
+                      (SessionHandler){consume_trace, tick, trace}, &trace->session));
+    trace->answered_ns = monotonic_ns();
+    if (!spec->samples_stacks)
+        trace->session->tick_ms = UNHURRIED_TICK_MS;
+    return NULL;
+}
+
 static Error *begin(void *self, TraceSink sink)
 {
     Trace *trace = self;
-    const Capture *capture = trace->capture;
-    g_clear_pointer(&trace->writer, trace_writer_free);
-    TRY(take_spare_rundown(trace));
-    g_autoptr(json_t) start = capture_describe(capture, "runtime");
-    trace->writer = trace_writer_new(sink, start, g_steal_pointer(&trace->spare));
-    g_autoptr(ProviderList) providers = provider_list_new();
-    TRY(provider_list_add_all(providers, capture->spec->providers->rows));
-    if (capture->spec->samples_stacks)
-        TRY(provider_list_add_all(providers, sampler_providers));
-    TRY(session_start(capture->target, providers->rows, capture->spec->buffer_mib, WITH_RUNDOWN,
-                      (SessionHandler){consume_trace, tick, trace}, &trace->session));
-    TRY(align_clocks(trace));
-    trace->cpu_times = cpu_times_new(capture->target->proc);
-    trace->polling = true;
-    poll_cpu(trace);
-    return NULL;
+    const CaptureSpec *spec = trace->capture->spec;
+    trace_writer_free(trace->writer);
+    g_autoptr(json_t) start =
+        capture_describe(trace->capture, spec->samples_stacks ? "runtime" : NULL);
+    *trace =
+        (Trace){trace->capture, trace_writer_new(sink, start, NULL), .spare_due_ms = INT64_MAX};
+    if (spec->samples_stacks)
+        trace->cpu_times = cpu_times_new(trace->capture->target->proc);
+    TRY(start_session(trace));
+    if (spec->needs_rundown)
+        trace->spare_due_ms = monotonic_ms() + (spec->launched ? LAUNCH_SPARE_DELAY_MS : 0);
+    /* A runtime that is held at its start sends nothing until it is let go. */
+    return spec->launched ? NULL : await_header(trace);
 }
 
 static Error *pump(void *self)
 {
     Trace *trace = self;
-    if (trace->session)
-        return session_pump(trace->session) ?: check_open(trace);
-    g_usleep(SESSION_TICK_MS * 1000);
-    return tick(trace);
+    if (!trace->session) {
+        g_usleep(SESSION_TICK_MS * 1000);
+        return tick(trace);
+    }
+    bool spare_due = trace->aligned && monotonic_ms() >= trace->spare_due_ms;
+    TRY(spare_due ? take_spare_rundown(trace) : session_pump(trace->session));
+    return check_open(trace);
+}
+
+static Error *stop_session(Trace *trace)
+{
+    g_autoptr(Turn) turn = NULL;
+    TRY(session_await_turn(trace->session, &turn));
+    TRY(check_open(trace));
+    poll_proc(trace, true);
+    capture_finishing(trace->capture);
+    TRY(error_wrap(session_stop(trace->session, turn), "stopping the trace"));
+    return trace_writer_stream_ended(trace->writer) ? NULL : broken_stream();
 }
 
 static Error *stop(void *self)
 {
     Trace *trace = self;
-    g_autoptr(Turn) turn = NULL;
-    TRY(session_await_turn(trace->session, &turn));
-    TRY(check_open(trace));
-    poll_cpu(trace);
-    trace->polling = false;
-    capture_finishing(trace->capture);
-    TRY(error_wrap(session_stop(trace->session, turn), "stopping the trace"));
-    return trace_writer_stream_ended(trace->writer) ? NULL : broken_stream();
+    return trace->capture->done ? NULL : stop_session(trace);
 }
 
 static void end_session(Trace *trace)
 {
     trace->polling = false;
     g_clear_pointer(&trace->session, session_free);
+    g_clear_pointer(&trace->claim, claim_free);
     g_clear_pointer(&trace->cpu_times, cpu_times_free);
 }
 
 static Error *close_file(void *self, const char *reason)
 {
     Trace *trace = self;
+    /* Readings of CPU time that no sample has reached are left out. A failure only loses these. */
+    if (trace->aligned && !trace->failed && (!reason || !trace->cpu_times))
+        error_free(trace_writer_catch_up(trace->writer, INT64_MAX));
     end_session(trace);
     if (!trace->writer)
         return error_new(ERROR_NOT_FOUND, "nothing was recorded");
@@ -187,14 +302,16 @@ static void free_trace(void *self)
 {
     Trace *trace = self;
     end_session(trace);
-    spare_rundown_free(trace->spare);
     trace_writer_free(trace->writer);
     g_free(trace);
 }
 
 static const char *needs_bursts(const void *self)
 {
-    return "the runtime's sampler stops the process on every tick";
+    const Trace *trace = self;
+    return trace->capture->spec->samples_stacks
+               ? "the runtime's sampler stops the process on every tick"
+               : NULL;
 }
 
 const RecorderType trace_recorder = {

@@ -36,6 +36,7 @@
 #define AGENT_PROC_COUNTER_FIELDS                                                                  \
     "ResidentBytes", "SwappedBytes", "Threads", "OpenFiles", "UserCpuNs", "SystemCpuNs",           \
         "MinorFaults", "MajorFaults", "ReadBytes", "WrittenBytes"
+enum { AGENT_PROC_COUNTER_COUNT = 10 };
 
 /**
  * A line that a launched command wrote with Debug.Write or Trace.Write, or to stderr. Field: String
@@ -50,7 +51,7 @@
 #define AGENT_EVENT_END "CaptureEnd"
 
 /**
- * Right after CaptureStart, any number of times: a compressed piece of the rundown taken before the
- * capture. Only the writer reads it, to splice it in when the runtime's own rundown is missing.
+ * Early in the trace, any number of times: a compressed piece of a rundown taken as the capture
+ * began. Only the writer reads it, to splice it in when the runtime's own rundown is missing.
  */
 #define AGENT_EVENT_SPARE_RUNDOWN "SpareRundown"

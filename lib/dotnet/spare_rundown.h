@@ -1,7 +1,8 @@
 /*
- * A rundown taken before a capture, kept in case the target dies before it writes its own. Readers
- * only name code from a rundown that follows the samples, and most captures never need this one.
- * So it is kept as compressed pieces, a tenth of its size, which unpack one by one and in order.
+ * A rundown taken early in a capture, kept in case the target dies before it writes its own.
+ * Readers only name code from a rundown that follows the samples, and most captures never need this
+ * one. So it is kept as compressed pieces, a tenth of its size, which unpack one by one and in
+ * order.
  */
 #pragma once
 

@@ -24,6 +24,7 @@ void trace_file_encode(TraceFile *file, EventEncoder *events, uint32_t metadata_
                        Cursor payload)
 {
     file->latest_ticks = MAX(file->latest_ticks, ticks);
+    file->has_events |= metadata_id == METADATA_PROC_COUNTERS;
     /* Not marked as sorted, so a reader merges it with the runtime's events around it. */
     EventHeader event = {
         .metadata_id = metadata_id,
@@ -156,7 +157,8 @@ Error *trace_file_close(TraceFile *file, const char *reason)
 {
     /* Samples without names are still worth keeping, so a failed splice is only undone. */
     TraceFile spliced = *file;
-    g_autoptr(Error) unnamed = file->has_rundown ? NULL : splice_spare_rundown(&spliced);
+    g_autoptr(Error) unnamed =
+        file->has_rundown || !file->spare_end ? NULL : splice_spare_rundown(&spliced);
     if (!unnamed)
         *file = spliced;
 
@@ -209,6 +211,7 @@ static Error *recover_block(void *context, const Block *block)
     } else if (block->kind == BLOCK_EVENTS) {
         file.sequence = last.sequence;
         file.latest_ticks = MAX(file.latest_ticks, block_latest_ticks(block));
+        file.has_events |= last.metadata_id == METADATA_PROC_COUNTERS;
         if (last.metadata_id == METADATA_SPARE_RUNDOWN)
             file.spare_end = block->end_offset;
     }

@@ -14,6 +14,8 @@ enum {
     METADATA_PROCESS_CPU,
     METADATA_END,
     METADATA_SPARE_RUNDOWN,
+    METADATA_PROC_COUNTERS,
+    METADATA_DEBUG_OUTPUT,
     METADATA_SPLICED_RUNDOWN, /* plus the type */
 };
 
@@ -26,7 +28,7 @@ typedef struct {
     uint64_t spare_end;   /* the spare rundown lies before this offset */
     uint32_t sequence;    /* of our latest event */
     int64_t latest_ticks; /* nothing in the file is later */
-    bool has_events;      /* from the runtime */
+    bool has_events;      /* the runtime's, or counters */
     bool has_rundown;     /* the runtime's own, to its end */
 } TraceFile;
 

@@ -15,24 +15,21 @@ enum {
 
 /* From System.TypeCode. */
 enum { TYPE_UINT64 = 12, TYPE_STRING = 18 };
-enum { LEVEL_INFORMATIONAL = 4, MAX_FIELDS = 3 };
+enum { LEVEL_INFORMATIONAL = 4 };
 
+/* In each, the numbers come first and then at most one string. */
 static const struct {
     const char *name;
-    uint32_t id, field_count;
-    struct {
-        uint32_t type;
-        const char *name;
-    } fields[MAX_FIELDS];
+    uint32_t id;
+    const char *numbers[AGENT_PROC_COUNTER_COUNT + 1], *string;
 } agent_events[] = {
-    {AGENT_EVENT_START, METADATA_START, 1, {{TYPE_STRING, "Json"}}},
-    {AGENT_EVENT_THREAD_CPU,
-     METADATA_THREAD_CPU,
-     3,
-     {{TYPE_UINT64, "ThreadId"}, {TYPE_UINT64, "CpuNs"}, {TYPE_STRING, "Name"}}},
-    {AGENT_EVENT_PROCESS_CPU, METADATA_PROCESS_CPU, 1, {{TYPE_UINT64, "CpuNs"}}},
-    {AGENT_EVENT_END, METADATA_END, 1, {{TYPE_STRING, "Json"}}},
+    {AGENT_EVENT_START, METADATA_START, .string = "Json"},
+    {AGENT_EVENT_THREAD_CPU, METADATA_THREAD_CPU, {"ThreadId", "CpuNs"}, "Name"},
+    {AGENT_EVENT_PROCESS_CPU, METADATA_PROCESS_CPU, {"CpuNs"}},
+    {AGENT_EVENT_END, METADATA_END, .string = "Json"},
     {AGENT_EVENT_SPARE_RUNDOWN, METADATA_SPARE_RUNDOWN},
+    {AGENT_EVENT_PROC_COUNTERS, METADATA_PROC_COUNTERS, {AGENT_PROC_COUNTER_FIELDS}},
+    {AGENT_EVENT_DEBUG_OUTPUT, METADATA_DEBUG_OUTPUT, .string = "Text"},
 };
 
 struct TraceWriter {
@@ -53,7 +50,7 @@ TraceWriter *trace_writer_new(TraceSink sink, const json_t *start, SpareRundown 
     writer->splitter = splitter_new();
     writer->start = json_to_text(start);
     writer->spare = spare;
-    writer->closing_bytes = CLOSING_BYTES + spare_rundown_unpacked_bytes(spare);
+    writer->closing_bytes = CLOSING_BYTES;
     writer->held = g_byte_array_new();
     return writer;
 }
@@ -94,6 +91,12 @@ static Error *commit(TraceWriter *writer, TraceFile after, const GByteArray *out
     return NULL;
 }
 
+static void append_field(GByteArray *record, uint32_t type, const char *name)
+{
+    append_little_endian(record, type, 4);
+    append_utf16(record, name);
+}
+
 static void append_agent_metadata(GByteArray *out)
 {
     g_autoptr(EventEncoder) records = event_encoder_new();
@@ -106,18 +109,19 @@ static void append_agent_metadata(GByteArray *out)
         append_little_endian(record, 0, 8); /* keywords */
         append_little_endian(record, 0, 4); /* version */
         append_little_endian(record, LEVEL_INFORMATIONAL, 4);
-        append_little_endian(record, agent_events[i].field_count, 4);
-        for (size_t field = 0; field < agent_events[i].field_count; field++) {
-            append_little_endian(record, agent_events[i].fields[field].type, 4);
-            append_utf16(record, agent_events[i].fields[field].name);
-        }
+        const char *const *numbers = agent_events[i].numbers, *string = agent_events[i].string;
+        append_little_endian(record, g_strv_length((char **)numbers) + (string != NULL), 4);
+        for (; *numbers; numbers++)
+            append_field(record, TYPE_UINT64, *numbers);
+        if (string)
+            append_field(record, TYPE_STRING, string);
         event_encoder_add(records, &(EventHeader){0}, cursor_over_array(record));
     }
     event_encoder_flush(records, out, 0, BLOCK_METADATA);
 }
 
-/* Writes one event of ours, after whatever `out` holds, at the start of the trace's time. */
-static Error *write_opening_event(TraceWriter *writer, GByteArray *out, uint32_t id, Cursor payload)
+/* Writes one event of ours, after whatever `out` holds, at the time that the file has reached. */
+static Error *write_event(TraceWriter *writer, GByteArray *out, uint32_t id, Cursor payload)
 {
     TraceFile after = writer->file;
     g_autoptr(EventEncoder) events = event_encoder_new();
@@ -128,23 +132,36 @@ static Error *write_opening_event(TraceWriter *writer, GByteArray *out, uint32_t
     return NULL;
 }
 
-static Error *write_opening(TraceWriter *writer)
+static Error *write_spare(TraceWriter *writer, const SpareRundown *spare)
 {
-    g_autoptr(GByteArray) out = g_byte_array_new(), start = g_byte_array_new();
-    g_byte_array_append(out, writer->splitter->header_bytes, NETTRACE_HEADER_BYTES);
-    append_agent_metadata(out);
-    append_utf16(start, writer->start);
-    TRY(write_opening_event(writer, out, METADATA_START, cursor_over_array(start)));
-
-    g_autoptr(SpareRundown) spare = g_steal_pointer(&writer->spare);
+    writer->closing_bytes = CLOSING_BYTES + spare_rundown_unpacked_bytes(spare);
+    g_autoptr(GByteArray) out = g_byte_array_new();
     const GPtrArray *pieces = spare_rundown_pieces(spare);
     for (size_t i = 0; i < pieces->len; i++) {
         size_t size;
         const void *piece = g_bytes_get_data(pieces->pdata[i], &size);
-        TRY(write_opening_event(writer, out, METADATA_SPARE_RUNDOWN, cursor_over(piece, size, 0)));
+        TRY(write_event(writer, out, METADATA_SPARE_RUNDOWN, cursor_over(piece, size, 0)));
+        writer->file.spare_end = writer->file.size;
     }
-    writer->file.spare_end = writer->file.size;
     return NULL;
+}
+
+static Error *ensure_opening(TraceWriter *writer)
+{
+    if (writer->file.size > 0)
+        return NULL;
+    g_autoptr(GByteArray) out = g_byte_array_new(), start = g_byte_array_new();
+    g_byte_array_append(out, writer->splitter->header_bytes, NETTRACE_HEADER_BYTES);
+    append_agent_metadata(out);
+    append_utf16(start, writer->start);
+    TRY(write_event(writer, out, METADATA_START, cursor_over_array(start)));
+    g_autoptr(SpareRundown) spare = g_steal_pointer(&writer->spare);
+    return spare ? write_spare(writer, spare) : NULL;
+}
+
+Error *trace_writer_add_spare(TraceWriter *writer, const SpareRundown *spare)
+{
+    return ensure_opening(writer) ?: write_spare(writer, spare);
 }
 
 /*
@@ -174,14 +191,17 @@ static Error *write_held(TraceWriter *writer, int64_t until_ticks)
     return commit(writer, after, out);
 }
 
+Error *trace_writer_catch_up(TraceWriter *writer, int64_t ticks)
+{
+    return ensure_opening(writer) ?: write_held(writer, ticks);
+}
+
 static Error *copy_block(void *context, const Block *block)
 {
     TraceWriter *writer = context;
     if (block->kind == BLOCK_UNKNOWN)
         return error_new(ERROR_BAD_DATA, "the runtime sent an unknown kind of block");
-    if (writer->spare)
-        TRY(write_opening(writer));
-    TRY(write_held(writer, block_latest_ticks(block)));
+    TRY(trace_writer_catch_up(writer, block_latest_ticks(block)));
 
     TraceFile after = writer->file;
     TRY(trace_file_note_block(&after, block));
@@ -236,6 +256,21 @@ void trace_writer_add_process_cpu(TraceWriter *writer, int64_t ticks, uint64_t c
     g_autoptr(GByteArray) payload = g_byte_array_new();
     append_little_endian(payload, cpu_ns, 8);
     hold(writer, ticks, METADATA_PROCESS_CPU, payload);
+}
+
+void trace_writer_add_proc_counters(TraceWriter *writer, int64_t ticks, const uint64_t *values)
+{
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    for (size_t i = 0; i < AGENT_PROC_COUNTER_COUNT; i++)
+        append_little_endian(payload, values[i], 8);
+    hold(writer, ticks, METADATA_PROC_COUNTERS, payload);
+}
+
+void trace_writer_add_debug_output(TraceWriter *writer, int64_t ticks, const char *text)
+{
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    append_utf16(payload, text);
+    hold(writer, ticks, METADATA_DEBUG_OUTPUT, payload);
 }
 
 static Error *close_unless_empty(TraceFile *file, const char *reason)

@@ -17,13 +17,16 @@ typedef struct {
 
 typedef struct TraceWriter TraceWriter;
 
-/** `start` is the content of the CaptureStart event. Takes `spare`. */
+/** `start` is the content of the CaptureStart event. Takes `spare`, which may be NULL. */
 TraceWriter *trace_writer_new(TraceSink sink, const json_t *start, SpareRundown *spare);
 void trace_writer_free(TraceWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TraceWriter, trace_writer_free)
 
 /** Takes the next bytes of the stream. After a failure, only closing is left. */
 Error *trace_writer_feed(TraceWriter *writer, const void *data, size_t size);
+
+/** For a writer that has none yet. Needs the stream's header. */
+Error *trace_writer_add_spare(TraceWriter *writer, const SpareRundown *spare);
 
 /** The stream's header, or NULL until it has come. */
 const TraceHeader *trace_writer_header(const TraceWriter *writer);
@@ -37,6 +40,12 @@ uint64_t trace_writer_bytes(const TraceWriter *writer);
 void trace_writer_add_thread_cpu(TraceWriter *writer, int64_t ticks, uint64_t thread_id,
                                  uint64_t cpu_ns, const char *name);
 void trace_writer_add_process_cpu(TraceWriter *writer, int64_t ticks, uint64_t cpu_ns);
+/** `values` are those of AGENT_PROC_COUNTER_FIELDS. */
+void trace_writer_add_proc_counters(TraceWriter *writer, int64_t ticks, const uint64_t *values);
+void trace_writer_add_debug_output(TraceWriter *writer, int64_t ticks, const char *text);
+
+/** Says that a stream which is silent or over has reached `ticks`. Needs the stream's header. */
+Error *trace_writer_catch_up(TraceWriter *writer, int64_t ticks);
 
 /** `reason` says why the trace is incomplete, or is NULL. ERROR_NOT_FOUND when it has no events. */
 Error *trace_writer_close(TraceWriter *writer, const char *reason);

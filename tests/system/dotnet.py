@@ -27,8 +27,7 @@ RID = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
 
 NOBODY = 65534
 
-# No recompiling in the background: its fixed cost would dominate on a starved machine, and a cut
-# capture cannot name a method that was compiled in the instant before it began.
+# No recompiling in the background: its fixed cost would dominate on a starved machine.
 STEADY = {"DOTNET_TieredCompilation": 0}
 
 

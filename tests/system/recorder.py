@@ -8,6 +8,7 @@ from dotnet import build_project, dotnet_root, dotnet_trace, sdk_environment
 from product import AGENT, ROOT, environment, report, wait_until
 
 BUSY_METHOD = "Work.Burn"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 class Recorder:
@@ -20,6 +21,7 @@ class Recorder:
         assert "recording cpu" in self.process.stderr.readline()
         (unfinished,) = self.path.parent.glob(f"{self.path.name}.*")
         sizes = set()
+        wait_until(lambda: ZSTD_MAGIC in unfinished.read_bytes(), "the spare rundown")
         wait_until(lambda: sizes.add(unfinished.stat().st_size) or len(sizes) > 6, "samples")
 
     def finish(self, status=0):
