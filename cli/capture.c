@@ -47,7 +47,7 @@ static size_t count_in_state(const json_t *job, const char *state)
 static Error *print_result(const Invocation *invocation, HttpClient *client, json_t *job)
 {
     const char *id = json_get_text_or(job, "job", "");
-    const View *view = view_find("top");
+    const View *view = view_of_kind(json_get_text(job, "kind"));
     size_t targets = json_array_size(json_object_get(job, "captures")),
            done = count_in_state(job, "done");
     g_autofree char *source = g_strconcat("job:", id, NULL);

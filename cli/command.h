@@ -39,6 +39,9 @@ extern const Command label_commands[], baseline_commands[], retention_commands[]
 /** The command that runs `view`. */
 Command view_command(const View *view);
 
+/** The view that reports on a capture of this kind. */
+const View *view_of_kind(const char *name);
+
 /** Runs `view` on a file, and prints it as `invocation` asks. */
 Error *view_print_file(const Invocation *invocation, const View *view, const char *path);
 

@@ -56,7 +56,8 @@ static Error *record(Invocation *invocation)
     if (invocation->status != 0 || strcmp(path, "-") == 0 || stat(path, &file) < 0 ||
         !S_ISREG(file.st_mode))
         return NULL;
-    return view_print_file(invocation, view_find("top"), path);
+    return view_print_file(invocation, view_of_kind(options_argument(invocation->options, 0)),
+                           path);
 }
 
 const Command record_commands[] = {

@@ -4,11 +4,18 @@
 
 #include "cli/remote.h"
 #include "lib/base/text.h"
+#include "lib/spec/spec.h"
 #include "lib/views/gate.h"
 #include "lib/views/stored.h"
 #include "lib/wire/secret.h"
 
 enum { EXIT_REGRESSED = 3, EXIT_INCONCLUSIVE = 4 };
+
+const View *view_of_kind(const char *name)
+{
+    const CaptureKind *kind = kind_find(name);
+    return view_find(kind && kind->view ? kind->view : "top") ?: view_find("info");
+}
 
 Error *view_print_file(const Invocation *invocation, const View *view, const char *path)
 {
