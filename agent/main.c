@@ -2,8 +2,10 @@
 #include "agent/capture/guard.h"
 #include "agent/capture/policy.h"
 #include "agent/daemon/daemon.h"
+#include "agent/doctor.h"
 #include "agent/record.h"
 #include "agent/sampler/image_helper.h"
+#include "agent/sampler/image_server.h"
 #include "lib/base/config.h"
 
 static void print_help(void)
@@ -30,6 +32,8 @@ static Error *run(char **words)
     g_auto(Settings) settings = {0};
     TRY(settings_read(options, &settings));
     TRY(policy_install(options, settings.data));
+    g_autofree char *debug_files = g_build_filename(settings.data, "debuginfod", NULL);
+    image_server_configure(options_text(options, "debuginfod"), debug_files);
     return daemon_run(&settings);
 }
 
@@ -39,6 +43,10 @@ int main(int argc, char **argv)
         return record_main(argv + 2);
     if (g_strcmp0(argv[1], IMAGE_HELPER_COMMAND) == 0)
         image_helper_main(argv + 2);
+    if (g_strcmp0(argv[1], IMAGE_SERVER_COMMAND) == 0)
+        image_server_main(argv[2]);
+    if (g_strcmp0(argv[1], "doctor") == 0)
+        return doctor_main();
     if (g_strcmp0(argv[1], "guard") == 0)
         return guard_main();
     return error_report(run(argv + 1));

@@ -1,4 +1,4 @@
-agent_deps = [dotnet, spec, symbols, wire, nanomsg]
+agent_deps = [dotnet, spec, symbols, wire, nanomsg, dependency('libdebuginfod')]
 agent = declare_dependency(
   link_with: static_library(
     'agent',
@@ -22,10 +22,13 @@ agent = declare_dependency(
     'daemon/settings.c',
     'daemon/spool.c',
     'daemon/uploader.c',
+    'doctor.c',
     'record.c',
     'sampler/access.c',
+    'sampler/checkup.c',
     'sampler/image_files.c',
     'sampler/image_helper.c',
+    'sampler/image_server.c',
     'sampler/images.c',
     'record_files.c',
     'target/cpu_times.c',

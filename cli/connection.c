@@ -116,12 +116,9 @@ Error *connection_revoke(const Invocation *invocation, const char *collection, c
     return NULL;
 }
 
-Error *connection_print_list(const Invocation *invocation, const char *path, json_t *query,
-                             int64_t limit)
+Error *connection_fetch_list(HttpClient *client, const char *path, const char *member,
+                             json_t *query, int64_t limit, json_t **ret)
 {
-    const char *member = invocation->command->table->rows;
-    g_autoptr(HttpClient) client = NULL;
-    TRY(connection_open(invocation, &client));
     g_autoptr(json_t) rows = json_array();
     bool more = true;
     while (more && (limit == 0 || (int64_t)json_array_size(rows) < limit)) {
@@ -133,9 +130,20 @@ Error *connection_print_list(const Invocation *invocation, const char *path, jso
         more = json_get_text(page, "next_cursor") != NULL;
         json_object_set(query, "cursor", json_object_get(page, "next_cursor"));
     }
-    g_autoptr(json_t) report = json_pack("{sO sb}", member, rows, "more", more);
+    *ret = json_pack("{sO sb}", member, rows, "more", more);
+    return NULL;
+}
+
+Error *connection_print_list(const Invocation *invocation, const char *path, json_t *query,
+                             int64_t limit)
+{
+    g_autoptr(HttpClient) client = NULL;
+    TRY(connection_open(invocation, &client));
+    g_autoptr(json_t) report = NULL;
+    TRY(connection_fetch_list(client, path, invocation->command->table->rows, query, limit,
+                              &report));
     command_print(invocation, report);
-    if (more && !wants_json(invocation))
+    if (json_get_flag(report, "more") && !wants_json(invocation))
         print_note("There are more; --limit 0 lists all.");
     return NULL;
 }

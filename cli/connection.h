@@ -14,7 +14,11 @@ Error *connection_call(const Invocation *invocation, const char *method, const c
 /** Revokes the token or host that the first argument names. */
 Error *connection_revoke(const Invocation *invocation, const char *collection, const char *noun);
 
-/** Fetches a list, page by page, and prints it. A limit of 0 is everything. */
+/** Fetches a list, page by page, as {MEMBER, more}. A limit of 0 is everything. */
+Error *connection_fetch_list(HttpClient *client, const char *path, const char *member,
+                             json_t *query, int64_t limit, json_t **ret);
+
+/** Fetches the list that the command's table shows, and prints it. */
 Error *connection_print_list(const Invocation *invocation, const char *path, json_t *query,
                              int64_t limit);
 

@@ -22,6 +22,7 @@ static const struct {
     {NULL, finding_commands},
     {NULL, retention_commands},
     {"Running", up_commands},
+    {NULL, doctor_commands},
     {NULL, access_commands},
 };
 
@@ -58,7 +59,7 @@ static void print_summary(FILE *out, const Command *command)
 
 static void print_overview(FILE *out)
 {
-    fputs("fleetprof profiles fleets of .NET services.\n\n"
+    fputs("fleetprof profiles fleets of .NET and native services.\n\n"
           "usage: fleetprof COMMAND [ARGUMENTS] [OPTIONS]\n",
           out);
     for (size_t section = 0; section < G_N_ELEMENTS(sections); section++) {

@@ -7,6 +7,7 @@ executable(
   'connection.c',
   'findings.c',
   'consent.c',
+  'doctor.c',
   'fleet.c',
   'history.c',
   'job.c',

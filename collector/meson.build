@@ -2,6 +2,7 @@ migrations = embed.process(
   '../schema/001_fleet.sql',
   '../schema/002_history.sql',
   '../schema/003_schedules.sql',
+  '../schema/004_checks.sql',
 )
 
 collector = executable(

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "agent/sampler/checkup.h"
 #include "agent/target/process.h"
 #include "lib/base/labels.h"
 #include "lib/wire/envelope.h"
@@ -19,6 +20,9 @@ struct Inventory {
     int64_t next_scan_ms;
     bool fresh_start, dirty;
     GHashTable *delivered; /* pid to its description */
+    char *conditions;      /* under which `checks` were made */
+    json_t *checks;
+    bool has_new_checks;
 };
 
 Inventory *inventory_new(void)
@@ -36,13 +40,15 @@ void inventory_free(Inventory *inventory)
         return;
     scanner_free(inventory->scanner);
     g_hash_table_unref(inventory->delivered);
+    g_free(inventory->conditions);
+    json_decref(inventory->checks);
     g_free(inventory);
 }
 
 void inventory_reset(Inventory *inventory)
 {
     g_hash_table_remove_all(inventory->delivered);
-    inventory->fresh_start = inventory->dirty = true;
+    inventory->fresh_start = inventory->dirty = inventory->has_new_checks = true;
     inventory->next_scan_ms = 0;
 }
 
@@ -67,10 +73,23 @@ static int64_t thread_cpu_ns(void)
     return used.tv_sec * NS_PER_S + used.tv_nsec;
 }
 
+static void check_host(Inventory *inventory)
+{
+    g_autofree char *conditions = checkup_conditions();
+    if (g_strcmp0(conditions, inventory->conditions) == 0)
+        return;
+    g_free(inventory->conditions);
+    inventory->conditions = g_steal_pointer(&conditions);
+    json_decref(inventory->checks);
+    inventory->checks = checkup_run();
+    inventory->dirty = inventory->has_new_checks = true;
+}
+
 bool inventory_has_news(Inventory *inventory)
 {
     if (monotonic_ms() < inventory->next_scan_ms)
         return inventory->dirty;
+    check_host(inventory);
     int64_t before_ns = thread_cpu_ns();
     const GPtrArray *processes = inventory->processes = scanner_scan(inventory->scanner);
     inventory->dirty |= processes->len != g_hash_table_size(inventory->delivered);
@@ -118,6 +137,22 @@ static void report_ended(Inventory *inventory, Pb__Poll *poll, GPtrArray *owned)
     }
 }
 
+static void report_checks(Inventory *inventory, Pb__Poll *poll, GPtrArray *owned)
+{
+    g_autoptr(GPtrArray) checks = g_ptr_array_new();
+    for (size_t i = 0; inventory->has_new_checks && i < json_array_size(inventory->checks); i++) {
+        const json_t *row = json_array_get(inventory->checks, i);
+        Pb__Check *check = message_new(&pb__check__descriptor, owned);
+        check->name = (char *)json_get_text(row, "check");
+        check->state = (char *)json_get_text(row, "state");
+        check->detail = (char *)json_get_text(row, "detail");
+        check->fix = (char *)json_get_text_or(row, "fix", "");
+        g_ptr_array_add(checks, check);
+    }
+    poll->checks = repeated_field(checks, owned, &poll->n_checks);
+    inventory->has_new_checks = false;
+}
+
 void inventory_report(Inventory *inventory, Pb__Poll *poll, GPtrArray *owned)
 {
     if (!inventory_has_news(inventory))
@@ -125,6 +160,7 @@ void inventory_report(Inventory *inventory, Pb__Poll *poll, GPtrArray *owned)
     poll->all_processes = inventory->fresh_start;
     inventory->fresh_start = inventory->dirty = false;
     report_ended(inventory, poll, owned);
+    report_checks(inventory, poll, owned);
 
     g_autoptr(GPtrArray) changed = g_ptr_array_new();
     size_t bytes = 0;

@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "agent/sampler/image_server.h"
 #include "lib/base/files.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -139,5 +140,6 @@ bool image_file_find_debug(const Proc *proc, const char *path, const Image *imag
         if (g_str_has_prefix(paths->pdata[i], DEBUG_DIRECTORY "/") &&
             offer(NULL, paths->pdata[i], accept, context))
             return true;
-    return false;
+    g_autofree char *fetched = *path == '/' ? image_server_fetch(image_build_id(image)) : NULL;
+    return fetched && offer(NULL, fetched, accept, context);
 }

@@ -14,7 +14,8 @@ Error *image_file_open_vdso(int *ret_fd);
 
 /**
  * Offers `accept` each file that may be the separate debug file of `image`, which the process has
- * at `path`, until it returns true: by build id and by debug link, in its root and then in ours.
+ * at `path`, until it returns true: by build id and by debug link, in its root and then in ours,
+ * and last from debuginfod.
  */
 bool image_file_find_debug(const Proc *proc, const char *path, const Image *image,
                            bool (*accept)(void *context, int fd), void *context);

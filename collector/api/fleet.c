@@ -43,12 +43,15 @@ static Error *open_channel(Request *request)
     return NULL;
 }
 
+static const OptionSpec host_options[] = {{"checks", NULL, "with what each can capture"}, {0}};
+
 static Error *list_hosts(Request *request)
 {
     Page page;
     g_autoptr(Selector) selector = NULL;
     TRY(request_page(request, &page) ?: request_selector(request, &selector));
-    return store_list_hosts(request->api->store, selector, &page, &request->answer);
+    return store_list_hosts(request->api->store, selector, options_has(request->options, "checks"),
+                            &page, &request->answer);
 }
 
 static Error *revoke_host(Request *request)
@@ -76,7 +79,7 @@ const Route fleet_routes[] = {
     {"POST", API_ROOT "/channels", ROLE_HOST, open_channel,
      "Get keys and an address for the control channel", .body = "{version, labels, abilities}"},
     {"GET", API_ROOT "/hosts", READERS, list_hosts, "List hosts",
-     OPTION_GROUPS(selector_options, page_options)},
+     OPTION_GROUPS(selector_options, host_options, page_options)},
     {"DELETE", API_ROOT "/hosts/{name}", ROLE_ADMIN, revoke_host, "Revoke a host's credential"},
     {"GET", API_ROOT "/processes", READERS, list_processes, "List the processes of online hosts",
      OPTION_GROUPS(selector_options, process_options, page_options)},

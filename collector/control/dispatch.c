@@ -15,6 +15,7 @@ enum {
     TICK_MS = 500,
     RETURN_GRACE_MS = 30000,
     MAX_QUEUED_INQUIRIES = 50000,
+    MAX_CHECKS = 32,
     MAX_REASON_CHARS = 2000
 };
 
@@ -80,6 +81,23 @@ static Error *record_processes(Db *db, const Inquiry *inquiry)
     return store_update_processes(db, inquiry->host_id, poll->all_processes, changed, ended);
 }
 
+/* An agent too old to send checks must not keep those of the one that it replaced. */
+static Error *record_checks(Db *db, const Inquiry *inquiry)
+{
+    const Pb__Poll *poll = inquiry->poll;
+    if (!poll->n_checks && !poll->all_processes)
+        return NULL;
+    g_autoptr(json_t) checks = json_array();
+    for (size_t i = 0; i < MIN(poll->n_checks, MAX_CHECKS); i++) {
+        const Pb__Check *check = poll->checks[i];
+        json_array_append_new(checks,
+                              json_pack("{so so so so}", "check", reason_of(check->name), "state",
+                                        reason_of(check->state), "detail", reason_of(check->detail),
+                                        "fix", *check->fix ? reason_of(check->fix) : json_null()));
+    }
+    return store_set_checks(db, inquiry->host_id, checks);
+}
+
 static Error *record(Store *store, const Inquiry *inquiry, const json_t *statuses)
 {
     g_autoptr(Db) transaction = NULL;
@@ -87,6 +105,7 @@ static Error *record(Store *store, const Inquiry *inquiry, const json_t *statuse
     TRY(store_touch_host(transaction, inquiry->host_id, inquiry->credential_hash,
                          inquiry->poll->leaving));
     TRY(record_processes(transaction, inquiry));
+    TRY(record_checks(transaction, inquiry));
     TRY(store_update_runs(transaction, inquiry->host_id, statuses));
     return db_commit(transaction);
 }

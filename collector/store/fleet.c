@@ -135,12 +135,21 @@ Error *store_update_processes(Db *db, int64_t host_id, bool all, const json_t *c
     return NULL;
 }
 
-Error *store_list_hosts(Store *store, const Selector *selector, const Page *page, json_t **ret)
+Error *store_set_checks(Db *db, int64_t host_id, const json_t *checks)
+{
+    g_autofree char *text = json_to_text(checks);
+    return db_execute(db, "UPDATE host SET checks = $2 WHERE id = $1",
+                      DB_ARGS(DB_NUMBER(host_id), text));
+}
+
+Error *store_list_hosts(Store *store, const Selector *selector, bool with_checks, const Page *page,
+                        json_t **ret)
 {
     static const char sql[] =
         "SELECT name AS cursor, name, labels, agent_version, enrolled_at, last_seen_at,\n"
         "       CASE WHEN revoked_at IS NOT NULL THEN 'revoked'\n"
         "            WHEN online_until > now() THEN 'online' ELSE 'offline' END AS state,\n"
+        "       CASE WHEN $3 THEN checks END AS checks,\n"
         "       (SELECT count(*) FROM process WHERE host_id = host.id AND dotnet) AS "
         "dotnet_processes\n"
         "  FROM host\n"
@@ -148,7 +157,7 @@ Error *store_list_hosts(Store *store, const Selector *selector, const Page *page
         " ORDER BY name\n"
         " LIMIT $2";
     Page matching = page_matching(*page, selector);
-    return db_page(store->db, sql, DB_NO_ARGS, &matching, "hosts", ret);
+    return db_page(store->db, sql, DB_ARGS(DB_FLAG(with_checks)), &matching, "hosts", ret);
 }
 
 Error *store_list_processes(Store *store, const ProcessQuery *query, const Page *page, json_t **ret)

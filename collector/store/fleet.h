@@ -30,7 +30,12 @@ Error *store_touch_host(Db *db, int64_t host_id, const char *credential_hash, bo
 Error *store_update_processes(Db *db, int64_t host_id, bool all, const json_t *changed,
                               const json_t *ended);
 
-Error *store_list_hosts(Store *store, const Selector *selector, const Page *page, json_t **ret);
+/** `checks` has {check, state, detail, fix}. */
+Error *store_set_checks(Db *db, int64_t host_id, const json_t *checks);
+
+/** A host's "checks" are null unless they are asked for. */
+Error *store_list_hosts(Store *store, const Selector *selector, bool with_checks, const Page *page,
+                        json_t **ret);
 
 typedef struct {
     const Selector *selector;

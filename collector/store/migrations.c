@@ -5,12 +5,14 @@
 extern const char embedded_001_fleet_sql[];
 extern const char embedded_002_history_sql[];
 extern const char embedded_003_schedules_sql[];
+extern const char embedded_004_checks_sql[];
 
 /* In order. A released migration never changes. */
 static const char *const migrations[] = {
     embedded_001_fleet_sql,
     embedded_002_history_sql,
     embedded_003_schedules_sql,
+    embedded_004_checks_sql,
 };
 
 Error *migrate(Db *db)

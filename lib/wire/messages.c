@@ -5,7 +5,7 @@
 bool poll_has_news(const Pb__Poll *poll)
 {
     return poll->leaving || poll->all_processes || poll->n_processes || poll->n_ended_pids ||
-           poll->n_runs;
+           poll->n_checks || poll->n_runs;
 }
 
 void *message_new(const ProtobufCMessageDescriptor *type, GPtrArray *owned)

@@ -1,0 +1,90 @@
+"""Native processes for tests, built from tests/apps/native, and hosts that permit less."""
+
+import contextlib
+import errno
+import hashlib
+import os
+import subprocess
+from pathlib import Path
+
+from dotnet import cached, require_root
+from fleet import innermost
+from product import ROOT
+
+SOURCES = ROOT / "tests/apps/native"
+PARANOID = "/proc/sys/kernel/perf_event_paranoid"
+
+
+def build(source, *flags):
+    """Compiles one source file, once, and gives the result. Copy it before changing it."""
+    content = b"".join(path.read_bytes() for path in [SOURCES / source, *SOURCES.glob("*.h")])
+    digest = hashlib.sha256(content + " ".join(flags).encode()).hexdigest()[:12]
+    name = Path(source).stem
+
+    def compile_into(directory):
+        compiler = "g++" if source.endswith(".cpp") else "gcc"
+        command = [compiler, "-D_GNU_SOURCE", "-O2", "-g", "-pthread", SOURCES / source, *flags]
+        subprocess.run([*command, "-o", directory / name], check=True)
+
+    return cached(f"native-{name}-{digest}", compile_into) / name
+
+
+def build_id(path):
+    notes = subprocess.check_output(["readelf", "--notes", path], text=True)
+    return notes.partition("Build ID: ")[2].split()[0]
+
+
+def split_debug(built, program, debug, link=False):
+    """Writes a stripped copy of `built` to `program`, and what it lost to `debug`."""
+    debug.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["objcopy", "--only-keep-debug", built, debug], check=True)
+    linking = [f"--add-gnu-debuglink={debug}"] * link
+    subprocess.run(["objcopy", "--strip-all", *linking, built, program], check=True)
+
+
+class NativeApp:
+    """A running program that says "ready", and then answers each line with one."""
+
+    def __init__(self, process):
+        self.process = process
+        assert process.stdout.readline() == "ready\n"
+        self.pid = innermost(process.pid)
+
+    def ask(self, line):
+        print(line, file=self.process.stdin, flush=True)
+        return self.process.stdout.readline().strip()
+
+
+@contextlib.contextmanager
+def start_native(program, *args, wrap=(), env=None):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("OTEL_")}
+    with subprocess.Popen(
+        list(map(str, [*wrap, program, *args])),
+        env={**inherited, **(env or {})},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield NativeApp(process)
+        finally:
+            process.kill()
+
+
+def without(call, failure=errno.EPERM):
+    """A `wrap` under which the system call fails."""
+    return (build("without.c"), call, str(failure))
+
+
+def with_mount(source, target):
+    """A `wrap` that sees `source` in place of `target`, in a mount namespace of its own."""
+    require_root("a mount namespace", "unshare", "--mount")
+    script = 'mount --bind "$0" "$1" && shift && exec "$@"'
+    return ("unshare", "--mount", "sh", "-c", script, source, target)
+
+
+def with_strict_paranoia(directory):
+    """A `wrap` that reads the setting as 3, and is refused as Debian's kernels then refuse."""
+    setting = directory / "paranoid"
+    setting.write_text("3\n")
+    return (*with_mount(setting, PARANOID), *without("perf_event_open", errno.EACCES))
