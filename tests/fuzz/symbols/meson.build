@@ -1,0 +1,1 @@
+fuzz_targets += {'symbols/elf': [symbols], 'symbols/table': [symbols]}

@@ -1,0 +1,3 @@
+foreach name : ['frames', 'image', 'names']
+  unit_tests += {'symbols' / name: [symbols]}
+endforeach
