@@ -6,19 +6,20 @@
 #include "cli/remote.h"
 #include "lib/base/text.h"
 #include "lib/views/stored.h"
+#include "lib/wire/secret.h"
 
-static Error *import_source(HttpClient *client, const char *path, json_t *sources, json_t *report)
+/* The files that a baseline is to be made from. */
+typedef struct {
+    GPtrArray *paths;
+    Input *only; /* a source that is no directory stays open, since a pipe reads only once */
+} Files;
+
+static void files_clear(Files *files)
 {
-    g_autoptr(json_t) details = json_object();
-    TRY(history_import(client, path, details, report));
-    const json_t *captures = json_object_get(report, "captures");
-    const json_t *capture = json_array_get(captures, json_array_size(captures) - 1);
-    if (g_strcmp0(json_get_text(capture, "state"), "expired") == 0)
-        return error_hint(error_new(ERROR_CONFLICT, "%s is already past retention", path),
-                          "import it with --ttl or --time, and set the baseline from the capture");
-    json_array_append_new(sources, json_sprintf("capture:%s", json_get_text_or(capture, "id", "")));
-    return NULL;
+    g_ptr_array_unref(files->paths);
+    input_free(files->only);
 }
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Files, files_clear)
 
 static Error *ignore_part(const Profile *part, void *context)
 {
@@ -26,33 +27,110 @@ static Error *ignore_part(const Profile *part, void *context)
 }
 
 /* A directory means the same files as it does to a view, and its other files are not sent. */
-static Error *import_entry(HttpClient *client, const char *path, json_t *sources, json_t *report)
+static Error *find_files(const char *source, Files *files, json_t *report)
 {
-    g_autoptr(Error) error =
-        file_resolver()->read(file_resolver(), path, &(ReadOptions){0}, ignore_part, NULL, report);
-    if (!error || error->code != ERROR_BAD_DATA)
-        return import_source(client, path, sources, report);
-    json_append_once(json_object_get(report, "warnings"), "skipped a file: %s", error->message);
+    if (!g_file_test(source, G_FILE_TEST_IS_DIR)) {
+        g_ptr_array_add(files->paths, g_strdup(source));
+        return input_open(source, &files->only);
+    }
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
+    TRY(source_list_directory(source, entries));
+    for (unsigned i = 0; i < entries->len; i++) {
+        const char *path = entries->pdata[i];
+        if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            continue;
+        g_autoptr(Error) error = file_resolver()->read(file_resolver(), path, &(ReadOptions){0},
+                                                       ignore_part, NULL, report);
+        if (error && error->code == ERROR_BAD_DATA)
+            json_append_once(json_object_get(report, "warnings"), "skipped a file: %s",
+                             error->message);
+        else
+            g_ptr_array_add(files->paths, g_strdup(path));
+    }
+    return files->paths->len ? NULL : error_new(ERROR_NOT_FOUND, "%s holds no profile", source);
+}
+
+static void count_digest(json_t *counts, const char *digest, int change)
+{
+    int64_t count = json_get_integer(counts, digest) + change;
+    if (count)
+        json_object_set_new(counts, digest, json_integer(count));
+    else
+        json_object_del(counts, digest);
+}
+
+static Error *holds_just(const json_t *baseline, const Files *files, bool *ret)
+{
+    g_autoptr(json_t) unmatched = json_object();
+    const json_t *held = json_object_get(baseline, "sha256");
+    for (size_t i = 0; i < json_array_size(held); i++)
+        count_digest(unmatched, json_nth_text(held, i) ?: "", 1);
+    for (unsigned i = 0; i < files->paths->len; i++) {
+        g_autoptr(Input) opened = NULL;
+        g_autofree char *digest = NULL;
+        uint64_t size = 0;
+        if (!files->only)
+            TRY(input_open(files->paths->pdata[i], &opened));
+        TRY(sha256_of_file((files->only ?: opened)->fd, &digest, &size));
+        count_digest(unmatched, digest, -1);
+    }
+    *ret = json_object_size(unmatched) == 0;
     return NULL;
 }
 
-static Error *find_sources(HttpClient *client, const char *source, json_t *sources, json_t *report)
+static Error *import_files(HttpClient *client, const Files *files, json_t *sources, json_t *report)
 {
-    if (is_remote_source(source)) {
-        g_autofree char *pinned = NULL;
-        TRY(stored_source_pin(source, &pinned));
-        json_array_append_new(sources, json_text(pinned));
+    for (unsigned i = 0; i < files->paths->len; i++) {
+        const char *path = files->paths->pdata[i];
+        g_autoptr(Input) opened = NULL;
+        g_autoptr(json_t) details = json_object();
+        if (!files->only)
+            TRY(input_open(path, &opened));
+        TRY(history_import(client, path, files->only ?: opened, details, report));
+        const json_t *capture = json_array_get(json_object_get(report, "captures"), i);
+        if (g_strcmp0(json_get_text(capture, "state"), "expired") == 0)
+            return error_hint(
+                error_new(ERROR_CONFLICT, "%s is already past retention", path),
+                "import it with --ttl or --time, and set the baseline from the capture");
+        json_array_append_new(sources,
+                              json_sprintf("capture:%s", json_get_text_or(capture, "id", "")));
+    }
+    return NULL;
+}
+
+/* Nothing is imported for a baseline that has these files already, or that will be refused. */
+static Error *add_files(HttpClient *client, const char *path, const char *source, json_t *body,
+                        json_t *report)
+{
+    g_auto(Files) files = {g_ptr_array_new_with_free_func(g_free)};
+    TRY(find_files(source, &files, report));
+    g_autoptr(json_t) old = NULL;
+    g_autoptr(Error) absent = http_call(client, "GET", path, NULL, &old);
+    if (absent && absent->code != ERROR_NOT_FOUND)
+        return g_steal_pointer(&absent);
+    bool same = false;
+    if (!absent)
+        TRY(holds_just(old, &files, &same));
+
+    json_t *sources = json_object_get(body, "source");
+    const char *name = json_get_text_or(old, "name", "");
+    if (same) {
+        json_array_append_new(sources, json_sprintf("baseline:%s", name));
         return NULL;
     }
-    if (!g_file_test(source, G_FILE_TEST_IS_DIR))
-        return import_source(client, source, sources, report);
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    TRY(source_list_directory(source, paths));
-    for (unsigned i = 0; i < paths->len; i++)
-        if (g_file_test(paths->pdata[i], G_FILE_TEST_IS_REGULAR))
-            TRY(import_entry(client, paths->pdata[i], sources, report));
-    return json_array_size(sources) ? NULL
-                                    : error_new(ERROR_NOT_FOUND, "%s holds no profile", source);
+    if (!absent && !json_get_flag(body, "replace"))
+        return error_hint(
+            error_new(ERROR_CONFLICT, "the baseline '%s' exists, with other captures", name),
+            "--replace replaces it");
+    return import_files(client, &files, sources, report);
+}
+
+static Error *add_stored(const char *source, json_t *body)
+{
+    g_autofree char *pinned = NULL;
+    TRY(stored_source_pin(source, &pinned));
+    json_array_append_new(json_object_get(body, "source"), json_text(pinned));
+    return NULL;
 }
 
 static Error *set_baseline(Invocation *invocation)
@@ -69,7 +147,8 @@ static Error *set_baseline(Invocation *invocation)
     g_autoptr(json_t) body = json_pack("{s[] so sb}", "source", "title", json_text(source),
                                        "replace", options_has(options, "replace"));
     g_autoptr(json_t) imported = json_pack("{s[] s[]}", "captures", "warnings");
-    TRY(find_sources(client, source, json_object_get(body, "source"), imported));
+    TRY(is_remote_source(source) ? add_stored(source, body)
+                                 : add_files(client, path, source, body, imported));
     g_autoptr(json_t) baseline = NULL;
     TRY(http_send(client,
                   &(HttpRequest){"PUT", path, query, body, .patience_s = RETENTION_PATIENCE_S},

@@ -32,6 +32,7 @@ char *deletions_format(const json_t *counts)
         {"captures", "capture"},
         {"artefacts", "artefact"},
         {"baseline_profiles", "baseline profile"},
+        {"findings", "finding"},
         {"frames", "unused frame"},
         {"jobs", "finished job"},
         {"orphans", "orphan file"},

@@ -26,10 +26,9 @@ static Error *list_captures(Invocation *invocation)
     return connection_print_list(invocation, "/captures", query, limit);
 }
 
-static Error *send_file(HttpClient *client, const char *path, const char *id, json_t *details)
+static Error *send_file(HttpClient *client, const char *path, const Input *input, const char *id,
+                        json_t *details)
 {
-    g_autoptr(Input) input = NULL;
-    TRY(input_open(path, &input));
     if (input->size == 0)
         return error_new(ERROR_BAD_DATA, "%s is empty", path);
     g_autofree char *name = g_path_get_basename(strcmp(path, "-") == 0 ? "stdin" : path);
@@ -63,10 +62,11 @@ static Error *await_ingest(HttpClient *client, const char *id, json_t **ret)
     }
 }
 
-Error *history_import(HttpClient *client, const char *path, json_t *details, json_t *report)
+Error *history_import(HttpClient *client, const char *path, const Input *input, json_t *details,
+                      json_t *report)
 {
     g_autofree char *id = id_new();
-    TRY(send_file(client, path, id, details));
+    TRY(send_file(client, path, input, id, details));
     json_t *capture = NULL;
     TRY(await_ingest(client, id, &capture));
     json_array_append_new(json_object_get(report, "captures"), capture);
@@ -108,7 +108,10 @@ static Error *import(Invocation *invocation)
     /* A bad file does not hold up the others; trouble with the collector does. */
     g_autoptr(json_t) report = json_pack("{s[] s[]}", "captures", "warnings");
     for (size_t i = 0; options_argument(options, i); i++) {
-        Error *error = history_import(client, options_argument(options, i), details, report);
+        const char *path = options_argument(options, i);
+        g_autoptr(Input) input = NULL;
+        Error *error =
+            input_open(path, &input) ?: history_import(client, path, input, details, report);
         bool hopeless =
             error && (error->code == ERROR_UNAVAILABLE || error->code == ERROR_UNAUTHENTICATED ||
                       error->code == ERROR_MISUSE);

@@ -3,6 +3,7 @@ migrations = embed.process(
   '../schema/002_history.sql',
   '../schema/003_schedules.sql',
   '../schema/004_checks.sql',
+  '../schema/005_findings.sql',
 )
 
 collector = executable(
@@ -25,6 +26,7 @@ collector = executable(
   'control/dispatch.c',
   'control/targets.c',
   'endpoints.c',
+  'ingest/engines.c',
   'ingest/history.c',
   'ingest/ingest.c',
   'ingest/overlaps.c',

@@ -68,6 +68,11 @@ static Error *list_baselines(Request *request)
                ?: store_list_baselines(request->api->store, &page, &request->answer);
 }
 
+static Error *show_baseline(Request *request)
+{
+    return store_get_baseline(request->api->store, request_name(request, 0), &request->answer);
+}
+
 static Error *remove_baseline(Request *request)
 {
     const char *name = request_name(request, 0);
@@ -80,6 +85,8 @@ static Error *remove_baseline(Request *request)
 const Route baseline_routes[] = {
     {"GET", API_ROOT "/baselines", READERS, list_baselines, "List baselines",
      OPTION_GROUPS(page_options)},
+    {"GET", API_ROOT "/baselines/{name}", READERS, show_baseline,
+     "A baseline, with the SHA-256 of each file that it was made from"},
     {"PUT", API_ROOT "/baselines/{name}", IMPORTERS, set_baseline,
      "Freeze the profiles of a source, or of an array of sources, under a name",
      OPTION_GROUPS(range_options), "{source, title?, replace?}"},

@@ -56,9 +56,6 @@ static json_t *limit_of(int64_t count)
 static Error *read_capture(const Request *request, const JobRequest *job, json_t *schedule,
                            json_t *warnings)
 {
-    if (json_object_get(job->labels, "schedule"))
-        return error_new(ERROR_MISUSE,
-                         "the label schedule is the schedule's name, and cannot be set");
     g_autoptr(json_t) targets = NULL;
     g_autoptr(Error) error =
         targets_find(request->api->store, &(TargetQuery){job->selector}, warnings, &targets);
@@ -115,7 +112,7 @@ static Error *check_watch(Store *store, const json_t *schedule, json_t *warnings
         return error_hint(
             error_new(ERROR_MISUSE, "a webhook and thresholds have no use without --watch"),
             "add --watch " WATCH_PREVIOUS_VERSION " or --watch baseline:NAME");
-    return watch ? watch_check(store, watch, warnings) : NULL;
+    return watch ? watch_check(store, schedule, warnings) : NULL;
 }
 
 static Error *read_schedule(const Request *request, json_t *schedule, json_t *warnings)

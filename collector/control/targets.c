@@ -144,6 +144,9 @@ Error *targets_check_labels(const json_t *extra)
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
         if (json_object_get(extra, fixed[i]))
             return label_is_taken(fixed[i]);
+    if (json_object_get(extra, "schedule"))
+        return error_new(ERROR_MISUSE,
+                         "the label schedule is the schedule's name, and cannot be set");
     return extra ? labels_check(extra) : NULL;
 }
 
@@ -152,6 +155,7 @@ Error *targets_label(const json_t *targets, const char *kind, const json_t *sett
 {
     for (size_t i = 0; i < json_array_size(targets); i++) {
         json_t *labels = json_object_get(json_array_get(targets, i), "labels");
+        json_object_del(labels, "schedule"); /* or a host's own would enter that one's watch */
         labels_set(labels, "kind", kind);
         labels_set(labels, "engine", json_get_text(settings, "engine"));
         if (g_strcmp0(json_get_text(labels, "engine"), "auto") == 0)

@@ -1,10 +1,12 @@
 #include "collector/ingest/history.h"
 
+#include "collector/ingest/ingest.h"
 #include "collector/ingest/selection.h"
 #include "collector/ingest/worker.h"
 #include "collector/store/baselines.h"
 #include "collector/store/captures.h"
 #include "lib/base/files.h"
+#include "lib/profile/compact.h"
 
 /* A view that only looks better with artefacts gets them while that is quick. */
 enum { FEW_ARTEFACTS = 16, MAX_ARTEFACTS = 1000, PROFILES_PER_FETCH = 256 };
@@ -61,16 +63,20 @@ static Error *visit_part(const Reading *reading, const json_t *row, Profile *par
     return error;
 }
 
-static Error *read_compact(Reading *reading, const json_t *rows, size_t first, size_t end)
+static Error *fetch_compact(Store *store, const json_t *rows, size_t first, size_t end,
+                            GHashTable **ret)
 {
     g_autoptr(json_t) ids = json_array();
     for (size_t i = first; i < end; i++)
         json_array_append(
             ids, json_object_get(json_array_get(rows, i), is_baseline(rows) ? "part" : "id"));
-    g_autoptr(GHashTable) blobs = NULL;
-    TRY((is_baseline(rows) ? store_read_parts : store_read_profiles)(reading->history->store, ids,
-                                                                     &blobs));
+    return (is_baseline(rows) ? store_read_parts : store_read_profiles)(store, ids, ret);
+}
 
+static Error *read_compact(Reading *reading, const json_t *rows, size_t first, size_t end)
+{
+    g_autoptr(GHashTable) blobs = NULL;
+    TRY(fetch_compact(reading->history->store, rows, first, end, &blobs));
     for (size_t i = first; i < end; i++) {
         const json_t *row = json_array_get(rows, i);
         const char *id = json_get_text(row, "id");
@@ -92,6 +98,21 @@ static Error *open_artefact(Store *store, const char *id, int *ret_fd)
     return artefacts_read(store->artefacts, id, ret_fd);
 }
 
+static Error *repeat_ingest_warning(Store *store, const json_t *rows, size_t index, Origin *origin)
+{
+    g_autoptr(GHashTable) blobs = NULL;
+    TRY(fetch_compact(store, rows, index, index + 1, &blobs));
+    GBytes *blob = g_hash_table_lookup(blobs, json_get_text(json_array_get(rows, index), "id"));
+    if (!blob)
+        return NULL;
+    g_autoptr(Profile) stored = NULL;
+    TRY(compact_heading(blob, &stored));
+    for (size_t i = 0; json_nth_text(stored->origin.warnings, i); i++)
+        if (g_str_equal(json_nth_text(stored->origin.warnings, i), ENDED_IN_THE_FUTURE))
+            json_append_once(origin->warnings, ENDED_IN_THE_FUTURE);
+    return NULL;
+}
+
 static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
 {
     const json_t *row = json_array_get(rows, index);
@@ -109,6 +130,7 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
     }
     g_autoptr(Profile) part = NULL;
     TRY(error_wrap(worker_read(fd, reading->options, NULL, NULL, &part), "capture %s", id));
+    TRY(repeat_ingest_warning(reading->history->store, rows, index, &part->origin));
     return visit_part(reading, row, part);
 }
 

@@ -5,6 +5,7 @@
 #include "collector/ingest/worker.h"
 #include "collector/store/captures.h"
 #include "collector/store/ledger.h"
+#include "lib/base/clock.h"
 #include "lib/base/files.h"
 #include "lib/base/labels.h"
 #include "lib/base/loop.h"
@@ -57,8 +58,7 @@ static void end_by(Origin *origin, int64_t received_us)
     origin->started_at_us = MAX(received_us - length_us, EARLIEST_US);
     origin->duration_ns =
         MIN(origin->duration_ns, (received_us - origin->started_at_us) * NS_PER_US);
-    json_append_once(origin->warnings, "by its own times the capture ended in the future, so it "
-                                       "counts as ending when it arrived; check its host's clock");
+    json_append_once(origin->warnings, ENDED_IN_THE_FUTURE);
 }
 
 /* What the uploader stated beats what the file says, which beats the defaults. */
@@ -73,17 +73,22 @@ static void settle_origin(Origin *origin, const json_t *row)
     add_labels(labels, json_object_get(stated, "labels"));
     if (!json_get_text(row, "run_id")) /* a host has only the labels of its run */
         add_labels(labels, origin->labels);
+    if (!json_get_text(row, "run_id") && json_object_get(labels, "schedule"))
+        labels_set(labels, LABEL_IMPORTED, "true");
     labels_set(labels, "kind", kind);
     if (!json_object_get(labels, "engine"))
         labels_set(labels, "engine", json_get_text(origin->settings, "engine"));
     json_decref(origin->labels);
     origin->labels = labels;
 
-    if (json_get_text(stated, "time") || origin->started_at_us < EARLIEST_US ||
-        origin->started_at_us > LATEST_US)
-        origin->started_at_us = time_from_rfc3339(json_get_text(row, "started_at"));
-    if (!json_get_text(stated, "time"))
-        end_by(origin, time_from_rfc3339(json_get_text(row, "started_at")));
+    const char *time = json_get_text(stated, "time");
+    int64_t received_us =
+        time ? clock_now_us() : time_from_rfc3339(json_get_text(row, "started_at"));
+    if (time)
+        origin->started_at_us = time_from_rfc3339(time);
+    else if (origin->started_at_us < EARLIEST_US || origin->started_at_us > LATEST_US)
+        origin->started_at_us = received_us;
+    end_by(origin, received_us);
 }
 
 /* Whoever imports an old file wants to look at it, not to have it erased at once. */
@@ -110,6 +115,16 @@ static Error *keep_old_import(const Claim *claim, Origin *origin)
     return store_set_note(claim->ingest->store, claim->id, note);
 }
 
+static Error *note_early_time(const Claim *claim, const Origin *origin)
+{
+    const char *time = json_get_text(json_object_get(claim->row, "details"), "time");
+    if (!time || time_from_rfc3339(time) == origin->started_at_us)
+        return NULL;
+    g_autofree char *note = g_strdup_printf(
+        "given the time %s, and would end in the future, so dated to end at its import", time);
+    return store_set_note(claim->ingest->store, claim->id, note);
+}
+
 static Error *read_and_store(Claim *claim)
 {
     Store *store = claim->ingest->store;
@@ -118,6 +133,7 @@ static Error *read_and_store(Claim *claim)
     g_autoptr(Profile) profile = NULL;
     TRY(worker_read(fd, &(ReadOptions){.figures = true}, keep_claim, claim, &profile));
     settle_origin(&profile->origin, claim->row);
+    TRY(note_early_time(claim, &profile->origin));
     TRY(keep_old_import(claim, &profile->origin));
     return store_finish_ingest(store, claim->id, profile);
 }

@@ -3,6 +3,11 @@
 
 #include "collector/store/store.h"
 
+/** The one warning that a stored profile can have and its artefact cannot. */
+#define ENDED_IN_THE_FUTURE                                                                        \
+    "by its own times the capture ended in the future, so it counts as ending when it arrived; "   \
+    "check its host's clock"
+
 typedef struct Ingest Ingest;
 
 Ingest *ingest_start(Store *store);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "collector/ingest/engines.h"
 #include "collector/ingest/overlaps.h"
 #include "collector/store/baselines.h"
 #include "collector/store/captures.h"
@@ -105,7 +106,11 @@ static Error *find_selection(Store *store, StoredSource *source, const char *kin
                       any_kind ? "" : kind, any_kind ? "" : " ", source->name, query.since,
                       json_get_text(described, "until")),
             "widen the range with --since; 'fleetprof captures' shows what is stored");
-    *ret = overlaps_remove(rows, warnings);
+    bool chooses_engines = selector_mentions(source->selector, "engine") ||
+                           g_strcmp0(options_text(options, "by"), "engine") == 0;
+    g_autoptr(json_t) alike =
+        chooses_engines ? json_incref(rows) : engines_keep_one(rows, warnings);
+    *ret = overlaps_remove(alike, warnings);
     return NULL;
 }
 
@@ -157,6 +162,8 @@ static void describe(json_t *described, const json_t *rows)
     json_object_update_missing_new(
         described, json_pack("{ss ss ss}", "kind", kind, "since",
                              json_get_text(json_array_get(rows, 0), "started_at"), "until", end));
+    if (engines_describe(rows))
+        json_object_set_new(described, "engine", json_string(engines_describe(rows)));
 }
 
 Error *selection_find(Store *store, const char *source, const char *kind, const Options *options,

@@ -3,12 +3,16 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "collector/control/targets.h"
 #include "collector/ingest/history.h"
+#include "collector/ingest/selection.h"
 #include "collector/policy/versions.h"
 #include "collector/store/findings.h"
 #include "collector/store/watches.h"
 #include "lib/base/clock.h"
+#include "lib/base/labels.h"
 #include "lib/base/units.h"
+#include "lib/spec/cadence.h"
 #include "lib/views/stored.h"
 #include "lib/views/view.h"
 
@@ -64,9 +68,39 @@ static Error *run_gate(const Watch *watch, const Comparison *comparison, json_t 
         diff, &(ViewRequest){comparison->test, comparison->base, options, &history.resolver}, ret);
 }
 
+/* Retention judges a finding by the labels of what it quotes. `sets` gets each under its text. */
+static Error *add_label_sets(Store *store, const char *source, json_t *sets)
+{
+    g_autoptr(Options) defaults = options_new();
+    g_autoptr(json_t) report = json_pack("{s[]}", "warnings");
+    g_autoptr(json_t) rows = NULL;
+    TRY(selection_find(store, source, "cpu", defaults, report, &rows));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *labels = json_object_get(json_array_get(rows, i), "labels");
+        g_autofree char *text = json_to_text(labels);
+        json_object_set(sets, text, labels);
+    }
+    return NULL;
+}
+
+static Error *find_label_sets(Store *store, const Comparison *comparison, json_t **ret)
+{
+    g_autoptr(json_t) sets = json_object();
+    TRY(add_label_sets(store, comparison->base, sets));
+    TRY(add_label_sets(store, comparison->test, sets));
+    *ret = json_array();
+    const char *text;
+    json_t *labels;
+    json_object_foreach (sets, text, labels)
+        json_array_append(*ret, labels);
+    return NULL;
+}
+
 static Error *record_regression(const Watch *watch, const Comparison *comparison,
                                 const json_t *report, json_t *verdict)
 {
+    g_autoptr(json_t) label_sets = NULL;
+    TRY(find_label_sets(watch->store, comparison, &label_sets));
     json_t *methods = json_array(), *names = json_array();
     size_t index;
     json_t *row;
@@ -83,19 +117,37 @@ static Error *record_regression(const Watch *watch, const Comparison *comparison
         "service", comparison->service, "base", comparison->base, "test", comparison->test,
         "command", json_get_text(verdict, "command"), "unit", json_get_text(report, "unit"),
         "methods", methods, "names", names, "warnings", json_object_get(report, "warnings"));
+    json_object_set(finding, "label_sets", label_sets);
     int64_t id = 0;
     TRY(store_record_finding(watch->transaction, finding, &id));
     json_object_set_new(verdict, "finding", json_sprintf("%" PRId64, id));
     return NULL;
 }
 
+static const char *engine_of(const json_t *report, const char *side)
+{
+    return json_get_text(json_object_get(json_object_get(report, side), "source"), "engine");
+}
+
+/* A person reads the diff's warning of this; a webhook would wake one for nothing. */
+static Error *check_engines(const json_t *report)
+{
+    const char *base = engine_of(report, "base"), *test = engine_of(report, "test");
+    if (!base || !test || (strcmp(base, test) == 0 && strcmp(base, "mixed") != 0))
+        return NULL;
+    return error_new(ERROR_CONFLICT,
+                     "the engine is %s in the base and %s in the test, so the sides measure "
+                     "different things; give the schedule an --engine, or renew the base",
+                     base, test);
+}
+
 static Error *judge(const Watch *watch, const Comparison *comparison)
 {
     g_autoptr(json_t) report = NULL;
-    g_autoptr(Error) error = run_gate(watch, comparison, &report);
+    g_autoptr(Error) error = run_gate(watch, comparison, &report) ?: check_engines(report);
     if (error && error->code == ERROR_UNAVAILABLE)
         return g_steal_pointer(&error);
-    const char *gate = json_get_text_or(report, "gate", "inconclusive");
+    const char *gate = json_get_text_or(error ? NULL : report, "gate", "inconclusive");
     json_t *verdict = add_verdict(watch, comparison->service, gate,
                                   error ? error->message : json_get_text(report, "reason"));
     g_autofree char *command = command_of(watch, comparison);
@@ -124,6 +176,7 @@ static char *source_of(const Watch *watch, const json_t *span)
     GString *source = g_string_new(NULL);
     append_matcher(source, "schedule", json_get_text(watch->claim, "schedule"));
     append_matcher(source, "kind", json_get_text(watch->claim, "kind"));
+    append_matcher(source, LABEL_IMPORTED, "");
     if (json_get_text(span, "version")) {
         append_matcher(source, "service", json_get_text(span, "service"));
         append_matcher(source, "version", json_get_text(span, "version"));
@@ -256,8 +309,63 @@ static Error *stop_at_first(const Profile *part, void *found)
     return error_new(ERROR_LIMIT, "one is enough");
 }
 
-Error *watch_check(Store *store, const char *watch, json_t *warnings)
+/* Without a target, all that is known of the schedule's captures is the labels that it adds. */
+static bool may_match_without_target(const Selector *selector, const json_t *added)
 {
+    for (unsigned i = 0; i < selector->matchers->len; i++) {
+        Matcher *matcher = selector->matchers->pdata[i];
+        g_autoptr(GPtrArray) alone = g_ptr_array_new();
+        g_ptr_array_add(alone, matcher);
+        if (json_object_get(added, matcher->name) && !selector_matches(&(Selector){alone}, added))
+            return false;
+    }
+    return true;
+}
+
+static Error *may_match_own(Store *store, const json_t *schedule, const Selector *selector,
+                            bool *ret)
+{
+    g_autoptr(json_t) added = json_copy(json_object_get(schedule, "labels"));
+    json_object_set(added, "schedule", json_object_get(schedule, "name"));
+    json_object_set(added, "kind", json_object_get(schedule, "kind"));
+    g_autoptr(json_t) targets = json_array();
+    TRY(targets_match(store, &(TargetQuery){json_get_text(schedule, "selector")}, targets,
+                      targets));
+    TRY(targets_label(targets, json_get_text(schedule, "kind"),
+                      json_object_get(schedule, "settings"), added, true));
+    *ret = json_array_size(targets) == 0 && may_match_without_target(selector, added);
+    for (size_t i = 0; i < json_array_size(targets) && !*ret; i++)
+        *ret = selector_matches(selector, json_object_get(json_array_get(targets, i), "labels"));
+    return NULL;
+}
+
+static Error *warn_of_own_captures(Store *store, const json_t *schedule, json_t *warnings)
+{
+    g_autoptr(StoredSource) source = NULL;
+    g_autoptr(Cadence) cadence = NULL;
+    TRY(stored_source_parse(json_get_text(schedule, "watch"), &source));
+    if (source->type != STORED_SELECTION)
+        return NULL;
+    int64_t now_us = clock_now_us(), until_us = 0;
+    TRY(cadence_parse(schedule, &cadence));
+    TRY(time_parse(source->until ?: "now", now_us, &until_us));
+    if (!selector_mentions(source->selector, "kind"))
+        selector_require(source->selector, "kind", "cpu");
+    bool own = false;
+    if ((now_us - until_us) / RECENT_RUNS < cadence->period_us)
+        TRY(may_match_own(store, schedule, source->selector, &own));
+    if (own)
+        json_append_once(warnings,
+                         "--watch can match the schedule's own last %d runs, and a regression that "
+                         "is on both sides goes unseen; end its range before them, as in @7d..6d, "
+                         "or add schedule!=%s",
+                         RECENT_RUNS, json_get_text(schedule, "name"));
+    return NULL;
+}
+
+Error *watch_check(Store *store, const json_t *schedule, json_t *warnings)
+{
+    const char *watch = json_get_text(schedule, "watch");
     if (strcmp(watch, WATCH_PREVIOUS_VERSION) == 0)
         return NULL;
     if (!source_is_stored(watch))
@@ -270,10 +378,9 @@ Error *watch_check(Store *store, const char *watch, json_t *warnings)
     bool found = false;
     g_autoptr(Error) error = history.resolver.read(&history.resolver, watch, &(ReadOptions){0},
                                                    stop_at_first, &found, report);
-    if (found || !error)
-        return NULL;
-    if (error->code == ERROR_MISUSE)
+    if (error && error->code == ERROR_MISUSE)
         return error_wrap(g_steal_pointer(&error), "--watch");
-    json_append_once(warnings, "the watch has nothing to compare with yet: %s", error->message);
-    return NULL;
+    if (error && !found)
+        json_append_once(warnings, "the watch has nothing to compare with yet: %s", error->message);
+    return warn_of_own_captures(store, schedule, warnings);
 }

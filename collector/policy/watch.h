@@ -8,5 +8,8 @@
 
 Loop *watches_start(Store *store);
 
-/** Refuses what can never be watched, and warns of a source that has no captures now. */
-Error *watch_check(Store *store, const char *watch, json_t *warnings);
+/**
+ * Refuses a schedule's "watch" that can never work. Warns of one that has no captures now, or that
+ * can match the schedule's own.
+ */
+Error *watch_check(Store *store, const json_t *schedule, json_t *warnings);

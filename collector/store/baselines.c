@@ -27,13 +27,15 @@ static Error *copy_profiles(Ledger *ledger, int64_t id, const json_t *captures)
         "WITH given AS (SELECT * FROM jsonb_to_recordset($3) AS given (id text, part bigint)),\n"
         "copied AS (\n"
         "    INSERT INTO baseline_part (baseline_id, capture_id, kind, labels, started_at,\n"
-        "                               duration_ms, format, day, data)\n"
-        "    SELECT $1::bigint, id, kind, labels, started_at, duration_ms, format, day, data\n"
+        "                               duration_ms, format, sha256, day, data)\n"
+        "    SELECT $1::bigint, id, kind, labels, started_at, duration_ms, format, sha256, day,\n"
+        "           data\n"
         "      FROM capture\n"
         "      JOIN profile ON capture_id = id\n"
         "     WHERE id IN (SELECT id FROM given WHERE part IS NULL) AND expires_at > $2\n"
         "     UNION ALL\n"
-        "    SELECT $1, capture_id, kind, labels, started_at, duration_ms, format, day, data\n"
+        "    SELECT $1, capture_id, kind, labels, started_at, duration_ms, format, sha256, day, "
+        "data\n"
         "      FROM baseline_part\n"
         "     WHERE id IN (SELECT part FROM given) AND expires_at > $2\n"
         "    RETURNING 1\n"
@@ -96,6 +98,17 @@ Error *store_set_baseline(Store *store, const NewBaseline *baseline, json_t **re
     json_object_set_new(summary, "replaced", json_boolean(old && !same));
     *ret = g_steal_pointer(&summary);
     return NULL;
+}
+
+Error *store_get_baseline(Store *store, const char *name, json_t **ret)
+{
+    static const char sql[] =
+        "SELECT to_json(ARRAY(SELECT sha256 FROM baseline_part\n"
+        "                      WHERE baseline_id = baseline.id AND expires_at > $2)) AS sha256,\n"
+        "       " BASELINE_SUMMARY("$2") " WHERE name = $1";
+    g_autofree char *now = clock_now_text();
+    TRY(db_row(store->db, sql, DB_ARGS(name, now), ret));
+    return *ret ? NULL : no_such_baseline(name);
 }
 
 Error *store_list_baselines(Store *store, const Page *page, json_t **ret)

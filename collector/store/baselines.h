@@ -12,6 +12,9 @@ typedef struct {
 /** Without `replace`, a baseline of that name with other captures is ERROR_CONFLICT. */
 Error *store_set_baseline(Store *store, const NewBaseline *baseline, json_t **ret);
 
+/** As a row of the list, with "sha256": that of the artefact behind each of its profiles. */
+Error *store_get_baseline(Store *store, const char *name, json_t **ret);
+
 Error *store_list_baselines(Store *store, const Page *page, json_t **ret);
 
 /** Answers as ledger_close does. */

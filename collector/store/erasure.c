@@ -57,8 +57,14 @@ static Error *erase_batch(Ledger *ledger, json_t **ret)
         "     WHERE id = ANY (ARRAY(SELECT id FROM baseline_part WHERE expires_at <= $1\n"
         "                            ORDER BY expires_at LIMIT $2))\n"
         "    RETURNING 1\n"
+        "), findings AS (\n"
+        "    DELETE FROM finding\n"
+        "     WHERE id = ANY (ARRAY(SELECT id FROM finding WHERE expires_at <= $1\n"
+        "                            ORDER BY expires_at LIMIT $2 FOR UPDATE SKIP LOCKED))\n"
+        "    RETURNING 1\n"
         ")\n"
         "SELECT json_build_object('captures', (SELECT count(*) FROM captures),\n"
+        "                         'findings', (SELECT count(*) FROM findings),\n"
         "                         'artefacts', (SELECT count(*) FROM files),\n"
         "                         'bytes', (SELECT coalesce(sum(bytes), 0) FROM files),\n"
         "                         'baseline_profiles', (SELECT count(*) FROM copies)) AS counts,\n"
@@ -77,6 +83,7 @@ static Error *catch_up(Ledger *ledger)
         "DELETE FROM erased_capture WHERE erased_at < $1::timestamptz - interval '7 days'";
     g_autoptr(json_t) state = NULL;
     TRY(db_execute(ledger->db, forget, DB_ARGS(ledger->now)));
+    TRY(ledger_judge_findings(ledger, false));
     TRY(db_row(ledger->db, "SELECT all_judged FROM retention_state", DB_NO_ARGS, &state));
     return json_get_flag(state, "all_judged") ? ledger_enforce_budgets(ledger)
                                               : ledger_judge_all(ledger);
@@ -109,6 +116,7 @@ Error *store_count_expired(Store *store, json_t **ret)
 {
     static const char sql[] =
         "SELECT (SELECT count(*) FROM capture WHERE expires_at <= $1) AS captures,\n"
+        "       (SELECT count(*) FROM finding WHERE expires_at <= $1) AS findings,\n"
         "       count(*) AS artefacts, coalesce(sum(bytes), 0)::bigint AS bytes,\n"
         "       (SELECT count(*) FROM baseline_part WHERE expires_at <= $1) AS baseline_profiles\n"
         "  FROM capture\n"

@@ -13,12 +13,14 @@ Error *store_record_finding(Db *transaction, const json_t *finding, int64_t *ret
         "      FROM given\n"
         "     WHERE (finding.schedule, finding.comparison) = (given.schedule, given.comparison)\n"
         "       AND finding.cleared_at IS NULL AND finding.names && given.names\n"
+        "       AND finding.expires_at > given.found_at\n"
         "    RETURNING finding.id, finding.names\n"
         "), added AS (\n"
         "    INSERT INTO finding (schedule, comparison, found_at, service, base, test, command,\n"
-        "                         unit, methods, names, warnings, attempt_at, delivery)\n"
+        "                         unit, methods, names, warnings, label_sets, attempt_at, "
+        "delivery)\n"
         "    SELECT schedule, comparison, found_at, service, base, test, command,\n"
-        "           unit, methods, names, warnings, found_at,\n"
+        "           unit, methods, names, warnings, label_sets, found_at,\n"
         "           (SELECT 'pending' FROM schedule\n"
         "             WHERE name = given.schedule AND webhook IS NOT NULL)\n"
         "      FROM given\n"
@@ -55,13 +57,15 @@ Error *store_list_findings(Store *store, const char *schedule, const char *since
                            json_t **ret)
 {
     static const char sql[] =
-        "SELECT id::text AS cursor, " FINDING_COLUMNS ", delivery, delivery_error, cleared_at\n"
+        "SELECT id::text AS cursor, " FINDING_COLUMNS ", delivery, delivery_error, cleared_at,\n"
+        "       nullif(expires_at, 'infinity') AS expires_at\n"
         "  FROM finding\n"
         " WHERE ($1::bigint IS NULL OR id < $1) AND ($3::text IS NULL OR schedule = $3)\n"
-        "   AND ($4::timestamptz IS NULL OR found_at >= $4)\n"
+        "   AND ($4::timestamptz IS NULL OR found_at >= $4) AND expires_at > $5\n"
         " ORDER BY finding.id DESC\n"
         " LIMIT $2";
-    return db_page(store->db, sql, DB_ARGS(schedule, since), page, "findings", ret);
+    g_autofree char *now = clock_now_text();
+    return db_page(store->db, sql, DB_ARGS(schedule, since, now), page, "findings", ret);
 }
 
 Error *store_claim_delivery(Store *store, int64_t lease_ms, json_t **ret)
@@ -72,7 +76,7 @@ Error *store_claim_delivery(Store *store, int64_t lease_ms, json_t **ret)
         "       attempt_at = $1::timestamptz + $2::integer * interval '1 ms'\n"
         " WHERE id = (SELECT id\n"
         "               FROM finding\n"
-        "              WHERE delivery = 'pending' AND attempt_at <= $1\n"
+        "              WHERE delivery = 'pending' AND attempt_at <= $1 AND expires_at > $1\n"
         "              ORDER BY attempts, id\n"
         "              LIMIT 1\n"
         "                FOR UPDATE SKIP LOCKED)\n"

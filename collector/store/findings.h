@@ -4,8 +4,9 @@
 #include "collector/store/store.h"
 
 /**
- * `finding` has the columns from schedule to warnings. It is recorded unless the open findings of
- * the same comparison name all its methods already. *ret_id is the finding that stands for it.
+ * `finding` has the columns from schedule to warnings, and label_sets. It is recorded unless the
+ * open findings of the same comparison name all its methods already. *ret_id is the finding that
+ * stands for it.
  */
 Error *store_record_finding(Db *transaction, const json_t *finding, int64_t *ret_id);
 

@@ -133,6 +133,20 @@ static json_t *judge_part(Walk *walk, const json_t *row)
     return json_pack("{sO so}", "id", json_object_get(row, "id"), "at", time_of(&fate.profile));
 }
 
+/* A finding quotes its captures, so it goes with the first that would, had they ended with it. */
+static json_t *judge_finding(Walk *walk, const json_t *row)
+{
+    Expiry first = {FOREVER};
+    size_t index;
+    json_t *labels;
+    json_array_foreach (json_object_get(row, "label_sets"), index, labels) {
+        Candidate quoted = {labels, json_get_integer(row, "found_at_us"), .unreadable = true};
+        Fate fate = retention_fate(&walk->ledger->retention, &quoted, NULL);
+        first.at_us = MIN(first.at_us, fate.profile.at_us);
+    }
+    return json_pack("{sO so}", "id", json_object_get(row, "id"), "at", time_of(&first));
+}
+
 /* Feeds the rows of the cursor "judged" through `judge` to `update`, a batch at a time. */
 static Error *walk_rows(Walk *walk, Judge judge, const char *update)
 {
@@ -228,6 +242,22 @@ Error *ledger_judge_baseline(Ledger *ledger, int64_t baseline_id)
     return walk_rows(&(Walk){ledger}, judge_part, update);
 }
 
+Error *ledger_judge_findings(Ledger *ledger, bool all)
+{
+    static const char declare[] =
+        "DECLARE judged CURSOR FOR\n"
+        "SELECT id, label_sets, (extract(epoch FROM found_at) * 1e6)::bigint AS found_at_us\n"
+        "  FROM finding\n"
+        " WHERE expires_at > $1 AND ($2 OR NOT judged)";
+    static const char update[] =
+        "UPDATE finding\n"
+        "   SET expires_at = at, judged = true\n"
+        "  FROM jsonb_to_recordset($1) AS given (id bigint, at timestamptz)\n"
+        " WHERE finding.id = given.id AND (expires_at <> at OR NOT judged)";
+    TRY(db_execute(ledger->db, declare, DB_ARGS(ledger->now, DB_FLAG(all))));
+    return walk_rows(&(Walk){ledger}, judge_finding, update);
+}
+
 Error *ledger_judge_all(Ledger *ledger)
 {
     TRY(db_script(ledger->db, "UPDATE retention_rule SET grown = true;\n"
@@ -235,6 +265,7 @@ Error *ledger_judge_all(Ledger *ledger)
     TRY(read_rules(ledger, ledger->db));
     TRY(judge_captures(ledger, DECLARE_CAPTURES("true"), DB_ARGS(ledger->now)));
     TRY(ledger_judge_baseline(ledger, 0));
+    TRY(ledger_judge_findings(ledger, true));
     return ledger_enforce_budgets(ledger);
 }
 
@@ -280,6 +311,8 @@ static Error *find_deletions(const Ledger *ledger, json_t **ret)
         " ORDER BY 1, 2";
     static const char parts_sql[] =
         "SELECT count(*) AS baseline_profiles,\n"
+        "       (SELECT count(*) FROM finding\n"
+        "         WHERE expires_at <= $1 AND xmin = pg_current_xact_id()::xid) AS findings,\n"
         "       coalesce(json_agg(DISTINCT name), '[]') AS baselines\n"
         "  FROM baseline_part\n"
         "  JOIN baseline ON baseline.id = baseline_id\n"
@@ -304,12 +337,14 @@ Error *ledger_review(Ledger *ledger, Consent consent, json_t **ret)
     TRY(find_deletions(ledger, &deletes));
     int64_t captures = json_get_integer(deletes, "captures"),
             artefacts = json_get_integer(deletes, "artefacts"),
-            copies = json_get_integer(deletes, "baseline_profiles");
-    if (!consent.dry_run && !consent.confirmed && captures + artefacts + copies > 0)
+            copies = json_get_integer(deletes, "baseline_profiles"),
+            findings = json_get_integer(deletes, "findings");
+    if (!consent.dry_run && !consent.confirmed && captures + artefacts + copies + findings > 0)
         return error_hint(error_new(ERROR_CONFLICT,
                                     "this would delete stored data (captures: %" PRId64
-                                    ", artefacts: %" PRId64 ", profiles of baselines: %" PRId64 ")",
-                                    captures, artefacts, copies),
+                                    ", artefacts: %" PRId64 ", profiles of baselines: %" PRId64
+                                    ", findings: %" PRId64 ")",
+                                    captures, artefacts, copies, findings),
                           "'dry-run' shows what, and 'yes' goes ahead");
     *ret = json_pack("{sb sO s[]}", "dry_run", consent.dry_run, "deletes", deletes, "warnings");
     return NULL;

@@ -36,6 +36,9 @@ Error *ledger_judge_group(Ledger *ledger, const char *service, const char *kind)
 
 Error *ledger_judge_baseline(Ledger *ledger, int64_t baseline_id);
 
+/** Of the findings that are new, or with `all` of every one. */
+Error *ledger_judge_findings(Ledger *ledger, bool all);
+
 /** After a change to the rules, which it reads again. */
 Error *ledger_judge_all(Ledger *ledger);
 
@@ -48,8 +51,8 @@ typedef struct {
 
 /**
  * *ret is {dry_run, warnings, deletes: {captures, artefacts, bytes,
- * baseline_profiles, groups[]}}: what the transaction has made expire. Deleting anything without
- * confirmation is ERROR_CONFLICT.
+ * baseline_profiles, findings, groups[]}}: what the transaction has made expire. Deleting anything
+ * without confirmation is ERROR_CONFLICT.
  */
 Error *ledger_review(Ledger *ledger, Consent consent, json_t **ret);
 

@@ -6,6 +6,7 @@ extern const char embedded_001_fleet_sql[];
 extern const char embedded_002_history_sql[];
 extern const char embedded_003_schedules_sql[];
 extern const char embedded_004_checks_sql[];
+extern const char embedded_005_findings_sql[];
 
 /* In order. A released migration never changes. */
 static const char *const migrations[] = {
@@ -13,6 +14,7 @@ static const char *const migrations[] = {
     embedded_002_history_sql,
     embedded_003_schedules_sql,
     embedded_004_checks_sql,
+    embedded_005_findings_sql,
 };
 
 Error *migrate(Db *db)

@@ -150,7 +150,7 @@ static Error *create_capture(Store *store, const char *id, const Principal *owne
         "SELECT whole.id, owner, run_id, job_id, stated ->> 'kind',\n"
         "       coalesce(stated -> 'labels', '{}') || jsonb_build_object('kind', stated ->> "
         "'kind'),\n"
-        "       coalesce((details ->> 'time')::timestamptz, $3), details ->> 'file_name',\n"
+        "       least((details ->> 'time')::timestamptz, $3), details ->> 'file_name',\n"
         "       bytes, sha256, given\n"
         "  FROM whole\n"
         "  LEFT JOIN over ON true\n"

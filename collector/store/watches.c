@@ -1,6 +1,7 @@
 #include "collector/store/watches.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/labels.h"
 
 Error *store_claim_watch(Db *transaction, json_t **ret)
 {
@@ -55,7 +56,8 @@ Error *store_list_versions(Store *store, const json_t *claim, json_t **ret)
         "               labels ->> 'version' AS version, started_at, job_id\n"
         "          FROM capture\n"
         "         WHERE labels @> jsonb_build_object('schedule', $1::text, 'kind', $2::text)\n"
-        "           AND format IS NOT NULL AND expires_at > $6\n"
+        "           AND NOT labels ? '" LABEL_IMPORTED
+        "' AND format IS NOT NULL AND expires_at > $6\n"
         "         ORDER BY started_at DESC\n"
         "         LIMIT $5) AS latest\n"
         " GROUP BY service, version\n"

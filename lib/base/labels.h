@@ -5,6 +5,9 @@
 
 enum { MAX_LABELS = 64, MAX_LABEL_NAME = 128, MAX_LABEL_VALUE = 1024 };
 
+/** On an import that has the label `schedule`, so that the schedule's watch can leave it out. */
+#define LABEL_IMPORTED "imported"
+
 /** The length of the label name at the start of `text`; 0 when there is none. */
 size_t label_name_length(const char *text);
 

@@ -465,6 +465,17 @@ Error *compact_frames(GBytes *compact, GArray **ret)
     return decode_heading(&in, heading) ?: decode_frames(&in, ret);
 }
 
+Error *compact_heading(GBytes *compact, Profile **ret)
+{
+    g_autofree uint8_t *plain = NULL;
+    Cursor in = {0};
+    TRY(unpack(g_bytes_get_data(compact, NULL), g_bytes_get_size(compact), &plain, &in));
+    g_autoptr(Profile) heading = profile_new(NULL, NULL);
+    TRY(decode_heading(&in, heading));
+    *ret = g_steal_pointer(&heading);
+    return NULL;
+}
+
 Error *compact_decode(const void *data, size_t size, FrameTable *frames, FrameLookup lookup,
                       void *context, Profile **ret)
 {

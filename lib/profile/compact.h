@@ -25,6 +25,9 @@ GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids);
 /** *ret has the dictionary ids, as rising int64_t, that the profile refers to. */
 Error *compact_frames(GBytes *compact, GArray **ret);
 
+/** *ret has the origin and the metrics, and no stacks. */
+Error *compact_heading(GBytes *compact, Profile **ret);
+
 /** Gives the frame in the reader's table for each of `count` dictionary ids. */
 typedef Error *(*FrameLookup)(void *context, const int64_t *ids, size_t count, FrameId *ret_frames);
 

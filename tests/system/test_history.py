@@ -50,6 +50,58 @@ def test_a_baseline_is_frozen_and_outlives_its_captures(timed_fleet, clock, tmp_
     assert "no baseline 'v1'" in fleet.run("top", "baseline:v1", status=1).stderr
 
 
+def test_repeating_a_baseline_of_files_imports_nothing(timed_fleet, clock, tmp_path):
+    fleet, runs = timed_fleet, tmp_path / "runs"
+    runs.mkdir()
+    for name in "ab":
+        (runs / name).write_text(STACKS)
+    for options in ((), (), ("--replace",)):
+        answer = fleet.report("baseline", "set", "files", runs, *options)
+        assert (answer["captures"], answer["replaced"], len(ids(fleet))) == (2, False, 2)
+    for _ in range(2):
+        assert fleet.report("baseline", "set", "piped", "-", input=STACKS)["captures"] == 1
+    assert len(ids(fleet)) == 3
+
+    clock.advance(days=400)
+    assert fleet.report("baseline", "set", "files", runs)["captures"] == 2
+    (runs / "b").unlink()
+    assert "--replace" in fleet.run("baseline", "set", "files", runs, status=1).stderr
+    assert ids(fleet) == []
+    assert fleet.report("baseline", "set", "files", runs, "--replace")["replaced"]
+    assert total(fleet, "baseline:files") == 40
+
+
+def test_a_selector_reads_one_engine(fleet):
+    def add(weight, **labels):
+        return fleet.import_stacks(f"main {weight}\n", service="orders", **labels)
+
+    add(1, engine="runtime")
+    add(10, engine="kernel")
+    add(100)
+    top = fleet.report("top", "service=orders")
+    assert (top["total"], top["source"]["engine"]) == (110, "kernel")
+    assert "add engine=runtime to the selector" in top["warnings"][0]
+    add(1000, engine="runtime")
+    add(10000, engine="kernel")
+    add(100000, engine="runtime")
+    assert total(fleet, "service=orders") == 101101
+    assert total(fleet, "service=orders,engine=kernel") == 10010
+    for both in (['engine=~".*"'], ["service=orders", "--by", "engine"]):
+        top = fleet.report("top", *both)
+        assert top["total"] == 111111 and "differ in engine" in " ".join(top["warnings"])
+    said = fleet.run("diff", "service=orders", "engine=kernel").stderr
+    assert "engine is runtime in base and kernel in test, so they measure different" in said
+
+
+def test_two_engines_on_one_process_count_once(fleet):
+    for engine, seconds in (("runtime", 15), ("kernel", 60)):
+        stacks = f"main {seconds}\n"
+        capture = fleet.import_stacks(stacks, "--time=5m", host="h", pid="1", engine=engine)
+        fleet.sql(f"UPDATE capture SET duration_ms = {seconds * 1000} WHERE id = '{capture}'")
+    top = fleet.report("top", 'engine=~".*"')
+    assert top["total"] == 60 and "overlapped" in top["warnings"][0]
+
+
 def test_notes_labels_and_search(fleet):
     old = fleet.import_stacks(STACKS, "--time", "3d", service="orders", version="1")
     new = fleet.import_stacks("main;Orders.Price 1\n", service="orders", version="2")

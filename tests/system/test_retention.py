@@ -1,6 +1,7 @@
 """Retention: rules, previews, expiry by an injected clock, and sweeps that are disturbed."""
 
 import concurrent.futures
+import datetime
 import contextlib
 import gzip
 import os
@@ -234,7 +235,15 @@ def test_a_time_in_the_future_does_not_outlast_a_ceiling(timed_fleet, clock, tmp
     (tmp_path / "long").write_bytes(plain + duration_nanos + varint(8 * year))
     fleet.run("import", tmp_path / "late", tmp_path / "long", "--label", "service=eu")
     assert len(ids(fleet)) == 2
-    assert "ended in the future" in fleet.run("trend", "service=eu").stderr
+    for view in (["trend"], ["top"], ["top", "--raw"], ["info"]):
+        said = fleet.run(*view, "service=eu").stderr
+        assert "ended in the future" in said, view
+
+    tomorrow = ("--time", (clock.now + datetime.timedelta(hours=23)).isoformat())
+    said = fleet.run("import", "-", *tomorrow, "--label", "service=eu", input=STACKS).stderr
+    assert "dated to end at its import" in said
+    fleet.run("import", "-", *tomorrow, "--label", "service=eu", input="\0unreadable", status=1)
+    assert len(ids(fleet)) == 4
     clock.advance(hours=1)
     assert ids(fleet) == []
 

@@ -103,6 +103,8 @@ def test_a_slower_release_is_found_once_and_posted_until_it_arrives(timed_fleet,
     again = fleet.report(*shlex.split(finding["command"])[1:], status=3)
     assert again["rows"][0] == finding["methods"][0]
 
+    assert json.loads(fleet.sql("SELECT label_sets FROM finding LIMIT 1"))[0]["service"] == service
+
     # Retries outlive the collector.
     fleet.run("schedule", "pause", "nightly")
     assert SECRET not in fleet.collector.log()
@@ -163,3 +165,67 @@ def test_a_webhook_that_never_works_is_given_up(timed_fleet, clock, hook):
     assert "status 302, and redirects are not followed" in fleet.run("findings").stdout
     assert [body["text"][:24] for _, body in hook.posts] == ["fleetprof: &lt;!here&gt;"] * 2
     assert SECRET not in fleet.collector.log()
+
+
+def test_a_finding_expires_with_the_first_capture_that_it_quotes(timed_fleet, clock):
+    fleet = timed_fleet
+    for name, label_sets in (("eu", [{"zone": "us"}, {"zone": "eu"}]), ("us", [{"zone": "us"}])):
+        fleet.sql(
+            "INSERT INTO finding (schedule, comparison, found_at, base, test, command, methods,"
+            "                     names, warnings, label_sets)"
+            f" VALUES ('{name}', '', '{clock.now}', '', '', '', '[]', '{{Secret}}', '[]',"
+            f"        '{json.dumps(label_sets)}')"
+        )
+    fleet.run("retention", "run")
+    assert all(finding["expires_at"] for finding in findings(fleet))
+
+    clock.advance(days=2)
+    ceiling = ("retention", "set", "eu", "zone=eu", "--profiles", "1d", "--ceiling")
+    assert "would delete 1 finding" in fleet.run(*ceiling, status=2).stderr
+    fleet.run(*ceiling, "--yes")
+    assert [finding["schedule"] for finding in findings(fleet)] == ["us"]
+
+    fleet.run("retention", "set", "default", "--keep-last", "5")
+    clock.advance(days=87)
+    assert len(findings(fleet)) == 1
+    clock.advance(days=1)
+    assert findings(fleet) == []
+    fleet.run("retention", "run")
+    assert fleet.sql("SELECT count(*) FROM finding") == "0"
+
+
+def test_only_a_schedules_own_captures_enter_its_watch(timed_fleet, clock):
+    fleet = timed_fleet
+    app = fleet.add_app("orders", 1, env={"OTEL_RESOURCE_ATTRIBUTES": "service.version=1"})
+    fleet.add_agent("web-1", "--label", "schedule=nightly")
+    fleet.wait_for_processes(app.selector)
+    capture = ("capture", "cpu", app.selector, "--duration=1s")
+    assert "schedule's name" in fleet.run(*capture, "--label=schedule=nightly", status=2).stderr
+    fleet.run(*capture)
+    assert fleet.report("captures", "schedule=nightly")["captures"] == []
+
+    service = app.selector.removeprefix("service=")
+    fleet.import_stacks("main 1\n", schedule="nightly", service=service, version="0.9")
+    set_schedule(fleet, app.selector, "--every=1m", "--watch=previous-version")
+    finished_runs(fleet, 1)
+    assert judged(fleet)["reason"] == f"no version of {service} before 1 has been captured"
+
+    # An import amid the recent runs, and a base of another engine.
+    (own,) = fleet.report("captures", 'schedule=nightly,imported=""')["captures"]
+    fleet.import_stacks("main 1\n", "--time", own["started_at"], schedule="nightly")
+    fleet.run("baseline", "set", "own", f"capture:{own['id']}")
+    fleet.sql("""UPDATE baseline_part SET labels = labels || '{"engine": "other"}'""")
+    set_schedule(fleet, app.selector, "--every=1m", "--watch=baseline:own")
+    verdict = judged(fleet)
+    assert verdict["gate"] == "inconclusive"
+    assert "the engine is other in the base" in verdict["reason"]
+    assert fleet.report("top", shlex.split(verdict["command"])[3])["captures"] == 1
+
+    def warns(watch, selector=app.selector):
+        answer = set_schedule(fleet, selector, "--every=1m", "--watch", watch)
+        return "the schedule's own" in " ".join(answer["warnings"])
+
+    assert warns(app.selector) and warns("{}@1h..5m") and warns("version=1", "service=absent")
+    for apart in ("{}@1h..11m", "version=0.9", "schedule!=nightly", "kind=wall", "baseline:own"):
+        assert not warns(apart), apart
+    assert not warns("schedule=other", "service=absent")
