@@ -2,6 +2,7 @@ agent_deps = [dotnet, spec, symbols, wire, nanomsg, dependency('libdebuginfod')]
 agent = declare_dependency(
   link_with: static_library(
     'agent',
+    'capture/dump.c',
     'capture/guard.c',
     'capture/heap.c',
     'capture/hook.c',
@@ -31,6 +32,7 @@ agent = declare_dependency(
     'sampler/image_server.c',
     'sampler/images.c',
     'record_files.c',
+    'record_pause.c',
     'target/cpu_times.c',
     'target/dump_file.c',
     'target/headroom.c',

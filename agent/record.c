@@ -3,9 +3,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/record_files.h"
+#include "agent/record_pause.h"
 #include "agent/target/process.h"
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
@@ -14,7 +16,8 @@
 enum { MAX_NAMES_LISTED = 10, SAME_SIGNAL_MS = 1000 };
 
 static const OptionSpec help_options[] = {{"help", NULL, "show this help", .letter = 'h'}, {0}};
-#define RECORD_GROUPS OPTION_GROUPS(record_options, spec_options, help_options)
+#define RECORD_GROUPS                                                                              \
+    OPTION_GROUPS(record_options, spec_options, pause_dry_options, pause_host_options, help_options)
 
 /* Lives as long as the process, because a signal may come at any time. */
 static CaptureControl *control;
@@ -98,6 +101,8 @@ static Error *check_usage(const Options *options)
             "name a running process with --pid or --name, and quote values that hold spaces");
     if (options_has(options, "pid") == options_has(options, "name"))
         return error_new(ERROR_MISUSE, "give either --pid or --name");
+    if (options_has(options, "dry-run"))
+        return NULL;
     const char *path = options_text(options, "output");
     if (!path || !*path)
         return error_new(ERROR_MISUSE, "give a file to write with -o FILE");
@@ -127,6 +132,13 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
     Display *display = context;
     if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) != 1)
         return; /* a paused terminal or a full pipe must not hold up the capture */
+    if (phase == CAPTURE_RECORDING && !display->announced && display->spec->kind->pauses) {
+        fputs(display->live ? "\r\033[K" : "", stderr);
+        text_print_line(stderr, "pausing %s (pid %d) for a %s",
+                        json_get_text_or(display->process->labels, "service", "a process"),
+                        display->process->pid, display->spec->kind->name);
+        display->announced = true;
+    }
     if (phase == CAPTURE_RECORDING && !display->announced) {
         g_autofree char *duration = duration_format(display->spec->duration_ms * NS_PER_MS);
         fputs(display->live ? "\r\033[K" : "", stderr);
@@ -145,7 +157,11 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
 static Error *capture_to(const char *path, const CaptureSpec *spec, const Process *process)
 {
     g_auto(RecordFiles) files;
+    mode_t mask = umask(077);
+    if (strcmp(spec->kind->name, "dump") != 0) /* which holds the process's secrets */
+        umask(mask);
     TRY(record_files_init(&files, path));
+    umask(mask);
     handle_signals();
     Display display = {spec, process, .live = isatty(STDERR_FILENO)};
     CaptureRequest request = {
@@ -177,12 +193,15 @@ static Error *record(char **words)
     TRY(spec_parse(options_argument(options, 0), options, &spec));
     TRY(options_labels(options, "label", given));
     TRY(check_usage(options));
+    TRY(record_pause_configure(options, spec));
 
     g_autoptr(Process) process = NULL;
     TRY(choose_process(options, &process));
     labels_set(process->labels, "host", g_get_host_name());
     json_object_update(process->labels, given);
     TRY(labels_check(process->labels));
+    if (options_has(options, "dry-run"))
+        return record_pause_estimate(spec, process, options_text(options, "output"));
     return capture_to(options_text(options, "output"), spec, process);
 }
 

@@ -66,8 +66,12 @@ static void show_outcome(const CaptureOutcome *outcome, const char *path)
     if (!outcome->complete)
         text_print_line(stderr, "warning: the capture is incomplete: %s", outcome->reason);
     g_autofree char *size = size_format(outcome->bytes);
-    text_print_line(stderr, "wrote %.1fs, %s, to %s", outcome->duration_ms / 1e3, size,
-                    strcmp(path, "-") == 0 ? "stdout" : path);
+    const char *name = strcmp(path, "-") == 0 ? "stdout" : path;
+    if (outcome->pause_ms)
+        text_print_line(stderr, "wrote %s to %s; the process was paused for %.2fs", size, name,
+                        outcome->pause_ms / 1e3);
+    else
+        text_print_line(stderr, "wrote %.1fs, %s, to %s", outcome->duration_ms / 1e3, size, name);
 }
 
 static Error *commit_file(void *context, const CaptureOutcome *outcome)

@@ -1,5 +1,6 @@
 /* capture: starts a job, follows it, and prints its report. */
 #include "cli/job.h"
+#include "cli/pausing.h"
 #include "cli/remote.h"
 #include "lib/base/selector.h"
 #include "lib/base/text.h"
@@ -7,11 +8,11 @@
 
 static const OptionSpec capture_options[] = {
     {"max-targets", "N", "capture at most N of the matches, picked at random"},
-    {"parallel", "N", "capture at most N at a time (default: all at once)"},
+    {"parallel", "N", "capture at most N at a time (default: all; heap, dump: one of a service)"},
     {"label", "KEY=VALUE", "add a label to the captures", .repeats = true},
     {"ttl", "D", "keep the captures this long, or forever, in place of the retention rules"},
     {"detach", NULL, "print the job's id, and do not wait"},
-    {"dry-run", NULL, "only list what would be captured"},
+    {"dry-run", NULL, "only list the targets; for heap and dump, estimate pause and size"},
     {0},
 };
 
@@ -53,8 +54,9 @@ static Error *print_result(const Invocation *invocation, HttpClient *client, jso
     g_autofree char *source = g_strconcat("job:", id, NULL);
     g_autoptr(Options) defaults = options_new();
     g_autoptr(json_t) report = NULL;
+    bool is_dump = g_strcmp0(json_get_text(job, "kind"), "dump") == 0;
     g_autoptr(Error) error =
-        done + count_in_state(job, "incomplete") > 0
+        !is_dump && done + count_in_state(job, "incomplete") > 0
             ? remote_view(client, view, &(ViewRequest){.source = source, .options = defaults},
                           &report)
             : NULL;
@@ -64,6 +66,9 @@ static Error *print_result(const Invocation *invocation, HttpClient *client, jso
     if (wants_json(invocation)) {
         print_json(job);
         print_warnings(report);
+    } else if (is_dump) {
+        command_print(invocation, job);
+        pausing_explain_dumps(job);
     } else if (report) {
         print_view(invocation, view, report);
         print_note("Stored as %s; 'fleetprof job show %s' lists its captures.", source, id);
@@ -84,9 +89,12 @@ static Error *capture(Invocation *invocation)
                         json_boolean(options_has(invocation->options, "dry-run")));
     TRY(body_add_lifetime(request, invocation->options, "ttl"));
     TRY(connection_open(invocation, &client));
+    if (!options_has(invocation->options, "dry-run"))
+        TRY(pausing_confirm(invocation, request, ""));
     TRY(http_call(client, "POST", "/jobs", request, &job));
     if (options_has(invocation->options, "dry-run")) {
-        command_print(invocation, job);
+        bool pauses = kind_find(json_get_text(request, "kind"))->pauses;
+        (pauses ? pausing_print_plan : command_print)(invocation, job);
         return NULL;
     }
     const char *id = json_get_text_or(job, "job", "");
@@ -99,9 +107,9 @@ static Error *capture(Invocation *invocation)
 
     size_t targets = json_array_size(json_object_get(job, "captures"));
     print_warnings(job);
-    print_note("Job %s: %s for %s from %zu process%s; Ctrl-C stops early.", id,
-               json_get_text_or(job, "kind", ""),
-               json_get_text_or(json_object_get(job, "settings"), "duration", ""), targets,
+    const char *duration = json_get_text(json_object_get(job, "settings"), "duration");
+    print_note("Job %s: %s%s%s from %zu process%s; Ctrl-C stops early.", id,
+               json_get_text_or(job, "kind", ""), duration ? " for " : "", duration ?: "", targets,
                targets == 1 ? "" : "es");
     g_autoptr(json_t) warnings = json_incref(json_object_get(job, "warnings"));
     TRY(job_follow(client, &job));
@@ -116,7 +124,7 @@ const Command capture_commands[] = {
      .examples =
          "fleetprof capture cpu service=orders\n"
          "fleetprof capture cpu 'service=orders,host=~web-.*' --duration 30s --max-targets 5",
-     .options = OPTION_GROUPS(spec_options, capture_options), .table = &job_targets_table,
-     .run = capture},
+     .options = OPTION_GROUPS(spec_options, capture_options, pausing_options),
+     .table = &job_targets_table, .run = capture},
     {0},
 };

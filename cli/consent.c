@@ -61,7 +61,7 @@ static void print_preview(FILE *out, const json_t *deletes)
         text_print_line(out, "It reaches the baseline %s.", json_nth_text(baselines, i));
 }
 
-static Error *ask(const Invocation *invocation)
+Error *consent_ask(const Invocation *invocation)
 {
     if (options_has(invocation->options, "yes"))
         return NULL;
@@ -103,7 +103,7 @@ Error *consent_call(const Invocation *invocation, HttpRequest call, const char *
     g_autofree char *planned = deletions_format(deletes);
     if (planned) {
         print_preview(stderr, deletes);
-        TRY(ask(invocation));
+        TRY(consent_ask(invocation));
     }
     bool confirmed = planned || options_has(invocation->options, "yes");
     g_autoptr(json_t) answer = NULL;

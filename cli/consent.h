@@ -9,6 +9,9 @@ extern const OptionSpec consent_options[];
 /** How long the collector may be silent while it goes through every capture. */
 enum { RETENTION_PATIENCE_S = 3600 };
 
+/** Fails unless --yes was given, or the user at the terminal agrees. */
+Error *consent_ask(const Invocation *invocation);
+
 /** Previews the call, makes it if it may, and prints the outcome. `done` is the line for that. */
 Error *consent_call(const Invocation *invocation, HttpRequest call, const char *done);
 

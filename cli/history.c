@@ -1,10 +1,9 @@
-/* captures, import, get, link and note. */
+/* captures, import, link and note. */
 #include "cli/history.h"
 
-#include <sodium.h>
 #include <string.h>
 
-#include "lib/base/files.h"
+#include "cli/get.h"
 #include "lib/base/input.h"
 #include "lib/base/loop.h"
 #include "lib/base/text.h"
@@ -125,49 +124,6 @@ static Error *import(Invocation *invocation)
     return NULL;
 }
 
-typedef struct {
-    OutputFile *output;
-    crypto_hash_sha256_state hash;
-} Download;
-
-static Error *save_piece(const void *data, size_t size, void *context)
-{
-    Download *download = context;
-    crypto_hash_sha256_update(&download->hash, data, size);
-    return fd_write_all(fileno(download->output->stream), data, size, download->output->path);
-}
-
-static Error *get(Invocation *invocation)
-{
-    g_autofree char *path = NULL;
-    g_autoptr(OutputFile) output = NULL;
-    g_autoptr(HttpClient) client = NULL;
-    TRY(command_path(invocation, "captures", "capture:", "/artefact", &path));
-    TRY(command_output(invocation, &output));
-    TRY(connection_open(invocation, &client));
-
-    Download download = {output};
-    crypto_hash_sha256_init(&download.hash);
-    g_autoptr(json_t) about = NULL;
-    TRY(http_send(client, &(HttpRequest){"GET", path, .sink = save_piece, .context = &download},
-                  &about));
-    uint8_t digest[crypto_hash_sha256_BYTES];
-    crypto_hash_sha256_final(&download.hash, digest);
-    g_autofree char *sha256 = text_hex(digest, sizeof(digest));
-    if (g_strcmp0(sha256, json_get_text(about, "sha256")) != 0)
-        return error_hint(
-            error_new(ERROR_BAD_DATA, "the download does not match the capture's SHA-256"),
-            "try again; if it stays so, the collector's copy is damaged");
-    TRY(output_commit(output));
-
-    g_autofree char *size = size_format(json_get_integer(about, "bytes"));
-    if (wants_json(invocation))
-        print_json(about);
-    else if (output->stream != stdout)
-        print_note("wrote %s, %s", options_text(invocation->options, "output"), size);
-    return NULL;
-}
-
 static Error *create_link(Invocation *invocation)
 {
     g_autofree char *path = NULL;
@@ -249,7 +205,7 @@ const Command history_commands[] = {
      .examples = "fleetprof import trace.nettrace --label service=orders --time '2026-03-01 14:00'",
      .options = OPTION_GROUPS(import_options), .table = &capture_table, .run = import},
     {"get", "ID -o FILE", 1, 1, "Download a capture's file, unchanged",
-     .options = OPTION_GROUPS(output_options), .run = get},
+     .options = OPTION_GROUPS(output_options, get_options), .run = get_capture},
     {"link", "ID", 1, 1, "Print a download link that is good for 30 minutes",
      .details = "Whoever has the link needs no token.\n", .run = create_link},
     {"note", "ID TEXT", 2, 2, "Attach a note to a capture",

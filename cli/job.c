@@ -168,6 +168,7 @@ static const Column target_columns[] = {
     {"SERVICE", "labels.service"},
     {"STATE", "state"},
     {"RECORDED", "elapsed_ms", CELL_MILLISECONDS, .optional = true},
+    {"PAUSE", "pause_ms", CELL_MILLISECONDS, .optional = true},
     {"SIZE", "bytes", CELL_BYTES, .optional = true},
     {"CAPTURE", "id", .optional = true},
     {"ERROR", "error", .optional = true},

@@ -1,5 +1,6 @@
 /* schedule: captures that repeat. */
 #include "cli/job.h"
+#include "cli/pausing.h"
 #include "lib/base/text.h"
 #include "lib/spec/cadence.h"
 #include "lib/spec/spec.h"
@@ -18,7 +19,7 @@ static const OptionSpec timing_options[] = {
 
 static const OptionSpec target_options[] = {
     {"max-targets", "N", "capture at most N of the matches in a run; they take turns"},
-    {"parallel", "N", "capture at most N at a time"},
+    {"parallel", "N", "capture at most N at a time (default: all; heap, dump: one of a service)"},
     {"label", "KEY=VALUE", "add a label to the captures", .repeats = true},
     {0},
 };
@@ -74,6 +75,7 @@ static Error *set_schedule(Invocation *invocation)
     const Options *options = invocation->options;
     g_autoptr(json_t) body = NULL;
     TRY(job_describe(options, 1, &body));
+    g_autoptr(json_t) job = json_copy(body);
     FOR_EACH_SPEC (spec, OPTION_GROUPS(timing_options, watch_options))
         if (options_has(options, spec->name))
             json_object_set_new(body, spec->name, json_text(options_text(options, spec->name)));
@@ -87,6 +89,7 @@ static Error *set_schedule(Invocation *invocation)
         TRY(error_wrap(stored_source_pin(watch, &pinned), "--watch"));
         json_object_set_new(body, "watch", json_text(pinned));
     }
+    TRY(pausing_confirm(invocation, job, " in every run"));
     return change_schedule(invocation, "PUT", "", body);
 }
 
@@ -234,8 +237,8 @@ const Command schedule_commands[] = {
                  "Europe/Berlin\n"
                  "fleetprof schedule set releases cpu service=orders --every 15m --watch "
                  "previous-version --webhook \"$HOOK\"",
-     .options = OPTION_GROUPS(timing_options, spec_options, target_options, watch_options,
-                              criteria_options),
+     .options = OPTION_GROUPS(timing_options, spec_options, target_options, pausing_options,
+                              watch_options, criteria_options),
      .run = set_schedule},
     {"schedule list", "", 0, 0, "List schedules",
      .table = &(Table){"schedules", schedule_columns, "No schedules."}, .run = list_schedules},

@@ -4,6 +4,7 @@ migrations = embed.process(
   '../schema/003_schedules.sql',
   '../schema/004_checks.sql',
   '../schema/005_findings.sql',
+  '../schema/006_pauses.sql',
 )
 
 collector = executable(
@@ -24,6 +25,7 @@ collector = executable(
   'bootstrap.c',
   'control/channels.c',
   'control/dispatch.c',
+  'control/estimates.c',
   'control/targets.c',
   'endpoints.c',
   'ingest/engines.c',
@@ -53,6 +55,7 @@ collector = executable(
   'store/jobs.c',
   'store/ledger.c',
   'store/migrations.c',
+  'store/pauses.c',
   'store/postgres.c',
   'store/schedules.c',
   'store/retention.c',

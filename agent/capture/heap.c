@@ -98,7 +98,7 @@ static Error *begin(void *self, TraceSink sink)
     Heap *heap = self;
     heap->sink = sink;
     g_clear_pointer(&heap->writer, trace_writer_free);
-    return pause_begin(heap->capture, sink.fd, NULL, &heap->pause);
+    return pause_begin(heap->capture, sink, NULL, &heap->pause);
 }
 
 static Error *pump(void *self)

@@ -1,13 +1,15 @@
 #include "agent/capture/hook.h"
 
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/base/child.h"
+#include "lib/base/files.h"
 #include "lib/base/units.h"
 
-enum { POLL_US = 10000 };
+enum { POLL_US = 10000, MAX_SHOWN_BYTES = 4096 };
 
 /* Our own FLEETPROF_ variables hold tokens. */
 static char **build_environment(const json_t *labels)
@@ -27,12 +29,15 @@ static char **build_environment(const json_t *labels)
     return g_strv_builder_end(variables);
 }
 
-Error *hook_run(const char *command, const json_t *labels, int64_t timeout_ms)
+static Error *run_shell(const char *command, const json_t *labels, int64_t timeout_ms, int output)
 {
     g_auto(GStrv) environment = build_environment(labels);
     ChildSpec spec = {(const char *[]){"/bin/sh", "-c", command, NULL},
-                      (const char *const *)environment, .stdout_fd = STDERR_FILENO,
-                      .own_session = true, .death_signal = SIGKILL};
+                      (const char *const *)environment,
+                      .stdout_fd = output,
+                      .stderr_fd = output,
+                      .own_session = true,
+                      .death_signal = SIGKILL};
     pid_t pid = 0;
     TRY(child_start(&spec, &pid));
 
@@ -48,4 +53,24 @@ Error *hook_run(const char *command, const json_t *labels, int64_t timeout_ms)
     }
     g_autofree char *how = child_describe(status);
     return status == 0 ? NULL : error_new(ERROR_FAILED, "it ended with %s", how);
+}
+
+static void show_last_lines(int output)
+{
+    char text[MAX_SHOWN_BYTES];
+    off_t start = MAX(lseek(output, 0, SEEK_END) - (off_t)sizeof(text), 0);
+    ssize_t size = pread(output, text, sizeof(text), start);
+    if (size > 0)
+        error_free(fd_write_all(STDERR_FILENO, text, size, "stderr"));
+}
+
+/* Our stderr may be a pipe whose reader died with the agent, and writing there would end a hook. */
+Error *hook_run(const char *command, const json_t *labels, int64_t timeout_ms)
+{
+    AUTO_FD output = memfd_create("hook", MFD_CLOEXEC);
+    if (output < 0)
+        return error_errno("making room for its output");
+    Error *error = run_shell(command, labels, timeout_ms, output);
+    show_last_lines(output);
+    return error;
 }

@@ -1,4 +1,4 @@
-/* Runs a shell command from the host's config. Its output goes to our stderr. */
+/* Runs a shell command from the host's config. The end of its output goes to our stderr. */
 #pragma once
 
 #include "lib/base/json.h"

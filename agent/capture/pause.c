@@ -1,6 +1,7 @@
 #include "agent/capture/pause.h"
 
 #include <poll.h>
+#include <string.h>
 
 #include "agent/capture/session.h"
 
@@ -27,7 +28,7 @@ Error *pause_idle(Capture *capture)
     return capture_tick(capture);
 }
 
-static Error *prepare(Pause *pause, int output, const char *dump_directory)
+static Error *prepare(Pause *pause, TraceSink output, const char *dump_directory)
 {
     const CaptureSpec *spec = pause->capture->spec;
     Waiter waiter = pause_waiter(pause);
@@ -42,7 +43,7 @@ static Error *prepare(Pause *pause, int output, const char *dump_directory)
     return pause_plan(spec, pause->target, output, &pause->plan); /* draining takes a while */
 }
 
-Error *pause_begin(Capture *capture, int output, const char *dump_directory, Pause **ret)
+Error *pause_begin(Capture *capture, TraceSink output, const char *dump_directory, Pause **ret)
 {
     const Proc *proc = capture->target->proc;
     g_autoptr(Pause) pause = g_new0(Pause, 1);
@@ -55,15 +56,19 @@ Error *pause_begin(Capture *capture, int output, const char *dump_directory, Pau
     return NULL;
 }
 
-Error *pause_end(Pause *pause, Error *failure)
+Error *pause_join_errors(Error *failure, Error *unresumed)
 {
-    g_clear_pointer(&pause->turn, turn_free);
-    g_autoptr(Guard) guard = g_steal_pointer(&pause->guard);
-    Error *unresumed = guard ? guard_resume(guard) : NULL;
     if (!failure || !unresumed)
         return failure ?: unresumed;
     g_autoptr(Error) first = failure;
     return error_wrap(unresumed, "%s", first->message);
+}
+
+Error *pause_end(Pause *pause, Error *failure)
+{
+    g_clear_pointer(&pause->turn, turn_free);
+    g_autoptr(Guard) guard = g_steal_pointer(&pause->guard);
+    return pause_join_errors(failure, guard ? guard_resume(guard) : NULL);
 }
 
 void pause_free(Pause *pause)
@@ -85,5 +90,5 @@ json_t *pause_describe(const Pause *pause)
 
 const RecorderType *pause_recorder(const CaptureSpec *spec)
 {
-    return &heap_recorder;
+    return strcmp(spec->kind->name, "heap") == 0 ? &heap_recorder : &dump_recorder;
 }

@@ -18,7 +18,7 @@ typedef struct {
 } Pause;
 
 /** Fails, with the process untouched, unless it answers, has the room and could be drained. */
-Error *pause_begin(Capture *capture, int output, const char *dump_directory, Pause **ret);
+Error *pause_begin(Capture *capture, TraceSink output, const char *dump_directory, Pause **ret);
 
 /** Waits while the capture ticks. */
 Waiter pause_waiter(Pause *pause);
@@ -28,6 +28,9 @@ Error *pause_idle(Capture *capture);
 
 /** Gives up the queue and resumes. Takes `failure`, or NULL, and adds the resume hook's. */
 Error *pause_end(Pause *pause, Error *failure);
+
+/** Takes both, and either may be NULL. Nothing may hide that a process is still drained. */
+Error *pause_join_errors(Error *failure, Error *unresumed);
 
 /** Ends it too. */
 void pause_free(Pause *pause);

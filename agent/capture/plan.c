@@ -52,16 +52,28 @@ static Error *check_disk(const DiskRoom *disk, uint64_t bytes, const char *where
                       "free some space there" FORCE_HINT);
 }
 
-static DiskRoom output_room(int output)
+/* `beside_bytes` are taken on the same disk meanwhile. */
+static Error *check_output(TraceSink output, uint64_t bytes, uint64_t beside_bytes)
 {
-    return output < 0 ? (DiskRoom){UINT64_MAX} : disk_room_read(output);
+    DiskRoom disk = disk_room_read(output.fd);
+    TRY(check_disk(&disk, bytes + beside_bytes, "for the capture"));
+    uint64_t quota_bytes = output.room ? output.room(output.context) : UINT64_MAX;
+    if (bytes <= quota_bytes)
+        return NULL;
+    g_autofree char *needed = size_format(bytes), *left = size_format(quota_bytes);
+    return error_hint(error_new(ERROR_NO_SPACE,
+                                "not enough room in the agent's spool: about %s is needed, and "
+                                "only %s is free",
+                                needed, left),
+                      "raise the agent's --spool-size" FORCE_HINT);
 }
 
 /*
  * The whole stream must fit the buffer, at 32 bytes an object and 12 a reference. For a usual heap
  * that is less than its size, and for one of the smallest objects nearly twice as much.
  */
-static Error *plan_heap(const CaptureSpec *spec, const Target *target, int output, PausePlan *plan)
+static Error *plan_heap(const CaptureSpec *spec, const Target *target, TraceSink output,
+                        PausePlan *plan)
 {
     uint64_t heap_bytes = footprint_read(target->proc).private_bytes;
     uint64_t worst_mib = 2 * heap_bytes / MIB + MIN_BUFFER_MIB;
@@ -81,10 +93,9 @@ static Error *plan_heap(const CaptureSpec *spec, const Target *target, int outpu
         .stored_bytes = MIN(heap_bytes, buffer_mib * MIB),
         .buffer_mib = buffer_mib,
     };
-    DiskRoom disk = output_room(output);
     TRY(check_memory(&room, MIN(buffer_mib, worst_mib) * MIB, "a heap snapshot",
                      "make room or try a smaller --buffer"));
-    return check_disk(&disk, plan->stored_bytes, "for the capture");
+    return check_output(output, plan->stored_bytes, 0);
 }
 
 char *pause_dump_directory(const Target *target)
@@ -100,7 +111,8 @@ static uint64_t dump_bytes(DumpType type, const Footprint *footprint, uint32_t t
     return type == DUMP_FULL ? small + footprint->readable_bytes : small;
 }
 
-static Error *plan_dump(const CaptureSpec *spec, const Target *target, int output, PausePlan *plan)
+static Error *plan_dump(const CaptureSpec *spec, const Target *target, TraceSink output,
+                        PausePlan *plan)
 {
     Footprint footprint = footprint_read(target->proc);
     uint64_t bytes = dump_bytes(spec->pause.dump_type, &footprint, target->proc->stat.threads);
@@ -114,7 +126,7 @@ static Error *plan_dump(const CaptureSpec *spec, const Target *target, int outpu
     g_autofree char *path = pause_dump_directory(target);
     AUTO_FD directory = -1;
     TRY(error_wrap(proc_resolve(target->proc, path, S_IFDIR, &directory), "placing the dump"));
-    DiskRoom scratch = disk_room_read(directory), disk = output_room(output);
+    DiskRoom scratch = disk_room_read(directory), disk = disk_room_read(output.fd);
     MemoryRoom room = memory_room_read(target->proc);
     g_autofree char *what = scratch.is_memory
                                 ? g_strdup_printf("a dump in %s, which is a tmpfs,", path)
@@ -124,14 +136,24 @@ static Error *plan_dump(const CaptureSpec *spec, const Target *target, int outpu
                      scratch.is_memory ? "try --dump-type mini, or set the agent's dump-directory"
                                        : "make room first"));
     TRY(check_disk(&scratch, bytes, where));
-    return check_disk(&disk, plan->stored_bytes + (disk.device == scratch.device ? bytes : 0),
-                      "for the capture");
+    return check_output(output, plan->stored_bytes, disk.device == scratch.device ? bytes : 0);
 }
 
-Error *pause_plan(const CaptureSpec *spec, const Target *target, int output, PausePlan *plan)
+Error *pause_plan(const CaptureSpec *spec, const Target *target, TraceSink output, PausePlan *plan)
 {
     bool is_heap = strcmp(spec->kind->name, "heap") == 0;
     g_autoptr(Error) error = (is_heap ? plan_heap : plan_dump)(spec, target, output, plan);
     return error && error->code == ERROR_NO_SPACE && spec->pause.force ? NULL
                                                                        : g_steal_pointer(&error);
+}
+
+Error *pause_estimate(const CaptureSpec *spec, pid_t pid, uint64_t start_ticks, TraceSink output,
+                      PausePlan *plan)
+{
+    if (!spec->kind->pauses)
+        return error_new(ERROR_MISUSE, "--dry-run estimates only a heap or a dump");
+    TRY(policy_check(spec));
+    g_autoptr(Target) target = NULL;
+    TRY(target_open(pid, start_ticks, &target));
+    return pause_plan(spec, target, output, plan);
 }

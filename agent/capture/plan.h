@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/target/target.h"
+#include "lib/dotnet/writer.h"
 #include "lib/spec/spec.h"
 
 typedef struct {
@@ -16,9 +17,14 @@ typedef struct {
 
 /**
  * ERROR_NO_SPACE, with the figures, when memory or disk is short and the spec does not force it;
- * `plan` is filled in even then. `output` is any file on the capture's file system, or -1.
+ * `plan` is filled in even then. Nothing is written to `output`, whose descriptor may be any on
+ * the capture's file system.
  */
-Error *pause_plan(const CaptureSpec *spec, const Target *target, int output, PausePlan *plan);
+Error *pause_plan(const CaptureSpec *spec, const Target *target, TraceSink output, PausePlan *plan);
+
+/** The same for a dry run. `plan` is left alone when the process cannot be captured at all. */
+Error *pause_estimate(const CaptureSpec *spec, pid_t pid, uint64_t start_ticks, TraceSink output,
+                      PausePlan *plan);
 
 /** Where the target is to write a dump, as it sees it. */
 char *pause_dump_directory(const Target *target);

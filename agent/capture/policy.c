@@ -8,10 +8,6 @@ enum { DEFAULT_HOOK_TIMEOUT_S = 60, MAX_HOOK_TIMEOUT_S = 3600 };
 
 const OptionSpec policy_options[] = {
     {"allow-kinds", "KIND,KIND", "the only kinds of capture to take here (default: all)"},
-    {"drain-hook", "COMMAND", "a shell command to run before a heap or dump pauses a process"},
-    {"resume-hook", "COMMAND", "one to run afterwards, whatever happened"},
-    {"hook-timeout", "D", "how long a hook may take (default 1m)"},
-    {"dump-directory", "DIR", "where a process writes its dump, as it sees it (default: TMPDIR)"},
     {0},
 };
 
@@ -51,7 +47,7 @@ Error *policy_install(const Options *options, const char *data)
     policy.dump_directory = copy_unless_empty(options, "dump-directory");
     if (policy.dump_directory && !g_path_is_absolute(policy.dump_directory))
         return error_new(ERROR_MISUSE, "--dump-directory must be an absolute path");
-    policy.notes_directory = g_build_filename(data, "pauses", NULL);
+    policy.notes_directory = data ? g_build_filename(data, "pauses", NULL) : NULL;
     return NULL;
 }
 

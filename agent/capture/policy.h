@@ -6,6 +6,7 @@
 
 #include "lib/spec/spec.h"
 
+/** It reads pause_host_options too. */
 extern const OptionSpec policy_options[];
 
 /* Each text may be NULL. */
@@ -17,7 +18,7 @@ typedef struct {
     char *notes_directory; /* where pauses that are under way are written down */
 } Policy;
 
-/** Call it once, before any capture. `data` is the agent's own directory. */
+/** Call it once, before any capture. `data` is the agent's own directory, or NULL. */
 Error *policy_install(const Options *options, const char *data);
 
 const Policy *policy_get(void);

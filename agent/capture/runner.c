@@ -140,6 +140,7 @@ static Error *close_file(Flight *flight, Error *why, CaptureOutcome *ret)
     if (unusable)
         return cut ? g_steal_pointer(&cut) : g_steal_pointer(&unusable);
     outcome.bytes = flight->type->bytes(flight->recorder);
+    outcome.pause_ms = flight->capture.pause_ms;
     *ret = outcome;
     return NULL;
 }

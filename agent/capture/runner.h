@@ -32,6 +32,7 @@ typedef struct {
     int64_t started_at_us, duration_ms;
     uint64_t bytes;
     bool complete;
+    int64_t pause_ms; /* how long a heap or dump stopped the target; else 0 */
     char reason[256]; /* why it is incomplete; empty when it is complete */
 } CaptureOutcome;
 

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "agent/capture/guard.h"
 #include "agent/daemon/enrolment.h"
 #include "agent/daemon/inventory.h"
 #include "agent/daemon/link.h"
@@ -253,6 +254,7 @@ Error *daemon_run(const Settings *settings)
     AUTO_FD data_lock = -1;
     TRY(error_hint(directory_lock(settings->data, &data_lock),
                    "each agent needs a --data directory of its own"));
+    guard_recover();
     g_autofree char *spool_path = g_build_filename(settings->data, "spool", NULL);
     g_autoptr(Spool) spool = NULL;
     TRY(spool_open(spool_path, settings->spool_bytes, settings->spool_age_ms, &spool));

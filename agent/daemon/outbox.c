@@ -162,7 +162,7 @@ static Error *open_entry(void *context, TraceSink *ret)
 {
     OutboxSink *sink = context;
     TRY(spool_begin(sink->outbox->spool, &sink->note, &sink->entry));
-    *ret = (TraceSink){sink->entry->fd, spool_reserve, sink->entry};
+    *ret = (TraceSink){sink->entry->fd, spool_reserve, sink->entry, spool_room};
     return NULL;
 }
 

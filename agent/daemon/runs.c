@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/capture/plan.h"
 #include "agent/capture/runner.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
@@ -19,11 +20,12 @@ typedef enum {
     RUN_FAILED,
     RUN_CANCELLED,
     RUN_ABORTED,
+    RUN_PLANNED,
 } RunState;
 
-static const char *const state_names[] = {"starting", "recording", "finishing",
-                                          "waiting",  "uploading", "uploaded",
-                                          "failed",   "cancelled", "aborted"};
+static const char *const state_names[] = {"starting",  "recording", "finishing", "waiting",
+                                          "uploading", "uploaded",  "failed",    "cancelled",
+                                          "aborted",   "planned"};
 
 typedef struct {
     Runs *runs;
@@ -33,6 +35,9 @@ typedef struct {
     int64_t elapsed_ms;
     uint64_t bytes;
     bool stopped, aborted;
+
+    bool dry;
+    PausePlan plan; /* of a dry run */
 
     CaptureSpec *spec;
     CaptureRequest request;
@@ -126,9 +131,29 @@ static void settle(Run *run)
         set_state(run, run->files ? RUN_UPLOADED : RUN_CANCELLED, NULL);
 }
 
+/* The file is opened only to learn how much room it would have. */
+static void estimate(Run *run)
+{
+    const CaptureRequest *request = &run->request;
+    TraceSink file;
+    PausePlan plan = {0};
+    g_autoptr(Error) error = request->sink.open(request->sink.context, &file);
+    if (!error) {
+        error = pause_estimate(run->spec, request->pid, request->start_ticks, file, &plan);
+        request->sink.discard(request->sink.context);
+    }
+    LOCK(run->runs);
+    run->plan = plan;
+    set_state(run, RUN_PLANNED, error);
+}
+
 static void capture(void *data, void *context)
 {
     Run *run = data;
+    if (run->dry) {
+        estimate(run);
+        return;
+    }
     g_autoptr(Error) error = is_still_wanted(run) ? capture_run(&run->request) : NULL;
 
     LOCK(run->runs);
@@ -147,10 +172,11 @@ static Error *start(Run *run, const Pb__RunOrder *order)
         return error_new(ERROR_FAILED, "the agent is stopping");
     g_autoptr(Options) options = options_new();
     for (size_t i = 0; i < order->n_options; i++)
-        TRY(error_hint(options_add(options, OPTION_GROUPS(spec_options), order->options[i]->name,
-                                   order->options[i]->value),
+        TRY(error_hint(options_add(options, OPTION_GROUPS(spec_options, pause_dry_options),
+                                   order->options[i]->name, order->options[i]->value),
                        "upgrade the agent on this host"));
     TRY(spec_parse(order->kind, options, &run->spec));
+    run->dry = options_has(options, "dry-run");
 
     run->sink = (OutboxSink){run->runs->outbox, {run->id, (int64_t)order->keep_ms}, note_file, run};
     run->request = (CaptureRequest){
@@ -216,6 +242,12 @@ void runs_report(Runs *runs, Pb__Poll *poll, GPtrArray *owned)
         status->error = keep(owned, run->error ?: "");
         status->elapsed_ms = run->elapsed_ms;
         status->bytes = run->bytes;
+        if (run->plan.pause_ms) {
+            status->estimate = message_new(&pb__estimate__descriptor, owned);
+            status->estimate->pause_ms = run->plan.pause_ms;
+            status->estimate->bytes = run->plan.bytes;
+            status->estimate->stored_bytes = run->plan.stored_bytes;
+        }
         g_ptr_array_add(statuses, status);
     }
     poll->runs = repeated_field(statuses, owned, &poll->n_runs);

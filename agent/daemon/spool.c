@@ -132,6 +132,13 @@ static Error *write_note(const SpoolEntry *entry, const SpoolNote *note)
     return fd < 0 ? error_errno("creating %s", path) : fd_write_all(fd, text, strlen(text), path);
 }
 
+uint64_t spool_room(void *context)
+{
+    const Spool *spool = ((const SpoolEntry *)context)->spool;
+    uint64_t used_bytes = atomic_load(&spool->used_bytes);
+    return spool->max_bytes - MIN(used_bytes, spool->max_bytes);
+}
+
 Error *spool_begin(Spool *spool, const SpoolNote *note, SpoolEntry **ret)
 {
     TRY(check_room(spool, atomic_load(&spool->used_bytes), ROOM_TO_BEGIN));

@@ -40,6 +40,9 @@ bool spool_is_half_full(const Spool *spool);
 /** A TraceSink's `reserve`; the context is the entry. */
 Error *spool_reserve(void *context, uint64_t bytes);
 
+/** The matching `room`. */
+uint64_t spool_room(void *context);
+
 /** Makes a job's recording durable. A rule's next one is waiting, so that skips the disk. */
 Error *spool_finish(SpoolEntry *entry);
 

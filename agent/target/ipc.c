@@ -1,12 +1,15 @@
 #include "agent/target/ipc.h"
 
 #include "lib/dotnet/encoder.h"
+#include "lib/dotnet/payload.h"
 
 static const char magic[14] = "DOTNET_IPC_V1";
 
-enum { SET_EVENTPIPE = 0x02, SET_PROCESS = 0x04, SET_SERVER = 0xff };
+enum { SET_DUMP = 0x01, SET_EVENTPIPE = 0x02, SET_PROCESS = 0x04, SET_SERVER = 0xff };
 enum { STOP_TRACING = 0x01, COLLECT_TRACING_2 = 0x03, REPLY_OK = 0x00, REPLY_ERROR = 0xff };
 enum { PROCESS_INFO = 0x00, FORMAT_NETTRACE = 1 };
+
+#define UNKNOWN_COMMAND 0x80131385
 
 static const struct {
     uint32_t code;
@@ -15,7 +18,7 @@ static const struct {
     {0x80004005, "it cannot open another trace session; it allows 64 at once"},
     {0x8007000e, "it is out of memory"},
     {0x80131384, "it found the request malformed"},
-    {0x80131385, "it does not know the command"},
+    {UNKNOWN_COMMAND, "it does not know the command"},
     {0x80131386, "it speaks another version of the protocol"},
 };
 
@@ -74,6 +77,17 @@ GByteArray *ipc_ping(void)
     return ipc_message(SET_PROCESS, PROCESS_INFO, payload);
 }
 
+GByteArray *ipc_dump(DumpCommand command, const char *path, DumpType type)
+{
+    g_autoptr(GString) pattern = g_string_new(path);
+    g_string_replace(pattern, "%", "%%", 0); /* createdump expands %p and others */
+    g_autoptr(GByteArray) payload = g_byte_array_new();
+    ipc_append_string(payload, pattern->str);
+    append_little_endian(payload, type, 4);
+    append_little_endian(payload, 0, 4); /* no logging */
+    return ipc_message(SET_DUMP, command, payload);
+}
+
 Error *ipc_reply_size(Cursor reply, size_t *ret)
 {
     const uint8_t *start = cursor_bytes(&reply, sizeof(magic));
@@ -93,20 +107,53 @@ static Error *refusal(uint32_t code)
     return error_new(ERROR_FAILED, "the runtime refused with 0x%08x: %s", code, meaning);
 }
 
-Error *ipc_reply_session(Cursor reply, uint64_t *ret_session_id)
+/* Leaves `reply` after its first value: a refusal's code, or else one of `ok_bytes`. */
+static Error *read_answer(Cursor *reply, size_t ok_bytes, bool *ret_refused, uint64_t *ret_value)
 {
-    cursor_bytes(&reply, sizeof(magic) + 2);
-    uint8_t set = cursor_u8(&reply);
-    uint8_t answer = cursor_u8(&reply);
-    cursor_bytes(&reply, 2);
-    uint64_t value = answer == REPLY_ERROR ? cursor_u32(&reply) : cursor_u64(&reply);
-    if (cursor_failed(&reply))
-        return cursor_error(&reply, "the runtime's answer");
+    cursor_bytes(reply, sizeof(magic) + 2);
+    uint8_t set = cursor_u8(reply);
+    uint8_t answer = cursor_u8(reply);
+    cursor_bytes(reply, 2);
+    uint64_t value = cursor_little_endian(reply, answer == REPLY_ERROR ? 4 : ok_bytes);
+    if (cursor_failed(reply))
+        return cursor_error(reply, "the runtime's answer");
     if (set != SET_SERVER || (answer != REPLY_OK && answer != REPLY_ERROR))
         return error_new(ERROR_BAD_DATA, "the runtime's answer is of the unknown kind %u/%u", set,
                          answer);
-    if (answer == REPLY_ERROR)
+    *ret_refused = answer == REPLY_ERROR;
+    *ret_value = value;
+    return NULL;
+}
+
+Error *ipc_reply_session(Cursor reply, uint64_t *ret_session_id)
+{
+    bool refused = false;
+    uint64_t value = 0;
+    TRY(read_answer(&reply, 8, &refused, &value));
+    if (refused)
         return refusal(value);
     *ret_session_id = value;
     return NULL;
+}
+
+bool ipc_reply_is_unknown_command(Cursor reply)
+{
+    bool refused = false;
+    uint64_t code = 0;
+    g_autoptr(Error) malformed = read_answer(&reply, 4, &refused, &code);
+    return refused && code == UNKNOWN_COMMAND;
+}
+
+Error *ipc_reply_dump(Cursor reply)
+{
+    bool refused = false; /* .NET 6 refuses with a code of 0 */
+    uint64_t code = 0;
+    TRY(read_answer(&reply, 4, &refused, &code));
+    if (!refused && code == 0)
+        return NULL;
+    cursor_bytes(&reply, 4); /* the length of a message, which also ends in a NUL */
+    g_autofree char *message = payload_text(&reply);
+    if (message && *g_strstrip(g_strdelimit(message, "\r\n", ' ')))
+        return error_new(ERROR_FAILED, "the runtime says: %s", message);
+    return error_new(ERROR_FAILED, "the runtime failed with 0x%08x", (uint32_t)code);
 }

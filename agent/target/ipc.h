@@ -1,6 +1,6 @@
 /*
- * Messages of the .NET diagnostics protocol (ipc-protocol.md in dotnet/diagnostics). Only commands
- * that every runtime since Core 3.1 knows are used, so there is nothing to negotiate.
+ * Messages of the .NET diagnostics protocol (ipc-protocol.md in dotnet/diagnostics). But for one
+ * sort of dump, every runtime since Core 3.1 knows these commands.
  */
 #pragma once
 
@@ -24,8 +24,17 @@ GByteArray *ipc_stop_tracing(uint64_t session_id);
 /** Changes nothing. Every runtime answers it, if only with a refusal. */
 GByteArray *ipc_ping(void);
 
+/* The first is known since .NET 7, and says why it failed. */
+typedef enum { DUMP_WITH_MESSAGE = 0x03, DUMP_PLAIN = 0x01 } DumpCommand;
+
+/** The process is paused until the reply. `path` is as it sees it. */
+GByteArray *ipc_dump(DumpCommand command, const char *path, DumpType type);
+
 /** How long the reply is, from its first IPC_HEADER_BYTES. */
 Error *ipc_reply_size(Cursor reply, size_t *ret);
 
-/** Reads a whole reply to either command. */
+/** Reads a whole reply to either tracing command. */
 Error *ipc_reply_session(Cursor reply, uint64_t *ret_session_id);
+
+bool ipc_reply_is_unknown_command(Cursor reply);
+Error *ipc_reply_dump(Cursor reply);

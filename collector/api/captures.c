@@ -127,13 +127,17 @@ static Error *send_artefact(Request *request, const char *via)
     g_autoptr(json_t) capture = NULL;
     TRY(store_get_capture(store, id, &capture) ?: capture_check_artefact(capture));
     TRY(artefacts_read(store->artefacts, id, &request->file_fd));
+    bool sensitive = json_get_flag(capture, "sensitive");
     const char *service =
         json_get_text_or(json_object_get(capture, "labels"), "service", "capture");
-    request->file_name = g_strdup(json_get_text(capture, "file_name"))
-                             ?: g_strconcat(service, "-", id, ".nettrace", NULL);
-    request->answer = json_pack("{ss sO sO}", "id", id, "bytes", json_object_get(capture, "bytes"),
-                                "sha256", json_object_get(capture, "sha256"));
-    return audit(request, "download", json_pack("{ss*}", "via", via));
+    request->file_name =
+        g_strdup(json_get_text(capture, "file_name"))
+            ?: g_strconcat(service, "-", id, sensitive ? ".dmp.zst" : ".nettrace", NULL);
+    request->answer =
+        json_pack("{ss sb sO sO}", "id", id, "sensitive", sensitive, "bytes",
+                  json_object_get(capture, "bytes"), "sha256", json_object_get(capture, "sha256"));
+    return audit(request, "download",
+                 json_pack("{ss* so*}", "via", via, "sensitive", sensitive ? json_true() : NULL));
 }
 
 static Error *download(Request *request)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "collector/control/estimates.h"
 #include "collector/control/targets.h"
 #include "collector/store/jobs.h"
 #include "lib/spec/spec.h"
@@ -54,12 +55,12 @@ static json_t *describe_dry_run(const NewJob *job)
     size_t index;
     json_t *target;
     json_array_foreach (job->targets, index, target)
-        json_array_append_new(captures,
-                              json_pack("{sn sO sO ss sO sO}", "id", "host",
-                                        json_object_get(target, "host"), "pid",
-                                        json_object_get(target, "pid"), "state", "planned", "error",
-                                        json_object_get(target, "error"), "labels",
-                                        json_object_get(target, "labels")));
+        json_array_append_new(
+            captures,
+            json_pack("{sn sO sO ss sO sO sO*}", "id", "host", json_object_get(target, "host"),
+                      "pid", json_object_get(target, "pid"), "state", "planned", "error",
+                      json_object_get(target, "error"), "labels", json_object_get(target, "labels"),
+                      "estimate", json_object_get(target, "estimate")));
     return json_pack("{sn ss ss sO so}", "job", "kind", job->kind, "selector", job->selector,
                      "settings", job->settings, "captures", captures);
 }
@@ -95,6 +96,8 @@ static Error *create_job(Request *request)
     NewJob job = {asked.kind,     asked.selector, asked.settings,
                   asked.parallel, targets,        request->principal};
     TRY(request_lifetime(request, "ttl", &job.ttl_ms));
+    if (json_is_true(dry_run) && kind_find(job.kind)->pauses)
+        TRY(estimates_gather(request->api->store, request->api->dispatch, &job, warnings));
     if (json_is_true(dry_run))
         request->answer = describe_dry_run(&job);
     else

@@ -50,15 +50,25 @@ static json_t *reason_of(const char *text)
     return json_string(valid);
 }
 
+static json_t *estimate_of(const Pb__Estimate *estimate)
+{
+    if (!estimate)
+        return json_null();
+    return json_pack("{sI sI sI}", "pause_ms", (json_int_t)estimate->pause_ms, "bytes",
+                     (json_int_t)estimate->bytes, "stored_bytes",
+                     (json_int_t)estimate->stored_bytes);
+}
+
 static json_t *statuses_of(const Pb__Poll *poll)
 {
     json_t *statuses = json_array();
     for (size_t i = 0; i < poll->n_runs; i++) {
         const Pb__RunStatus *run = poll->runs[i];
         json_array_append_new(
-            statuses, json_pack("{so so so sI sI}", "id", json_text(run->id), "state",
+            statuses, json_pack("{so so so sI sI so}", "id", json_text(run->id), "state",
                                 json_text(run->state), "error", reason_of(run->error), "elapsed_ms",
-                                (json_int_t)run->elapsed_ms, "bytes", (json_int_t)run->bytes));
+                                (json_int_t)run->elapsed_ms, "bytes", (json_int_t)run->bytes,
+                                "estimate", estimate_of(run->estimate)));
     }
     return statuses;
 }

@@ -65,7 +65,9 @@ static void end_by(Origin *origin, int64_t received_us)
 static void settle_origin(Origin *origin, const json_t *row)
 {
     const json_t *stated = json_object_get(row, "details");
-    char *kind = g_strdup(json_get_text_or(stated, "kind", origin->kind ?: "cpu"));
+    bool is_dump = g_strcmp0(origin->kind, "dump") == 0; /* no other name may lift its ceiling */
+    char *kind =
+        g_strdup(is_dump ? "dump" : json_get_text_or(stated, "kind", origin->kind ?: "cpu"));
     g_free(origin->kind);
     origin->kind = kind;
 

@@ -9,6 +9,7 @@
 #define CAPTURE_COLUMNS(now)                                                                       \
     "id, kind, labels, state, error, started_at, duration_ms, job_id::text AS job, file_name,\n"   \
     "       format, bytes, sha256, settings, quality, note, pinned, why, artefact_why,\n"          \
+    "       kind = 'dump' AS sensitive,\n"                                                         \
     "       nullif(expires_at, 'infinity') AS expires_at,\n"                                       \
     "       nullif(artefact_expires_at, 'infinity') AS artefact_expires_at,\n"                     \
     "       has_artefact AND artefact_expires_at > " now " AS has_artefact\n"

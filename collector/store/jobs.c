@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 
+#include "collector/store/pauses.h"
+#include "lib/spec/pause.h"
+
 Error *job_id_parse(const char *text, int64_t *ret_id)
 {
     if (!g_ascii_string_to_signed(text, 10, 1, INT64_MAX, ret_id, NULL))
@@ -14,16 +17,17 @@ Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
 {
     static const char sql[] =
         "WITH created AS (\n"
-        "    INSERT INTO job (kind, selector, settings, parallel, token_id, created_by, ttl_ms)\n"
-        "    VALUES ($1, $2, $3, nullif($4, 0), nullif($5::bigint, 0), $6, $8)\n"
+        "    INSERT INTO job (kind, selector, settings, parallel, token_id, created_by, ttl_ms,\n"
+        "                     dry_run)\n"
+        "    VALUES ($1, $2, $3, nullif($4, 0), nullif($5::bigint, 0), $6, $8, $9)\n"
         "    RETURNING id, parallel\n"
         "), runs AS (\n"
-        "    INSERT INTO run (job_id, host_id, pid, start_ticks, labels, error, not_before, "
-        "state)\n"
+        "    INSERT INTO run (job_id, host_id, pid, start_ticks, labels, error, not_before,\n"
+        "                     pauses, state)\n"
         "    SELECT created.id, host.id, pid, start_ticks, target.labels, error,\n"
-        "           now() + nullif(delay_ms, 0) * interval '1 ms',\n"
+        "           now() + nullif(delay_ms, 0) * interval '1 ms', $10,\n"
         "           CASE WHEN error IS NOT NULL THEN 'failed'\n"
-        "                WHEN parallel IS NOT NULL OR delay_ms > 0 THEN 'queued'\n"
+        "                WHEN $10 OR parallel IS NOT NULL OR delay_ms > 0 THEN 'queued'\n"
         "                ELSE 'pending' END\n"
         "      FROM created, jsonb_to_recordset($7)\n"
         "           AS target (host text, pid integer, start_ticks bigint, labels jsonb,\n"
@@ -33,11 +37,12 @@ Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
         "SELECT id FROM created";
     g_autofree char *settings = json_to_text(job->settings);
     g_autofree char *targets = json_to_text(job->targets);
+    bool pauses = !job->dry_run && settings_pause_target(job->kind, job->settings);
     g_autoptr(json_t) row = NULL;
     TRY(db_row(db, sql,
                DB_ARGS(job->kind, job->selector, settings, DB_NUMBER(job->parallel),
                        DB_NUMBER(job->creator->id), job->creator->name, targets,
-                       DB_NUMBER(job->ttl_ms)),
+                       DB_NUMBER(job->ttl_ms), DB_FLAG(job->dry_run), DB_FLAG(pauses)),
                &row));
     *ret_id = json_get_integer(row, "id");
     return NULL;
@@ -68,7 +73,7 @@ Error *store_get_job(Store *store, int64_t id, json_t **ret)
         "SELECT capture.id, host.name AS host, pid, coalesce(capture.state, run.state) AS state,\n"
         "       CASE WHEN capture.id IS NULL THEN run.error ELSE capture.error END AS error,\n"
         "       coalesce(nullif(duration_ms, 0), elapsed_ms) AS elapsed_ms,\n"
-        "       coalesce(capture.bytes, run.bytes) AS bytes,\n"
+        "       coalesce(capture.bytes, run.bytes) AS bytes, quality -> 'pause_ms' AS pause_ms,\n"
         "       coalesce(capture.labels, run.labels) AS labels\n"
         "  FROM run\n"
         "  JOIN host ON host.id = host_id\n"
@@ -90,7 +95,7 @@ Error *store_get_job(Store *store, int64_t id, json_t **ret)
 Error *store_list_jobs(Store *store, const Page *page, json_t **ret)
 {
     static const char sql[] = "SELECT job.id::text AS cursor, job.id::text AS id, " JOB_SUMMARY
-                              " WHERE $1::bigint IS NULL OR job.id < $1\n"
+                              " WHERE ($1::bigint IS NULL OR job.id < $1) AND NOT dry_run\n"
                               " ORDER BY job.id DESC\n"
                               " LIMIT $2";
     return db_page(store->db, sql, DB_NO_ARGS, page, "jobs", ret);
@@ -130,13 +135,14 @@ Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses)
     static const char sql[] =
         "UPDATE run\n"
         "   SET state = given.state, error = nullif(given.error, ''), updated_at = now(),\n"
-        "       elapsed_ms = given.elapsed_ms, bytes = given.bytes\n"
+        "       elapsed_ms = given.elapsed_ms, bytes = given.bytes, estimate = given.estimate\n"
         "  FROM jsonb_to_recordset($2)\n"
-        "       AS given (id text, state text, error text, elapsed_ms bigint, bytes bigint)\n"
+        "       AS given (id text, state text, error text, elapsed_ms bigint, bytes bigint,\n"
+        "                 estimate jsonb)\n"
         " WHERE run.id = given.id AND host_id = $1 AND (active OR run.state IN ('expired', "
         "'lost'))\n"
         "   AND given.state IN ('starting', 'recording', 'finishing', 'uploading',\n"
-        "                       'failed', 'cancelled', 'aborted')";
+        "                       'failed', 'cancelled', 'aborted', 'planned')";
     if (json_array_size(statuses) == 0)
         return NULL;
     g_autofree char *text = json_to_text(statuses);
@@ -190,11 +196,12 @@ Error *store_advance_runs(Store *store, json_t **ret_hosts)
         "               AS place\n"
         "          FROM run\n"
         "          JOIN job ON job.id = job_id\n"
-        "         WHERE active AND state <> 'uploading'\n"
+        "         WHERE active AND state <> 'uploading' AND NOT pauses\n"
         "           AND (parallel IS NOT NULL OR state = 'queued')\n"
         "           AND (not_before IS NULL OR not_before <= now())) AS line\n"
         " WHERE run.id = line.id AND run.state = 'queued' AND place <= coalesce(parallel, place)";
     TRY(db_execute(store->db, promote, DB_NO_ARGS));
+    TRY(store_advance_pauses(store));
     return db_rows(store->db, "SELECT DISTINCT host_id FROM run WHERE active AND state = 'pending'",
                    DB_NO_ARGS, ret_hosts);
 }

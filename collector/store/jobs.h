@@ -13,11 +13,12 @@
 typedef struct {
     const char *kind, *selector;
     const json_t *settings;
-    int64_t parallel; /* 0 for all at once */
+    int64_t parallel; /* 0 for all at once; but see pauses.h */
     /* {host, pid, start_ticks, labels}, "error" if one cannot run, "delay_ms" to hold it back */
     const json_t *targets;
     const Principal *creator; /* with the id 0 when it is no token */
     int64_t ttl_ms;           /* of its captures; 0 leaves them to the rules */
+    bool dry_run; /* its runs only report an estimate, and end as planned; it is not listed */
 } NewJob;
 
 Error *job_id_parse(const char *text, int64_t *ret_id);
@@ -39,7 +40,8 @@ typedef struct {
 /** *ret_ids lists the jobs that were still running. */
 Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids);
 
-/** `statuses` has {id, state, error, elapsed_ms, bytes}, as the host's agent reports them. */
+/** `statuses` has {id, state, error, elapsed_ms, bytes, estimate}, as the host's agent reports
+ * them. */
 Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses);
 
 /** The runs that the host should know of: those under way, and those in `statuses`. */

@@ -7,6 +7,7 @@ extern const char embedded_002_history_sql[];
 extern const char embedded_003_schedules_sql[];
 extern const char embedded_004_checks_sql[];
 extern const char embedded_005_findings_sql[];
+extern const char embedded_006_pauses_sql[];
 
 /* In order. A released migration never changes. */
 static const char *const migrations[] = {
@@ -15,6 +16,7 @@ static const char *const migrations[] = {
     embedded_003_schedules_sql,
     embedded_004_checks_sql,
     embedded_005_findings_sql,
+    embedded_006_pauses_sql,
 };
 
 Error *migrate(Db *db)

@@ -9,7 +9,7 @@
 
 /**
  * Once, when sampling has begun. One string field, Json: {"kind", "labels", "settings",
- * "providers"}, the last being the names given with --provider.
+ * "providers"}, the last being the names given with --provider. A heap snapshot adds "pause_ms".
  */
 #define AGENT_EVENT_START "CaptureStart"
 

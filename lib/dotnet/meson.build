@@ -7,6 +7,7 @@ dotnet = declare_dependency(
     'blocks.c',
     'code_map.c',
     'cpu_log.c',
+    'dump.c',
     'encoder.c',
     'events.c',
     'framing.c',

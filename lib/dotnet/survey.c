@@ -68,6 +68,7 @@ static Error *read_capture_start(Survey *survey, const Event *event)
     origin->kind = g_strdup(json_get_text(start, "kind"));
     json_object_update(origin->settings, json_object_get(start, "settings"));
     json_object_update(origin->labels, json_object_get(start, "labels"));
+    origin->quality.pause_ms = json_get_integer(start, "pause_ms");
     survey->agent_started = true;
     return error_wrap(labels_check(origin->labels), "%s at offset %" PRIu64, event->type->name,
                       cursor_offset(&event->payload));

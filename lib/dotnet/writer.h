@@ -13,6 +13,8 @@ typedef struct {
     /** Asked before `bytes` more are written, except for closing; may be NULL. */
     Error *(*reserve)(void *context, uint64_t bytes);
     void *context;
+    /** How many more bytes `reserve` would grant at present; may be NULL. */
+    uint64_t (*room)(void *context);
 } TraceSink;
 
 typedef struct TraceWriter TraceWriter;

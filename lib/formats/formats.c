@@ -1,5 +1,6 @@
 #include "lib/formats/formats.h"
 
+#include "lib/dotnet/dump.h"
 #include "lib/dotnet/names.h"
 #include "lib/dotnet/nettrace.h"
 #include "lib/formats/chromium.h"
@@ -34,6 +35,9 @@ static const ImportFormat import_formats[] = {
     {"folded", NULL, folded_sniff, folded_read},
     {"pprof", pprof_sniff, NULL, pprof_read},
 };
+
+/* Known by its end, and never unpacked. */
+static const ImportFormat dump_format = {"dump", .read = dump_read};
 
 const ExportFormat export_formats[] = {
     {"speedscope", "application/json", ".speedscope.json", true, true, speedscope_write},
@@ -140,6 +144,8 @@ static Error *read_tidy(const ImportFormat *format, const Input *input, const Re
 
 Error *formats_read(const Input *input, const ReadOptions *options, Profile **ret)
 {
+    if (dump_sniff(input))
+        return run_reader(&dump_format, input, options, NULL, ret);
     g_autoptr(Input) unpacked = NULL;
     TRY(unpack(input, &unpacked));
     input = unpacked ?: input;

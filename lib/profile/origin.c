@@ -41,6 +41,8 @@ json_t *quality_to_json(const Quality *quality)
     json_object_set_new(object, "unnamed_frames", json_amount(quality->unnamed_frames));
     json_object_set_new(object, "sampled_cpu_ns", json_amount(quality->sampled_cpu_ns));
     json_object_set_new(object, "kernel_cpu_ns", json_amount(quality->kernel_cpu_ns));
+    if (quality->pause_ms)
+        json_object_set_new(object, "pause_ms", json_integer(quality->pause_ms));
     return object;
 }
 
@@ -56,6 +58,7 @@ static Quality quality_from_json(const json_t *object)
         .unnamed_frames = json_get_number(object, "unnamed_frames"),
         .sampled_cpu_ns = json_get_number(object, "sampled_cpu_ns"),
         .kernel_cpu_ns = json_get_number(object, "kernel_cpu_ns"),
+        .pause_ms = json_get_integer(object, "pause_ms"),
     };
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     double unnamed_frames; /* those of them without a name; see profile_measure_quality */
     double sampled_cpu_ns; /* the CPU time that the samples account for, and */
     double kernel_cpu_ns;  /* the kernel's own count over the same time; 0 when unknown */
+    int64_t pause_ms;      /* how long a heap or dump stopped the process; 0 when unknown */
 } Quality;
 
 typedef struct {

@@ -3,7 +3,20 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { KEYWORD_HEAP_DUMP = 0x100000, KEYWORD_HEAP_COLLECT = 0x800000 };
+#include "lib/spec/spec.h"
+
+const OptionSpec pause_host_options[] = {
+    {"drain-hook", "COMMAND", "a shell command to run before a heap or dump pauses a process"},
+    {"resume-hook", "COMMAND", "one to run afterwards, whatever happened"},
+    {"hook-timeout", "D", "how long a hook may take (default 1m)"},
+    {"dump-directory", "DIR", "where a process writes its dump, as it sees it (default: TMPDIR)"},
+    {0},
+};
+
+const OptionSpec pause_dry_options[] = {
+    {"dry-run", NULL, "heap, dump: only estimate the pause and the size"},
+    {0},
+};
 
 /* In the order of DumpType. */
 static const char *const dump_type_names[] = {"mini", "with-heap", "triage", "full", NULL};
@@ -33,8 +46,11 @@ void pause_spec_settings(const PauseSpec *pause, const char *kind, json_t *setti
         json_object_del(settings, "buffer");
 }
 
-bool keywords_walk_heap(const char *provider, uint64_t keywords)
+bool settings_pause_target(const char *kind, const json_t *settings)
 {
-    return g_ascii_strcasecmp(provider, "Microsoft-Windows-DotNETRuntime") == 0 &&
-           (keywords & (KEYWORD_HEAP_DUMP | KEYWORD_HEAP_COLLECT));
+    g_autoptr(Options) options = options_new();
+    g_autoptr(CaptureSpec) spec = NULL;
+    g_autoptr(Error) invalid = options_add_json(options, OPTION_GROUPS(spec_options), settings)
+                                   ?: spec_parse(kind, options, &spec);
+    return !invalid && (spec->kind->pauses || spec->walks_heap);
 }

@@ -6,6 +6,12 @@
 /* Numbered as the diagnostics protocol numbers them. */
 typedef enum { DUMP_MINI = 1, DUMP_WITH_HEAP, DUMP_TRIAGE, DUMP_FULL } DumpType;
 
+/** What only the host may say: in the agent's config, or to `record`. */
+extern const OptionSpec pause_host_options[];
+
+/** --dry-run, as `record` and an agent's orders take it. */
+extern const OptionSpec pause_dry_options[];
+
 typedef struct {
     int64_t max_nodes; /* 0 for no limit */
     DumpType dump_type;
@@ -19,5 +25,5 @@ Error *pause_spec_parse(const Options *options, PauseSpec *ret);
 /** Adds the settings of `kind`, heap or dump, and removes a buffer that is yet to be sized. */
 void pause_spec_settings(const PauseSpec *pause, const char *kind, json_t *settings);
 
-/** Whether enabling this provider stops the process for a walk of its heap, as the kind does. */
-bool keywords_walk_heap(const char *provider, uint64_t keywords);
+/** Whether a capture with these spec_settings stops its target. False when they are invalid. */
+bool settings_pause_target(const char *kind, const json_t *settings);

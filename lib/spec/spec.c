@@ -73,7 +73,8 @@ const CaptureKind capture_kinds[] = {
 
 const OptionSpec spec_options[] = {
     {"duration", "D", "how long to capture: 1s to 10m, gc and counters to 30d (default 15s)"},
-    {"buffer", "SIZE", "most memory the target may use for events, 16M to 4G (default 256M)"},
+    {"buffer", "SIZE",
+     "most memory the target may use for events, 16M to 4G (default 256M; heap: as needed)"},
     {"engine", "ENGINE", "auto (default), kernel (perf_event) or runtime (.NET's own sampler)"},
     {"rate", "HZ", "samples a second with the kernel engine, 1 to 2000 (default 99)"},
     {"provider", "PROVIDER", "also record NAME[:KEYWORDS[:LEVEL[:ARGS]]]; see 'providers'",

@@ -221,6 +221,7 @@ static void print_quality(FILE *out, const json_t *report)
             g_strdup_printf("%.1f%%", 100 * json_get_number(quality, "unnamed_frames") / frames));
     if (sampled_ns > 0)
         print_fact(out, "CPU, sampled", g_strdup_printf("%.2f s", sampled_ns / NS_PER_S));
+    print_member(out, "Longest pause", quality, "pause_ms", CELL_MILLISECONDS);
     if (kernel_ns > 0)
         print_fact(out, "CPU, by kernel", g_strdup_printf("%.2f s", kernel_ns / NS_PER_S));
 }

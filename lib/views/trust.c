@@ -42,6 +42,7 @@ static void add_quality(Quality *sum, const Quality *quality)
     sum->unnamed_frames += quality->unnamed_frames;
     sum->sampled_cpu_ns += quality->sampled_cpu_ns;
     sum->kernel_cpu_ns += quality->kernel_cpu_ns;
+    sum->pause_ms = MAX(sum->pause_ms, quality->pause_ms);
 }
 
 static void add_samples(Trust *trust, const Profile *part)

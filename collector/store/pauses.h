@@ -1,0 +1,19 @@
+/*
+ * The order of runs that stop their target: heaps and dumps. They wait as `queued`, and a run holds
+ * its place until its capture has been read, because only then is it known to be good.
+ */
+#pragma once
+
+#include "collector/store/store.h"
+
+/**
+ * Cancels what is left of a job once a run that it began has failed. Then starts what may start:
+ * over all jobs, one run for a service and one for a host; or with `parallel`, that many for a
+ * service and for the job.
+ */
+Error *store_advance_pauses(Store *store);
+
+/** The runs of a dry run's job, as {host, pid, active, error, estimate}. */
+Error *store_list_estimates(Store *store, int64_t job_id, json_t **ret);
+
+Error *store_remove_dry_run(Store *store, int64_t job_id);

@@ -1,0 +1,118 @@
+#include "lib/dotnet/dump.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <zstd.h>
+
+#include "lib/base/cursor.h"
+#include "lib/base/labels.h"
+
+/* The frame is its magic and size, the JSON, and a tail: its own offset and the signature. */
+static const char signature[16] = "FleetProfDump.1";
+enum { HEAD_BYTES = 8, TAIL_BYTES = 8 + sizeof(signature), MAX_JSON_BYTES = 1 * MIB };
+enum { MAX_SEGMENTS = 1000000 };
+
+static Error *read_number(const Input *input, uint64_t offset, size_t size, uint64_t *ret)
+{
+    uint8_t bytes[sizeof(*ret)];
+    TRY(input_read(input, offset, bytes, size));
+    Cursor in = cursor_over(bytes, size, offset);
+    *ret = cursor_little_endian(&in, size);
+    return NULL;
+}
+
+#define READ_FIELD(input, start, type, field, ret)                                                 \
+    read_number(input, (start) + offsetof(type, field), sizeof(((type *)NULL)->field), ret)
+
+static Error *count_segments(const Input *core, uint64_t *ret)
+{
+    TRY(READ_FIELD(core, 0, Elf64_Ehdr, e_phnum, ret));
+    if (*ret != PN_XNUM)
+        return NULL;
+    uint64_t sections = 0; /* the first has a count that is too large for the header */
+    TRY(READ_FIELD(core, 0, Elf64_Ehdr, e_shoff, &sections));
+    return READ_FIELD(core, sections, Elf64_Shdr, sh_info, ret);
+}
+
+static Error *check_segments(const Input *core)
+{
+    uint64_t table = 0, count = 0;
+    TRY(READ_FIELD(core, 0, Elf64_Ehdr, e_phoff, &table));
+    TRY(count_segments(core, &count));
+    if (count == 0 || count > MAX_SEGMENTS)
+        return error_new(ERROR_BAD_DATA, "it lists %" PRIu64 " pieces of memory", count);
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t at = table + i * sizeof(Elf64_Phdr), offset = 0, size = 0;
+        TRY(READ_FIELD(core, at, Elf64_Phdr, p_offset, &offset));
+        TRY(READ_FIELD(core, at, Elf64_Phdr, p_filesz, &size));
+        if (size > 0 && (offset > core->size || size > core->size - offset))
+            return error_new(ERROR_BAD_DATA, "it is cut off after %" PRIu64 " bytes", core->size);
+    }
+    return NULL;
+}
+
+Error *dump_check_core(const Input *core)
+{
+    if (core->size == 0)
+        return error_new(ERROR_BAD_DATA, "it is empty");
+    uint8_t identity[EI_NIDENT];
+    uint64_t type = 0;
+    TRY(input_read(core, 0, identity, sizeof(identity)));
+    TRY(READ_FIELD(core, 0, Elf64_Ehdr, e_type, &type));
+    if (memcmp(identity, ELFMAG, SELFMAG) != 0 || type != ET_CORE)
+        return error_new(ERROR_BAD_DATA, "it is no ELF core file");
+    return identity[EI_CLASS] == ELFCLASS64 ? check_segments(core) : NULL;
+}
+
+GByteArray *dump_describe(const json_t *about, uint64_t packed_bytes)
+{
+    g_autofree char *text = json_to_text(about);
+    GByteArray *frame = g_byte_array_new();
+    append_little_endian(frame, ZSTD_MAGIC_SKIPPABLE_START, 4);
+    append_little_endian(frame, strlen(text) + TAIL_BYTES, 4);
+    g_byte_array_append(frame, (const uint8_t *)text, strlen(text));
+    append_little_endian(frame, packed_bytes, 8);
+    return g_byte_array_append(frame, (const uint8_t *)signature, sizeof(signature));
+}
+
+bool dump_sniff(const Input *input)
+{
+    char end[sizeof(signature)];
+    if (input->size < HEAD_BYTES + TAIL_BYTES)
+        return false;
+    g_autoptr(Error) error = input_read(input, input->size - sizeof(end), end, sizeof(end));
+    return !error && memcmp(end, signature, sizeof(end)) == 0;
+}
+
+static Error *read_description(const Input *input, json_t **ret)
+{
+    uint64_t tail = input->size - TAIL_BYTES, start = 0;
+    TRY(read_number(input, tail, 8, &start));
+    if (start > tail - HEAD_BYTES || tail - HEAD_BYTES - start > MAX_JSON_BYTES)
+        return error_new(ERROR_BAD_DATA, "a part is missing before offset %" PRIu64, tail);
+    size_t size = tail - HEAD_BYTES - start;
+    g_autofree char *text = g_malloc(size + 1);
+    TRY(input_read(input, start + HEAD_BYTES, text, size));
+    return error_wrap(json_parse_object(text, size, ret), "its description at offset %" PRIu64,
+                      start);
+}
+
+Error *dump_read(const Input *input, Profile *profile)
+{
+    g_autoptr(json_t) about = NULL;
+    TRY(read_description(input, &about));
+    Origin *origin = &profile->origin;
+    g_free(origin->kind);
+    origin->kind = g_strdup("dump");
+    origin->started_at_us = MAX(json_get_integer(about, "started_at_us"), 0);
+    origin->quality.pause_ms = CLAMP(json_get_integer(about, "pause_ms"), 0, INT32_MAX);
+    origin->duration_ns = origin->quality.pause_ms * NS_PER_MS;
+    origin->quality.complete = !json_get_text(about, "reason");
+    if (json_get_text(about, "reason"))
+        json_append_once(origin->warnings, "%s", json_get_text(about, "reason"));
+    json_append_once(origin->warnings, "a dump holds memory and no samples: unpack it, and open it "
+                                       "with dotnet-dump analyze");
+    json_object_update(origin->settings, json_object_get(about, "settings"));
+    json_object_update(origin->labels, json_object_get(about, "labels"));
+    return labels_check(origin->labels);
+}

@@ -1,0 +1,75 @@
+"""Helpers for tests of captures that pause their target."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from dotnet import cached, require_root, run_sdk, sdk_environment
+from product import CLI, environment
+
+MARKER = "TestApp.HeldMarker"
+MIB = 1 << 20
+
+
+def analyze(path, command):
+    """The lines that Microsoft's dotnet-dump prints for one command."""
+
+    def install(directory):
+        run_sdk("tool", "install", "dotnet-dump", "--tool-path", directory, cwd=directory)
+
+    words = [cached("dotnet-dump", install) / "dotnet-dump", "analyze", path]
+    for line in "setsymbolserver -disable", command, "exit":  # no downloads
+        words += ["--command", line]
+    return subprocess.check_output(words, env=sdk_environment(), text=True).splitlines()
+
+
+def markers_in_dump(path):
+    rows = analyze(path, f"dumpheap -stat -type {MARKER}")
+    return [int(row.split()[1].replace(",", "")) for row in rows if row.endswith(MARKER)]
+
+
+def temporary_directory(app):
+    variables = Path(f"/proc/{app.pid}/environ").read_text().split("\0")
+    name = next(pair for pair in variables if pair.startswith("TMPDIR=")).partition("=")[2]
+    return Path(f"/proc/{app.pid}/root{name}")
+
+
+def leftovers(app):
+    return list(temporary_directory(app).glob("fleetprof-dump-*"))
+
+
+def logging_hooks(log, drain="true", resume="true"):
+    """Options for hooks that each add a line to `log`, and then run the given command."""
+    return (
+        f'--drain-hook=echo "drain $FLEETPROF_PID" >>{log}; {drain}',
+        f'--resume-hook=echo "resume $FLEETPROF_PID" >>{log}; {resume}',
+    )
+
+
+def logged(log):
+    return log.read_text().splitlines() if log.exists() else []
+
+
+def with_mock_cgroup(directory, limit, used, cache=0):
+    """A `wrap` under which every memory cgroup of this process's looks like this one of v2.
+
+    The files are plain ones in a mount namespace of the command's own, so no real limit changes.
+    """
+    require_root("a mount namespace", "unshare", "--mount")
+    rows = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
+    first_version = [f"memory{path}" for _, names, path in rows if "memory" in names.split(",")]
+    group = directory / (first_version or [rows[-1][2]])[0].strip("/")
+    group.mkdir(parents=True, exist_ok=True)
+    files = {"cgroup.procs": "", "memory.max": limit, "memory.current": used}
+    for name, content in {**files, "memory.stat": f"inactive_file {cache}"}.items():
+        (group / name).write_text(f"{content}\n")
+    script = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
+    return ("unshare", "--mount", "sh", "-c", script, directory)
+
+
+def run_wrapped(wrap, *words, status=0):
+    done = subprocess.run(
+        list(map(str, [*wrap, CLI, *words])), env=environment(), capture_output=True, text=True
+    )
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout) if "--json" in words else done.stderr
