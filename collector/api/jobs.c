@@ -87,7 +87,8 @@ static Error *create_job(Request *request)
         return error_new(ERROR_MISUSE, "'dry_run' must be true or false");
     g_auto(JobRequest) asked = {0};
     TRY(request_job(request, &asked));
-    TargetQuery query = {asked.selector, request->principal->allow_capture, asked.max_targets};
+    TargetQuery query = {asked.selector, request->principal->allow_capture, asked.max_targets,
+                         asked.kind, asked.settings};
 
     g_autoptr(json_t) warnings = json_array();
     g_autoptr(json_t) targets = NULL;

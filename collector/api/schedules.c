@@ -57,8 +57,8 @@ static Error *read_capture(const Request *request, const JobRequest *job, json_t
                            json_t *warnings)
 {
     g_autoptr(json_t) targets = NULL;
-    g_autoptr(Error) error =
-        targets_find(request->api->store, &(TargetQuery){job->selector}, warnings, &targets);
+    TargetQuery query = {job->selector, .kind = job->kind, .settings = job->settings};
+    g_autoptr(Error) error = targets_find(request->api->store, &query, warnings, &targets);
     if (error && error->code != ERROR_NOT_FOUND)
         return g_steal_pointer(&error);
     if (error)

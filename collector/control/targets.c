@@ -3,6 +3,7 @@
 #include "collector/store/fleet.h"
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
+#include "lib/spec/choice.h"
 
 enum { MAX_NAMED = 8 };
 
@@ -32,8 +33,14 @@ static char *some_values(const json_t *processes, const char *label)
     return g_string_free(text, false);
 }
 
-static Error *explain_no_match(Store *store, const char *text)
+static bool reaches_native(const TargetQuery *query)
 {
+    return kind_reaches_native(query->kind, json_get_text(query->settings, "engine"));
+}
+
+static Error *explain_no_match(Store *store, const TargetQuery *query)
+{
+    const char *text = query->selector;
     g_autoptr(Selector) selector = NULL;
     TRY(selector_parse(text, &selector));
     g_autoptr(json_t) native = NULL;
@@ -41,7 +48,10 @@ static Error *explain_no_match(Store *store, const char *text)
     if (json_array_size(native) > 0)
         return error_hint(
             error_new(ERROR_NOT_FOUND, "no .NET process matches %s, only native ones", text),
-            "the runtime engine captures only .NET; see 'fleetprof ps --all'");
+            reaches_native(query)
+                ? "name one by service, process or pid, as 'fleetprof ps --all' shows them, or add "
+                  "runtime=\"\" to take them all"
+                : "for those, capture cpu, wall or native with the kernel engine");
 
     g_autoptr(Selector) everything = selector_everything();
     g_autoptr(json_t) running = NULL;
@@ -53,7 +63,8 @@ static Error *explain_no_match(Store *store, const char *text)
         return error_hint(error, "no agent is online; see 'fleetprof hosts'");
     g_autofree char *services = some_values(running, "service");
     if (!*services)
-        return error_hint(error, "no .NET process is running on any online host");
+        return error_hint(error, "no .NET process is running on any online host; 'fleetprof ps "
+                                 "--all' lists native ones");
     return error_hint(error, "these services are running: %s; see 'fleetprof ps'", services);
 }
 
@@ -99,15 +110,32 @@ static Error *sort_out(const json_t *matches, const char *allowed_text, json_t *
     return NULL;
 }
 
+static json_t *keep_chosen(const json_t *matches, NativeChoice *choice)
+{
+    json_t *kept = json_array(), *process;
+    size_t index;
+    json_array_foreach (matches, index, process)
+        if (json_get_flag(process, "dotnet"))
+            native_choice_note_dotnet(choice, json_object_get(process, "labels"));
+    json_array_foreach (matches, index, process)
+        if (json_get_flag(process, "dotnet") ||
+            native_choice_takes(choice, json_object_get(process, "labels")))
+            json_array_append(kept, process);
+    return kept;
+}
+
 Error *targets_match(Store *store, const TargetQuery *query, json_t *online, json_t *offline)
 {
     g_autoptr(Selector) selector = NULL;
     TRY(selector_parse(query->selector, &selector));
     g_autoptr(json_t) matches = NULL;
-    TRY(list(store, (ProcessQuery){selector, .offline = true}, MAX_TARGETS + 1, &matches));
+    g_autoptr(NativeChoice) choice = reaches_native(query) ? native_choice_new(selector) : NULL;
+    TRY(list(store, (ProcessQuery){selector, .native = choice, .offline = true}, MAX_TARGETS + 1,
+             &matches));
     if (json_array_size(matches) > MAX_TARGETS)
         return error_new(ERROR_LIMIT, "more than %d processes match", MAX_TARGETS);
-    return sort_out(matches, query->allowed, online, offline);
+    g_autoptr(json_t) chosen = keep_chosen(matches, choice);
+    return sort_out(chosen, query->allowed, online, offline);
 }
 
 Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, json_t **ret)
@@ -116,7 +144,7 @@ Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, js
     g_autoptr(json_t) offline = json_array();
     TRY(targets_match(store, query, online, offline));
     if (json_array_size(online) + json_array_size(offline) == 0)
-        return explain_no_match(store, query->selector);
+        return explain_no_match(store, query);
     g_autofree char *absent = some_values(offline, "host");
     if (json_array_size(online) == 0)
         return error_hint(error_new(ERROR_NOT_FOUND,

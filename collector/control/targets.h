@@ -9,6 +9,8 @@ typedef struct {
     const char *selector;
     const char *allowed; /* a second selector that targets must match too, or NULL */
     int64_t max_targets; /* 0 for all */
+    const char *kind;    /* with `settings`, decides whether native processes can count */
+    const json_t *settings;
 } TargetQuery;
 
 /**

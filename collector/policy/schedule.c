@@ -145,7 +145,9 @@ static Error *begin_run(Visit *visit, const Cadence *cadence, bool *ret_postpone
     g_autoptr(json_t) online = json_array();
     g_autoptr(json_t) offline = json_array();
     g_autoptr(json_t) targets = NULL;
-    TargetQuery query = {json_get_text(visit->schedule, "selector")};
+    TargetQuery query = {json_get_text(visit->schedule, "selector"),
+                         .kind = json_get_text(visit->schedule, "kind"),
+                         .settings = json_object_get(visit->schedule, "settings")};
     g_autoptr(Error) error = targets_match(visit->scheduler->store, &query, online, offline);
     if (error && error->code == ERROR_UNAVAILABLE)
         return g_steal_pointer(&error);

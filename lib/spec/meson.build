@@ -3,6 +3,7 @@ spec = declare_dependency(
     'spec',
     'cadence.c',
     'catalogue.c',
+    'choice.c',
     'cron.c',
     'pause.c',
     'provider.c',

@@ -306,7 +306,7 @@ def test_no_match_says_what_there_is(fleet):
     fleet.wait_for_processes(app.selector)
     refusal = fleet.run("capture", "cpu", "service=nonesuch", status=1).stderr
     assert "no process matches service=nonesuch" in refusal and "services are running" in refusal
-    assert "only native" in fleet.run("capture", "cpu", f"pid={agent.pid}", status=1).stderr
+    assert "only native" in fleet.run("capture", "gc", f"pid={agent.pid}", status=1).stderr
     assert fleet.report("ps", f"pid={agent.pid}", "--all")["processes"]
     assert "no cpu capture matches" in fleet.run("top", "service=x", status=1).stderr
 
