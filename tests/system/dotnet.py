@@ -122,7 +122,10 @@ def runtime_root(major):
     for installed in sorted(dotnet_root().glob(f"shared/Microsoft.NETCore.App/{major}.*")):
         return dotnet_root(), installed.name
     version = RUNTIME_PACKS[major]
-    return cached(f"runtime-{version}", functools.partial(install_runtime, version)), version
+    root = cached(f"runtime-{version}", functools.partial(install_runtime, version))
+    for program in root.glob("shared/Microsoft.NETCore.App/*/createdump"):
+        program.chmod(0o755)  # a NuGet pack keeps no modes
+    return root, version
 
 
 def dotnet_trace():
@@ -171,7 +174,8 @@ class App:
 
     def read_line(self):
         assert select.select([self.process.stdout], [], [], 60)[0], "the app says nothing"
-        return self.process.stdout.readline().decode().strip()
+        line = self.process.stdout.readline().decode().strip()
+        return self.read_line() if line.startswith("[createdump]") else line
 
     def responds(self):
         """Whether the app still runs managed code."""
