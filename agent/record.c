@@ -6,18 +6,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/launch/launch.h"
 #include "agent/record_files.h"
 #include "agent/record_pause.h"
 #include "agent/target/process.h"
 #include "lib/base/labels.h"
+#include "lib/base/signals.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
 enum { MAX_NAMES_LISTED = 10, SAME_SIGNAL_MS = 1000 };
 
-static const OptionSpec help_options[] = {{"help", NULL, "show this help", .letter = 'h'}, {0}};
+static const OptionSpec own_options[] = {
+    {"free-stdout", NULL, "send the command's stdout to stderr"},
+    {"help", NULL, "show this help", .letter = 'h'},
+    {0},
+};
 #define RECORD_GROUPS                                                                              \
-    OPTION_GROUPS(record_options, spec_options, pause_dry_options, pause_host_options, help_options)
+    OPTION_GROUPS(record_options, spec_options, pause_dry_options, pause_host_options, own_options)
 
 /* Lives as long as the process, because a signal may come at any time. */
 static CaptureControl *control;
@@ -42,10 +48,7 @@ static void handle_signals(void)
     sigaction(SIGTERM, &action, NULL);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
         sigaction(SIGHUP, &action, NULL);
-    /* While we are suspended nobody reads the target's stream, and it cannot even exit. */
-    signal(SIGTSTP, SIG_IGN);
-    signal(SIGTTOU, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    signals_ignore_suspension();
     signal(SIGPIPE, SIG_IGN);
 }
 
@@ -93,16 +96,14 @@ static Error *find_by_name(const char *name, int64_t *ret_pid)
                       "running here: %s", dotnet->len ? choices : "none");
 }
 
-static Error *check_usage(const Options *options)
+static Error *check_usage(const Options *options, bool launches)
 {
-    if (options_argument(options, 1))
-        return error_hint(
-            error_new(ERROR_MISUSE, "unexpected argument '%s'", options_argument(options, 1)),
-            "name a running process with --pid or --name, and quote values that hold spaces");
-    if (options_has(options, "pid") == options_has(options, "name"))
-        return error_new(ERROR_MISUSE, "give either --pid or --name");
+    if (options_has(options, "pid") + options_has(options, "name") + launches != 1)
+        return error_new(ERROR_MISUSE, "give either --pid or --name, or a command after --");
+    if (options_has(options, "children") && !launches)
+        return error_new(ERROR_MISUSE, "--children needs a command after --");
     if (options_has(options, "dry-run"))
-        return NULL;
+        return launches ? error_new(ERROR_MISUSE, "--dry-run takes no command") : NULL;
     const char *path = options_text(options, "output");
     if (!path || !*path)
         return error_new(ERROR_MISUSE, "give a file to write with -o FILE");
@@ -179,25 +180,42 @@ static Error *capture_to(const char *path, const CaptureSpec *spec, const Proces
     return error;
 }
 
-static Error *record(char **words)
+static Error *launch_to(const Options *options, LaunchRequest request, int *ret_status)
+{
+    g_auto(RecordFiles) files;
+    TRY(record_files_init(&files, options_text(options, "output")));
+    request.sink = record_files_sink(&files);
+    request.children = options_has(options, "children");
+    request.frees_stdout = options_has(options, "free-stdout") || strcmp(files.path, "-") == 0;
+    return launch_run(&request, ret_status);
+}
+
+static Error *record(char **words, int *ret_status)
 {
     g_autoptr(Options) options = options_new();
     TRY(options_add_words(options, RECORD_GROUPS, words));
     if (options_has(options, "help")) {
-        puts("usage: fleetprof-agent record KIND (--pid N | --name NAME) -o FILE [options]\n");
+        puts("usage: fleetprof-agent record KIND [options] -o FILE (--pid N | --name NAME | -- "
+             "COMMAND...)\n");
         options_print_help(stdout, RECORD_GROUPS);
         return NULL;
     }
     g_autoptr(CaptureSpec) spec = NULL;
+    g_auto(GStrv) command = NULL;
     g_autoptr(json_t) given = json_object();
-    TRY(spec_parse(options_argument(options, 0), options, &spec));
+    TRY(record_command(options, &command));
+    TRY((command ? spec_parse_launch : spec_parse)(options_argument(options, 0), options, &spec));
     TRY(options_labels(options, "label", given));
-    TRY(check_usage(options));
+    TRY(check_usage(options, command));
     TRY(record_pause_configure(options, spec));
+    if (!json_object_get(given, "host"))
+        labels_set(given, "host", g_get_host_name());
+    if (command)
+        return labels_check(given)
+                   ?: launch_to(options, (LaunchRequest){spec, command, given}, ret_status);
 
     g_autoptr(Process) process = NULL;
     TRY(choose_process(options, &process));
-    labels_set(process->labels, "host", g_get_host_name());
     json_object_update(process->labels, given);
     TRY(labels_check(process->labels));
     if (options_has(options, "dry-run"))
@@ -207,5 +225,6 @@ static Error *record(char **words)
 
 int record_main(char **words)
 {
-    return error_report(record(words));
+    int command_status = 0, own_status = error_report(record(words, &command_status));
+    return command_status ?: own_status;
 }

@@ -119,7 +119,7 @@ static Error *capture(Invocation *invocation)
 
 const Command capture_commands[] = {
     {"capture", "KIND SELECTOR", 2, 2, "Capture from every matching process, and print the report",
-     .details = "KIND is cpu. A selector matches the labels that 'fleetprof ps --json' shows.\n"
+     .details = "A selector matches the labels that 'fleetprof ps --json' shows.\n"
                 "The exit status is 1 unless every target yields a complete capture.\n",
      .examples =
          "fleetprof capture cpu service=orders\n"

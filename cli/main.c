@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "lib/base/text.h"
+#include "lib/spec/spec.h"
 #include "lib/views/stored.h"
 
 static const struct {
@@ -91,6 +92,13 @@ static GPtrArray *option_groups_of(const Command *command)
     return groups;
 }
 
+static void print_kinds(void)
+{
+    puts("\nKinds:");
+    for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
+        printf("  %-12s %s\n", kind->name, kind->summary);
+}
+
 static void print_help(const Command *command, OptionGroups groups)
 {
     printf("usage: fleetprof %s %s%s[OPTIONS]\n\n%c%s.\n", command->name, command->arguments,
@@ -101,6 +109,8 @@ static void print_help(const Command *command, OptionGroups groups)
     if (command->view)
         puts("\nA source is a file, a directory of files, - for stdin, capture:ID, job:ID,\n"
              "baseline:NAME, or a selector, which may carry a range: service=orders@7d..6d.");
+    if (strstr(command->arguments, "KIND"))
+        print_kinds();
     puts("\nOptions:");
     options_print_help(stdout, groups);
     if (!command->examples)

@@ -13,6 +13,7 @@ executable(
   'history.c',
   'job.c',
   'labels.c',
+  'local_agent.c',
   'main.c',
   'pausing.c',
   'progress.c',

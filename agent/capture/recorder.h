@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "agent/target/debug_output.h"
 #include "agent/target/target.h"
 #include "lib/dotnet/writer.h"
 #include "lib/spec/spec.h"
@@ -19,6 +20,7 @@ typedef struct {
     int64_t pause_ms; /* how long the latest heap or dump stopped the target, as measured */
     int patience_ms;  /* how long a pump may wait; longer where waking up is most of the cost */
     json_t *notes;    /* settings that the runner adds to the next file's */
+    DebugOutput *debug_output; /* lines for AGENT_EVENT_DEBUG_OUTPUT; or NULL */
 } Capture;
 
 /** Call it after every wait. An error ends whatever was being waited for. */

@@ -192,7 +192,8 @@ Error *capture_run(const CaptureRequest *request)
     TRY(target_open(request->pid, request->start_ticks, &target));
     g_auto(Flight) flight = {
         .capture = {request->spec, target, request->labels, request->spec->rate_hz,
-                    .patience_ms = PATIENCE_MS, .notes = json_object()},
+                    .patience_ms = PATIENCE_MS, .notes = json_object(),
+                    .debug_output = request->debug_output},
         .request = request,
     };
     return error_wrap(fly(&flight), "capturing pid %d", request->pid);

@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include "agent/target/debug_output.h"
 #include "lib/dotnet/writer.h"
 #include "lib/spec/spec.h"
 
@@ -71,8 +72,9 @@ typedef struct {
      * NULL, and must not block. `elapsed_ms` and `bytes` are of the latest file.
      */
     void (*progress)(void *context, CapturePhase phase, int64_t elapsed_ms, uint64_t bytes);
-    void *context;      /* for `progress` */
-    const Pilot *pilot; /* NULL for the one that the spec calls for */
+    void *context;             /* for `progress` */
+    const Pilot *pilot;        /* NULL for the one that the spec calls for */
+    DebugOutput *debug_output; /* of a launched command, to go into the files; or NULL */
 } CaptureRequest;
 
 /**

@@ -79,6 +79,18 @@ static void poll_proc(Trace *trace, bool last)
     trace->polling = !last;
 }
 
+static void add_debug_line(void *context, int64_t time_ns, const char *text)
+{
+    Trace *trace = context;
+    trace_writer_add_debug_output(trace->writer, ticks_at(trace, time_ns), text);
+}
+
+static void take_debug_output(Trace *trace, bool last)
+{
+    if (trace->capture->debug_output && trace->aligned)
+        debug_output_take(trace->capture->debug_output, last, add_debug_line, trace);
+}
+
 /* The trace counts nanoseconds on our own clock, unless the target has a time namespace. */
 static Error *align_clocks(Trace *trace, const TraceHeader *header)
 {
@@ -108,6 +120,8 @@ static Error *keep_up(Trace *trace)
     const TraceHeader *header = trace->session ? trace_writer_header(trace->writer) : NULL;
     if (header && !trace->aligned)
         TRY(align_clocks(trace, header));
+    if (trace->session)
+        take_debug_output(trace, false);
     poll_proc(trace, false);
     return catch_up(trace);
 }
@@ -283,6 +297,7 @@ static void end_session(Trace *trace)
 static Error *close_file(void *self, const char *reason)
 {
     Trace *trace = self;
+    take_debug_output(trace, true);
     /* Readings of CPU time that no sample has reached are left out. A failure only loses these. */
     if (trace->aligned && !trace->failed && (!reason || !trace->cpu_times))
         error_free(trace_writer_catch_up(trace->writer, INT64_MAX));

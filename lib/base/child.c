@@ -37,11 +37,14 @@ Error *child_start(const ChildSpec *spec, pid_t *ret_pid)
 {
     Setup setup = {spec, getpid()};
     g_autoptr(GError) failure = NULL;
+    GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD;
+    if (spec->inherits_fds)
+        flags |= G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_CHILD_INHERITS_STDIN;
     if (!g_spawn_async_with_pipes_and_fds(
-            spec->directory, spec->arguments, spec->environment, G_SPAWN_DO_NOT_REAP_CHILD, set_up,
-            &setup, spec->stdin_fd ?: -1, spec->stdout_fd ?: -1, spec->stderr_fd ?: -1,
-            &spec->extra_fd, (const int[]){CHILD_EXTRA_FD}, spec->extra_fd ? 1 : 0, ret_pid, NULL,
-            NULL, NULL, &failure))
+            spec->directory, spec->arguments, spec->environment, flags, set_up, &setup,
+            spec->stdin_fd ?: -1, spec->stdout_fd ?: -1, spec->stderr_fd ?: -1, &spec->extra_fd,
+            (const int[]){CHILD_EXTRA_FD}, spec->extra_fd ? 1 : 0, ret_pid, NULL, NULL, NULL,
+            &failure))
         return error_new(ERROR_FAILED, "starting %s: %s", spec->arguments[0], failure->message);
     return NULL;
 }

@@ -14,6 +14,7 @@ typedef struct {
     int stdin_fd;             /* default: /dev/null */
     int stdout_fd, stderr_fd; /* default: ours */
     int extra_fd;             /* becomes CHILD_EXTRA_FD */
+    bool inherits_fds;        /* it gets stdin and all else that we inherited, after all */
 
     bool own_session; /* keeps the terminal's Ctrl-C away, so that the parent orders the stop */
     uid_t uid;        /* with gid: the account to change to; 0 stays */

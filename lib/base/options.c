@@ -107,6 +107,7 @@ Error *options_add_words(Options *options, OptionGroups groups, char *const *wor
         const char *word = *words;
         if (only_arguments || word[0] != '-' || !word[1]) {
             g_ptr_array_add(options->arguments, g_strdup(word));
+            options->literal += only_arguments;
             continue;
         }
         if (strcmp(word, "--") == 0) {

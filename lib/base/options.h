@@ -28,6 +28,7 @@ typedef const OptionSpec *const *OptionGroups;
 typedef struct {
     json_t *values;       /* name to array of strings, byte for byte as given */
     GPtrArray *arguments; /* what was no option, in order */
+    unsigned literal;     /* how many of those, the last ones, followed "--" */
 } Options;
 
 Options *options_new(void);

@@ -19,8 +19,24 @@ void signals_block_stop(void)
     signal(SIGPIPE, SIG_IGN);
 }
 
-bool signals_wait_for_stop(int64_t timeout_ms)
+int signals_take_stop(int64_t timeout_ms, bool *ret_from_terminal)
 {
     struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * NS_PER_MS};
-    return sigtimedwait(&stop_signals, NULL, &timeout) > 0;
+    siginfo_t details;
+    int number = sigtimedwait(&stop_signals, &details, &timeout);
+    *ret_from_terminal = number == SIGINT && details.si_code == SI_KERNEL;
+    return MAX(number, 0);
+}
+
+bool signals_wait_for_stop(int64_t timeout_ms)
+{
+    return signals_take_stop(timeout_ms, &(bool){false}) != 0;
+}
+
+void signals_ignore_suspension(void)
+{
+    signal(SIGTSTP, SIG_IGN);
+    signal(SIGTTIN, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 }

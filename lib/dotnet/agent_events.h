@@ -7,6 +7,9 @@
 
 #define AGENT_PROVIDER "FleetProf-Agent"
 
+/** The traces of a process tree lie under this name in a tar archive that holds nothing else. */
+#define BUNDLE_DIRECTORY "fleetprof-processes/"
+
 /**
  * Once, when sampling has begun. One string field, Json: {"kind", "labels", "settings",
  * "providers"}, the last being the names given with --provider. A heap snapshot adds "pause_ms".

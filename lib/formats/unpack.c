@@ -9,6 +9,7 @@
 #include <zstd.h>
 
 #include "lib/base/files.h"
+#include "lib/dotnet/agent_events.h"
 #include "lib/formats/import.h"
 
 enum { CHUNK_BYTES = 64 * 1024, MAX_MEMBERS = 1000000 };
@@ -233,6 +234,17 @@ static Error *choose_member(Layer *layer, unsigned *ret_index)
     return NULL;
 }
 
+static Error *copy_member(Layer *layer, Archive *archive)
+{
+    for (la_ssize_t size;
+         (size = archive_read_data(archive, layer->plain, sizeof(layer->plain)));) {
+        if (size < 0)
+            return archive_failure(layer, archive);
+        TRY(write_plain(layer, size));
+    }
+    return NULL;
+}
+
 static Error *unpack_member(Layer *layer)
 {
     unsigned chosen = 0;
@@ -245,13 +257,7 @@ static Error *unpack_member(Layer *layer)
     if (entry && archive_entry_is_encrypted(entry))
         return error_hint(error_new(ERROR_BAD_DATA, "it is protected by a password"),
                           "unpack it first");
-    for (la_ssize_t size;
-         (size = archive_read_data(archive, layer->plain, sizeof(layer->plain)));) {
-        if (size < 0)
-            return archive_failure(layer, archive);
-        TRY(write_plain(layer, size));
-    }
-    return NULL;
+    return copy_member(layer, archive);
 }
 
 /* libarchive gives no name for a member whose name the thread's locale cannot spell. */
@@ -326,4 +332,45 @@ Error *unpack(const Input *input, Input **ret)
     }
     *ret = g_steal_pointer(&content);
     return NULL;
+}
+
+bool is_bundle(const Input *input)
+{
+    char name[sizeof(BUNDLE_DIRECTORY) - 1];
+    const Container *container = NULL;
+    g_autoptr(Error) error =
+        input_read(input, 0, name, sizeof(name)) ?: find_container(input, &container);
+    return container && memcmp(name, BUNDLE_DIRECTORY, sizeof(name)) == 0;
+}
+
+static Error *visit_members(Layer *layer, MemberVisitor *visit, void *context)
+{
+    g_autoptr(Archive) archive = NULL;
+    TRY(open_archive(layer, &archive));
+    for (unsigned count = 0;;) {
+        struct archive_entry *entry = NULL;
+        TRY(next_member(layer, archive, &entry));
+        if (!entry)
+            return count ? NULL : error_new(ERROR_BAD_DATA, "it holds no file");
+        if (member_rank(entry) == 0)
+            continue;
+        AUTO_FD scratch = -1;
+        g_autoptr(Input) member = NULL;
+        TRY(file_scratch(&scratch));
+        layer->scratch = scratch;
+        TRY(copy_member(layer, archive));
+        TRY(input_from_fd(g_steal_fd(&scratch), &member));
+        TRY(visit(member, path_leaf(archive_entry_pathname(entry) ?: ""), context));
+        count++;
+    }
+}
+
+Error *bundle_for_each(const Input *bundle, MemberVisitor *visit, void *context)
+{
+    g_autofree Layer *layer = g_new0(Layer, 1);
+    layer->input = bundle;
+    layer->outermost_size = bundle->size;
+    Error *error = visit_members(layer, visit, context);
+    error_free(layer->read_error);
+    return error;
 }

@@ -55,7 +55,8 @@ const CaptureKind capture_kinds[] = {
     {"cpu", "where CPU time goes", cpu_providers, TRACE_OPTIONS " engine rate",
      .samples_stacks = true},
     {"timeline", "what each thread did when, with GC, JIT, locks, exceptions, tasks and logs",
-     timeline_providers, TRACE_OPTIONS " engine rate", "timeline", .samples_stacks = true},
+     timeline_providers, TRACE_OPTIONS " engine rate", "timeline", .samples_stacks = true,
+     .keeps_debug_output = true},
     {"gc", "garbage collections only; cheap enough for days", gc_providers, TRACE_OPTIONS, "gc",
      .lasts_days = true},
     {"alloc", "managed allocations by stack and type", alloc_providers,
@@ -64,7 +65,8 @@ const CaptureKind capture_kinds[] = {
     {"contention", "every wait for a lock", contention_providers, TRACE_OPTIONS},
     {"counters", "EventCounters, Meters and /proc at an interval", no_providers,
      TRACE_OPTIONS " counters", "counters", .lasts_days = true},
-    {"events", "the events of any providers", no_providers, TRACE_OPTIONS, "events"},
+    {"events", "the events of any providers", no_providers, TRACE_OPTIONS, "events",
+     .keeps_debug_output = true},
     {"heap", "the object graph, without field values", .takes = "buffer max-nodes force",
      .pauses = true},
     {"dump", "a process dump; sensitive", .takes = "dump-type force", .pauses = true},
@@ -91,10 +93,24 @@ const OptionSpec spec_options[] = {
 const OptionSpec record_options[] = {
     {"pid", "N", "the process to capture"},
     {"name", "NAME", "the one .NET process with this process or service name"},
+    {"children", NULL, "with -- COMMAND: record the processes that it starts too"},
     {"output", "FILE", "where to write the capture; - is stdout", .letter = 'o'},
     {"label", "KEY=VALUE", "add a label to the capture", .repeats = true},
     {0},
 };
+
+Error *record_command(const Options *options, char ***ret)
+{
+    unsigned words = MAX(options->arguments->len, 1) - 1;
+    if (words > options->literal)
+        return error_hint(
+            error_new(ERROR_MISUSE, "unexpected argument '%s'", options_argument(options, 1)),
+            "put -- before a command to run, and quote values that hold spaces");
+    *ret = words ? g_new0(char *, words + 1) : NULL;
+    for (unsigned i = 0; i < words; i++)
+        (*ret)[i] = g_strdup(options_argument(options, i + 1));
+    return NULL;
+}
 
 const CaptureKind *kind_find(const char *name)
 {
@@ -180,6 +196,9 @@ static Error *parse(const char *kind, const Options *options, bool launched, Cap
     spec->launched = launched;
     TRY(find_kind(kind, &spec->kind));
     TRY(refuse_foreign_options(options, spec->kind));
+    if (launched && spec->kind->pauses)
+        return error_hint(error_new(ERROR_MISUSE, "a %s is taken of a running process", kind),
+                          "start the command, and name it with --pid or --name");
     TRY(tracing_parse(options, spec));
     TRY(parse_duration(options, spec));
     TRY(parse_buffer(options, spec));

@@ -12,11 +12,12 @@ typedef struct {
     const char *name, *summary;
     /* Its runtime events, without the sample profiler; NULL for a kind that is no trace. */
     const Provider *providers;
-    const char *takes;   /* which of spec_options, between spaces; others are refused */
-    const char *view;    /* prints its report; NULL means top */
-    bool pauses;         /* stops the target, and ends by itself */
-    bool samples_stacks; /* with one engine or the other */
-    bool lasts_days;     /* so cheap that it may; it has no stacks, and so needs no rundown */
+    const char *takes;       /* which of spec_options, between spaces; others are refused */
+    const char *view;        /* prints its report; NULL means top */
+    bool pauses;             /* stops the target, and ends by itself */
+    bool samples_stacks;     /* with one engine or the other */
+    bool lasts_days;         /* so cheap that it may; it has no stacks, and so needs no rundown */
+    bool keeps_debug_output; /* of a launched command */
 } CaptureKind;
 
 /** What every trace kind takes. */
@@ -30,6 +31,9 @@ extern const OptionSpec spec_options[];
 
 /** What `record` takes besides. */
 extern const OptionSpec record_options[];
+
+/** The words of `record KIND -- COMMAND`, ending with NULL; *ret is NULL when there are none. */
+Error *record_command(const Options *options, char ***ret);
 
 typedef enum { ENGINE_AUTO, ENGINE_KERNEL, ENGINE_RUNTIME } Engine;
 

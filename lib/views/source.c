@@ -6,18 +6,38 @@
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
 #include "lib/formats/formats.h"
+#include "lib/formats/unpack.h"
 
 enum { MAX_SKIPPED_FILES_NAMED = 5 };
 
-static Error *load(const char *path, const ReadOptions *options, Profile **ret)
+static Error *parse(const Input *input, const char *path, const ReadOptions *options, Profile **ret)
 {
-    g_autoptr(Input) input = NULL;
-    TRY(input_open(path, &input));
     bool is_stdin = strcmp(path, "-") == 0;
     TRY(error_wrap(formats_read(input, options, ret), "reading %s", is_stdin ? "stdin" : path));
     g_autofree char *name = g_path_get_basename(path);
     labels_set((*ret)->origin.labels, "file", name);
     return NULL;
+}
+
+static Error *load(const char *path, const ReadOptions *options, Profile **ret)
+{
+    g_autoptr(Input) input = NULL;
+    TRY(input_open(path, &input));
+    return parse(input, path, options, ret);
+}
+
+typedef struct {
+    const ReadOptions *options;
+    PartVisitor visit;
+    void *context;
+} Reading;
+
+static Error *read_part(const Input *input, const char *path, void *context)
+{
+    const Reading *reading = context;
+    g_autoptr(Profile) part = NULL;
+    TRY(parse(input, path, reading->options, &part));
+    return reading->visit(part, reading->context);
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -82,9 +102,11 @@ static Error *read_files(Resolver *self, const char *source, const ReadOptions *
 {
     if (strcmp(source, "-") != 0 && g_file_test(source, G_FILE_TEST_IS_DIR))
         return read_directory(source, options, visit, context, json_object_get(report, "warnings"));
-    g_autoptr(Profile) part = NULL;
-    TRY(load(source, options, &part));
-    return visit(part, context);
+    g_autoptr(Input) input = NULL;
+    TRY(input_open(source, &input));
+    Reading reading = {options, visit, context};
+    return is_bundle(input) ? bundle_for_each(input, read_part, &reading)
+                            : read_part(input, source, &reading);
 }
 
 Resolver *file_resolver(void)

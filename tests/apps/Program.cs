@@ -26,6 +26,12 @@ static class Program
         ["lock-wait"] = _ => Start(3, Mixed.WithLock),
         ["bursts"] = _ => Start(1, Mixed.InPoolBursts),
         ["native-busy"] = _ => Start(1, Mixed.InNativeCode),
+        ["start-up"] = status => Launched.StartUp(status ?? 0),
+        ["start-child"] = _ => Launched.StartChild(),
+        ["debug-output"] = _ => Launched.WriteDebugOutput(),
+        ["markers"] = count => Launched.AllocateMarkers(count ?? 1000),
+        ["ticking"] = _ => Start(1, Ticking.Run),
+        ["compiling"] = _ => Start(1, Ticking.CompileForEver),
         ["short-threads"] = _ => Start(1, Mixed.InShortThreads),
     };
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 ORDER = {
     "lib": ["base", "wire", "spec", "profile", "symbols", "dotnet", "heap", "formats", "views"],
-    "agent": ["tracer", "target", "sampler", "capture", "daemon"],
+    "agent": ["tracer", "target", "sampler", "capture", "launch", "daemon"],
     "collector": ["store", "ingest", "control", "policy", "web", "api"],
     "cli": [],
 }
