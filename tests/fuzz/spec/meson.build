@@ -1,1 +1,1 @@
-fuzz_targets += {'spec/cron': [spec]}
+fuzz_targets += {'spec/cron': [spec], 'spec/provider': [spec]}

@@ -1,0 +1,139 @@
+"""Recording the kinds that are made of runtime events. What the views make of them is elsewhere."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from dotnet import RUNTIMES, build_project, dotnet_root, start_app
+from product import AGENT, ROOT, environment, fleetprof, report, wait_until
+from recorder import run_tool, start_recorder
+from schedules import finished_runs
+
+every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
+RUNDOWN = "Microsoft-Windows-DotNETRuntimeRundown"
+SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "out.nettrace"
+
+
+def record(kind, app, path, *options, duration="1s"):
+    words = ["--pid", app.pid, "--duration", duration, "-o", path, *options]
+    return fleetprof("record", kind, *words)
+
+
+def as_microsoft_reads(path):
+    checker = build_project(ROOT / "tests/apps/traceorder") / "TraceOrder.dll"
+    seen = json.loads(run_tool(dotnet_root() / "dotnet", checker, path))
+    assert (seen["lost"], seen["backwards"]) == (0, 0)
+    return seen["agent"]
+
+
+@every_runtime
+def test_a_quiet_gc_capture_is_small_and_logs_proc_counters(runtime, path):
+    with start_app("idle", runtime=runtime) as app:
+        record("gc", app, path, "--interval", "250ms", duration="2s")
+        open_files = len(os.listdir(f"/proc/{app.pid}/fd"))
+    info = report("info", path)
+    assert info["complete"]
+    assert not {RUNDOWN, SAMPLER} & set(info["providers"])
+    assert path.stat().st_size < 20_000
+    counters = as_microsoft_reads(path)["ProcCounters"]
+    assert 5e6 < counters["ResidentBytes"] < 200e6
+    assert open_files <= counters["OpenFiles"] <= open_files + 2
+    assert counters["UserCpuNs"] > 0 and counters["MinorFaults"] > 100
+
+
+def test_counters_reach_the_file_while_the_runtime_is_silent(path):
+    with start_app("idle") as app:
+        words = ["record", "gc", f"--pid={app.pid}", "--duration=1d", "--interval=100ms"]
+        with subprocess.Popen([AGENT, *words, "-o", path], env=environment()) as agent:
+            sizes = set()
+
+            def has_grown_twice():
+                sizes.update(file.stat().st_size for file in path.parent.iterdir())
+                return len(sizes - {0}) > 2
+
+            wait_until(has_grown_twice, "counters in the file")
+            os.kill(app.pid, signal.SIGKILL)
+    assert agent.returncode == 0
+    assert not report("info", path)["complete"]
+    assert as_microsoft_reads(path)["ProcCounters"]["Threads"] > 1
+
+
+@every_runtime
+def test_a_cut_capture_names_methods_compiled_as_it_began(runtime, path):
+    with (
+        start_app("compiling", runtime=runtime) as app,
+        start_recorder(path, "--pid", app.pid, "--engine=runtime", duration="10m") as recorder,
+    ):
+        recorder.wait_for_samples()
+        os.kill(app.pid, signal.SIGKILL)
+        assert "incomplete" in recorder.finish()
+    folded = fleetprof("export", path, "--raw", "--format", "folded", "-o", "-").stdout
+    sleepers = [line for line in folded.splitlines() if "CompileForEver>b__" in line]
+    sleepers = [line for line in sleepers if "Thread.Sleep" in line]
+    assert len(sleepers) > 5
+    assert [line for line in sleepers if "Fresh" not in line] == []
+
+
+def test_a_malformed_provider_never_reaches_the_target(path):
+    with start_app("idle") as app:
+        os.kill(app.pid, signal.SIGSTOP)  # so that any command would time out
+        words = ["record", "gc", "--pid", app.pid, "-o", path, "--provider", "clr:GC+Contension"]
+        said = fleetprof(*words, status=2).stderr
+    assert "position 8: 'Contension' is no keyword" in said
+    assert "did you mean Contention?" in said
+
+
+def test_providers_lists_what_provider_takes():
+    listed = report("providers")["providers"]
+    runtime = next(row for row in listed if row["alias"] == "clr")
+    assert {"name": "Contention", "mask": "0x4000", "summary": "waits for a lock"} in runtime[
+        "keywords"
+    ]
+    assert report("providers", "CLR") == runtime
+    assert "Contention,0x4000," in fleetprof("providers", "clr", "--csv").stdout
+    assert (
+        "did you mean System.Runtime?" in fleetprof("providers", "System.Runtme", status=1).stderr
+    )
+
+
+def test_the_fleet_captures_and_schedules_them(timed_fleet):
+    fleet = timed_fleet
+    app = fleet.add_app("ticking")
+    fleet.add_agent("web-1")
+    fleet.wait_for_processes(app.selector)
+    quick = ["--duration", "1s"]
+
+    provider = ["--provider", "*TestApp-Ticks", "--provider", "clr:GC+Contention:4"]
+    job = fleet.report("capture", "events", app.selector, *quick, *provider)
+    (capture,) = job["captures"]
+    assert fleet.report("info", f"capture:{capture['id']}")["providers"]["TestApp-Ticks"] > 0
+
+    fleet.run("schedule", "set", "nightly", "gc", app.selector, *quick, "--every=1h", "--jitter=0")
+    assert finished_runs(fleet, 1)[0]["done"] == 1
+    assert len(fleet.report("captures", "schedule=nightly,kind=gc")["captures"]) == 1
+
+    body = {"kind": "gc", "selector": app.selector, "options": {"provider": "A:xyz"}}
+    status, problem = fleet.http("POST", "/api/v1/jobs", body)
+    assert (status, "position 3" in problem["detail"]) == (400, True)
+
+
+def test_a_capture_that_would_change_anothers_counters_is_refused(fleet):
+    app = fleet.add_app("idle")
+    fleet.add_agent("web-1")
+    fleet.wait_for_processes(app.selector)
+    job = fleet.report("capture", "counters", app.selector, "--duration=1h", "--detach")["job"]
+    wait_until(app.is_traced, "the first capture")
+
+    again = ["capture", "counters", app.selector, "--duration=1s"]
+    (refused,) = fleet.report(*again, "--interval=5s", status=1)["captures"]
+    assert "another capture reads System.Runtime with other settings" in refused["error"]
+    assert fleet.report(*again)["captures"][0]["state"] == "done"
+    fleet.run("job", "stop", job)
+    fleet.wait_for_states(job, "done")

@@ -1,0 +1,194 @@
+"""`record KIND -- COMMAND`: from the start to the exit, and the command hardly notices."""
+
+import contextlib
+import json
+import os
+import pty
+import signal
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+from dotnet import RUNTIMES, as_user, build_project, dotnet_trace, runtime_root
+from product import AGENT, CLI, ROOT, environment, fleetprof, report, wait_until
+from recorder import ZSTD_MAGIC, run_tool
+
+every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
+BY_RUNTIME = ("cpu", "--engine", "runtime")
+PIPE = subprocess.PIPE
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "out.nettrace"
+
+
+@pytest.fixture
+def scratch():
+    """A TMPDIR that is short enough for sockets."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        os.chmod(directory, 0o1777)
+        yield Path(directory)
+
+
+def app(*words, runtime=10):
+    root, version = runtime_root(runtime)
+    assembly = build_project(ROOT / "tests/apps") / "TestApp.dll"
+    return [root / "dotnet", "--fx-version", version, assembly, *words]
+
+
+def launch(path, words, command, **options):
+    return fleetprof("record", *words, "-o", path, "--", *command, **{"input": "", **options})
+
+
+@contextlib.contextmanager
+def launching(path, words, command, scratch, program=CLI):
+    whole = map(str, [program, "record", *words, "-o", path, "--", *command])
+    pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "text": True}
+    with subprocess.Popen(list(whole), env=environment(TMPDIR=scratch), **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def inclusive_ms(path, method, *options):
+    rows = report("top", path, "--limit", 0, *options)["rows"]
+    return sum(row["inclusive"] for row in rows if method in row["name"])
+
+
+@every_runtime
+def test_start_up_is_recorded_and_the_status_passed_on(runtime, path, scratch):
+    command = app("start-up", 7, runtime=runtime)
+    done = launch(path, BY_RUNTIME, command, status=7, env={"TMPDIR": scratch})
+    assert "Launched.StartUp" in done.stdout or "Launched.BurnFor" in done.stdout
+    info = report("info", path)
+    assert (info["complete"], info["lost_events"]) == (True, 0)
+    assert inclusive_ms(path, "Launched.StartUp") > 200
+    assert list(scratch.iterdir()) == []
+
+
+@every_runtime
+def test_children_are_recorded_from_their_start(runtime, path, tmp_path):
+    launch(path, [*BY_RUNTIME, "--children"], app("start-child", runtime=runtime))
+    assert report("top", path)["captures"] == 2
+    assert inclusive_ms(path, "Launched.StartUp") > 200
+    assert inclusive_ms(path, "Launched.StartChild") > 100
+
+    with tarfile.open(path) as bundle:
+        (tmp_path / "child").write_bytes(bundle.extractfile(bundle.getmembers()[1]).read())
+    assert "StartUp" in run_tool(
+        dotnet_trace(), "report", tmp_path / "child", "topN", "--inclusive"
+    )
+
+
+def test_without_children_they_run_and_are_mentioned(path):
+    done = launch(path, BY_RUNTIME, app("start-child"))
+    assert done.stdout.startswith("ready\nready\n")
+    assert "1 more .NET process ran unrecorded; --children" in done.stderr
+    assert inclusive_ms(path, "Launched.StartUp") == 0
+
+
+def test_the_command_keeps_its_input_words_and_descriptors(path, tmp_path):
+    (tmp_path / "extra").write_text("inherited\n")
+    with open(tmp_path / "extra") as extra:
+        script = f'cat /dev/fd/{extra.fileno()}; echo "$0"; yes | head -1; "$@"'
+        command = ["sh", "-c", script, "--json a", *app("idle")]
+        done = launch(path, ["gc"], command, input="ping\n", pass_fds=[extra.fileno()])
+    assert done.stdout.startswith("inherited\n--json a\ny\nready\nping\n")
+    assert "Broken pipe" not in done.stderr
+
+
+def test_json_and_the_capture_have_stdout_to_themselves(path):
+    done = launch(path, [*BY_RUNTIME, "--json"], app("start-up"))
+    assert json.loads(done.stdout)["total"] > 0
+    assert done.stderr.startswith("ready\n")
+    path.write_bytes(launch("-", ["gc"], app("idle"), text=False, input=b"").stdout)
+    assert report("info", path)["complete"]
+
+
+def test_a_child_under_another_user_is_not_held_up(path):
+    assert launch(path, ["gc"], [*as_user(), *app("idle")]).stdout.startswith("ready\n")
+
+
+def test_the_command_goes_on_after_the_duration(path, scratch):
+    with launching(path, ["gc", "--duration", "1s"], app("idle"), scratch) as process:
+        wait_until(path.exists, "the capture")
+        assert process.communicate("still here\n")[0].startswith("ready\nstill here\n")
+    assert process.returncode == 0
+
+
+def test_a_signal_ends_the_capture_in_order_and_then_the_command(path, scratch):
+    with launching(path, BY_RUNTIME, app("light"), scratch) as process:
+        assert process.stdout.readline() == "ready\n"
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 128 + signal.SIGTERM
+    assert report("info", path)["complete"]
+
+
+def test_ctrl_c_reaches_the_command_once(path):
+    script = "trap 'echo interrupted' INT; echo waiting; until read word; do :; done; exit 5"
+    words = list(map(str, [CLI, "record", "gc", "-o", path, "--", "sh", "-c", script]))
+    ours, theirs = pty.openpty()
+    terminal = {"stdin": theirs, "stdout": PIPE, "text": True, "env": environment()}
+    with subprocess.Popen(["setsid", "--ctty", "--wait", *words], **terminal) as process:
+        assert process.stdout.readline() == "waiting\n"
+        os.write(ours, b"\3")
+        assert process.stdout.readline() == "interrupted\n"
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.5)  # in which a second one would come
+        os.write(ours, b"\n")
+        assert process.stdout.read() == ""
+    assert process.returncode == 5
+
+
+def test_a_killed_recorder_leaves_no_later_child_waiting(path, scratch):
+    command = ["sh", "-c", 'echo begun; read word; "$@"; echo relayed >&2', "-", *app("idle")]
+    words = ["events", "--provider", "clr"]
+    with launching(path, words, command, scratch, program=AGENT) as process:
+        assert process.stdout.readline() == "begun\n"
+        process.kill()
+        process.wait()
+        assert process.communicate("\n", timeout=60) == ("ready\n", "relayed\n")
+    wait_until(lambda: not list(scratch.iterdir()), "the port to go")
+
+
+def test_a_command_that_is_killed_leaves_an_incomplete_capture(path, scratch):
+    command = ["sh", "-c", 'echo $$; exec "$@"', "-", *app("light")]
+    with launching(path, BY_RUNTIME, command, scratch) as process:
+        pid = int(process.stdout.readline())
+        (unfinished,) = path.parent.iterdir()
+        wait_until(lambda: ZSTD_MAGIC in unfinished.read_bytes(), "the spare rundown")
+        os.kill(pid, signal.SIGKILL)
+        assert "incomplete: the process exited" in process.communicate()[1]
+    assert process.returncode == 128 + signal.SIGKILL
+    assert inclusive_ms(path, "Work.Burn") > 0
+    assert inclusive_ms(path, "?!?") == 0
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["gc", "--", "no-such-program"], 127, "running no-such-program: No such file"),
+        (["gc", "--", "/"], 126, "running /: Permission denied"),
+        (["gc", "--", "true"], 1, "true started no .NET runtime"),
+        (["gc", "--", "sh", "-c", "exit 9"], 9, "nothing was recorded"),
+        (["gc", "true"], 2, "put -- before a command"),
+        (["gc", "--pid", "1", "--", "true"], 2, "give either --pid or --name, or a command"),
+        (["gc", "--pid", "1", "--children"], 2, "--children needs a command"),
+        (["heap", "--", "true"], 2, "is taken of a running process"),
+    ],
+)
+def test_failures_are_explained_and_leave_an_earlier_file(words, status, message, path):
+    path.write_text("yesterday")
+    done = fleetprof("record", "-o", path, *words, status=status)
+    assert message in done.stderr
+    assert done.stdout == ""
+    assert [file.read_text() for file in path.parent.iterdir()] == ["yesterday"]
+
+
+def test_a_bad_path_shows_before_the_command_runs(tmp_path):
+    launch(tmp_path / "missing/out", ["gc"], ["touch", tmp_path / "ran"], status=1)
+    assert list(tmp_path.iterdir()) == []
