@@ -53,7 +53,7 @@ size_t text_width(const char *text)
     return width;
 }
 
-bool text_resembles(const char *typed, const char *known)
+static bool is_near(const char *typed, const char *known)
 {
     enum { LONGEST = 48 };
     size_t typed_length = strlen(typed), known_length = strlen(known);
@@ -70,7 +70,7 @@ bool text_resembles(const char *typed, const char *known)
                 edits[i][j] = i + j;
                 continue;
             }
-            int best = edits[i - 1][j - 1] + (g_ascii_tolower(typed[i - 1]) != known[j - 1]);
+            int best = edits[i - 1][j - 1] + (typed[i - 1] != known[j - 1]);
             best = MIN(best, MIN(edits[i - 1][j], edits[i][j - 1]) + 1);
             if (i > 1 && j > 1 && typed[i - 1] == known[j - 2] && typed[i - 2] == known[j - 1])
                 best = MIN(best, edits[i - 2][j - 2] + 1);
@@ -78,6 +78,13 @@ bool text_resembles(const char *typed, const char *known)
         }
     }
     return edits[typed_length][known_length] <= (known_length > 5 ? 2 : 1);
+}
+
+bool text_resembles(const char *typed, const char *known)
+{
+    g_autofree char *lower_typed = g_ascii_strdown(typed, -1);
+    g_autofree char *lower_known = g_ascii_strdown(known, -1);
+    return is_near(lower_typed, lower_known);
 }
 
 char *text_hex(const uint8_t *bytes, size_t size)
