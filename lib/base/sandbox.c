@@ -18,6 +18,10 @@
 #define THIS_ARCHITECTURE AUDIT_ARCH_AARCH64
 #endif
 
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
 enum { NOBODY = 65534, FIRST_X32_CALL = 0x40000000 };
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -103,7 +107,7 @@ Error *sandbox_enter(const Sandbox *sandbox)
 {
     limit(RLIMIT_CORE, 0, 0);
     limit(RLIMIT_CPU, sandbox->cpu_s, sandbox->cpu_s + 1);
-#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+#if !defined(__SANITIZE_ADDRESS__) && !__has_feature(address_sanitizer) /* it takes terabytes */
     limit(RLIMIT_AS, sandbox->memory_bytes, sandbox->memory_bytes);
 #endif
     if (sandbox->file_bytes)
