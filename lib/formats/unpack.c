@@ -338,8 +338,7 @@ bool is_bundle(const Input *input)
 {
     char name[sizeof(BUNDLE_DIRECTORY) - 1];
     const Container *container = NULL;
-    g_autoptr(Error) error =
-        input_read(input, 0, name, sizeof(name)) ?: find_container(input, &container);
+    error_free(input_read(input, 0, name, sizeof(name)) ?: find_container(input, &container));
     return container && memcmp(name, BUNDLE_DIRECTORY, sizeof(name)) == 0;
 }
 
