@@ -1,6 +1,7 @@
 /*
  * The order of runs that stop their target: heaps and dumps. They wait as `queued`, and a run holds
- * its place until its capture has been read, because only then is it known to be good.
+ * up the rest of its job until its capture has been read, because only then is it known to be good.
+ * Other jobs wait only until its process runs again, so that a stuck upload cannot block them.
  */
 #pragma once
 

@@ -18,6 +18,20 @@ static class Held
             s_markers[i] = new HeldMarker { Number = i };
     }
 
+    public static void PlantAndReportStalls(int count)
+    {
+        Plant(count);
+        Program.Start(1, () =>
+        {
+            for (var clock = System.Diagnostics.Stopwatch.StartNew(); ; clock.Restart())
+            {
+                Thread.Sleep(1);
+                if (clock.ElapsedMilliseconds > 30)
+                    Console.WriteLine(clock.ElapsedMilliseconds);
+            }
+        });
+    }
+
     public static void PlantUnderLoad(int count)
     {
         Plant(count);

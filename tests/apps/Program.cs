@@ -17,6 +17,7 @@ static class Program
         },
         ["deep"] = depth => Start(1, () => Work.Recurse(depth ?? 300)),
         ["held"] = count => Held.Plant(count ?? 100000),
+        ["held-timed"] = count => Held.PlantAndReportStalls(count ?? 100000),
         ["held-under-load"] = count => Held.PlantUnderLoad(count ?? 100000),
         ["split"] = _ => Start(1, Work.Split),
         ["orders"] = cost => Start(1, () => Orders.Serve(cost ?? 1)),

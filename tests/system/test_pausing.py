@@ -46,7 +46,9 @@ def test_several_processes_need_consent_and_take_turns_across_jobs(fleet, log):
     first = fleet.report("capture", "heap", selector, "--yes", "--detach")["job"]
     second = fleet.report("capture", "dump", selector, *MINI, "--yes")
     targets = fleet.wait_for_states(first, *["done"] * 3) + second["captures"]
-    assert logged(log) == in_turn(apps) * 2
+    lines = logged(log)
+    assert sorted(lines) == sorted(in_turn(apps) * 2)
+    assert [line.replace("drain", "resume") for line in lines[::2]] == lines[1::2]
     assert all(target["pause_ms"] > 0 for target in targets)
 
 
@@ -97,6 +99,22 @@ def test_a_failed_resume_keeps_the_dump_and_stops_the_job(fleet, log):
     assert (kept["state"], spared["state"]) == ("incomplete", "cancelled")
     assert "may still be drained: the resume hook failed" in kept["error"]
     assert logged(log) == in_turn(apps[:1])
+
+
+@pytest.mark.parametrize(("command", "state"), [("stop", "cancelled"), ("abort", "aborted")])
+def test_ending_a_job_while_it_drains_resumes_and_pauses_nothing(
+    fleet, log, tmp_path, command, state
+):
+    gate = tmp_path / "gate"
+    _, selector, apps = start_service(fleet, 2, *logging_hooks(log, drain=await_file(gate)))
+    job = fleet.report("capture", "dump", selector, "--yes", "--detach")["job"]
+    wait_until(lambda: logged(log), "the drain hook")
+    fleet.run("job", command, job)
+    fleet.run("capture", "gc", selector, "--duration=1s")  # so the agent has heard of the end
+    gate.touch()
+    fleet.wait_for_states(job, state, state)
+    wait_until(lambda: logged(log) == in_turn(apps[:1]), "the resume hook")
+    assert fleet.report("captures", "kind=dump")["captures"] == []
 
 
 def test_a_dry_run_estimates_and_touches_nothing(fleet, log):
@@ -240,6 +258,15 @@ def has_ended(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
     except OSError:
         return True
+
+
+def test_a_frozen_process_is_neither_drained_nor_paused_when_it_thaws(tmp_path, log):
+    with start_app("idle") as app:
+        os.kill(app.pid, signal.SIGSTOP)
+        words = ("record", "dump", "--pid", app.pid, "-o", tmp_path / "app.dmp")
+        assert "did not answer" in fleetprof(*words, *logging_hooks(log), status=1).stderr
+        os.kill(app.pid, signal.SIGCONT)
+        assert app.responds() and logged(log) == leftovers(app) == []
 
 
 def test_hooks_and_dry_runs_are_only_for_kinds_that_pause(tmp_path):

@@ -9,5 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint64_t session_id;
     if (!foreign)
         error_free(ipc_reply_session(cursor_over(data, MIN(size, reply_size), 0), &session_id));
+    if (!foreign && !ipc_reply_is_unknown_command(cursor_over(data, size, 0)))
+        error_free(ipc_reply_dump(cursor_over(data, size, 0)));
     return 0;
 }

@@ -1,3 +1,3 @@
-foreach name : ['names', 'nettrace']
+foreach name : ['dump', 'names', 'nettrace']
   fuzz_targets += {'dotnet' / name: [dotnet]}
 endforeach

@@ -48,6 +48,18 @@ static void test_malformed_replies_are_refused(void **state)
                  "need 8 bytes at offset 20");
 }
 
+static void test_a_dump_fails_by_its_frame_or_its_code(void **state)
+{
+    assert_ok(ipc_reply_dump(BYTES(MAGIC "\x18\0\xff\0\0\0\0\0\0\0")));
+    assert_error(ipc_reply_dump(BYTES(MAGIC "\x18\0\xff\xff\0\0\0\0\0\0")), ERROR_FAILED,
+                 "failed with 0x00000000");
+    assert_error(ipc_reply_dump(BYTES(MAGIC "\x18\0\xff\0\0\0\5\x40\0\x80")), ERROR_FAILED,
+                 "failed with 0x80004005");
+    assert_error(ipc_reply_dump(BYTES(MAGIC "\x22\0\xff\xff\0\0\5\x40\0\x80\3\0\0\0n\0o\0\0\0")),
+                 ERROR_FAILED, "the runtime says: no");
+    assert_true(ipc_reply_is_unknown_command(BYTES(MAGIC "\x18\0\xff\xff\0\0\x85\x13\x13\x80")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -55,6 +67,7 @@ int main(void)
         cmocka_unit_test(test_a_reply_gives_its_size_and_session),
         cmocka_unit_test(test_an_error_is_judged_by_its_frame_and_not_its_code),
         cmocka_unit_test(test_malformed_replies_are_refused),
+        cmocka_unit_test(test_a_dump_fails_by_its_frame_or_its_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
