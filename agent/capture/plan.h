@@ -1,6 +1,6 @@
 /*
  * What a heap or a dump will take, judged from /proc without touching the process, and whether
- * there is room for it. The figures are estimates, and err on the high side.
+ * there is room for it. Only the memory that is asked for is a worst case.
  */
 #pragma once
 
