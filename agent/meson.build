@@ -10,6 +10,8 @@ agent = declare_dependency(
     'capture/plan.c',
     'capture/policy.c',
     'capture/claims.c',
+    'capture/cues.c',
+    'capture/manual.c',
     'capture/recorder.c',
     'capture/runner.c',
     'capture/session.c',

@@ -39,6 +39,15 @@ static void on_signal(int number)
     capture_control_stop(control);
 }
 
+static void on_command(int number)
+{
+    static ManualCommands given;
+    given.start_was_last = number == SIGUSR1;
+    given.starts += number == SIGUSR1;
+    given.snapshots += number == SIGUSR2;
+    capture_control_command(control, given);
+}
+
 static void handle_signals(void)
 {
     control = capture_control_new();
@@ -48,6 +57,9 @@ static void handle_signals(void)
     sigaction(SIGTERM, &action, NULL);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
         sigaction(SIGHUP, &action, NULL);
+    action.sa_handler = on_command;
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGUSR2, &action, NULL);
     signals_ignore_suspension();
     signal(SIGPIPE, SIG_IGN);
 }
@@ -107,6 +119,8 @@ static Error *check_usage(const Options *options, bool launches)
     const char *path = options_text(options, "output");
     if (!path || !*path)
         return error_new(ERROR_MISUSE, "give a file to write with -o FILE");
+    if (strcmp(path, "-") == 0 && options_has(options, "manual"))
+        return error_new(ERROR_MISUSE, "--manual writes a file for each snapshot, and not stdout");
     if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return error_new(ERROR_MISUSE, "a capture is binary, and stdout is a terminal");
     return NULL;
@@ -126,13 +140,34 @@ typedef struct {
     const CaptureSpec *spec;
     const Process *process;
     bool live, announced;
+    CapturePhase phase; /* the one last shown */
 } Display;
+
+static void announce_manual(Display *display, CapturePhase phase)
+{
+    if (phase == display->phase || (phase != CAPTURE_RECORDING && display->announced))
+        return;
+    g_autofree char *duration = duration_format(display->spec->duration_ms * NS_PER_MS);
+    fputs(display->live ? "\r\033[K" : "", stderr);
+    if (!display->announced)
+        text_print_line(stderr,
+                        "attached to pid %d%s%s; 'kill -USR1 %d' starts recording, -USR2 takes a "
+                        "snapshot, and Ctrl-C stops",
+                        display->process->pid, display->spec->until_exit ? "" : " for ",
+                        display->spec->until_exit ? "" : duration, getpid());
+    if (phase == CAPTURE_RECORDING)
+        text_print_line(stderr, "recording %s", display->spec->kind->name);
+    display->announced = true;
+}
 
 static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms, uint64_t bytes)
 {
     Display *display = context;
     if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) != 1)
         return; /* a paused terminal or a full pipe must not hold up the capture */
+    if (display->spec->manual)
+        announce_manual(display, phase);
+    display->phase = phase;
     if (phase == CAPTURE_RECORDING && !display->announced && display->spec->kind->pauses) {
         fputs(display->live ? "\r\033[K" : "", stderr);
         text_print_line(stderr, "pausing %s (pid %d) for a %s",
@@ -177,6 +212,8 @@ static Error *capture_to(const char *path, const CaptureSpec *spec, const Proces
     };
     Error *error = capture_run(&request);
     fputs(display.live ? "\r\033[K" : "", stderr);
+    if (!error && files.count == 0)
+        return error_new(ERROR_FAILED, "nothing was recorded, since no start came");
     return error;
 }
 

@@ -1,5 +1,6 @@
 /* capture: starts a job, follows it, and prints its report. */
 #include "cli/job.h"
+#include "cli/manual.h"
 #include "cli/pausing.h"
 #include "cli/remote.h"
 #include "lib/base/selector.h"
@@ -36,27 +37,18 @@ Error *job_describe(const Options *options, size_t kind_argument, json_t **ret)
     return NULL;
 }
 
-static size_t count_in_state(const json_t *job, const char *state)
-{
-    size_t count = 0, index;
-    json_t *target;
-    json_array_foreach (json_object_get(job, "captures"), index, target)
-        count += g_strcmp0(json_get_text(target, "state"), state) == 0;
-    return count;
-}
-
 static Error *print_result(const Invocation *invocation, HttpClient *client, json_t *job)
 {
     const char *id = json_get_text_or(job, "job", "");
     const View *view = view_of_kind(json_get_text(job, "kind"));
     size_t targets = json_array_size(json_object_get(job, "captures")),
-           done = count_in_state(job, "done");
+           done = job_count_in_state(job, "done");
     g_autofree char *source = g_strconcat("job:", id, NULL);
     g_autoptr(Options) defaults = options_new();
     g_autoptr(json_t) report = NULL;
     bool is_dump = g_strcmp0(json_get_text(job, "kind"), "dump") == 0;
     g_autoptr(Error) error =
-        !is_dump && done + count_in_state(job, "incomplete") > 0
+        !is_dump && done + job_count_in_state(job, "incomplete") > 0
             ? remote_view(client, view, &(ViewRequest){.source = source, .options = defaults},
                           &report)
             : NULL;
@@ -101,9 +93,11 @@ static Error *capture(Invocation *invocation)
     if (options_has(invocation->options, "detach")) {
         command_confirm(invocation, job, "%s", id);
         print_note("Started job %s; see 'fleetprof job show %s'.", id, id);
-        invocation->status = count_in_state(job, "failed") > 0;
+        invocation->status = job_count_in_state(job, "failed") > 0;
         return NULL;
     }
+    if (job_is_manual(job))
+        return manual_attach(invocation, client, &job);
 
     size_t targets = json_array_size(json_object_get(job, "captures"));
     print_warnings(job);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/manual.h"
 #include "cli/progress.h"
 #include "lib/base/signals.h"
 #include "lib/base/text.h"
@@ -9,6 +10,15 @@
 
 /* How long a collector may be away, or uploads keep failing, before the waiting ends. */
 enum { POLL_MS = 200, PATIENCE_MS = 60000 };
+
+size_t job_count_in_state(const json_t *job, const char *state)
+{
+    size_t count = 0, index;
+    json_t *target;
+    json_array_foreach (json_object_get(job, "captures"), index, target)
+        count += g_strcmp0(json_get_text(target, "state"), state) == 0;
+    return count;
+}
 
 static bool is_running(const json_t *job)
 {
@@ -120,6 +130,8 @@ static Error *end_job(const Invocation *invocation, const char *suffix)
 {
     g_autoptr(json_t) job = NULL;
     TRY(call_job(invocation, "POST", suffix, &job));
+    if (job_is_manual(job))
+        TRY(manual_await_end(invocation, &job));
     command_confirm(invocation, job, "Job %s: %s", json_get_text_or(job, "job", ""),
                     is_running(job) ? "ending" : json_get_text_or(job, "state", ""));
     return NULL;

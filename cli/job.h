@@ -5,6 +5,8 @@
 
 extern const Table job_targets_table;
 
+size_t job_count_in_state(const json_t *job, const char *state);
+
 /**
  * Shows progress until the job is over, and replaces *job with its last state. The first Ctrl-C
  * stops the job, keeping its data; the second only stops the waiting.

@@ -1,7 +1,7 @@
 /* The fleetprof command: finds the command, parses its options, and prints help. */
 #include <string.h>
 
-#include "cli/command.h"
+#include "cli/manual.h"
 #include "lib/base/text.h"
 #include "lib/spec/spec.h"
 #include "lib/views/stored.h"
@@ -10,21 +10,14 @@ static const struct {
     const char *title; /* NULL continues the section before */
     const Command *commands;
 } sections[] = {
-    {"Capturing", capture_commands},
-    {NULL, record_commands},
-    {NULL, fleet_commands},
-    {NULL, job_commands},
-    {NULL, schedule_commands},
-    {NULL, provider_commands},
-    {"Views, of a file or of stored captures", NULL},
-    {"History", history_commands},
-    {NULL, label_commands},
-    {NULL, baseline_commands},
-    {NULL, finding_commands},
-    {NULL, retention_commands},
-    {"Running", up_commands},
-    {NULL, doctor_commands},
-    {NULL, access_commands},
+    {"Capturing", capture_commands}, {NULL, record_commands},
+    {NULL, fleet_commands},          {NULL, job_commands},
+    {NULL, manual_commands},         {NULL, schedule_commands},
+    {NULL, provider_commands},       {"Views, of a file or of stored captures", NULL},
+    {"History", history_commands},   {NULL, label_commands},
+    {NULL, baseline_commands},       {NULL, finding_commands},
+    {NULL, retention_commands},      {"Running", up_commands},
+    {NULL, doctor_commands},         {NULL, access_commands},
 };
 
 static const OptionSpec common_options[] = {

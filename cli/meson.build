@@ -15,6 +15,7 @@ executable(
   'labels.c',
   'local_agent.c',
   'main.c',
+  'manual.c',
   'pausing.c',
   'progress.c',
   'providers.c',

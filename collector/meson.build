@@ -5,6 +5,7 @@ migrations = embed.process(
   '../schema/004_checks.sql',
   '../schema/005_findings.sql',
   '../schema/006_pauses.sql',
+  '../schema/007_control.sql',
 )
 
 collector = executable(

@@ -12,9 +12,8 @@
 
 struct CaptureControl {
     atomic_bool stop, abort;
-    /* Commands are counted, and of their order only the last one's kind is kept. */
-    atomic_uint starts, snapshots;
-    atomic_bool start_was_last;
+    _Atomic ManualCommands commands;
+    atomic_uint obeyed;
 };
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "agent/capture/runner.h"
 
-#include "agent/capture/pilot.h"
+#include "agent/capture/manual.h"
 #include "lib/base/units.h"
 
 enum { PROGRESS_INTERVAL_MS = 100, LIFE_CHECK_MS = 1000, PATIENCE_MS = 20 };
@@ -25,16 +25,14 @@ void capture_control_abort(CaptureControl *control)
     control->abort = true;
 }
 
-void capture_control_start(CaptureControl *control)
+void capture_control_command(CaptureControl *control, ManualCommands commands)
 {
-    control->start_was_last = true;
-    control->starts++;
+    control->commands = commands;
 }
 
-void capture_control_snapshot(CaptureControl *control)
+unsigned capture_control_obeyed(const CaptureControl *control)
 {
-    control->start_was_last = false;
-    control->snapshots++;
+    return control->obeyed;
 }
 
 const char *capture_phase_name(CapturePhase phase)
@@ -176,7 +174,7 @@ Error *flight_wait(Flight *flight)
 
 static Error *fly(Flight *flight)
 {
-    const Pilot *pilot = flight->request->pilot;
+    const Pilot *pilot = flight->capture.spec->manual ? &manual_pilot : flight->request->pilot;
     enter_phase(flight, CAPTURE_STARTING);
     TRY(capture_tick(&flight->capture));
     TRY(recorder_choose(&flight->capture, &flight->type));

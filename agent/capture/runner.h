@@ -23,11 +23,19 @@ void capture_control_stop(CaptureControl *control);
 /** Ends the run at once, without its open file; capture_run fails. */
 void capture_control_abort(CaptureControl *control);
 
-/** Has a manual run begin a file, unless it is recording one. */
-void capture_control_start(CaptureControl *control);
+/*
+ * All that a manual run has been told so far. A start begins a file, unless one is being recorded,
+ * and a snapshot ends it. Of their order only the kind of the last is kept.
+ */
+typedef struct {
+    uint32_t starts;
+    uint32_t snapshots : 31, start_was_last : 1;
+} ManualCommands;
 
-/** Has a manual run end its file, if it is recording one, and wait for the next start. */
-void capture_control_snapshot(CaptureControl *control);
+void capture_control_command(CaptureControl *control, ManualCommands commands);
+
+/** How many starts and snapshots have taken effect. */
+unsigned capture_control_obeyed(const CaptureControl *control);
 
 typedef struct {
     int64_t started_at_us, duration_ms;

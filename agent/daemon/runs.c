@@ -50,7 +50,7 @@ struct Runs {
     Outbox *outbox;
     RunsChanged changed;
     void *context;
-    GThreadPool *captures;
+    GThreadPool *captures, *manual; /* apart, so that those which wait hold up no others */
 
     GMutex lock;
     GHashTable *by_id;
@@ -167,7 +167,8 @@ static void capture(void *data, void *context)
 static Error *start(Run *run, const Pb__RunOrder *order)
 {
     if (!order->may_start)
-        return error_new(ERROR_FAILED, "the agent restarted, and had recorded nothing yet");
+        return error_new(ERROR_FAILED, "the agent restarted, and %s",
+                         order->starts ? "records no more" : "had recorded nothing yet");
     if (run->runs->winding_down)
         return error_new(ERROR_FAILED, "the agent is stopping");
     g_autoptr(Options) options = options_new();
@@ -189,7 +190,7 @@ static Error *start(Run *run, const Pb__RunOrder *order)
         .progress = note_progress,
         .context = run,
     };
-    g_thread_pool_push(run->runs->captures, run, NULL);
+    g_thread_pool_push(run->spec->manual ? run->runs->manual : run->runs->captures, run, NULL);
     return NULL;
 }
 
@@ -217,6 +218,10 @@ void runs_obey(Runs *runs, const Pb__Orders *orders)
         g_autoptr(Error) error = is_new ? start(run, order) : NULL;
         if (error)
             set_state(run, RUN_FAILED, error);
+        if (run->request.control)
+            capture_control_command(
+                run->request.control,
+                (ManualCommands){order->starts, order->snapshots, order->start_was_last});
     }
 }
 
@@ -248,6 +253,8 @@ void runs_report(Runs *runs, Pb__Poll *poll, GPtrArray *owned)
             status->estimate->bytes = run->plan.bytes;
             status->estimate->stored_bytes = run->plan.stored_bytes;
         }
+        status->obeyed = run->request.control ? capture_control_obeyed(run->request.control) : 0;
+        status->files = run->files;
         g_ptr_array_add(statuses, status);
     }
     poll->runs = repeated_field(statuses, owned, &poll->n_runs);
@@ -316,8 +323,10 @@ void runs_wind_down(Runs *runs)
     g_hash_table_foreach(runs->by_id, stop_one, NULL);
     GThreadPool *captures = g_steal_pointer(&runs->captures);
     g_mutex_unlock(&runs->lock);
-    if (captures)
-        g_thread_pool_free(captures, false, true);
+    if (!captures)
+        return;
+    g_thread_pool_free(captures, false, true);
+    g_thread_pool_free(runs->manual, false, true);
 }
 
 Runs *runs_new(Outbox *outbox, int max_captures, RunsChanged changed, void *context)
@@ -327,6 +336,7 @@ Runs *runs_new(Outbox *outbox, int max_captures, RunsChanged changed, void *cont
     runs->changed = changed;
     runs->context = context;
     runs->captures = g_thread_pool_new(capture, NULL, max_captures, false, NULL);
+    runs->manual = g_thread_pool_new(capture, NULL, max_captures, false, NULL);
     g_mutex_init(&runs->lock);
     runs->by_id = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, run_free);
     return runs;

@@ -46,6 +46,9 @@ Error *request_job(const Request *request, JobRequest *asked)
     TRY(targets_check_labels(asked->labels));
     TRY(request_text(request, "selector", true, &asked->selector));
     TRY(request_count(request, "parallel", MAX_TARGETS, &asked->parallel));
+    if (spec->manual && asked->parallel)
+        return error_new(ERROR_MISUSE,
+                         "--manual attaches to all targets at once, and takes no --parallel");
     return request_count(request, "max_targets", MAX_TARGETS, &asked->max_targets);
 }
 
@@ -154,6 +157,28 @@ static Error *abort_job(Request *request)
     return end_job(request, true);
 }
 
+static Error *command_job(Request *request, bool start)
+{
+    int64_t id = 0;
+    TRY(check_may_capture(request));
+    TRY(job_id_parse(request_name(request, 0), &id));
+    TRY(store_command_job(request->api->store, id, is_admin(request) ? 0 : request->principal->id,
+                          start));
+    g_autofree char *subject = g_strdup_printf("job:%" PRId64, id);
+    return store_get_job(request->api->store, id, &request->answer)
+               ?: request_audit(request, start ? "job.start" : "job.snapshot", subject, NULL);
+}
+
+static Error *start_recording(Request *request)
+{
+    return command_job(request, true);
+}
+
+static Error *take_snapshot(Request *request)
+{
+    return command_job(request, false);
+}
+
 static Error *abort_all(Request *request)
 {
     json_t *ended = NULL;
@@ -170,6 +195,10 @@ const Route job_routes[] = {
      OPTION_GROUPS(page_options)},
     {"POST", API_ROOT "/jobs/abort", ROLE_ADMIN, abort_all, "Abort every running job"},
     {"GET", API_ROOT "/jobs/{id}", READERS, show_job, "A job, with the progress of each target"},
+    {"POST", API_ROOT "/jobs/{id}/start", READERS, start_recording,
+     "Have a manual job begin to record; for admins and its creator"},
+    {"POST", API_ROOT "/jobs/{id}/snapshot", READERS, take_snapshot,
+     "Have a manual job store what it has recorded, and wait; for admins and its creator"},
     {"POST", API_ROOT "/jobs/{id}/stop", READERS, stop_job,
      "End a job early and keep its data; for admins and its creator"},
     {"POST", API_ROOT "/jobs/{id}/abort", READERS, abort_job,

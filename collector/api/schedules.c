@@ -56,6 +56,8 @@ static json_t *limit_of(int64_t count)
 static Error *read_capture(const Request *request, const JobRequest *job, json_t *schedule,
                            json_t *warnings)
 {
+    if (json_object_get(job->settings, "manual"))
+        return error_new(ERROR_MISUSE, "a schedule runs by itself, and takes no --manual");
     g_autoptr(json_t) targets = NULL;
     TargetQuery query = {job->selector, .kind = job->kind, .settings = job->settings};
     g_autoptr(Error) error = targets_find(request->api->store, &query, warnings, &targets);

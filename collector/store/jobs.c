@@ -13,6 +13,12 @@ Error *job_id_parse(const char *text, int64_t *ret_id)
     return NULL;
 }
 
+static Error *no_such_job(int64_t id)
+{
+    return error_hint(error_new(ERROR_NOT_FOUND, "there is no job %" PRId64, id),
+                      "'fleetprof job list' shows them");
+}
+
 Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
 {
     static const char sql[] =
@@ -48,7 +54,21 @@ Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
     return NULL;
 }
 
-/* A target's state is its run's until there is a capture, and then the capture's. */
+/*
+ * A target's state is its run's until there is a capture, and then the capture's. A manual run has
+ * any number of captures, and is listed beside them unless it has ended well.
+ */
+#define JOB_OUTCOMES                                                                               \
+    "(SELECT run, capture, coalesce(capture.state, run.state) AS state\n"                          \
+    "   FROM run\n"                                                                                \
+    "   LEFT JOIN capture ON capture.job_id = job.id AND capture.run_id = run.id\n"                \
+    "  WHERE run.job_id = job.id\n"                                                                \
+    "  UNION ALL\n"                                                                                \
+    " SELECT run, NULL, run.state\n"                                                               \
+    "   FROM run\n"                                                                                \
+    "  WHERE job.settings ? 'manual' AND run.job_id = job.id AND run.state <> 'uploaded'\n"        \
+    "    AND id IN (SELECT run_id FROM capture WHERE capture.job_id = job.id)) AS outcome\n"
+
 #define JOB_SUMMARY                                                                                \
     "job.id::text AS job, job.kind, selector, job.settings, created_by, created_at,\n"             \
     "       targets, done, failed,\n"                                                              \
@@ -57,37 +77,60 @@ Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
     "            WHEN failed > 0 THEN 'failed'\n"                                                  \
     "            WHEN wanted = 'stop' THEN 'stopped' ELSE 'done' END AS state\n"                   \
     "  FROM job, LATERAL (\n"                                                                      \
-    "       SELECT count(*) AS targets,\n"                                                         \
-    "              count(*) FILTER (WHERE active OR capture.state = 'ingesting') AS unfinished,\n" \
-    "              count(*) FILTER (WHERE capture.state = 'done') AS done,\n"                      \
-    "              count(*) FILTER (WHERE coalesce(capture.state, run.state)\n"                    \
-    "                               IN ('failed', 'incomplete', 'expired', 'lost')) AS failed\n"   \
-    "         FROM run\n"                                                                          \
-    "         LEFT JOIN capture ON capture.job_id = job.id AND capture.run_id = run.id\n"          \
-    "        WHERE run.job_id = job.id) AS counts\n"
+    "       SELECT count(DISTINCT (run).id) AS targets,\n"                                         \
+    "              count(*) FILTER (WHERE (run).active OR state = 'ingesting') AS unfinished,\n"   \
+    "              count(*) FILTER (WHERE state = 'done') AS done,\n"                              \
+    "              count(*) FILTER (WHERE state IN ('failed', 'incomplete', 'expired', 'lost'))\n" \
+    "              AS failed\n"                                                                    \
+    "         FROM " JOB_OUTCOMES ") AS counts\n"
+
+/* Read before the rest of the job, which is then at least as far on. */
+static Error *find_backlog(Store *store, int64_t id, json_t **ret)
+{
+    static const char sql[] =
+        "SELECT count(*) FILTER (WHERE active AND (obeyed < starts + snapshots\n"
+        "                        OR state IN ('queued', 'pending', 'starting'))) AS "
+        "targets_behind,\n"
+        "       coalesce(sum(ingesting + greatest(files - arrived, 0) * active::integer), "
+        "0)::bigint\n"
+        "       AS captures_under_way\n"
+        "  FROM job\n"
+        "  JOIN run ON job_id = job.id\n"
+        "  LEFT JOIN (SELECT run_id, count(*), count(*) FILTER (WHERE state = 'ingesting')\n"
+        "               FROM capture\n"
+        "              WHERE job_id = $1\n"
+        "              GROUP BY run_id) AS stored (run_id, some_count, some_ingesting)\n"
+        "         ON run_id = run.id,\n"
+        "       coalesce(some_count, 0) AS arrived, coalesce(some_ingesting, 0) AS ingesting\n"
+        " WHERE job.id = $1 AND settings ? 'manual'\n"
+        " GROUP BY job.id";
+    return db_row(store->db, sql, DB_ARGS(DB_NUMBER(id)), ret);
+}
 
 Error *store_get_job(Store *store, int64_t id, json_t **ret)
 {
     static const char summary[] = "SELECT " JOB_SUMMARY " WHERE job.id = $1";
     static const char targets[] =
-        "SELECT capture.id, host.name AS host, pid, coalesce(capture.state, run.state) AS state,\n"
-        "       CASE WHEN capture.id IS NULL THEN run.error ELSE capture.error END AS error,\n"
-        "       coalesce(nullif(duration_ms, 0), elapsed_ms) AS elapsed_ms,\n"
-        "       coalesce(capture.bytes, run.bytes) AS bytes, quality -> 'pause_ms' AS pause_ms,\n"
-        "       coalesce(capture.labels, run.labels) AS labels\n"
-        "  FROM run\n"
-        "  JOIN host ON host.id = host_id\n"
-        "  LEFT JOIN capture ON capture.job_id = $1 AND capture.run_id = run.id\n"
-        " WHERE run.job_id = $1\n"
-        " ORDER BY host.name, pid";
+        "SELECT (capture).id, host.name AS host, (run).pid, state,\n"
+        "       CASE WHEN (capture).id IS NULL THEN (run).error ELSE (capture).error END AS "
+        "error,\n"
+        "       coalesce(nullif((capture).duration_ms, 0), (run).elapsed_ms) AS elapsed_ms,\n"
+        "       coalesce((capture).bytes, (run).bytes) AS bytes,\n"
+        "       (capture).quality -> 'pause_ms' AS pause_ms,\n"
+        "       coalesce((capture).labels, (run).labels) AS labels\n"
+        "  FROM job, LATERAL " JOB_OUTCOMES "  JOIN host ON host.id = (run).host_id\n"
+        " WHERE job.id = $1\n"
+        " ORDER BY host.name, (run).pid, (capture).started_at";
+    g_autoptr(json_t) backlog = NULL;
+    TRY(find_backlog(store, id, &backlog));
     g_autoptr(json_t) job = NULL;
     TRY(db_row(store->db, summary, DB_ARGS(DB_NUMBER(id)), &job));
     if (!job)
-        return error_hint(error_new(ERROR_NOT_FOUND, "there is no job %" PRId64, id),
-                          "'fleetprof job list' shows them");
+        return no_such_job(id);
     json_t *rows = NULL;
     TRY(db_rows(store->db, targets, DB_ARGS(DB_NUMBER(id)), &rows));
     json_object_set_new(job, "captures", rows);
+    json_object_update(job, backlog);
     *ret = g_steal_pointer(&job);
     return NULL;
 }
@@ -130,19 +173,63 @@ Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids)
     return NULL;
 }
 
+static Error *explain_refused_command(Store *store, int64_t id, int64_t token_id)
+{
+    static const char sql[] =
+        "SELECT settings ? 'manual' AS manual, $2::bigint IN (0, token_id) AS own, created_by,\n"
+        "       wanted = 'run' AND EXISTS (SELECT FROM run WHERE job_id = $1 AND active) AS open\n"
+        "  FROM job\n"
+        " WHERE id = $1";
+    g_autoptr(json_t) job = NULL;
+    TRY(db_row(store->db, sql, DB_ARGS(DB_NUMBER(id), DB_NUMBER(token_id)), &job));
+    if (!job)
+        return no_such_job(id);
+    if (!json_get_flag(job, "own"))
+        return error_new(ERROR_FORBIDDEN,
+                         "the job belongs to '%s', and only an admin may drive another's",
+                         json_get_text(job, "created_by"));
+    if (!json_get_flag(job, "manual"))
+        return error_hint(error_new(ERROR_CONFLICT, "job %" PRId64 " is not manual", id),
+                          "begin one with 'fleetprof capture KIND SELECTOR --manual'");
+    if (!json_get_flag(job, "open"))
+        return error_hint(error_new(ERROR_CONFLICT, "job %" PRId64 " has ended", id),
+                          "see 'fleetprof job show %" PRId64 "'", id);
+    return error_hint(error_new(ERROR_CONFLICT, "job %" PRId64 " is not recording", id),
+                      "begin with 'fleetprof job start %" PRId64 "'", id);
+}
+
+Error *store_command_job(Store *store, int64_t id, int64_t token_id, bool start)
+{
+    static const char sql[] =
+        "UPDATE job\n"
+        "   SET starts = starts + $3::boolean::integer, start_was_last = $3,\n"
+        "       snapshots = snapshots + (NOT $3)::integer\n"
+        " WHERE id = $1 AND $2::bigint IN (0, token_id) AND settings ? 'manual' AND wanted = "
+        "'run'\n"
+        "   AND EXISTS (SELECT FROM run\n"
+        "                WHERE job_id = $1 AND active\n"
+        "                  AND ($3 OR state = 'recording'\n"
+        "                       OR (start_was_last AND obeyed < starts + snapshots)))\n"
+        "RETURNING id";
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(store->db, sql, DB_ARGS(DB_NUMBER(id), DB_NUMBER(token_id), DB_FLAG(start)), &row));
+    return row ? NULL : explain_refused_command(store, id, token_id);
+}
+
 Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses)
 {
     static const char sql[] =
         "UPDATE run\n"
         "   SET state = given.state, error = nullif(given.error, ''), updated_at = now(),\n"
-        "       elapsed_ms = given.elapsed_ms, bytes = given.bytes, estimate = given.estimate\n"
+        "       elapsed_ms = given.elapsed_ms, bytes = given.bytes,\n"
+        "       obeyed = given.obeyed, files = given.files, estimate = given.estimate\n"
         "  FROM jsonb_to_recordset($2)\n"
         "       AS given (id text, state text, error text, elapsed_ms bigint, bytes bigint,\n"
-        "                 estimate jsonb)\n"
+        "                 obeyed integer, files integer, estimate jsonb)\n"
         " WHERE run.id = given.id AND host_id = $1 AND (active OR run.state IN ('expired', "
         "'lost'))\n"
-        "   AND given.state IN ('starting', 'recording', 'finishing', 'uploading',\n"
-        "                       'failed', 'cancelled', 'aborted', 'planned')";
+        "   AND given.state IN ('starting', 'waiting', 'recording', 'finishing', 'uploading',\n"
+        "                       'uploaded', 'failed', 'cancelled', 'aborted', 'planned')";
     if (json_array_size(statuses) == 0)
         return NULL;
     g_autofree char *text = json_to_text(statuses);
@@ -153,7 +240,8 @@ Error *store_list_orders(Store *store, int64_t host_id, const json_t *statuses, 
 {
     static const char sql[] =
         "SELECT run.id, CASE WHEN state = 'aborted' THEN 'abort' ELSE wanted END AS wanted,\n"
-        "       state = 'pending' AS may_start, pid, start_ticks, kind, settings, labels\n"
+        "       state = 'pending' AS may_start, pid, start_ticks, kind, settings, labels,\n"
+        "       starts, snapshots, start_was_last\n"
         "  FROM run\n"
         "  JOIN job ON job.id = job_id\n"
         " WHERE host_id = $1 AND (state <> 'pending' OR updated_at > now() - interval '30 s')\n"

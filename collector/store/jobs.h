@@ -5,6 +5,7 @@
  *
  * or ends as failed, cancelled (stopped before it began), aborted, expired (no agent took it) or
  * lost (its agent fell silent). The last two are only guesses, which the agent's word overrules.
+ * A manual run is waiting before and between its recordings, and yields a capture for each.
  */
 #pragma once
 
@@ -25,7 +26,10 @@ Error *job_id_parse(const char *text, int64_t *ret_id);
 
 Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id);
 
-/** The job, with an entry in "captures" for each target. */
+/**
+ * The job, with an entry in "captures" for each target. A manual job has one for each capture too,
+ * and counts its "targets_behind" its commands and its "captures_under_way".
+ */
 Error *store_get_job(Store *store, int64_t id, json_t **ret);
 
 /** Newest first. */
@@ -40,8 +44,10 @@ typedef struct {
 /** *ret_ids lists the jobs that were still running. */
 Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids);
 
-/** `statuses` has {id, state, error, elapsed_ms, bytes, estimate}, as the host's agent reports
- * them. */
+/** Gives a manual job a start, or else a snapshot. A `token_id` of 0 may drive anyone's. */
+Error *store_command_job(Store *store, int64_t id, int64_t token_id, bool start);
+
+/** `statuses` has the members of each RunStatus that the host's agent reports. */
 Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses);
 
 /** The runs that the host should know of: those under way, and those in `statuses`. */

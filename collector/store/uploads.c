@@ -142,9 +142,11 @@ static Error *create_capture(Store *store, const char *id, const Principal *owne
     /* Kind, labels and time are provisional until the file has been read. */
     static const char sql[] =
         "WITH whole AS (DELETE FROM upload WHERE id = $1 AND sha256 = $2 RETURNING *),\n"
-        "     over AS (UPDATE run SET state = 'uploaded', error = NULL\n"
-        "               WHERE id IN (SELECT run_id FROM whole)\n"
-        "           RETURNING job_id, labels)\n"
+        "     over AS (SELECT job_id, labels FROM run WHERE id IN (SELECT run_id FROM whole)),\n"
+        "     ended AS (UPDATE run SET state = 'uploaded', error = NULL\n"
+        "                 FROM job\n"
+        "                WHERE run.id IN (SELECT run_id FROM whole) AND job.id = job_id\n"
+        "                  AND NOT settings ? 'manual')\n"
         "INSERT INTO capture (id, owner, run_id, job_id, kind, labels, started_at, file_name,\n"
         "                     bytes, sha256, details)\n"
         "SELECT whole.id, owner, run_id, job_id, stated ->> 'kind',\n"

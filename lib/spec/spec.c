@@ -17,7 +17,7 @@ enum {
     MAX_RATE_HZ = 2000,
 };
 
-enum { MAX_DAYS = 30, S_PER_DAY = 86400 };
+enum { MAX_DAYS = 30, S_PER_DAY = 86400, DEFAULT_MANUAL_S = 3600 };
 
 static const Provider no_providers[] = {{0}};
 static const Provider cpu_providers[] = {{PROVIDER_RUNTIME, KEYWORDS_CODE, LEVEL_VERBOSE}, {0}};
@@ -75,6 +75,7 @@ const CaptureKind capture_kinds[] = {
 
 const OptionSpec spec_options[] = {
     {"duration", "D", "how long to capture: 1s to 10m, gc and counters to 30d (default 15s)"},
+    {"manual", NULL, "attach for --duration (default 1h, up to 1d), and record only on command"},
     {"buffer", "SIZE",
      "most memory the target may use for events, 16M to 4G (default 256M; heap: as needed)"},
     {"engine", "ENGINE", "auto (default), kernel (perf_event) or runtime (.NET's own sampler)"},
@@ -135,14 +136,18 @@ static Error *find_kind(const char *name, const CaptureKind **ret)
 
 static Error *parse_duration(const Options *options, CaptureSpec *spec)
 {
-    int64_t ns = DEFAULT_DURATION_S * NS_PER_S;
+    spec->manual = options_has(options, "manual");
+    int64_t ns = (spec->manual ? DEFAULT_MANUAL_S : DEFAULT_DURATION_S) * NS_PER_S;
     TRY(options_duration(options, "duration", &ns));
     bool lasts_days = spec->kind->lasts_days && !spec->samples_stacks && !spec->walks_heap;
     int64_t max_s = lasts_days ? MAX_DAYS * S_PER_DAY : MAX_DURATION_S;
+    spec->snapshot_limit_ms = max_s * 1000;
+    max_s = MAX(max_s, spec->manual ? S_PER_DAY : 0);
+    bool in_days = max_s >= S_PER_DAY;
     if (ns < MIN_DURATION_S * NS_PER_S || ns > max_s * NS_PER_S)
         return error_new(ERROR_MISUSE, "--duration must be from %ds to %d%c, not '%s'",
-                         MIN_DURATION_S, lasts_days ? MAX_DAYS : MAX_DURATION_S,
-                         lasts_days ? 'd' : 's', options_text(options, "duration"));
+                         MIN_DURATION_S, (int)(in_days ? max_s / S_PER_DAY : max_s),
+                         in_days ? 'd' : 's', options_text(options, "duration"));
     spec->until_exit = spec->launched && !options_has(options, "duration");
     spec->duration_ms = (spec->until_exit ? INT64_MAX : ns) / NS_PER_MS;
     return NULL;
@@ -244,6 +249,8 @@ json_t *spec_settings(const CaptureSpec *spec)
         put_setting(settings, spec, "rate", g_strdup_printf("%u", spec->rate_hz));
     if (!spec->until_exit)
         put_setting(settings, spec, "duration", duration_format(spec->duration_ms * NS_PER_MS));
+    if (spec->manual)
+        put_setting(settings, spec, "manual", g_strdup("true"));
     put_setting(settings, spec, "buffer", g_strdup_printf("%uM", spec->buffer_mib));
     if (spec->kind->pauses)
         pause_spec_settings(&spec->pause, spec->kind->name, settings);

@@ -21,7 +21,7 @@ typedef struct {
 } CaptureKind;
 
 /** What every trace kind takes. */
-#define TRACE_OPTIONS "duration buffer provider interval"
+#define TRACE_OPTIONS "duration buffer provider interval manual"
 
 /** Ends with an empty row. */
 extern const CaptureKind capture_kinds[];
@@ -35,6 +35,9 @@ extern const OptionSpec record_options[];
 /** The words of `record KIND -- COMMAND`, ending with NULL; *ret is NULL when there are none. */
 Error *record_command(const Options *options, char ***ret);
 
+/** A manual capture ends after this many. */
+enum { MAX_SNAPSHOTS = 1000 };
+
 typedef enum { ENGINE_AUTO, ENGINE_KERNEL, ENGINE_RUNTIME } Engine;
 
 typedef struct {
@@ -43,6 +46,8 @@ typedef struct {
     uint32_t rate_hz; /* of the kernel engine */
     int64_t duration_ms;
     uint32_t buffer_mib; /* the most that the target holds while the agent is not reading */
+    bool manual;         /* records on command; duration_ms is then how long it stays attached */
+    int64_t snapshot_limit_ms; /* the longest that one of its files gets */
     PauseSpec pause;
     bool launched;   /* the process is started for the capture */
     bool until_exit; /* and has no --duration; duration_ms is then out of reach */

@@ -22,6 +22,7 @@ static class Program
         ["split"] = _ => Start(1, Work.Split),
         ["orders"] = cost => Start(1, () => Orders.Serve(cost ?? 1)),
         ["parent"] = _ => Start(1, Children.StartOnSignal),
+        ["cues"] = declared => Start(1, () => Cues.Drive(declared == 1)),
         ["dynamic"] = _ => Start(1, Dynamic.Alternate),
         ["native-wait"] = milliseconds => Start(1, () => Mixed.WithNativeWait(milliseconds ?? 20)),
         ["lock-wait"] = _ => Start(3, Mixed.WithLock),

@@ -1,0 +1,9 @@
+/*
+ * The pilot of --manual. It records a file from each start to the next snapshot, until a stop or
+ * the spec's duration. Commands come through the run's control, and from the program (cues.h).
+ */
+#pragma once
+
+#include "agent/capture/pilot.h"
+
+extern const Pilot manual_pilot;
