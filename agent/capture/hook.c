@@ -74,3 +74,13 @@ Error *hook_run(const char *command, const json_t *labels, int64_t timeout_ms)
     show_last_lines(output);
     return error;
 }
+
+Error *hook_check(const char *command)
+{
+    pid_t pid = 0;
+    TRY(child_start(&(ChildSpec){(const char *[]){"/bin/sh", "-n", "-c", command, NULL}}, &pid));
+    if (child_wait(pid) == 0)
+        return NULL;
+    return error_hint(error_new(ERROR_MISUSE, "the shell cannot parse: %s", command),
+                      "in a config file, quote a whole value that holds ' #'");
+}

@@ -3,6 +3,9 @@
 
 #include "lib/base/json.h"
 
+/** Fails when the shell cannot parse it. Runs nothing. */
+Error *hook_check(const char *command);
+
 /**
  * Each of `labels` becomes a variable such as FLEETPROF_SERVICE, and never part of the command.
  * After `timeout_ms` the command is killed, with all that it started.

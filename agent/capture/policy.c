@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/capture/hook.h"
 #include "lib/base/units.h"
 
 enum { DEFAULT_HOOK_TIMEOUT_S = 60, MAX_HOOK_TIMEOUT_S = 3600 };
@@ -33,6 +34,13 @@ static char *copy_unless_empty(const Options *options, const char *name)
     return text && *text ? g_strdup(text) : NULL;
 }
 
+/* A typing error must show now, and not when a process has been drained. */
+static Error *read_hook(const Options *options, const char *name, char **ret)
+{
+    *ret = copy_unless_empty(options, name);
+    return *ret ? error_wrap(hook_check(*ret), "--%s", name) : NULL;
+}
+
 Error *policy_install(const Options *options, const char *data)
 {
     if (options_has(options, "allow-kinds"))
@@ -42,8 +50,8 @@ Error *policy_install(const Options *options, const char *data)
     if (timeout_ns < NS_PER_S || timeout_ns > MAX_HOOK_TIMEOUT_S * NS_PER_S)
         return error_new(ERROR_MISUSE, "--hook-timeout must be from 1s to 1h");
     policy.hook_timeout_ms = timeout_ns / NS_PER_MS;
-    policy.drain_hook = copy_unless_empty(options, "drain-hook");
-    policy.resume_hook = copy_unless_empty(options, "resume-hook");
+    TRY(read_hook(options, "drain-hook", &policy.drain_hook));
+    TRY(read_hook(options, "resume-hook", &policy.resume_hook));
     policy.dump_directory = copy_unless_empty(options, "dump-directory");
     if (policy.dump_directory && !g_path_is_absolute(policy.dump_directory))
         return error_new(ERROR_MISUSE, "--dump-directory must be an absolute path");

@@ -11,7 +11,7 @@ enum { IPC_HEADER_BYTES = 20 };
 
 /** Any command, from its set, its id and its payload. */
 GByteArray *ipc_message(uint8_t set, uint8_t command, const GByteArray *payload);
-void ipc_append_string(GByteArray *payload, const char *text);
+void ipc_append_string(GByteArray *out, const char *text);
 
 /* Whether a session ends with a list of all code, which names the addresses in its stacks. */
 typedef enum { WITHOUT_RUNDOWN, WITH_RUNDOWN } Rundown;

@@ -269,6 +269,15 @@ def test_a_frozen_process_is_neither_drained_nor_paused_when_it_thaws(tmp_path, 
         assert app.responds() and logged(log) == leftovers(app) == []
 
 
+def test_a_hook_that_the_shell_cannot_parse_stops_the_agent_from_starting(fleet, tmp_path):
+    config = tmp_path / "agent.conf"
+    config.write_text('resume-hook = notify "back in # ops"\n')
+    words = [AGENT, "--url", fleet.url, "--data", tmp_path, "--config", config]
+    done = subprocess.run(words, env=environment(), capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2
+    assert '--resume-hook: the shell cannot parse: notify "back in\n' in done.stderr
+
+
 def test_hooks_and_dry_runs_are_only_for_kinds_that_pause(tmp_path):
     words = ("record", "cpu", "--pid", os.getpid(), "-o", tmp_path / "cpu.nettrace")
     for option in "--dry-run", "--drain-hook=true":
