@@ -87,31 +87,37 @@ static Error *find_by_name(const char *name, int64_t *ret_pid)
 {
     g_autoptr(Scanner) scanner = scanner_new();
     const GPtrArray *all = scanner_scan(scanner);
-    g_autoptr(GPtrArray) dotnet = g_ptr_array_new(), matches = g_ptr_array_new();
+    g_autoptr(GPtrArray) dotnet = g_ptr_array_new(), managed = g_ptr_array_new();
+    g_autoptr(GPtrArray) native = g_ptr_array_new();
     for (size_t i = 0; i < all->len; i++) {
         Process *process = all->pdata[i];
         if (process->dotnet)
             g_ptr_array_add(dotnet, process);
-        if (process->dotnet && has_name(process, name))
-            g_ptr_array_add(matches, process);
+        if (has_name(process, name))
+            g_ptr_array_add(process->dotnet ? managed : native, process);
     }
+    /* A service's wrapper script or helper often has its name too. */
+    const GPtrArray *matches = managed->len ? managed : native;
     if (matches->len == 1) {
         *ret_pid = ((const Process *)matches->pdata[0])->pid;
         return NULL;
     }
     g_autofree char *choices = describe_all(matches->len ? matches : dotnet);
     if (matches->len > 1)
-        return error_hint(error_new(ERROR_FAILED, "%u .NET processes are named '%s': %s",
-                                    matches->len, name, choices),
-                          "choose one with --pid");
-    return error_hint(error_new(ERROR_NOT_FOUND, "no .NET process is named '%s'", name),
-                      "running here: %s", dotnet->len ? choices : "none");
+        return error_hint(
+            error_new(ERROR_FAILED, "%u processes are named '%s': %s", matches->len, name, choices),
+            "choose one with --pid");
+    return error_hint(error_new(ERROR_NOT_FOUND, "no process is named '%s'", name),
+                      ".NET processes running here: %s", dotnet->len ? choices : "none");
 }
 
 static Error *check_usage(const Options *options, bool launches)
 {
-    if (options_has(options, "pid") + options_has(options, "name") + launches != 1)
-        return error_new(ERROR_MISUSE, "give either --pid or --name, or a command after --");
+    int choices = options_has(options, "pid") + options_has(options, "name") + launches +
+                  options_has(options, "host-wide");
+    if (choices != 1)
+        return error_new(ERROR_MISUSE,
+                         "give either --pid or --name, or --host-wide, or a command after --");
     if (options_has(options, "children") && !launches)
         return error_new(ERROR_MISUSE, "--children needs a command after --");
     if (options_has(options, "dry-run"))
@@ -130,10 +136,13 @@ static Error *choose_process(const Options *options, Process **ret)
 {
     int64_t pid = 0;
     TRY(options_integer(options, "pid", 1, INT32_MAX, &pid));
-    if (!pid)
+    if (options_has(options, "name"))
         TRY(find_by_name(options_text(options, "name"), &pid));
-    TRY(process_inspect(pid, ret));
-    return process_check(*ret);
+    /* The target of a host-wide capture is the agent, which is sure to last as long. */
+    TRY(process_inspect(pid ? (pid_t)pid : getpid(), ret));
+    if (!pid)
+        json_object_clear((*ret)->labels);
+    return NULL;
 }
 
 typedef struct {
@@ -177,11 +186,13 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
     }
     if (phase == CAPTURE_RECORDING && !display->announced) {
         g_autofree char *duration = duration_format(display->spec->duration_ms * NS_PER_MS);
+        g_autofree char *process = g_strdup_printf(
+            "%s (pid %d)", json_get_text_or(display->process->labels, "service", "a process"),
+            display->process->pid);
         fputs(display->live ? "\r\033[K" : "", stderr);
-        text_print_line(stderr, "recording %s of %s (pid %d) for %s; Ctrl-C stops early",
+        text_print_line(stderr, "recording %s of %s for %s; Ctrl-C stops early",
                         display->spec->kind->name,
-                        json_get_text_or(display->process->labels, "service", "a process"),
-                        display->process->pid, duration);
+                        display->spec->kernel.host_wide ? "this host" : process, duration);
         display->announced = true;
     }
     if (display->live) {

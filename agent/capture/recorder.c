@@ -1,5 +1,6 @@
 #include "agent/capture/recorder.h"
 
+#include "agent/capture/kernel/kernel.h"
 #include "agent/capture/pause.h"
 #include "agent/capture/policy.h"
 
@@ -14,20 +15,34 @@ json_t *capture_describe(const Capture *capture, const char *engine)
     json_t *providers = json_array();
     for (const Provider *given = capture->spec->given->rows; given->name; given++)
         json_array_append_new(providers, json_text(given->name));
+    json_t *warnings = json_array();
+    if (capture->fallback)
+        json_append_once(warnings, "the runtime engine took this capture: %s", capture->fallback);
     /* A copy, because Jansson marks the values that it is encoding, and these may be shared. */
-    return json_pack("{ss so* so so}", "kind", capture->spec->kind->name, "labels",
-                     json_deep_copy(capture->labels), "settings", settings, "providers", providers);
+    return json_pack("{ss so* so so so}", "kind", capture->spec->kind->name, "labels",
+                     json_deep_copy(capture->labels), "settings", settings, "providers", providers,
+                     "warnings", warnings);
 }
 
 Error *recorder_choose(Capture *capture, const RecorderType **ret)
 {
-    TRY(policy_check(capture->spec));
-    if (capture->spec->kind->pauses) {
-        *ret = pause_recorder(capture->spec);
-        return NULL;
+    const CaptureSpec *spec = capture->spec;
+    TRY(policy_check(spec));
+    bool needed = spec->engine == ENGINE_KERNEL || kernel_spec_is_needed(&spec->kernel);
+    bool wanted = needed || (spec->engine == ENGINE_AUTO && spec->kind->samples_stacks);
+    g_autoptr(Error) refusal = wanted ? kernel_check(capture) : NULL;
+    if (refusal && needed)
+        return error_wrap(g_steal_pointer(&refusal), "the kernel engine cannot run");
+    if (wanted && !refusal) {
+        *ret = &kernel_recorder;
+        return spec->kernel.needs_runtime ? target_check_runtime(capture->target) : NULL;
     }
-    if (capture->spec->engine == ENGINE_KERNEL)
-        return error_new(ERROR_FAILED, "this version has no kernel engine");
-    *ret = &trace_recorder;
-    return NULL;
+    if (refusal)
+        capture->fallback = g_strjoin("; ", refusal->message, refusal->hint, NULL);
+    *ret = spec->kind->pauses ? pause_recorder(spec) : &trace_recorder;
+    Error *unreachable = target_check_runtime(capture->target);
+    if (unreachable && refusal)
+        return error_hint(unreachable, "the kernel engine could do without a runtime, but %s",
+                          capture->fallback);
+    return unreachable;
 }

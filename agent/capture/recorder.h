@@ -21,6 +21,7 @@ typedef struct {
     int patience_ms;  /* how long a pump may wait; longer where waking up is most of the cost */
     json_t *notes;    /* settings that the runner adds to the next file's */
     DebugOutput *debug_output; /* lines for AGENT_EVENT_DEBUG_OUTPUT; or NULL */
+    char *fallback;            /* why the kernel engine, which was wanted, is not used; or NULL */
 } Capture;
 
 /** Call it after every wait. An error ends whatever was being waited for. */

@@ -2,6 +2,7 @@
 
 #include "agent/capture/manual.h"
 #include "lib/base/units.h"
+#include "lib/dotnet/universal.h"
 
 enum { PROGRESS_INTERVAL_MS = 100, LIFE_CHECK_MS = 1000, PATIENCE_MS = 20 };
 
@@ -46,6 +47,7 @@ static void flight_clear(Flight *flight)
     if (flight->recorder)
         flight->type->free(flight->recorder);
     json_decref(flight->capture.notes);
+    g_free(flight->capture.fallback);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flight, flight_clear)
 
@@ -187,7 +189,7 @@ static Error *fly(Flight *flight)
 Error *capture_run(const CaptureRequest *request)
 {
     g_autoptr(Target) target = NULL;
-    TRY(target_open(request->pid, request->start_ticks, &target));
+    TRY(target_open_any(request->pid, request->start_ticks, &target));
     g_auto(Flight) flight = {
         .capture = {request->spec, target, request->labels, request->spec->rate_hz,
                     .patience_ms = PATIENCE_MS, .notes = json_object(),
@@ -199,5 +201,6 @@ Error *capture_run(const CaptureRequest *request)
 
 Error *capture_salvage(int fd)
 {
-    return trace_salvage(fd, "the agent was killed during the capture");
+    const char *reason = "the agent was killed during the capture";
+    return universal_sniff(fd) ? universal_salvage(fd, reason) : trace_salvage(fd, reason);
 }

@@ -45,6 +45,13 @@ static Error *wait_and_drain(void *context, int fd)
     return session->handler.tick(session->handler.context);
 }
 
+int64_t session_clock_offset(const Session *session, const TraceHeader *header)
+{
+    if (header->sync_ticks >= session->asked_ns && header->sync_ticks <= monotonic_ns())
+        return 0;
+    return (int64_t)((uint64_t)session->asked_ns - (uint64_t)header->sync_ticks);
+}
+
 Error *session_pump(Session *session)
 {
     return wait_and_drain(session, -1);

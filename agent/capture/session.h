@@ -7,6 +7,7 @@
 
 #include "agent/target/ipc.h"
 #include "agent/target/target.h"
+#include "lib/dotnet/framing.h"
 
 enum { SESSION_TICK_MS = 20 };
 
@@ -40,6 +41,9 @@ static inline bool session_is_open(const Session *session)
 {
     return session->stream >= 0;
 }
+
+/** What to add to the stream's times to have ours; 0 unless the target has a time namespace. */
+int64_t session_clock_offset(const Session *session, const TraceHeader *header);
 
 /** Drains the stream for a moment. */
 Error *session_pump(Session *session);

@@ -33,11 +33,6 @@ typedef struct {
 static const Provider sampler_providers[] = {{PROVIDER_SAMPLER, 0, LEVEL_INFORMATIONAL}, {0}};
 static const Provider silent_providers[] = {{"FleetProf-Rundown", 0, LEVEL_CRITICAL}, {0}};
 
-static int64_t monotonic_ns(void)
-{
-    return g_get_monotonic_time() * NS_PER_US;
-}
-
 static int64_t ticks_at(const Trace *trace, int64_t ns)
 {
     int64_t ticks, sync_ticks = trace_writer_header(trace->writer)->sync_ticks;

@@ -66,13 +66,6 @@ static bool is_delivered(const Inventory *inventory, const Process *process,
                      description) == 0;
 }
 
-static int64_t thread_cpu_ns(void)
-{
-    struct timespec used = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec * NS_PER_S + used.tv_nsec;
-}
-
 static void check_host(Inventory *inventory)
 {
     g_autofree char *conditions = checkup_conditions();

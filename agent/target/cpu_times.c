@@ -113,7 +113,7 @@ static Thread *poll_thread(CpuTimes *times, pid_t id, ThreadTimeHandler *handle,
     return g_steal_pointer(&thread);
 }
 
-static bool read_process_time(const Proc *proc, uint64_t *ret_ns)
+bool cpu_times_of_process(const Proc *proc, uint64_t *ret_ns)
 {
     clockid_t clock;
     struct timespec exact;
@@ -130,7 +130,7 @@ static bool read_process_time(const Proc *proc, uint64_t *ret_ns)
 bool cpu_times_poll(CpuTimes *times, ThreadTimeHandler *handle, void *context,
                     uint64_t *ret_process_ns)
 {
-    if (!read_process_time(times->proc, ret_process_ns))
+    if (!cpu_times_of_process(times->proc, ret_process_ns))
         return false;
     GHashTable *present = thread_table_new();
     g_autoptr(GArray) ids = proc_list_ids(times->proc->fd, "task");

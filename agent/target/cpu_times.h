@@ -3,6 +3,9 @@
 
 #include "agent/target/procfs.h"
 
+/** The whole process's, exited threads included. False once it has gone. */
+bool cpu_times_of_process(const Proc *proc, uint64_t *ret_ns);
+
 typedef struct CpuTimes CpuTimes;
 
 /** Borrows `proc`. */

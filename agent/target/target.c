@@ -21,7 +21,7 @@ struct Turn {
 static GQueue turns = G_QUEUE_INIT;
 G_LOCK_DEFINE_STATIC(turns);
 
-Error *target_open(pid_t pid, uint64_t start_ticks, Target **ret)
+Error *target_open_any(pid_t pid, uint64_t start_ticks, Target **ret)
 {
     g_autoptr(Target) target = g_new0(Target, 1);
     g_autoptr(Process) process = NULL;
@@ -30,9 +30,25 @@ Error *target_open(pid_t pid, uint64_t start_ticks, Target **ret)
     if (target->proc->stat.start_ticks != start_ticks || process->start_ticks != start_ticks)
         return error_new(ERROR_NOT_FOUND, "the process has exited, and another now has pid %d",
                          pid);
-    TRY(process_check(process));
+    target->problem = process_check(process);
     target->socket = g_steal_pointer(&process->socket);
     target->patience_ms = TARGET_SILENCE_MS;
+    *ret = g_steal_pointer(&target);
+    return NULL;
+}
+
+Error *target_check_runtime(const Target *target)
+{
+    const Error *problem = target->problem;
+    Error *copy = problem ? error_new(problem->code, "%s", problem->message) : NULL;
+    return problem && problem->hint ? error_hint(copy, "%s", problem->hint) : copy;
+}
+
+Error *target_open(pid_t pid, uint64_t start_ticks, Target **ret)
+{
+    g_autoptr(Target) target = NULL;
+    TRY(target_open_any(pid, start_ticks, &target));
+    TRY(target_check_runtime(target));
     *ret = g_steal_pointer(&target);
     return NULL;
 }
@@ -43,6 +59,7 @@ void target_free(Target *target)
         return;
     proc_free(target->proc);
     g_free(target->socket);
+    error_free(target->problem);
     g_free(target);
 }
 
@@ -110,6 +127,7 @@ void turn_free(Turn *turn)
 
 static Error *connect_socket(const Target *target, int *ret_fd)
 {
+    TRY(target_check_runtime(target));
     AUTO_FD file = -1;
     TRY(proc_resolve(target->proc, target->socket, S_IFSOCK, &file));
     /* By descriptor: this is the very file that was checked, however long its path. */

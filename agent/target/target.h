@@ -1,5 +1,5 @@
 /*
- * A .NET process that is being captured. Its runtime serves one command at a time, so all the
+ * A process that is being captured. A .NET runtime serves one command at a time, so all the
  * Targets of one process share a queue, and a command's deadline starts with its turn. A Target
  * belongs to one thread. It never blocks by itself: it waits through the caller's Waiter, which
  * goes on draining the caller's stream meanwhile.
@@ -21,10 +21,18 @@ typedef struct {
     Proc *proc;
     char *socket;
     int64_t patience_ms; /* TARGET_SILENCE_MS, unless its commands pause the process */
+    Error *problem;      /* why it has no socket, or NULL */
 } Target;
 
 /** Fails, naming the cause, unless this very process is alive and can be captured. */
 Error *target_open(pid_t pid, uint64_t start_ticks, Target **ret);
+
+/** The same for any live process, with or without a runtime that can be reached. */
+Error *target_open_any(pid_t pid, uint64_t start_ticks, Target **ret);
+
+/** What target_open would have failed with, or NULL. */
+Error *target_check_runtime(const Target *target);
+
 void target_free(Target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 

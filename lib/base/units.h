@@ -1,6 +1,8 @@
 /* Durations, sizes and times as people type and read them. Parse errors are misuse. */
 #pragma once
 
+#include <time.h>
+
 #include "lib/base/error.h"
 
 #define NS_PER_US INT64_C(1000)
@@ -38,4 +40,22 @@ char *time_format(int64_t unix_us);
 static inline int64_t monotonic_ms(void)
 {
     return g_get_monotonic_time() / 1000;
+}
+
+static inline int64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+/** The clock of perf_event's records and the runtime's events. */
+static inline int64_t monotonic_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+static inline int64_t thread_cpu_ns(void)
+{
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }

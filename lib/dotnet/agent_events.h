@@ -12,7 +12,8 @@
 
 /**
  * Once, when sampling has begun. One string field, Json: {"kind", "labels", "settings",
- * "providers"}, the last being the names given with --provider. A heap snapshot adds "pause_ms".
+ * "providers", "warnings"}, where the providers are the names given with --provider. A heap
+ * snapshot adds "pause_ms".
  */
 #define AGENT_EVENT_START "CaptureStart"
 
@@ -46,6 +47,9 @@ enum { AGENT_PROC_COUNTER_COUNT = 10 };
  * Text. Its thread is not known.
  */
 #define AGENT_EVENT_DEBUG_OUTPUT "DebugOutput"
+
+/** What every view should warn of, when it was not known at the start. Field: String Text. */
+#define AGENT_EVENT_WARNING "Warning"
 
 /**
  * Last. One string field, Json: {"complete": bool, "reason": text for people or null}. A trace

@@ -14,6 +14,7 @@ typedef enum {
     TABLE_STACKS = 5,
     TABLE_THREADS = 6,
     TABLE_REMOVED_THREADS = 7,
+    TABLE_LABELS = 8,
     TABLE_UNKNOWN = 255,
 } BlockTable;
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#include "lib/dotnet/kernel_events.h"
 #include "lib/dotnet/names.h"
 #include "lib/dotnet/payload.h"
 
@@ -225,12 +226,15 @@ static FrameId method_frame(CodeMap *map, Process *process, const Name *method, 
 static FrameId symbol_frame(CodeMap *map, const char *path, const char *symbol, uint64_t address)
 {
     FrameTable *frames = map->profile->frames;
+    if (strcmp(path, MARKER_MODULE) == 0 && !map->profile->options.raw)
+        return frames_intern(frames, NULL, symbol, FRAME_MARKER);
     g_autofree char *assembly = NULL;
     g_autofree char *method = NULL;
     if (!dotnet_split_symbol(symbol, &assembly, &method)) {
         g_autofree char *module = module_of(map, path);
+        FrameKind kind = g_str_has_suffix(path, ".dll") ? FRAME_MANAGED : FRAME_NATIVE;
         return frames_intern(frames, *module ? module : UNNAMED, symbol,
-                             address >= KERNEL_SPACE ? FRAME_KERNEL : FRAME_NATIVE);
+                             address >= KERNEL_SPACE ? FRAME_KERNEL : kind);
     }
     if (map->profile->options.raw)
         return frames_intern(frames, assembly, method, FRAME_MANAGED);

@@ -50,6 +50,7 @@ static uint8_t header_flags(const EventHeader *event, const EventHeader *previou
            (same_writer ? 0 : EVENT_HAS_CAPTURE_THREAD) |
            (event->thread_id != previous->thread_id ? EVENT_HAS_THREAD : 0) |
            (event->stack_id != previous->stack_id ? EVENT_HAS_STACK_ID : 0) |
+           (event->labels_id != previous->labels_id ? EVENT_HAS_ACTIVITY : 0) |
            (event->sorted ? EVENT_IS_SORTED : 0) |
            (size != previous->payload_size ? EVENT_HAS_PAYLOAD_SIZE : 0);
 }
@@ -79,6 +80,8 @@ void event_encoder_add(EventEncoder *encoder, const EventHeader *event, Cursor p
     if (flags & EVENT_HAS_STACK_ID)
         append_varint(out, event->stack_id);
     append_varint(out, (uint64_t)event->ticks - (uint64_t)previous->ticks);
+    if (flags & EVENT_HAS_ACTIVITY)
+        append_varint(out, event->labels_id);
     if (flags & EVENT_HAS_PAYLOAD_SIZE)
         append_varint(out, size);
     g_byte_array_append(out, payload.at, size);
@@ -87,12 +90,19 @@ void event_encoder_add(EventEncoder *encoder, const EventHeader *event, Cursor p
     encoder->previous.payload_size = size;
 }
 
+void event_encoder_seal(EventEncoder *encoder)
+{
+    uint64_t last = htole64(encoder->previous.ticks);
+    if (encoder->count > 0)
+        memcpy(encoder->bytes->data + EVENT_BLOCK_HEADER_BYTES - sizeof(last), &last, sizeof(last));
+    *encoder = (EventEncoder){.bytes = encoder->bytes};
+}
+
 void event_encoder_flush(EventEncoder *encoder, GByteArray *out, uint64_t offset, BlockKind kind)
 {
     if (encoder->count == 0)
         return;
-    uint64_t last = htole64(encoder->previous.ticks);
-    memcpy(encoder->bytes->data + EVENT_BLOCK_HEADER_BYTES - sizeof(last), &last, sizeof(last));
+    event_encoder_seal(encoder);
     append_block(out, offset, kind, cursor_over_array(encoder->bytes));
-    *encoder = (EventEncoder){.bytes = g_byte_array_set_size(encoder->bytes, 0)};
+    g_byte_array_set_size(encoder->bytes, 0);
 }

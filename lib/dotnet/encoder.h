@@ -27,9 +27,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventEncoder, event_encoder_free)
 
 /**
  * Events must come in order of time. A metadata record has a header of zeros. Activities are left
- * out, and the payload's size is taken from `payload`.
+ * out, but for version 6's labels, and the payload's size is taken from `payload`.
  */
 void event_encoder_add(EventEncoder *encoder, const EventHeader *event, Cursor payload);
+
+/** Completes the payload in `bytes`, which the caller takes and empties before the next event. */
+void event_encoder_seal(EventEncoder *encoder);
 
 /** Appends the block as append_block does, unless it has no events, and starts the next. */
 void event_encoder_flush(EventEncoder *encoder, GByteArray *out, uint64_t offset, BlockKind kind);

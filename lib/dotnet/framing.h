@@ -79,6 +79,7 @@ enum {
 
 typedef struct {
     uint32_t metadata_id, sequence, processor, stack_id, payload_size;
+    uint32_t labels_id; /* version 6 */
     uint64_t thread_id, capture_thread_id;
     int64_t ticks;
     const uint8_t *activity, *related_activity; /* GUID_BYTES inside the block; NULL is all zero */

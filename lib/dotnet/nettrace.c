@@ -1,8 +1,8 @@
 #include "lib/dotnet/nettrace.h"
 
-#include <math.h>
-
 #include "lib/dotnet/attribution.h"
+#include "lib/dotnet/kernel_samples.h"
+#include "lib/dotnet/native_memory.h"
 #include "lib/dotnet/survey.h"
 
 typedef struct {
@@ -56,33 +56,6 @@ static Error *read_runtime_sample(const Event *event, void *context)
     return NULL;
 }
 
-static Error *read_kernel_sample(const Event *event, void *context)
-{
-    Reader *reader = context;
-    SampleKind kind = survey_sample_kind(event->type);
-    if (kind != SAMPLE_CPU && kind != SAMPLE_SWITCH)
-        return NULL;
-    Cursor in = event->payload;
-    uint64_t value = cursor_varint(&in);
-    if (cursor_failed(&in))
-        return cursor_error(&in, "sample");
-    const NamedStack *stack = NULL;
-    TRY(stack_namer_find(reader->namer, event, &stack));
-
-    /* A switch is written when the wait is over. */
-    bool waiting = kind == SAMPLE_SWITCH;
-    int64_t span_ns = waiting ? events_ticks_to_ns(reader->stream, (int64_t)MIN(value, INT64_MAX))
-                              : (int64_t)MIN(value, INT32_MAX) * reader->survey->interval_ns;
-    double values[] = {1, round(span_ns / 1e3) * 1e3};
-    int64_t start_ns = MAX(event->time_ns - (waiting ? span_ns : 0), 0);
-    profile_add(reader->profile,
-                &(Sample){stack->stack, survey_thread(reader->profile, event->thread), waiting,
-                          start_ns, span_ns, values});
-    if (!waiting)
-        reader->profile->origin.quality.sampled_cpu_ns += values[1];
-    return NULL;
-}
-
 static void explain_attribution(const Survey *survey, double profiler_ns, Origin *origin)
 {
     json_append_once(origin->warnings, "the runtime samples only at safe points, so a short "
@@ -105,6 +78,11 @@ static void explain_attribution(const Survey *survey, double profiler_ns, Origin
     }
 }
 
+static bool is_native_memory(const Profile *profile)
+{
+    return g_strcmp0(profile->origin.kind, "native") == 0;
+}
+
 static Error *read_samples(const Input *input, const Survey *survey, bool from_runtime)
 {
     Profile *profile = survey->profile;
@@ -114,10 +92,13 @@ static Error *read_samples(const Input *input, const Survey *survey, bool from_r
     g_autoptr(StackNamer) namer =
         stack_namer_new(stream, survey->code, profile, from_runtime, all_listed);
     Reader reader = {profile, survey, stream, namer};
+    if (is_native_memory(profile))
+        return native_memory_read(survey, stream, namer);
+    if (!from_runtime && !profile->options.raw)
+        return kernel_samples_read(survey, stream, namer);
+    profile_set_range(profile, survey->first_sample_ns, profile->origin.duration_ns);
     if (profile->options.raw)
         return events_run(stream, true, read_raw_sample, &reader);
-    if (!from_runtime)
-        return events_run(stream, true, read_kernel_sample, &reader);
 
     g_autoptr(Attribution) attribution =
         attribution_new(profile, &survey->cpu, survey->interval_ns, survey_type_works(survey));
@@ -132,18 +113,16 @@ Error *nettrace_read(const Input *input, Profile *profile)
     Origin *origin = &profile->origin;
     g_free(origin->format);
     origin->format = g_strdup("nettrace");
-    if (!profile->options.raw)
-        profile_add_metric(profile, METRIC_TIME, UNIT_NANOSECONDS);
-
     g_auto(Survey) survey = {0};
     TRY(survey_run(input, profile, &survey));
-    if (survey.first_sample_ns > survey.last_sample_ns)
+    if (!profile->options.raw && !is_native_memory(profile))
+        profile_add_metric(profile, METRIC_TIME, UNIT_NANOSECONDS);
+    if (survey.first_sample_ns > survey.last_sample_ns && !is_native_memory(profile))
         return NULL;
 
     /* A trace with both kinds of sample would count its time twice; the kernel's are better. */
     bool from_runtime = survey.samples[SAMPLE_RUNTIME] > 0 && survey.samples[SAMPLE_CPU] == 0;
     json_object_set_new(origin->settings, "engine", json_text(from_runtime ? "runtime" : "kernel"));
-    profile_set_range(profile, survey.first_sample_ns, origin->duration_ns);
     TRY(read_samples(input, &survey, from_runtime));
     return profile_check(profile);
 }

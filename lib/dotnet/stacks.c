@@ -142,6 +142,14 @@ static bool ends_in_stub(StackNamer *namer, StackId stack)
            leaf_kind_of(namer, stack) != LEAF_USER;
 }
 
+/* A run of frames in one stripped library says no more than one of them. */
+static bool continues_unnamed(const Profile *profile, StackId caller, FrameId id)
+{
+    const Frame *frame = &profile->frames->frames[id];
+    return profile->stacks[caller].frame == id && frame_is_unnamed(frame) &&
+           frame->kind != FRAME_OTHER;
+}
+
 static StackId marker_stack(Profile *profile, const char *marker)
 {
     return profile_stack(profile, 0, frames_intern(profile->frames, NULL, marker, FRAME_MARKER));
@@ -167,8 +175,11 @@ static Error *name_stack(StackNamer *namer, Cursor addresses, const Event *event
         uint64_t value = pointer_size == 8 ? cursor_u64(&in) : cursor_u32(&in);
         const NamedAddress *address = name_address(namer, named->pid, value, event->time_ns);
         period_narrow(&named->valid, address->valid);
-        in_poll |= address->frame == 0;
-        if (!in_poll)
+        /* Only the runtime's sampler stops threads in the poll; the kernel sees what they do there.
+         */
+        in_poll |= address->frame == 0 && namer->from_runtime;
+        if (!in_poll && address->frame &&
+            (raw || !continues_unnamed(profile, stack, address->frame)))
             stack = profile_stack(profile, stack, address->frame);
     }
     named->leaf = in_poll ? LEAF_BUSY : leaf_kind_of(namer, stack);

@@ -4,12 +4,13 @@
 
 #include "lib/base/labels.h"
 #include "lib/dotnet/agent_events.h"
+#include "lib/dotnet/kernel_events.h"
 #include "lib/dotnet/payload.h"
 
 #define RUNTIME "Microsoft-Windows-DotNETRuntime"
 #define RUNDOWN RUNTIME "Rundown"
 
-enum { DEFAULT_INTERVAL_NS = 1000000 };
+enum { DEFAULT_INTERVAL_NS = 1000000, MAX_AGENT_WARNINGS = 32 };
 
 static Error *checked(const Cursor *in, const Event *event)
 {
@@ -59,6 +60,21 @@ static Error *read_json(const Event *event, json_t **ret)
                       event->type->name, cursor_offset(&event->payload));
 }
 
+static void add_warning(Survey *survey, const char *text)
+{
+    json_t *warnings = survey->profile->origin.warnings;
+    if (text && json_array_size(warnings) < MAX_AGENT_WARNINGS)
+        json_append_once(warnings, "%s", text);
+}
+
+static Error *read_warning(Survey *survey, const Event *event)
+{
+    Cursor in = event->payload;
+    g_autofree char *text = payload_text(&in);
+    add_warning(survey, text);
+    return checked(&in, event);
+}
+
 static Error *read_capture_start(Survey *survey, const Event *event)
 {
     g_autoptr(json_t) start = NULL;
@@ -69,6 +85,9 @@ static Error *read_capture_start(Survey *survey, const Event *event)
     json_object_update(origin->settings, json_object_get(start, "settings"));
     json_object_update(origin->labels, json_object_get(start, "labels"));
     origin->quality.pause_ms = json_get_integer(start, "pause_ms");
+    const json_t *warnings = json_object_get(start, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        add_warning(survey, json_string_value(json_array_get(warnings, i)));
     survey->agent_started = true;
     return error_wrap(labels_check(origin->labels), "%s at offset %" PRIu64, event->type->name,
                       cursor_offset(&event->payload));
@@ -139,8 +158,11 @@ static const struct Decoder {
 } decoders[] = {
     {""}, /* any other event */
     {"Microsoft-DotNETCore-SampleProfiler", .id = 0, SAMPLE_RUNTIME, read_sample_type},
-    {"Universal.Events", "cpu", .sample = SAMPLE_CPU},
-    {"Universal.Events", "cswitch", .sample = SAMPLE_SWITCH},
+    {UNIVERSAL_EVENTS, "cpu", .sample = SAMPLE_CPU},
+    {UNIVERSAL_EVENTS, "cswitch", .sample = SAMPLE_SWITCH},
+    {AGENT_PROVIDER, AGENT_EVENT_NATIVE_ALLOC, .sample = SAMPLE_ALLOC},
+    {AGENT_PROVIDER, AGENT_EVENT_NATIVE_FREE, .sample = SAMPLE_FREE},
+    {AGENT_PROVIDER, AGENT_EVENT_NATIVE_FAULTS, .sample = SAMPLE_FAULTS},
 
     {RUNTIME, .id = 143, .read_code = code_map_add_method, SEEN_LOADED},
     {RUNTIME, .id = 144, .read_code = code_map_add_method, SEEN_UNLOADED},
@@ -150,15 +172,16 @@ static const struct Decoder {
     {RUNDOWN, .id = 144, .read_code = code_map_add_method, SEEN_PRESENT, .rundown = true},
     {RUNDOWN, .id = 153, .read_code = code_map_add_module, SEEN_PRESENT},
     {RUNDOWN, .id = 154, .read_code = code_map_add_module, SEEN_PRESENT},
-    {"Universal.System", "ProcessMapping", .read_code = code_map_add_mapping, SEEN_LOADED},
-    {"Universal.System", "ProcessSymbol", .read_code = code_map_add_symbol, SEEN_LOADED},
+    {UNIVERSAL_SYSTEM, "ProcessMapping", .read_code = code_map_add_mapping, SEEN_LOADED},
+    {UNIVERSAL_SYSTEM, "ProcessSymbol", .read_code = code_map_add_symbol, SEEN_LOADED},
 
-    {"Universal.System", "ExistingProcess", .read = read_process},
-    {"Universal.System", "ProcessCreate", .read = read_process},
+    {UNIVERSAL_SYSTEM, "ExistingProcess", .read = read_process},
+    {UNIVERSAL_SYSTEM, "ProcessCreate", .read = read_process},
     {"Microsoft-DotNETCore-EventPipe", "ProcessInfo", .read = read_command_line},
     {AGENT_PROVIDER, AGENT_EVENT_START, .read = read_capture_start},
     {AGENT_PROVIDER, AGENT_EVENT_THREAD_CPU, .read = read_thread_cpu},
     {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, .read = read_process_cpu},
+    {AGENT_PROVIDER, AGENT_EVENT_WARNING, .read = read_warning},
     {AGENT_PROVIDER, AGENT_EVENT_END, .read = read_capture_end},
 };
 
@@ -292,6 +315,11 @@ Error *survey_run(const Input *input, Profile *profile, Survey *survey)
     /* The rundown that follows the last sample is no part of the capture. */
     origin->duration_ns = survey->last_sample_ns > 0 ? survey->last_sample_ns + survey->interval_ns
                                                      : survey->last_event_ns;
+    /* The kernel engine takes no samples of an idle process, and ends with a reading of /proc. */
+    const GArray *polls = survey->cpu.polls;
+    if (stream->file.version_6 && polls->len > 1)
+        origin->duration_ns =
+            MAX(g_array_index(polls, CpuPoll, polls->len - 1).time_ns, survey->last_sample_ns + 1);
     return profile_check(profile);
 }
 

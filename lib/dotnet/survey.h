@@ -12,6 +12,9 @@ typedef enum {
     SAMPLE_RUNTIME, /* the sample profiler's: a u32 that is SAMPLE_TYPE_MANAGED or not */
     SAMPLE_CPU,     /* Universal: a varint that counts intervals */
     SAMPLE_SWITCH,  /* Universal: a varint of the ticks that the thread was switched out */
+    SAMPLE_ALLOC,   /* these three are of native memory: see kernel_events.h */
+    SAMPLE_FREE,
+    SAMPLE_FAULTS,
     SAMPLE_KIND_COUNT,
 } SampleKind;
 

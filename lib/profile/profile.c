@@ -308,6 +308,7 @@ void profile_measure_quality(Profile *profile)
         if (!profile->rows[i].waiting)
             through[profile->rows[i].stack] += profile_values(profile, i)[0];
 
+    g_autofree double *ending = g_memdup2(through, profile->stack_count * sizeof(double));
     Quality *quality = &profile->origin.quality;
     double cut_stacks = quality->frames = quality->unnamed_frames = 0;
     for (StackId id = profile->stack_count - 1; id > 0; id--) {
@@ -317,8 +318,9 @@ void profile_measure_quality(Profile *profile)
             cut_stacks += through[id];
         else if (frame->kind != FRAME_MARKER)
             quality->frames += through[id];
+        /* The runtime's libraries are stripped, and lie under every stack of its threads. */
         if (frame_is_unnamed(frame))
-            quality->unnamed_frames += through[id];
+            quality->unnamed_frames += frame->kind == FRAME_NATIVE ? ending[id] : through[id];
     }
     /* A raw profile has no markers; its reader has done the counting. */
     if (cut_stacks > 0)

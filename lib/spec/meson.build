@@ -5,6 +5,7 @@ spec = declare_dependency(
     'catalogue.c',
     'choice.c',
     'cron.c',
+    'kernel.c',
     'pause.c',
     'provider.c',
     'retention.c',

@@ -54,13 +54,17 @@ static const Provider timeline_providers[] = {
 const CaptureKind capture_kinds[] = {
     {"cpu", "where CPU time goes", cpu_providers, TRACE_OPTIONS " engine rate",
      .samples_stacks = true},
+    {"wall", "the running, runnable and blocked time of each thread", cpu_providers,
+     TRACE_OPTIONS " engine rate", .samples_stacks = true, .follows_waits = true},
     {"timeline", "what each thread did when, with GC, JIT, locks, exceptions, tasks and logs",
      timeline_providers, TRACE_OPTIONS " engine rate", "timeline", .samples_stacks = true,
-     .keeps_debug_output = true},
+     .keeps_debug_output = true, .follows_waits = true},
     {"gc", "garbage collections only; cheap enough for days", gc_providers, TRACE_OPTIONS, "gc",
      .lasts_days = true},
     {"alloc", "managed allocations by stack and type", alloc_providers,
      TRACE_OPTIONS " all-allocations"},
+    {"native", "native memory by stack", cpu_providers, TRACE_OPTIONS " malloc",
+     .native_memory = true},
     {"exceptions", "every exception thrown", exception_providers, TRACE_OPTIONS, "exceptions"},
     {"contention", "every wait for a lock", contention_providers, TRACE_OPTIONS},
     {"counters", "EventCounters, Meters and /proc at an interval", no_providers,
@@ -85,6 +89,9 @@ const OptionSpec spec_options[] = {
     {"interval", "D", "log counters this often, 100ms to 1h (kind counters: 1s by default)"},
     {"counters", "NAME", "counters: also read this Meter or EventSource", .repeats = true},
     {"all-allocations", NULL, "alloc: record every allocation of a launched command"},
+    {"malloc", NULL, "native: also every malloc and free, at about 20 us each, for up to 60s"},
+    {"kernel-events", "NAMES", "also record page-faults, context-switches or GROUP:TRACEPOINT",
+     .repeats = true},
     {"max-nodes", "N", "heap: keep at most N objects (default: all)"},
     {"dump-type", "TYPE", "dump: mini, triage, with-heap (default) or full"},
     {"force", NULL, "heap, dump: go ahead although memory or disk space looks too short"},
@@ -93,8 +100,10 @@ const OptionSpec spec_options[] = {
 
 const OptionSpec record_options[] = {
     {"pid", "N", "the process to capture"},
-    {"name", "NAME", "the one .NET process with this process or service name"},
+    {"name", "NAME", "the one process with this process or service name"},
     {"children", NULL, "with -- COMMAND: record the processes that it starts too"},
+    {"host-wide", NULL, "cpu: capture every process of this host"},
+    {"only", "SELECTOR", "with --host-wide: keep only the processes that match"},
     {"output", "FILE", "where to write the capture; - is stdout", .letter = 'o'},
     {"label", "KEY=VALUE", "add a label to the capture", .repeats = true},
     {0},
@@ -139,7 +148,8 @@ static Error *parse_duration(const Options *options, CaptureSpec *spec)
     spec->manual = options_has(options, "manual");
     int64_t ns = (spec->manual ? DEFAULT_MANUAL_S : DEFAULT_DURATION_S) * NS_PER_S;
     TRY(options_duration(options, "duration", &ns));
-    bool lasts_days = spec->kind->lasts_days && !spec->samples_stacks && !spec->walks_heap;
+    bool lasts_days = spec->kind->lasts_days && !spec->samples_stacks && !spec->walks_heap &&
+                      !options_has(options, "kernel-events");
     int64_t max_s = lasts_days ? MAX_DAYS * S_PER_DAY : MAX_DURATION_S;
     spec->snapshot_limit_ms = max_s * 1000;
     max_s = MAX(max_s, spec->manual ? S_PER_DAY : 0);
@@ -195,6 +205,32 @@ static Error *refuse_foreign_options(const Options *options, const CaptureKind *
     return NULL;
 }
 
+static Error *parse_kernel(const Options *options, CaptureSpec *spec)
+{
+    KernelSpec *kernel = &spec->kernel;
+    TRY(kernel_spec_parse(options, kernel));
+    kernel->waits = spec->kind->follows_waits;
+    kernel->native_memory = spec->kind->native_memory;
+    kernel->needs_runtime = spec->kind->providers != cpu_providers && spec->providers->count > 0;
+    kernel->needs_runtime |= spec->given->count > 0;
+    kernel->relays = kernel->needs_runtime || (spec->launched && spec->providers->count > 0);
+    if (kernel->events && spec->engine == ENGINE_RUNTIME)
+        return error_new(ERROR_MISUSE, "--kernel-events needs the kernel engine");
+    if (kernel->malloc && spec->duration_ms > MAX_MALLOC_S * 1000 && !spec->until_exit)
+        return error_new(ERROR_MISUSE, "--malloc slows every allocation, and lasts at most %ds",
+                         MAX_MALLOC_S);
+    if (kernel->malloc && spec->until_exit) {
+        spec->until_exit = false;
+        spec->duration_ms = MAX_MALLOC_S * INT64_C(1000);
+    }
+    if (kernel->host_wide &&
+        (strcmp(spec->kind->name, "cpu") != 0 || kernel->relays || kernel->events ||
+         spec->interval_ms || spec->engine == ENGINE_RUNTIME))
+        return error_new(ERROR_MISUSE, "--host-wide is for kind cpu with the kernel engine, and "
+                                       "takes no command, providers, kernel events or counters");
+    return NULL;
+}
+
 static Error *parse(const char *kind, const Options *options, bool launched, CaptureSpec **ret)
 {
     g_autoptr(CaptureSpec) spec = g_new0(CaptureSpec, 1);
@@ -208,6 +244,7 @@ static Error *parse(const char *kind, const Options *options, bool launched, Cap
     TRY(parse_duration(options, spec));
     TRY(parse_buffer(options, spec));
     TRY(parse_engine(options, spec));
+    TRY(parse_kernel(options, spec));
     TRY(pause_spec_parse(options, &spec->pause));
     *ret = g_steal_pointer(&spec);
     return NULL;
@@ -230,6 +267,7 @@ void spec_free(CaptureSpec *spec)
     provider_list_free(spec->providers);
     provider_list_free(spec->given);
     g_free(spec->counters);
+    kernel_spec_clear(&spec->kernel);
     g_free(spec);
 }
 
@@ -255,5 +293,6 @@ json_t *spec_settings(const CaptureSpec *spec)
     if (spec->kind->pauses)
         pause_spec_settings(&spec->pause, spec->kind->name, settings);
     tracing_describe(spec, settings);
+    kernel_spec_settings(&spec->kernel, settings);
     return settings;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/base/options.h"
+#include "lib/spec/kernel.h"
 #include "lib/spec/pause.h"
 #include "lib/spec/provider.h"
 
@@ -18,10 +19,12 @@ typedef struct {
     bool samples_stacks;     /* with one engine or the other */
     bool lasts_days;         /* so cheap that it may; it has no stacks, and so needs no rundown */
     bool keeps_debug_output; /* of a launched command */
+    bool follows_waits;      /* of every thread, with stacks */
+    bool native_memory;
 } CaptureKind;
 
 /** What every trace kind takes. */
-#define TRACE_OPTIONS "duration buffer provider interval manual"
+#define TRACE_OPTIONS "duration buffer provider interval kernel-events manual"
 
 /** Ends with an empty row. */
 extern const CaptureKind capture_kinds[];
@@ -49,6 +52,7 @@ typedef struct {
     bool manual;         /* records on command; duration_ms is then how long it stays attached */
     int64_t snapshot_limit_ms; /* the longest that one of its files gets */
     PauseSpec pause;
+    KernelSpec kernel;
     bool launched;   /* the process is started for the capture */
     bool until_exit; /* and has no --duration; duration_ms is then out of reach */
 

@@ -129,9 +129,12 @@ Error *tracing_parse(const Options *options, CaptureSpec *spec)
     if (reads_counters(spec))
         TRY(add_counters(options, spec));
     TRY(add_given(spec));
-    if (strcmp(kind->name, "events") == 0 && spec->given->count == 0)
-        return error_hint(error_new(ERROR_MISUSE, "a capture of kind events needs a --provider"),
-                          "'fleetprof providers' lists the known ones");
+    if (strcmp(kind->name, "events") == 0 && spec->given->count == 0 &&
+        !options_has(options, "kernel-events"))
+        return error_hint(
+            error_new(ERROR_MISUSE,
+                      "a capture of kind events needs a --provider or --kernel-events"),
+            "'fleetprof providers' lists the known ones");
     spec->needs_rundown = !kind->lasts_days || spec->given->count > 0;
     return NULL;
 }

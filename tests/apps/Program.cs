@@ -21,6 +21,10 @@ static class Program
         ["held-under-load"] = count => Held.PlantUnderLoad(count ?? 100000),
         ["split"] = _ => Start(1, Work.Split),
         ["orders"] = cost => Start(1, () => Orders.Serve(cost ?? 1)),
+        ["thirds"] = _ => Start(1, SelfTimed.Thirds),
+        ["leaf"] = _ => Start(1, SelfTimed.CallLeaf),
+        ["timed-waits"] = _ => SelfTimed.Waits(),
+        ["native-blocks"] = _ => NativeBlocks.Serve(),
         ["parent"] = _ => Start(1, Children.StartOnSignal),
         ["cues"] = declared => Start(1, () => Cues.Drive(declared == 1)),
         ["dynamic"] = _ => Start(1, Dynamic.Alternate),
@@ -36,6 +40,9 @@ static class Program
         ["compiling"] = _ => Start(1, Ticking.CompileForEver),
         ["short-threads"] = _ => Start(1, Mixed.InShortThreads),
     };
+
+    // Answers the line "report", where a scenario has something to tell.
+    public static Func<string> Report;
 
     public static void Start(int threads, ThreadStart body)
     {
@@ -53,7 +60,7 @@ static class Program
         scenario(args.Length > 1 ? int.Parse(args[1]) : null);
         Console.WriteLine("ready");
         while (Console.ReadLine() is string line)
-            Console.WriteLine(line);
+            Console.WriteLine(line == "report" ? Report() : line);
         return 0;
     }
 }

@@ -7,6 +7,7 @@ import contextlib
 import fcntl
 import functools
 import hashlib
+import json
 import os
 import platform
 import select
@@ -181,6 +182,11 @@ class App:
         """Whether the app still runs managed code."""
         self.process.stdin.write(b"ping\n")
         return self.read_line() == "ping"
+
+    def report(self):
+        """What the scenario knows of itself."""
+        self.process.stdin.write(b"report\n")
+        return json.loads(self.read_line())
 
     def count_sockets(self):
         sockets = 0

@@ -33,8 +33,10 @@ class Recorder:
 
 
 @contextlib.contextmanager
-def start_recorder(path, *words, duration="1s", wrap=()):
-    command = [*wrap, AGENT, "record", "cpu", "-o", path, "--duration", duration, *words]
+def start_recorder(path, *words, duration="1s", wrap=(), kind="cpu", engine="runtime"):
+    command = [*wrap, AGENT, "record", kind, "-o", path, "--duration", duration, *words]
+    if engine and not any(str(word).startswith("--engine") for word in words):
+        command.append(f"--engine={engine}")
     with subprocess.Popen(
         list(map(str, command)),
         env=environment(),

@@ -25,6 +25,7 @@ def exact_runtimes(monkeypatch):
 def record(app, trace, seconds):
     """Captures the app, and gives (time of day, its CPU seconds) from all through the capture."""
     command = [AGENT, "record", "cpu", f"--pid={app.pid}", f"--duration={seconds}s", "-o", trace]
+    command.append("--engine=runtime")
     readings = []
     with subprocess.Popen(command, env=environment()) as agent:
         while agent.poll() is None:

@@ -1,0 +1,31 @@
+/*
+ * Keeps the methods of one .NET process known: from a rundown at first, and from then on from the
+ * runtime's load and unload events. It has a thread of its own, and all captures of the process
+ * share it. Safe in any thread.
+ */
+#pragma once
+
+#include "agent/sampler/methods.h"
+#include "agent/target/target.h"
+
+typedef struct CodeWatch CodeWatch;
+
+/** Takes `target`. A new watch begins with a rundown unless the runtime has yet to start. */
+Error *code_watch_acquire(Target *target, bool from_start, CodeWatch **ret);
+void code_watch_release(CodeWatch *watch);
+
+/** Lives as long as the watch is held. */
+Methods *code_watch_methods(const CodeWatch *watch);
+
+/** Asks for a rundown. No event tells of precompiled methods that were first used since the last.
+ */
+void code_watch_refresh(CodeWatch *watch);
+
+/** Whether a rundown is asked for or under way. */
+bool code_watch_is_busy(const CodeWatch *watch);
+
+/** Why methods may be missing, or NULL. */
+char *code_watch_problem(CodeWatch *watch);
+
+/** The CPU time that it has cost the agent, and by estimate the target. */
+int64_t code_watch_cost_ns(const CodeWatch *watch);

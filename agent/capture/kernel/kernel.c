@@ -1,0 +1,395 @@
+#include "agent/capture/kernel/kernel.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "agent/capture/kernel/gauges.h"
+#include "agent/capture/kernel/relay.h"
+#include "agent/capture/kernel/tracees.h"
+#include "agent/sampler/clock.h"
+#include "lib/base/files.h"
+#include "lib/base/units.h"
+#include "lib/dotnet/kernel_events.h"
+
+/* Records wait this long, so that the runtime's events about new code get here first. */
+#define LAG_NS (300 * NS_PER_MS)
+
+/* A probe may add an event up to this long after its time. */
+#define PROBE_DELAY_NS (2 * NS_PER_S)
+
+/* Shares of the frames that may stay without a name before a rundown is worth its cost. */
+#define TOLERANCE_MIDWAY 0.01
+#define TOLERANCE_LATER_FILES 0.002
+
+enum { CLOCK_CHANNEL = UINT8_MAX, MAX_PROBES = 3, PROBE_RING_BYTES = 8 * MIB, LIFE_CHECK_MS = 200 };
+
+static const EventShape cpu_shape = {UNIVERSAL_EVENTS, "cpu", 1, FIELDS({FIELD_VARINT, "Value"})};
+
+typedef struct {
+    const ProbeType *type;
+    Stage stage;
+    void *self;
+} Probe;
+
+typedef struct {
+    Capture *capture;
+    PerfAccess access;
+    Image *symbols;
+    json_t *warnings; /* for every file */
+    Tracees *tracees;
+    Tracee *target; /* NULL when host-wide */
+
+    /* They go on from one file into the next, when no pause lies between. */
+    Feed *feed;
+    Sampler *clock;
+    uint32_t rate_hz;
+
+    UniversalWriter *file;
+    bool file_is_open, began;
+    int64_t start_ns, end_ns; /* INT64_MAX until the file's time is over */
+    Probe probes[MAX_PROBES];
+    size_t probe_count;
+    Relay *relay;
+    Gauges gauges;
+    GByteArray *one_sample;
+
+    unsigned files;
+    int64_t next_life_check_ms, sampling_cost_ns, clock_cost_ns;
+} Kernel;
+
+static Error *check_own_process(const Capture *capture, Error *limit)
+{
+    const KernelSpec *spec = &capture->spec->kernel;
+    g_autoptr(Error) owned = limit;
+    if (spec->host_wide || spec->waits || spec->malloc || capture->target->proc->uid != geteuid())
+        return g_steal_pointer(&owned);
+    return NULL;
+}
+
+Error *kernel_check(const Capture *capture)
+{
+    Error *limit = NULL;
+    PerfAccess access = perf_access_probe(&limit);
+    TRY(access == PERF_ACCESS_OWN ? check_own_process(capture, limit) : limit);
+    AUTO_FD maps = openat(capture->target->proc->fd, "maps", O_RDONLY | O_CLOEXEC);
+    if (maps < 0)
+        return error_hint(error_errno("reading the process's mappings"),
+                          "run as its user, or as root with CAP_SYS_PTRACE");
+    return NULL;
+}
+
+static void rest(const Kernel *kernel)
+{
+    g_usleep((gulong)kernel->capture->patience_ms * 1000);
+}
+
+static Error *attach(Capture *capture, void **ret_self)
+{
+    Kernel *kernel = *ret_self = g_new0(Kernel, 1);
+    kernel->capture = capture;
+    kernel->warnings = json_array();
+    kernel->one_sample = g_byte_array_new();
+    append_varint(kernel->one_sample, 1);
+
+    g_autoptr(Error) limit = NULL;
+    kernel->access = perf_access_probe(&limit);
+    g_autoptr(Error) hidden = limit ? NULL : images_find_kernel(&kernel->symbols);
+    if (limit)
+        json_append_once(kernel->warnings,
+                         "time in the kernel is missing, and sampling thread by thread slowed each "
+                         "context switch: %s; %s",
+                         limit->message, limit->hint);
+    if (hidden)
+        json_append_once(kernel->warnings, "kernel frames have no names: %s", hidden->message);
+
+    const CaptureSpec *spec = capture->spec;
+    kernel->tracees = tracees_new(kernel->symbols, spec->kernel.only);
+    if (spec->kernel.host_wide)
+        return NULL;
+    kernel->target = tracees_add(kernel->tracees, capture->target->proc->pid, spec->launched);
+    while (tracee_is_busy(kernel->target)) {
+        g_usleep((gulong)SESSION_TICK_MS * 1000);
+        TRY(capture_tick(capture));
+    }
+    return NULL;
+}
+
+static void stop_clock(Kernel *kernel)
+{
+    if (kernel->clock) {
+        sampler_unsubscribe(kernel->clock, kernel->feed);
+        clock_release(g_steal_pointer(&kernel->clock));
+    }
+    g_clear_pointer(&kernel->feed, feed_free);
+}
+
+static Error *start_clock(Kernel *kernel, uint32_t rate_hz)
+{
+    const Capture *capture = kernel->capture;
+    stop_clock(kernel);
+    kernel->feed = feed_new(kernel->target ? capture->target->proc->pid : 0);
+    kernel->rate_hz = rate_hz;
+    TRY(clock_acquire(kernel->access, rate_hz, capture->target->proc, &kernel->clock));
+    kernel->clock_cost_ns = sampler_cost_ns(kernel->clock);
+    sampler_subscribe(kernel->clock, kernel->feed, CLOCK_CHANNEL);
+    if (kernel->target)
+        tracee_reload(kernel->target);
+    return NULL;
+}
+
+static bool notice(void *context, const Record *record)
+{
+    Kernel *kernel = context;
+    if (record->kind == RECORD_SAMPLE)
+        kernel->sampling_cost_ns += SAMPLE_COST_NS;
+    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
+        if (probe->type->notice && probe->stage.sampler)
+            probe->type->notice(probe->self, record);
+    return tracees_notice(kernel->tracees, record);
+}
+
+static void take(Kernel *kernel, const Record *record)
+{
+    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
+        if (record->channel == probe->stage.channel || record->kind == RECORD_EXIT)
+            probe->type->take(probe->self, record);
+    Tracee *tracee = tracees_follow(kernel->tracees, record);
+    if (tracee && record->channel == CLOCK_CHANNEL && record->kind == RECORD_SAMPLE &&
+        record->time_ns > kernel->start_ns)
+        probe_add(tracee, universal_type(kernel->file, &cpu_shape), record, kernel->one_sample);
+}
+
+static void collect(Kernel *kernel)
+{
+    sampler_drain(kernel->clock);
+    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
+        if (probe->stage.sampler)
+            sampler_drain(probe->stage.sampler);
+    feed_collect(kernel->feed, notice, kernel);
+    universal_lose(kernel->file, feed_take_lost(kernel->feed));
+    int64_t total_ns = sampler_cost_ns(kernel->clock);
+    kernel->sampling_cost_ns += total_ns - kernel->clock_cost_ns;
+    kernel->clock_cost_ns = total_ns;
+}
+
+static void take_until(Kernel *kernel, int64_t until_ns)
+{
+    for (;;) {
+        g_autofree Record *record =
+            feed_take(kernel->feed, feed_is_crowded(kernel->feed) ? kernel->end_ns : until_ns);
+        if (!record)
+            return;
+        take(kernel, record);
+    }
+}
+
+static Error *advance(void *self)
+{
+    Kernel *kernel = self;
+    TRY(capture_tick(kernel->capture));
+    int64_t now_ns = monotonic_ns(), until_ns = MIN(now_ns - LAG_NS, kernel->end_ns);
+    if (kernel->end_ns == INT64_MAX)
+        gauges_read(&kernel->gauges, now_ns, false);
+    collect(kernel);
+    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
+        if (probe->type->tick && probe->stage.sampler)
+            probe->type->tick(probe->self);
+    take_until(kernel, until_ns);
+    tracees_tend(kernel->tracees, until_ns, TOLERANCE_MIDWAY, false);
+
+    int64_t floor_ns = until_ns - (kernel->probe_count ? PROBE_DELAY_NS : 0);
+    return universal_flush(kernel->file,
+                           kernel->relay ? MIN(floor_ns, relay_floor_ns(kernel->relay)) : floor_ns);
+}
+
+static Error *open_probe(Kernel *kernel, const ProbeType *type)
+{
+    const Capture *capture = kernel->capture;
+    Probe *probe = &kernel->probes[kernel->probe_count];
+    *probe = (Probe){type,
+                     {capture->spec, capture->target->proc, kernel->access, kernel->target,
+                      kernel->file, kernel->feed, .channel = kernel->probe_count}};
+    TRY(sampler_new(PROBE_RING_BYTES, &probe->stage.sampler));
+    kernel->probe_count++;
+    sampler_subscribe(probe->stage.sampler, kernel->feed, probe->stage.channel);
+    return type->open(&probe->stage, &probe->self);
+}
+
+static void open_file(Kernel *kernel, TraceSink sink)
+{
+    const Capture *capture = kernel->capture;
+    g_autoptr(json_t) start = capture_describe(capture, "kernel");
+    if (kernel->rate_hz) {
+        g_autofree char *rate = g_strdup_printf("%u", kernel->rate_hz);
+        json_object_set_new(json_object_get(start, "settings"), "rate", json_text(rate));
+    }
+    json_array_extend(json_object_get(start, "warnings"), kernel->warnings);
+    TraceHeader header = {
+        .sync_unix_us = g_get_real_time() - (monotonic_ns() - kernel->start_ns) / NS_PER_US,
+        .sync_ticks = kernel->start_ns,
+        .pid = kernel->target ? capture->target->proc->pid : 0,
+        .processors = sysconf(_SC_NPROCESSORS_CONF),
+        .sample_interval_ns = kernel->rate_hz ? NS_PER_S / kernel->rate_hz : 0,
+    };
+    kernel->file = universal_new(sink, &header, start);
+    kernel->file_is_open = true;
+    tracees_begin(kernel->tracees, kernel->file, kernel->start_ns);
+    kernel->gauges = (Gauges){capture, kernel->file};
+    gauges_read(&kernel->gauges, monotonic_ns(), true);
+}
+
+static Error *begin(void *self, TraceSink sink)
+{
+    Kernel *kernel = self;
+    const Capture *capture = kernel->capture;
+    const CaptureSpec *spec = capture->spec;
+    g_clear_pointer(&kernel->file, universal_free);
+    uint32_t rate_hz = spec->kind->samples_stacks ? capture->rate_hz : 0;
+    bool goes_on = kernel->clock && kernel->rate_hz == rate_hz && kernel->probe_count == 0;
+    kernel->probe_count = 0;
+    kernel->began = false;
+    if (!goes_on)
+        TRY(start_clock(kernel, rate_hz));
+    kernel->start_ns = goes_on ? kernel->end_ns : monotonic_ns();
+    kernel->end_ns = INT64_MAX;
+    open_file(kernel, sink);
+
+    if (spec->kernel.waits)
+        TRY(open_probe(kernel, &wait_probe));
+    if (spec->kernel.native_memory)
+        TRY(open_probe(kernel, &allocation_probe));
+    if (spec->kernel.events)
+        TRY(open_probe(kernel, &event_probe));
+    if (spec->kernel.relays && capture->target->socket)
+        TRY(relay_start(capture, kernel->target, kernel->file, advance, kernel, &kernel->relay));
+    kernel->began = true;
+    return NULL;
+}
+
+static Error *pump(void *self)
+{
+    Kernel *kernel = self;
+    if (!kernel->file_is_open) {
+        stop_clock(kernel);
+        rest(kernel);
+        return capture_tick(kernel->capture);
+    }
+    if (!kernel->relay)
+        rest(kernel);
+    TRY(kernel->relay ? relay_pump(kernel->relay) : advance(kernel));
+    if (monotonic_ms() < kernel->next_life_check_ms)
+        return NULL;
+    kernel->next_life_check_ms = monotonic_ms() + LIFE_CHECK_MS;
+    if (!target_is_alive(kernel->capture->target))
+        return error_new(ERROR_NOT_FOUND, "the process exited during the capture");
+    return NULL;
+}
+
+static void end_time(Kernel *kernel)
+{
+    if (kernel->end_ns != INT64_MAX)
+        return;
+    kernel->end_ns = monotonic_ns();
+    gauges_read(&kernel->gauges, kernel->end_ns, true);
+    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++) {
+        sampler_drain(probe->stage.sampler);
+        sampler_unsubscribe(probe->stage.sampler, kernel->feed);
+        g_clear_pointer(&probe->stage.sampler, sampler_free);
+    }
+}
+
+static Error *await_names(Kernel *kernel, int64_t until_ns)
+{
+    while (monotonic_ns() < until_ns || tracees_any(kernel->tracees, tracee_is_busy)) {
+        g_usleep((gulong)SESSION_TICK_MS * 1000);
+        TRY(advance(kernel));
+    }
+    return NULL;
+}
+
+static Error *stop(void *self)
+{
+    Kernel *kernel = self;
+    end_time(kernel);
+    capture_finishing(kernel->capture);
+    if (kernel->relay)
+        TRY(relay_stop(kernel->relay));
+    if (tracees_any(kernel->tracees, tracee_is_managed))
+        TRY(await_names(kernel, kernel->end_ns + LAG_NS));
+    collect(kernel);
+    take_until(kernel, kernel->end_ns);
+    tracees_tend(kernel->tracees, kernel->end_ns, kernel->files ? TOLERANCE_LATER_FILES : 0, true);
+    return await_names(kernel, 0);
+}
+
+static void free_sources(Kernel *kernel)
+{
+    g_clear_pointer(&kernel->relay, relay_free);
+    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
+        if (probe->self)
+            probe->type->free(g_steal_pointer(&probe->self));
+    kernel->file_is_open = false;
+}
+
+static Error *close_file(void *self, const char *reason)
+{
+    Kernel *kernel = self;
+    if (!kernel->file_is_open)
+        return error_new(ERROR_NOT_FOUND, "nothing was recorded");
+    end_time(kernel);
+    if (!kernel->began) {
+        free_sources(kernel);
+        return error_new(ERROR_NOT_FOUND, "nothing was recorded");
+    }
+    collect(kernel);
+    take_until(kernel, kernel->end_ns);
+    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
+        if (probe->type->finish)
+            probe->type->finish(probe->self, kernel->end_ns);
+    free_sources(kernel);
+    tracees_finish(kernel->tracees, kernel->end_ns);
+    images_trim();
+    kernel->files++;
+    return universal_close(kernel->file, kernel->end_ns, reason);
+}
+
+static uint64_t count_bytes(const void *self)
+{
+    const Kernel *kernel = self;
+    return kernel->file ? universal_bytes(kernel->file) : 0;
+}
+
+static void free_kernel(void *self)
+{
+    Kernel *kernel = self;
+    if (kernel->file_is_open)
+        end_time(kernel);
+    free_sources(kernel);
+    stop_clock(kernel);
+    tracees_free(kernel->tracees);
+    universal_free(kernel->file);
+    if (kernel->symbols)
+        image_unref(kernel->symbols);
+    images_trim();
+    json_decref(kernel->warnings);
+    g_byte_array_unref(kernel->one_sample);
+    g_free(kernel);
+}
+
+static int64_t count_cost(const void *self)
+{
+    const Kernel *kernel = self;
+    return kernel->sampling_cost_ns + (kernel->target ? tracee_cost_ns(kernel->target) : 0);
+}
+
+static const char *needs_bursts(const void *self)
+{
+    const Kernel *kernel = self;
+    if (kernel->access == PERF_ACCESS_HOST && !kernel->capture->spec->kernel.waits)
+        return NULL;
+    return "following each thread slows every context switch";
+}
+
+const RecorderType kernel_recorder = {
+    attach, begin, pump, stop, close_file, count_bytes, free_kernel, count_cost, needs_bursts,
+};

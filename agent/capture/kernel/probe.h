@@ -1,0 +1,41 @@
+/*
+ * A probe is one more source of a kernel-engine file, beside the CPU clock: waits, native memory or
+ * named kernel events. It lasts for one file, and has a sampler of its own on the target.
+ */
+#pragma once
+
+#include "agent/capture/kernel/tracee.h"
+#include "agent/capture/recorder.h"
+#include "agent/sampler/access.h"
+#include "agent/sampler/sampler.h"
+
+/* What a probe works with. The recorder owns it all. */
+typedef struct {
+    const CaptureSpec *spec;
+    const Proc *proc;
+    PerfAccess access;
+    Tracee *tracee;
+    UniversalWriter *file;
+    Feed *feed;
+    Sampler *sampler; /* subscribed as `channel`; NULL once the file's time is over */
+    uint8_t channel;
+} Stage;
+
+/* All but `open`, `take` and `free` may be NULL. */
+typedef struct {
+    /** Opens its events. Sets *ret_self first, so that `free` follows a failure too. */
+    Error *(*open)(const Stage *stage, void **ret_self);
+    /** Looks at each record of the process as it arrives, well before its turn. */
+    void (*notice)(void *self, const Record *record);
+    /** Called often while its sampler is there. */
+    void (*tick)(void *self);
+    /** Takes the records of its channel, and those of exits, in order of time. */
+    void (*take)(void *self, const Record *record);
+    void (*finish)(void *self, int64_t end_ns);
+    void (*free)(void *self);
+} ProbeType;
+
+extern const ProbeType wait_probe, allocation_probe, event_probe;
+
+/** Adds an event of the record's thread and time, with its stack if it is a sample. */
+void probe_add(Tracee *tracee, uint32_t type, const Record *record, const GByteArray *payload);

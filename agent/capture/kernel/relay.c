@@ -1,0 +1,98 @@
+#include "agent/capture/kernel/relay.h"
+
+#include "lib/base/units.h"
+#include "lib/dotnet/transcoder.h"
+
+/* A runtime sends what it has ten times a second, unless it is starved. */
+#define SILENCE_NS (3 * NS_PER_S)
+
+struct Relay {
+    const Capture *capture;
+    Tracee *tracee;
+    UniversalWriter *file;
+    Error *(*tick)(void *context);
+    void *context;
+    Session *session;
+    Transcoder *transcoder;
+    bool aligned;
+    int64_t clock_offset_ns, sorted_ns;
+};
+
+static void add_event(void *context, const TranscodedEvent *from)
+{
+    Relay *relay = context;
+    if (!relay->aligned)
+        relay->clock_offset_ns =
+            session_clock_offset(relay->session, transcoder_header(relay->transcoder));
+    relay->aligned = true;
+    UniversalEvent event = from->event;
+    event.thread =
+        universal_thread(relay->file, relay->capture->target->proc->pid, from->tid, NULL);
+    event.time_ns =
+        MIN((int64_t)((uint64_t)event.time_ns + relay->clock_offset_ns), monotonic_ns());
+    if (from->sorted)
+        relay->sorted_ns = event.time_ns;
+    tracee_add(relay->tracee, &event, from->payload);
+}
+
+static Error *consume(void *context, const void *data, size_t size, bool *ret_ended)
+{
+    Relay *relay = context;
+    TRY(transcoder_feed(relay->transcoder, data, size));
+    *ret_ended = transcoder_stream_ended(relay->transcoder);
+    return NULL;
+}
+
+static Error *pass_tick(void *context)
+{
+    const Relay *relay = context;
+    return relay->tick(relay->context);
+}
+
+Error *relay_start(const Capture *capture, Tracee *tracee, UniversalWriter *file,
+                   Error *(*tick)(void *context), void *context, Relay **ret)
+{
+    Relay *relay = *ret = g_memdup2(&(Relay){capture, tracee, file, tick, context}, sizeof(Relay));
+    relay->transcoder = transcoder_new(file, add_event, relay);
+    /* Only a session's own rundown can name what a program ran just before it exits. */
+    const CaptureSpec *spec = capture->spec;
+    return session_start(capture->target, spec->providers->rows, spec->buffer_mib,
+                         spec->launched ? WITH_RUNDOWN : WITHOUT_RUNDOWN,
+                         (SessionHandler){consume, pass_tick, relay}, &relay->session);
+}
+
+void relay_free(Relay *relay)
+{
+    if (!relay)
+        return;
+    session_free(relay->session);
+    transcoder_free(relay->transcoder);
+    g_free(relay);
+}
+
+static Error *check_stream(const Relay *relay)
+{
+    if (session_is_open(relay->session) || transcoder_stream_ended(relay->transcoder))
+        return NULL;
+    return error_new(ERROR_FAILED, "the runtime broke off the trace");
+}
+
+Error *relay_pump(Relay *relay)
+{
+    return session_pump(relay->session) ?: check_stream(relay);
+}
+
+Error *relay_stop(Relay *relay)
+{
+    g_autoptr(Turn) turn = NULL;
+    TRY(session_await_turn(relay->session, &turn));
+    TRY(error_wrap(session_stop(relay->session, turn), "stopping the trace"));
+    return check_stream(relay);
+}
+
+int64_t relay_floor_ns(const Relay *relay)
+{
+    int64_t quiet_since_ns = monotonic_ns() - SILENCE_NS;
+    bool silent = relay->session && relay->session->heard_ms * NS_PER_MS < quiet_since_ns;
+    return silent ? quiet_since_ns : relay->sorted_ns;
+}

@@ -1,0 +1,114 @@
+#include "agent/sampler/feed.h"
+
+#include <stdatomic.h>
+
+#include "lib/base/units.h"
+
+enum { MAX_BYTES = 32 * MIB };
+
+struct Feed {
+    pid_t pid;
+    atomic_size_t bytes;
+    _Atomic uint64_t lost;
+    GMutex lock;
+    GPtrArray *arrived; /* under the lock */
+    GPtrArray *sorted;  /* from `next` on */
+    uint32_t next;
+};
+
+Feed *feed_new(pid_t pid)
+{
+    Feed *feed = g_new0(Feed, 1);
+    feed->pid = pid;
+    feed->arrived = g_ptr_array_new_with_free_func(g_free);
+    feed->sorted = g_ptr_array_new_with_free_func(g_free);
+    return feed;
+}
+
+void feed_free(Feed *feed)
+{
+    if (!feed)
+        return;
+    g_ptr_array_unref(feed->arrived);
+    g_ptr_array_unref(feed->sorted);
+    g_mutex_clear(&feed->lock);
+    g_free(feed);
+}
+
+/* A process outside our pid namespace has the pid 0. */
+bool feed_wants(const Feed *feed, pid_t pid)
+{
+    return pid < 0 || (pid > 0 && (pid == feed->pid || !feed->pid));
+}
+
+void feed_put(Feed *feed, Record *record)
+{
+    /* The small records, which say what samples mean, go last. */
+    size_t limit = record->kind == RECORD_SAMPLE ? MAX_BYTES - MAX_BYTES / 8 : MAX_BYTES;
+    if (record->kind == RECORD_LOST || feed->bytes > limit) {
+        feed->lost += record->kind == RECORD_LOST ? record->count : 1;
+        g_free(record);
+        return;
+    }
+    feed->bytes += record->size;
+    g_mutex_lock(&feed->lock);
+    g_ptr_array_add(feed->arrived, record);
+    g_mutex_unlock(&feed->lock);
+}
+
+static int by_time(const void *left, const void *right, void *unused)
+{
+    const Record *a = *(Record *const *)left, *b = *(Record *const *)right;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+void feed_collect(Feed *feed, bool (*notice)(void *context, const Record *record), void *context)
+{
+    g_mutex_lock(&feed->lock);
+    size_t count;
+    g_autofree Record **fresh = (Record **)g_ptr_array_steal(feed->arrived, &count);
+    g_mutex_unlock(&feed->lock);
+    if (count == 0)
+        return;
+
+    GPtrArray *sorted = g_ptr_array_remove_range(feed->sorted, 0, feed->next);
+    feed->next = 0;
+    g_qsort_with_data(fresh, (int)count, sizeof(Record *), by_time, NULL);
+    uint32_t unmoved = sorted->len;
+    while (unmoved > 0 && by_time(&sorted->pdata[unmoved - 1], &fresh[0], NULL) > 0)
+        unmoved--;
+    bool overlaps = unmoved < sorted->len;
+    for (size_t i = 0; i < count; i++) {
+        if (notice(context, fresh[i])) {
+            g_ptr_array_add(sorted, fresh[i]);
+        } else {
+            feed->bytes -= fresh[i]->size;
+            g_free(fresh[i]);
+        }
+    }
+    if (overlaps)
+        g_qsort_with_data(sorted->pdata + unmoved, (int)(sorted->len - unmoved), sizeof(Record *),
+                          by_time, NULL);
+}
+
+Record *feed_take(Feed *feed, int64_t until_ns)
+{
+    if (feed->next == feed->sorted->len)
+        return NULL;
+    Record *record = feed->sorted->pdata[feed->next];
+    if (record->time_ns > until_ns)
+        return NULL;
+    feed->sorted->pdata[feed->next++] = NULL;
+    feed->bytes -= record->size;
+    return record;
+}
+
+bool feed_is_crowded(const Feed *feed)
+{
+    return feed->bytes > MAX_BYTES / 2;
+}
+
+uint64_t feed_take_lost(Feed *feed)
+{
+    return atomic_exchange(&feed->lost, 0);
+}

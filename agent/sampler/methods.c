@@ -1,0 +1,222 @@
+#include "agent/sampler/methods.h"
+
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "lib/base/files.h"
+#include "lib/base/units.h"
+#include "lib/dotnet/payload.h"
+
+enum {
+    MAX_METHODS = 2000000,
+    MAX_RETIRED = 50000,
+    MAX_MODULES = 20000,
+    MAX_MODULE_BYTES = 8 * KIB,
+    MIN_WASTE_BYTES = 8 * MIB,
+};
+#define KEEP_RETIRED_NS (30 * NS_PER_S)
+
+typedef struct {
+    MethodRange range;
+    int64_t since_ns;
+    uint64_t offset : 44, payload_size : 20; /* in the scratch file */
+    int64_t until_ns;
+} Method;
+
+struct Methods {
+    GMutex lock;
+    GTree *live;    /* of Method; they never overlap */
+    GQueue retired; /* of Method, the latest first */
+    GHashTable *modules;
+    int fd;
+    uint64_t file_bytes, wasted_bytes;
+};
+
+int method_range_compare(const void *left, const void *right, void *unused)
+{
+    const MethodRange *a = left, *b = right;
+    return a->start >= b->start + b->size ? 1 : b->start >= a->start + a->size ? -1 : 0;
+}
+
+Error *methods_new(Methods **ret)
+{
+    int fd = -1;
+    TRY(file_scratch(&fd));
+    Methods *methods = g_new0(Methods, 1);
+    methods->fd = fd;
+    methods->live = g_tree_new_full(method_range_compare, NULL, g_free, NULL);
+    methods->modules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
+    *ret = methods;
+    return NULL;
+}
+
+void methods_free(Methods *methods)
+{
+    if (!methods)
+        return;
+    g_tree_unref(methods->live);
+    g_queue_clear_full(&methods->retired, g_free);
+    g_hash_table_unref(methods->modules);
+    close(methods->fd);
+    g_mutex_clear(&methods->lock);
+    g_free(methods);
+}
+
+static bool read_range(Cursor in, MethodRange *ret)
+{
+    cursor_bytes(&in, 16); /* the ids of the method and its module */
+    ret->start = cursor_u64(&in);
+    ret->size = cursor_u32(&in);
+    cursor_bytes(&in, 8); /* token and flags */
+    const uint8_t *names = in.at;
+    for (int i = 0; i < 3; i++)
+        payload_utf16(&in);
+    ret->identity = XXH3_64bits(names, in.at - names);
+    return !cursor_failed(&in) && ret->size > 0 && ret->start < UINT64_MAX - ret->size;
+}
+
+static void retire(Methods *methods, Method *method, int64_t time_ns)
+{
+    g_tree_steal(methods->live, method);
+    method->until_ns = time_ns;
+    g_queue_push_head(&methods->retired, method);
+    for (Method *oldest; (oldest = g_queue_peek_tail(&methods->retired));) {
+        if (methods->retired.length <= MAX_RETIRED && oldest->until_ns >= time_ns - KEEP_RETIRED_NS)
+            break;
+        methods->wasted_bytes += oldest->payload_size;
+        g_free(g_queue_pop_tail(&methods->retired));
+    }
+}
+
+static GBytes *read_payload(int fd, const Method *method)
+{
+    size_t size = method->payload_size;
+    g_autofree void *bytes = g_malloc(size);
+    bool whole = pread(fd, bytes, size, (off_t)method->offset) == (ssize_t)size;
+    return whole ? g_bytes_new_take(g_steal_pointer(&bytes), size) : NULL;
+}
+
+static Error *store(Methods *methods, Method *method, const void *payload)
+{
+    size_t size = method->payload_size;
+    if (pwrite(methods->fd, payload, size, (off_t)methods->file_bytes) != (ssize_t)size)
+        return error_errno("keeping method names in a scratch file");
+    method->offset = methods->file_bytes;
+    methods->file_bytes += size;
+    return NULL;
+}
+
+static gboolean list_method(void *method, void *unused, void *all)
+{
+    g_ptr_array_add(all, method);
+    return false;
+}
+
+static int by_offset(const void *left, const void *right)
+{
+    uint64_t a = (*(Method *const *)left)->offset, b = (*(Method *const *)right)->offset;
+    return (a > b) - (a < b);
+}
+
+/* Moves each payload down, so that a process that keeps making code never fills the disk. */
+static Error *compact(Methods *methods)
+{
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    g_tree_foreach(methods->live, list_method, all);
+    for (const GList *link = methods->retired.head; link; link = link->next)
+        g_ptr_array_add(all, link->data);
+    g_ptr_array_sort(all, by_offset);
+    methods->file_bytes = methods->wasted_bytes = 0;
+    for (uint32_t i = 0; i < all->len; i++) {
+        g_autoptr(GBytes) payload = read_payload(methods->fd, all->pdata[i]);
+        if (!payload)
+            return error_errno("reading method names from a scratch file");
+        TRY(store(methods, all->pdata[i], g_bytes_get_data(payload, NULL)));
+    }
+    return NULL;
+}
+
+Error *methods_add(Methods *methods, Cursor payload, int64_t since_ns, int64_t now_ns)
+{
+    Method fresh = {.since_ns = since_ns, .payload_size = cursor_left(&payload)};
+    if (!read_range(payload, &fresh.range) || fresh.payload_size != cursor_left(&payload))
+        return NULL;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
+    for (Method *old; (old = g_tree_lookup(methods->live, &fresh));) {
+        if (memcmp(&old->range, &fresh.range, sizeof(fresh.range)) == 0)
+            return NULL;
+        if (old->since_ns > now_ns) /* two sessions' streams lag differently */
+            return NULL;
+        retire(methods, old, now_ns);
+        fresh.since_ns = now_ns;
+    }
+    if (g_tree_nnodes(methods->live) >= MAX_METHODS)
+        return error_new(ERROR_LIMIT, "the process has more than %d methods", MAX_METHODS);
+    if (methods->wasted_bytes > MAX(methods->file_bytes / 2, MIN_WASTE_BYTES))
+        TRY(compact(methods));
+    TRY(store(methods, &fresh, payload.at));
+    Method *method = g_memdup2(&fresh, sizeof(fresh));
+    g_tree_insert(methods->live, method, method);
+    return NULL;
+}
+
+void methods_remove(Methods *methods, Cursor payload, int64_t time_ns)
+{
+    MethodRange range;
+    if (!read_range(payload, &range))
+        return;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
+    Method *method = g_tree_lookup(methods->live, &range);
+    if (method && method->since_ns <= time_ns)
+        retire(methods, method, time_ns);
+}
+
+void methods_add_module(Methods *methods, Cursor payload)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
+    size_t size = cursor_left(&payload);
+    const uint8_t *bytes = payload.at;
+    void *id = GSIZE_TO_POINTER(cursor_u64(&payload));
+    if (size <= MAX_MODULE_BYTES && (g_hash_table_size(methods->modules) < MAX_MODULES ||
+                                     g_hash_table_contains(methods->modules, id)))
+        g_hash_table_insert(methods->modules, id, g_bytes_new(bytes, size));
+}
+
+static const Method *find(const Methods *methods, uint64_t address, int64_t time_ns)
+{
+    MethodRange place = {address, 1};
+    const Method *found = g_tree_lookup(methods->live, &place);
+    for (const GList *link = methods->retired.head; link; link = link->next) {
+        const Method *old = link->data;
+        if ((found && found->since_ns <= time_ns) || old->until_ns < time_ns)
+            break;
+        if (method_range_compare(&place, old, NULL) == 0)
+            found = old;
+    }
+    return found;
+}
+
+bool methods_find(Methods *methods, uint64_t address, int64_t time_ns, MethodRange *ret)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
+    const Method *method = find(methods, address, time_ns);
+    if (method)
+        *ret = method->range;
+    return method;
+}
+
+GBytes *methods_describe(Methods *methods, uint64_t address, int64_t time_ns)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
+    const Method *method = find(methods, address, time_ns);
+    return method ? read_payload(methods->fd, method) : NULL;
+}
+
+GBytes *methods_describe_module(Methods *methods, GBytes *method)
+{
+    Cursor in = cursor_over(g_bytes_get_data(method, NULL), g_bytes_get_size(method), 0);
+    cursor_bytes(&in, 8); /* the method's id */
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
+    GBytes *module = g_hash_table_lookup(methods->modules, GSIZE_TO_POINTER(cursor_u64(&in)));
+    return module ? g_bytes_ref(module) : NULL;
+}

@@ -1,0 +1,237 @@
+#include "lib/dotnet/transcoder.h"
+
+#include "lib/base/units.h"
+#include "lib/dotnet/encoder.h"
+#include "lib/dotnet/payload.h"
+#include "lib/dotnet/splitter.h"
+#include "lib/profile/idmap.h"
+
+enum { MAX_NESTING = 16, MAX_TYPES = 100000, MAX_THREADS = 1000000, MAX_STACK_BYTES = 32 * MIB };
+enum { TAG_OPCODE = 1, TAG_SIZED_FIELDS = 2 };
+enum { TYPE_DECIMAL = 15, TYPE_DATE = 16, DECIMAL_BYTES = 16 };
+
+struct Transcoder {
+    UniversalWriter *file;
+    TranscodedHandler *handle;
+    void *context;
+    Splitter *splitter;
+    IdMap types;           /* the stream's ids to the file's */
+    IdMap stacks;          /* ids to positions in `words`, plus one */
+    GArray *words;         /* for each stack its depth and its addresses */
+    GHashTable *sequences; /* by capturing thread */
+};
+
+Transcoder *transcoder_new(UniversalWriter *file, TranscodedHandler *handle, void *context)
+{
+    Transcoder transcoder = {file,
+                             handle,
+                             context,
+                             splitter_new(),
+                             .words = g_array_new(false, false, sizeof(uint64_t)),
+                             .sequences = g_hash_table_new(NULL, NULL)};
+    return g_memdup2(&transcoder, sizeof(transcoder));
+}
+
+void transcoder_free(Transcoder *transcoder)
+{
+    if (!transcoder)
+        return;
+    splitter_free(transcoder->splitter);
+    idmap_clear(&transcoder->types);
+    idmap_clear(&transcoder->stacks);
+    g_array_unref(transcoder->words);
+    g_hash_table_unref(transcoder->sequences);
+    g_free(transcoder);
+}
+
+static void copy_fields(Cursor *in, bool sized, int depth, GByteArray *out);
+
+/* A runtime writes a date as a FILETIME and a decimal in 16 bytes; version 6 has neither. */
+static void copy_type(Cursor *in, bool sized, int depth,
+                      GByteArray *out) /* NOLINT(misc-no-recursion) */
+{
+    uint32_t code = cursor_u32(in);
+    if (depth > MAX_NESTING || code > FIELD_ARRAY)
+        cursor_fail(in, 0);
+    else if (code == TYPE_DECIMAL)
+        g_byte_array_append(out, (const uint8_t[]){FIELD_FIXED_ARRAY, FIELD_U8, DECIMAL_BYTES, 0},
+                            4);
+    else
+        append_little_endian(out, code == TYPE_DATE ? FIELD_I64 : code, 1);
+    if (code == FIELD_ARRAY && !cursor_failed(in))
+        copy_type(in, sized, depth + 1, out);
+    if (code == FIELD_OBJECT && !cursor_failed(in))
+        copy_fields(in, sized, depth + 1, out);
+}
+
+/* The newer layout has each field's size and name before its type, the older its name after it. */
+static void copy_fields(Cursor *in, bool sized, int depth,
+                        GByteArray *out) /* NOLINT(misc-no-recursion) */
+{
+    uint32_t count = cursor_u32(in);
+    append_little_endian(out, count, 2);
+    for (; count > 0 && !cursor_failed(in); count--) {
+        Cursor own = sized ? cursor_sub(in, cursor_u32(in) - (uint64_t)4) : *in;
+        Cursor *from = sized ? &own : in;
+        g_autoptr(GByteArray) type = g_byte_array_new(), field = g_byte_array_new();
+        g_autofree char *before = sized ? payload_text(from) : NULL;
+        copy_type(from, sized, depth, type);
+        g_autofree char *after = sized ? NULL : payload_text(from);
+        if (cursor_failed(from))
+            cursor_fail(in, 0);
+        append_counted(field, before ?: after);
+        g_byte_array_append(field, type->data, type->len);
+        append_little_endian(out, field->len, 2);
+        g_byte_array_append(out, field->data, field->len);
+    }
+}
+
+/* An event whose fields cannot be described is still kept. */
+static void read_fields(Cursor *in, EventShape *shape, GByteArray *fields)
+{
+    copy_fields(in, false, 0, fields);
+    bool failed = cursor_failed(in);
+    while (cursor_more(in)) {
+        uint32_t size = cursor_u32(in);
+        uint8_t kind = cursor_u8(in);
+        Cursor tag = cursor_sub(in, size);
+        if (kind == TAG_OPCODE)
+            shape->opcode = cursor_u8(&tag);
+        if (kind == TAG_SIZED_FIELDS) {
+            copy_fields(&tag, true, 0, g_byte_array_set_size(fields, 0));
+            failed = cursor_failed(&tag);
+        }
+    }
+    if (failed || fields->len > UINT16_MAX / 2)
+        append_little_endian(g_byte_array_set_size(fields, 0), 0, 2);
+}
+
+static Error *read_type(void *context, const EventHeader *unused, Cursor in)
+{
+    Transcoder *self = context;
+    uint32_t id = cursor_u32(&in);
+    g_autofree char *provider = payload_text(&in);
+    uint32_t event_id = cursor_u32(&in);
+    g_autofree char *name = payload_text(&in);
+    EventShape shape = {provider, name, event_id, .keywords = cursor_u64(&in)};
+    shape.version = cursor_u32(&in);
+    shape.level = cursor_u32(&in);
+    if (cursor_failed(&in))
+        return cursor_error(&in, "metadata record");
+
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    read_fields(&in, &shape, fields);
+    uint32_t type = self->types.used < MAX_TYPES
+                        ? universal_define(self->file, &shape, cursor_over_array(fields))
+                        : 0;
+    if (!type)
+        return error_new(ERROR_LIMIT, "the runtime described too many events, or too large a one");
+    idmap_intern(&self->types, id, type);
+    return NULL;
+}
+
+static Error *read_stacks(Transcoder *self, Cursor in)
+{
+    /* Past the limit the older stacks go, and their events have none. */
+    if (self->words->len > MAX_STACK_BYTES / sizeof(uint64_t)) {
+        idmap_clear(&self->stacks);
+        g_array_set_size(self->words, 0);
+        universal_warn(self->file, "the runtime sent so many stacks that some events lost theirs");
+    }
+    size_t pointer_size = self->splitter->header.pointer_size;
+    uint32_t id = cursor_u32(&in);
+    for (uint32_t count = cursor_u32(&in); count > 0 && !cursor_failed(&in); count--) {
+        Cursor addresses = cursor_sub(&in, cursor_u32(&in));
+        uint64_t depth = cursor_left(&addresses) / pointer_size;
+        idmap_intern(&self->stacks, id++, g_array_append_val(self->words, depth)->len);
+        while (depth-- > 0)
+            g_array_append_vals(self->words,
+                                &(uint64_t){cursor_little_endian(&addresses, pointer_size)}, 1);
+    }
+    return cursor_failed(&in) ? cursor_error(&in, "stack block") : NULL;
+}
+
+/* `written` is how many events the thread is known to have written before. */
+static void count_lost(Transcoder *self, uint64_t thread, uint32_t written, bool is_event)
+{
+    void *key = GSIZE_TO_POINTER(thread);
+    int32_t missing =
+        (int32_t)(written - GPOINTER_TO_UINT(g_hash_table_lookup(self->sequences, key)));
+    if (missing > 0)
+        universal_lose(self->file, missing);
+    if ((is_event || missing > 0) && g_hash_table_size(self->sequences) < MAX_THREADS)
+        g_hash_table_insert(self->sequences, key, GUINT_TO_POINTER(written + is_event));
+}
+
+static Error *read_sequence_point(Transcoder *self, Cursor in)
+{
+    cursor_bytes(&in, 8); /* its time */
+    for (uint32_t count = cursor_u32(&in); count > 0 && !cursor_failed(&in); count--) {
+        uint64_t thread = cursor_u64(&in);
+        count_lost(self, thread, cursor_u32(&in), false);
+    }
+    idmap_clear(&self->stacks);
+    g_array_set_size(self->words, 0);
+    return cursor_failed(&in) ? cursor_error(&in, "sequence point") : NULL;
+}
+
+static const uint8_t *unless_zero(const uint8_t *guid)
+{
+    static const uint8_t zero[GUID_BYTES];
+    return guid && memcmp(guid, zero, GUID_BYTES) != 0 ? guid : NULL;
+}
+
+static Error *read_event(void *context, const EventHeader *header, Cursor payload)
+{
+    Transcoder *self = context;
+    TranscodedEvent out = {
+        {idmap_get(&self->types, header->metadata_id), .time_ns = header->ticks,
+         .processor = header->processor, .activity = unless_zero(header->activity),
+         .related_activity = unless_zero(header->related_activity)},
+        header->thread_id,
+        header->sorted,
+        payload,
+    };
+    if (!out.event.type)
+        return error_new(ERROR_BAD_DATA, "the runtime sent an event of no known type");
+    count_lost(self, header->capture_thread_id, header->sequence - 1, true);
+    uint32_t position = idmap_get(&self->stacks, header->stack_id);
+    if (position) {
+        const uint64_t *words = &g_array_index(self->words, uint64_t, position - 1);
+        out.event.depth = words[0];
+        out.event.addresses = words + 1;
+    }
+    self->handle(self->context, &out);
+    return NULL;
+}
+
+static Error *read_block(void *context, const Block *block)
+{
+    switch (block->kind) {
+    case BLOCK_EVENTS:
+        return block_for_each_event(block, read_event, context);
+    case BLOCK_METADATA:
+        return block_for_each_event(block, read_type, context);
+    case BLOCK_STACKS:
+        return read_stacks(context, block->payload);
+    case BLOCK_SEQUENCE_POINT:
+        return read_sequence_point(context, block->payload);
+    default:
+        return error_new(ERROR_BAD_DATA, "the runtime sent an unknown kind of block");
+    }
+}
+
+Error *transcoder_feed(Transcoder *transcoder, const void *data, size_t size)
+{
+    return splitter_feed(transcoder->splitter, data, size, read_block, transcoder);
+}
+
+const TraceHeader *transcoder_header(const Transcoder *transcoder)
+{
+    return &transcoder->splitter->header;
+}
+
+bool transcoder_stream_ended(const Transcoder *transcoder)
+{
+    return transcoder->splitter->ended;
+}

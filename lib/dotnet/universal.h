@@ -1,0 +1,106 @@
+/*
+ * Writes a nettrace of version 6, whose events may come from many processes and from the kernel.
+ * Events are added in any order, held, and written in order of time. Whenever writing fails, the
+ * file can still be closed into a valid trace. Not thread-safe.
+ */
+#pragma once
+
+#include "lib/dotnet/agent_events.h"
+#include "lib/dotnet/writer.h"
+
+/* As the format numbers them, but for the last. */
+typedef enum {
+    FIELD_OBJECT = 1,
+    FIELD_BOOLEAN = 3, /* of four bytes */
+    FIELD_I8 = 5,
+    FIELD_U8,
+    FIELD_I16,
+    FIELD_U16,
+    FIELD_I32,
+    FIELD_U32,
+    FIELD_I64,
+    FIELD_U64,
+    FIELD_UTF16 = 18, /* ends with NUL */
+    FIELD_ARRAY,
+    FIELD_VARINT = 21, /* unsigned */
+    FIELD_FIXED_ARRAY,
+    FIELD_UTF8_UNIT,
+    FIELD_UTF8 = 255, /* see append_utf8 */
+} FieldCode;
+
+typedef struct {
+    FieldCode code;
+    const char *name;
+} FieldShape;
+
+typedef struct {
+    const char *provider, *name;
+    uint32_t id;
+    const FieldShape *fields; /* ends with an empty row; may be NULL */
+    uint8_t version, level, opcode;
+    uint64_t keywords;
+} EventShape;
+
+#define FIELDS(...) ((const FieldShape[]){__VA_ARGS__, {0}})
+
+/** Appends a payload's FIELD_UTF8: a length of 16 bits, and as much of `text` as fits a block. */
+void append_utf8(GByteArray *out, const char *text);
+
+/** Appends a count of fields and their descriptions, for universal_define. */
+void append_fields(GByteArray *out, const FieldShape *fields);
+
+/** Appends a string as metadata and headers hold them. */
+void append_counted(GByteArray *out, const char *text);
+
+typedef struct {
+    uint32_t type, thread; /* from universal_type and universal_thread */
+    int64_t time_ns;
+    const uint64_t *addresses; /* innermost first */
+    uint32_t depth, processor;
+    const uint8_t *activity, *related_activity; /* GUID_BYTES each, or NULL */
+} UniversalEvent;
+
+typedef struct UniversalWriter UniversalWriter;
+
+/** The header's clock counts nanoseconds. `start` is the content of the CaptureStart event. */
+UniversalWriter *universal_new(TraceSink sink, const TraceHeader *header, const json_t *start);
+void universal_free(UniversalWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(UniversalWriter, universal_free)
+
+/** Defines the type at its first use, and knows it by its address from then on. */
+uint32_t universal_type(UniversalWriter *writer, const EventShape *shape);
+
+/** Defines a type whose fields are encoded already, with their count. 0 when it is too large. */
+uint32_t universal_define(UniversalWriter *writer, const EventShape *shape, Cursor fields);
+
+/** `name` may be NULL; a new one replaces the thread's. */
+uint32_t universal_thread(UniversalWriter *writer, uint32_t pid, uint32_t tid, const char *name);
+
+/** The thread for events that are about a whole process. */
+uint32_t universal_process(UniversalWriter *writer, uint32_t pid);
+
+/** An empty buffer for the next payload. */
+GByteArray *universal_payload(UniversalWriter *writer);
+
+/** Adds an event with the latest universal_payload. Equal times keep their order. */
+void universal_add(UniversalWriter *writer, const UniversalEvent *event);
+
+/** Adds a warning that every view of the capture repeats. */
+void universal_warn(UniversalWriter *writer, const char *text);
+
+/** Readers count these as lost events. */
+void universal_lose(UniversalWriter *writer, uint64_t count);
+
+/** Promises that no event older than `floor_ns` will be added, and writes when enough is held. */
+Error *universal_flush(UniversalWriter *writer, int64_t floor_ns);
+
+uint64_t universal_bytes(const UniversalWriter *writer);
+
+/** `reason` says why the trace is incomplete, or is NULL. */
+Error *universal_close(UniversalWriter *writer, int64_t end_ns, const char *reason);
+
+/** Whether the file begins as one of these. */
+bool universal_sniff(int fd);
+
+/** Closes a file whose writer died, unless it is closed. */
+Error *universal_salvage(int fd, const char *reason);

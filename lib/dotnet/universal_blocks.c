@@ -1,0 +1,174 @@
+#include "lib/dotnet/universal_blocks.h"
+
+#include "lib/base/units.h"
+#include "lib/dotnet/agent_events.h"
+#include "lib/dotnet/trace_file.h"
+
+enum { MAJOR_VERSION = 6, MAX_TEXT_BYTES = 16 * KIB, ENDING_ID = 1 << 30 };
+enum { ROW_OPCODE = 1, ROW_KEYWORDS = 3, ROW_LEVEL = 8, ROW_VERSION = 9 };
+enum { THREAD_NAME = 1, THREAD_PID = 2, THREAD_TID = 3 };
+
+static void append_all(GByteArray *out, const GByteArray *bytes)
+{
+    g_byte_array_append(out, bytes->data, bytes->len);
+}
+
+static void append_sized(GByteArray *out, const GByteArray *bytes)
+{
+    append_little_endian(out, bytes->len, 2);
+    append_all(out, bytes);
+}
+
+void append_utf8(GByteArray *out, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, (gssize)strnlen(text, MAX_TEXT_BYTES));
+    append_little_endian(out, strlen(valid), 2);
+    g_byte_array_append(out, (const uint8_t *)valid, strlen(valid));
+}
+
+void append_counted(GByteArray *out, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    append_varint(out, strlen(valid));
+    g_byte_array_append(out, (const uint8_t *)valid, strlen(valid));
+}
+
+void append_table(GByteArray *out, BlockTable table, GByteArray *payload)
+{
+    if (payload->len == 0)
+        return;
+    append_little_endian(out, payload->len, 3);
+    append_little_endian(out, table, 1);
+    append_all(out, payload);
+    g_byte_array_set_size(payload, 0);
+}
+
+void append_event_table(GByteArray *out, EventEncoder *events)
+{
+    event_encoder_seal(events);
+    append_table(out, TABLE_EVENTS, events->bytes);
+}
+
+static void append_date(GByteArray *out, int64_t unix_us)
+{
+    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(unix_us / G_USEC_PER_SEC);
+    int parts[] = {
+        g_date_time_get_year(date),
+        g_date_time_get_month(date),
+        g_date_time_get_day_of_week(date) % 7,
+        g_date_time_get_day_of_month(date),
+        g_date_time_get_hour(date),
+        g_date_time_get_minute(date),
+        g_date_time_get_second(date),
+        (int)(unix_us / 1000 % 1000),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        append_little_endian(out, parts[i], 2);
+}
+
+static void append_property(GByteArray *out, const char *key, uint32_t value)
+{
+    g_autofree char *text = g_strdup_printf("%u", value);
+    append_counted(out, key);
+    append_counted(out, text);
+}
+
+void append_opening(GByteArray *out, const TraceHeader *header)
+{
+    g_byte_array_append(out, (const uint8_t *)NETTRACE_MAGIC, strlen(NETTRACE_MAGIC));
+    append_little_endian(out, 0, 4);
+    append_little_endian(out, MAJOR_VERSION, 4);
+    append_little_endian(out, 0, 4);
+
+    g_autoptr(GByteArray) block = g_byte_array_new();
+    append_date(block, header->sync_unix_us);
+    append_little_endian(block, header->sync_ticks, 8);
+    append_little_endian(block, NS_PER_S, 8);
+    append_little_endian(block, sizeof(uint64_t), 4);
+    append_little_endian(block, header->pid ? 3 : 2, 4);
+    append_property(block, "HardwareThreadCount", header->processors);
+    append_property(block, "ExpectedCPUSamplingRate", header->sample_interval_ns);
+    if (header->pid)
+        append_property(block, "ProcessId", header->pid);
+    append_table(out, TABLE_HEADER, block);
+}
+
+void append_fields(GByteArray *out, const FieldShape *fields)
+{
+    size_t count = 0;
+    while (fields && fields[count].name)
+        count++;
+    append_little_endian(out, count, 2);
+    for (size_t i = 0; i < count; i++) {
+        g_autoptr(GByteArray) field = g_byte_array_new();
+        append_counted(field, fields[i].name);
+        if (fields[i].code == FIELD_UTF8)
+            g_byte_array_append(field, (const uint8_t[]){FIELD_ARRAY, FIELD_UTF8_UNIT}, 2);
+        else
+            append_little_endian(field, fields[i].code, 1);
+        append_sized(out, field);
+    }
+}
+
+bool append_type_row(GByteArray *rows, uint32_t id, const EventShape *shape, Cursor fields)
+{
+    g_autoptr(GByteArray) row = g_byte_array_new(), optional = g_byte_array_new();
+    append_varint(row, id);
+    append_counted(row, shape->provider);
+    append_varint(row, shape->id);
+    append_counted(row, shape->name);
+    g_byte_array_append(row, fields.at, cursor_left(&fields));
+
+    if (shape->opcode)
+        g_byte_array_append(optional, (const uint8_t[]){ROW_OPCODE, shape->opcode}, 2);
+    g_byte_array_append(
+        optional,
+        (const uint8_t[]){ROW_LEVEL, shape->level, ROW_VERSION, shape->version, ROW_KEYWORDS}, 5);
+    append_little_endian(optional, shape->keywords, 8);
+    append_sized(row, optional);
+    if (row->len > UINT16_MAX)
+        return false;
+    if (rows->len == 0)
+        append_little_endian(rows, 0, 2); /* the size of the block's own header */
+    append_sized(rows, row);
+    return true;
+}
+
+void append_thread_row(GByteArray *rows, uint32_t index, uint32_t pid, uint32_t tid,
+                       const char *name)
+{
+    g_autoptr(GByteArray) row = g_byte_array_new();
+    append_varint(row, index);
+    append_little_endian(row, THREAD_PID, 1);
+    append_varint(row, pid);
+    append_little_endian(row, THREAD_TID, 1);
+    append_varint(row, tid);
+    if (name && *name) {
+        append_little_endian(row, THREAD_NAME, 1);
+        append_counted(row, name);
+    }
+    append_sized(rows, row);
+}
+
+void append_ending(GByteArray *out, uint32_t pid, int64_t time_ns, uint32_t lost,
+                   const char *reason)
+{
+    g_autoptr(GByteArray) rows = g_byte_array_new(), bytes = g_byte_array_new();
+    append_fields(bytes, FIELDS({FIELD_UTF16, "Json"}));
+    append_type_row(rows, ENDING_ID, &(EventShape){AGENT_PROVIDER, AGENT_EVENT_END, 4},
+                    cursor_over_array(bytes));
+    append_table(out, TABLE_METADATA, rows);
+    append_thread_row(rows, ENDING_ID, pid, AGENT_THREAD_ID, NULL);
+    append_table(out, TABLE_THREADS, rows);
+
+    g_autoptr(json_t) end = json_pack("{sb so}", "complete", !reason, "reason", json_text(reason));
+    g_autofree char *text = json_to_text(end);
+    append_utf16(g_byte_array_set_size(bytes, 0), text);
+    g_autoptr(EventEncoder) events = event_encoder_new();
+    event_encoder_add(events,
+                      &(EventHeader){ENDING_ID, .sequence = lost + 1, .thread_id = ENDING_ID,
+                                     .capture_thread_id = ENDING_ID, .ticks = time_ns},
+                      cursor_over_array(bytes));
+    append_event_table(out, events);
+    append_little_endian(out, TABLE_END, 4);
+}

@@ -1,0 +1,121 @@
+using System.Diagnostics;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using System.Text.Json;
+
+namespace TestApp;
+
+// Work that knows its own truth, and tells it as JSON when it reads the line "report".
+static class SelfTimed
+{
+    static readonly long[] Ticks = new long[3];
+    static readonly byte[] From = new byte[256 * 1024], To = new byte[256 * 1024];
+    static readonly object Gate = new();
+    static long sink;
+
+    [DllImport("libc")]
+    static extern int getppid();
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Loop(int count)
+    {
+        long value = sink;
+        for (int i = 0; i < count; i++)
+            value = value * 31 + (value >> 7) + i;
+        sink = value;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Move(int bytes)
+    {
+        Buffer.BlockCopy(From, 0, To, 0, Math.Min(bytes, From.Length));
+        sink++; // or the call would be a jump, and leave no frame
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void CallKernel(int count)
+    {
+        for (int i = 0; i < count; i++)
+            sink += getppid();
+    }
+
+    // Rounds of 30 microseconds: 60% a loop without calls, 30% memmove, 10% system calls.
+    public static void Thirds()
+    {
+        Action<int>[] phases = { Loop, Move, CallKernel };
+        double[] wanted = { 18e-6, 9e-6, 3e-6 }, amounts = { 10000, 50000, 10 };
+        for (int i = 0; i < 100; i++)
+            Program.Start(1, () => Thread.Sleep(Timeout.Infinite));
+        Program.Report = () => JsonSerializer.Serialize(Ticks);
+        for (long before = Stopwatch.GetTimestamp(); ;)
+        {
+            for (int i = 0; i < phases.Length; i++)
+            {
+                phases[i]((int)amounts[i] + 1);
+                long now = Stopwatch.GetTimestamp();
+                double seconds = (double)(now - before) / Stopwatch.Frequency;
+                if (seconds < 500e-6) // longer means that another process had the CPU
+                    Ticks[i] += now - before;
+                amounts[i] = Math.Min(amounts[i] * (seconds > wanted[i] ? 0.999 : 1.001), 1e6);
+                before = now;
+            }
+        }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static double HotLeaf(double x) =>
+        Math.Sqrt(Math.Sqrt(Math.Sqrt(Math.Sqrt(x + 1) / x + 2) / x + 3) / x + 4) / x + 5;
+
+    public static void CallLeaf()
+    {
+        for (double x = 1; ;)
+            x = HotLeaf(x);
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static double Nap(int milliseconds)
+    {
+        var watch = Stopwatch.StartNew();
+        Thread.Sleep(milliseconds);
+        return watch.Elapsed.TotalMilliseconds;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static double Queue()
+    {
+        var watch = Stopwatch.StartNew();
+        lock (Gate)
+            return watch.Elapsed.TotalMilliseconds;
+    }
+
+    static double QueueBehind(int milliseconds)
+    {
+        double waited = 0;
+        var waiter = new Thread(() => waited = Queue());
+        lock (Gate)
+        {
+            waiter.Start();
+            Thread.Sleep(milliseconds);
+        }
+        waiter.Join();
+        return waited;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Hibernate()
+    {
+        Thread.Sleep(Timeout.Infinite);
+        sink++;
+    }
+
+    // Each report first sleeps and waits for a lock, for about a second each.
+    public static void Waits()
+    {
+        Program.Start(1, Hibernate);
+        Program.Report = () => JsonSerializer.Serialize(new
+        {
+            Nap = Enumerable.Range(0, 200).Sum(i => Nap(i % 20 == 0 ? 80 : 1)),
+            Queue = Enumerable.Range(0, 4).Sum(_ => QueueBehind(250)),
+        });
+    }
+}
