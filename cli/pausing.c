@@ -62,8 +62,8 @@ void pausing_explain_dumps(const json_t *job)
     json_t *target;
     json_array_foreach (json_object_get(job, "captures"), index, target)
         id = id ?: json_get_text(target, "id");
-    if (id)
-        print_note("A dump holds the process's secrets, and is soon erased. To open one:\n"
-                   "  fleetprof get %s --unpack -o app.dmp && dotnet-dump analyze app.dmp",
-                   id);
+    if (!id)
+        return;
+    print_note("A dump holds the process's secrets, and is soon erased. To open one:");
+    print_note("  fleetprof get %s --unpack -o app.dmp && dotnet-dump analyze app.dmp", id);
 }

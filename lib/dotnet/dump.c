@@ -51,17 +51,22 @@ static Error *check_segments(const Input *core)
     return NULL;
 }
 
+bool dump_is_core(const Input *input)
+{
+    uint8_t magic[SELFMAG];
+    uint64_t type = 0;
+    g_autoptr(Error) too_short = input_read(input, 0, magic, sizeof(magic))
+                                     ?: READ_FIELD(input, 0, Elf64_Ehdr, e_type, &type);
+    return !too_short && memcmp(magic, ELFMAG, SELFMAG) == 0 && type == ET_CORE;
+}
+
 Error *dump_check_core(const Input *core)
 {
-    if (core->size == 0)
-        return error_new(ERROR_BAD_DATA, "it is empty");
-    uint8_t identity[EI_NIDENT];
-    uint64_t type = 0;
-    TRY(input_read(core, 0, identity, sizeof(identity)));
-    TRY(READ_FIELD(core, 0, Elf64_Ehdr, e_type, &type));
-    if (memcmp(identity, ELFMAG, SELFMAG) != 0 || type != ET_CORE)
-        return error_new(ERROR_BAD_DATA, "it is no ELF core file");
-    return identity[EI_CLASS] == ELFCLASS64 ? check_segments(core) : NULL;
+    if (!dump_is_core(core))
+        return error_new(ERROR_BAD_DATA, core->size ? "it is no ELF core file" : "it is empty");
+    uint64_t class = 0;
+    TRY(read_number(core, EI_CLASS, 1, &class));
+    return class == ELFCLASS64 ? check_segments(core) : NULL;
 }
 
 GByteArray *dump_describe(const json_t *about, uint64_t packed_bytes)

@@ -8,6 +8,9 @@
 #include "lib/base/input.h"
 #include "lib/profile/profile.h"
 
+/** Whether it starts like a plain core. */
+bool dump_is_core(const Input *input);
+
 /** ERROR_BAD_DATA unless it is an ELF core that holds all the memory which it lists. */
 Error *dump_check_core(const Input *core);
 
