@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/capture/manual.h"
 #include "agent/launch/launch.h"
 #include "agent/record_files.h"
 #include "agent/record_pause.h"
@@ -39,15 +40,6 @@ static void on_signal(int number)
     capture_control_stop(control);
 }
 
-static void on_command(int number)
-{
-    static ManualCommands given;
-    given.start_was_last = number == SIGUSR1;
-    given.starts += number == SIGUSR1;
-    given.snapshots += number == SIGUSR2;
-    capture_control_command(control, given);
-}
-
 static void handle_signals(void)
 {
     control = capture_control_new();
@@ -57,9 +49,6 @@ static void handle_signals(void)
     sigaction(SIGTERM, &action, NULL);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
         sigaction(SIGHUP, &action, NULL);
-    action.sa_handler = on_command;
-    sigaction(SIGUSR1, &action, NULL);
-    sigaction(SIGUSR2, &action, NULL);
     signals_ignore_suspension();
     signal(SIGPIPE, SIG_IGN);
 }
@@ -125,6 +114,8 @@ static Error *check_usage(const Options *options, bool launches)
     const char *path = options_text(options, "output");
     if (!path || !*path)
         return error_new(ERROR_MISUSE, "give a file to write with -o FILE");
+    if (options_has(options, "manual") && options_has(options, "children"))
+        return error_new(ERROR_MISUSE, "--manual drives one process, and takes no --children");
     if (strcmp(path, "-") == 0 && options_has(options, "manual"))
         return error_new(ERROR_MISUSE, "--manual writes a file for each snapshot, and not stdout");
     if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
@@ -152,21 +143,20 @@ typedef struct {
     CapturePhase phase; /* the one last shown */
 } Display;
 
-static void announce_manual(Display *display, CapturePhase phase)
+static void explain_manual(const CaptureSpec *spec)
 {
-    if (phase == display->phase || (phase != CAPTURE_RECORDING && display->announced))
-        return;
-    g_autofree char *duration = duration_format(display->spec->duration_ms * NS_PER_MS);
-    fputs(display->live ? "\r\033[K" : "", stderr);
-    if (!display->announced)
-        text_print_line(stderr,
-                        "attached to pid %d%s%s; 'kill -USR1 %d' starts recording, -USR2 takes a "
-                        "snapshot, and Ctrl-C stops",
-                        display->process->pid, display->spec->until_exit ? "" : " for ",
-                        display->spec->until_exit ? "" : duration, getpid());
-    if (phase == CAPTURE_RECORDING)
-        text_print_line(stderr, "recording %s", display->spec->kind->name);
-    display->announced = true;
+    g_autofree char *duration = spec->until_exit ? g_strdup("the whole run")
+                                                 : duration_format(spec->duration_ms * NS_PER_MS);
+    text_print_line(stderr,
+                    "attaching for %s; 'kill -USR1 %d' starts recording, -USR2 takes a snapshot, "
+                    "and Ctrl-C stops",
+                    duration, getpid());
+}
+
+static Error *check_any_file(const RecordFiles *files)
+{
+    return files->count ? NULL
+                        : error_new(ERROR_FAILED, "nothing was recorded, since no start came");
 }
 
 static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms, uint64_t bytes)
@@ -174,8 +164,11 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
     Display *display = context;
     if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) != 1)
         return; /* a paused terminal or a full pipe must not hold up the capture */
-    if (display->spec->manual)
-        announce_manual(display, phase);
+    if (display->spec->manual && phase == CAPTURE_RECORDING && display->phase != phase) {
+        fputs(display->live ? "\r\033[K" : "", stderr);
+        text_print_line(stderr, "recording %s until the next snapshot", display->spec->kind->name);
+        display->announced = true;
+    }
     display->phase = phase;
     if (phase == CAPTURE_RECORDING && !display->announced && display->spec->kind->pauses) {
         fputs(display->live ? "\r\033[K" : "", stderr);
@@ -223,9 +216,7 @@ static Error *capture_to(const char *path, const CaptureSpec *spec, const Proces
     };
     Error *error = capture_run(&request);
     fputs(display.live ? "\r\033[K" : "", stderr);
-    if (!error && files.count == 0)
-        return error_new(ERROR_FAILED, "nothing was recorded, since no start came");
-    return error;
+    return error ?: check_any_file(&files);
 }
 
 static Error *launch_to(const Options *options, LaunchRequest request, int *ret_status)
@@ -235,7 +226,7 @@ static Error *launch_to(const Options *options, LaunchRequest request, int *ret_
     request.sink = record_files_sink(&files);
     request.children = options_has(options, "children");
     request.frees_stdout = options_has(options, "free-stdout") || strcmp(files.path, "-") == 0;
-    return launch_run(&request, ret_status);
+    return launch_run(&request, ret_status) ?: check_any_file(&files);
 }
 
 static Error *record(char **words, int *ret_status)
@@ -258,6 +249,10 @@ static Error *record(char **words, int *ret_status)
     TRY(record_pause_configure(options, spec));
     if (!json_object_get(given, "host"))
         labels_set(given, "host", g_get_host_name());
+    if (spec->manual) {
+        manual_obey_signals();
+        explain_manual(spec);
+    }
     if (command)
         return labels_check(given)
                    ?: launch_to(options, (LaunchRequest){spec, command, given}, ret_status);

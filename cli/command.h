@@ -17,7 +17,7 @@ enum { ANY_NUMBER = INT32_MAX };
 
 struct Command {
     const char *name;      /* one word, or two as in "job list" */
-    const char *arguments; /* for the usage line */
+    const char *arguments; /* for the usage line; where it has KIND, a preset may stand */
     unsigned min_arguments, max_arguments;
     const char *summary;
     const char *details;  /* ends in a newline; or NULL */

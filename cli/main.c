@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/manual.h"
+#include "cli/preset.h"
 #include "lib/base/text.h"
 #include "lib/spec/spec.h"
 #include "lib/views/stored.h"
@@ -10,14 +11,23 @@ static const struct {
     const char *title; /* NULL continues the section before */
     const Command *commands;
 } sections[] = {
-    {"Capturing", capture_commands}, {NULL, record_commands},
-    {NULL, fleet_commands},          {NULL, job_commands},
-    {NULL, manual_commands},         {NULL, schedule_commands},
-    {NULL, provider_commands},       {"Views, of a file or of stored captures", NULL},
-    {"History", history_commands},   {NULL, label_commands},
-    {NULL, baseline_commands},       {NULL, finding_commands},
-    {NULL, retention_commands},      {"Running", up_commands},
-    {NULL, doctor_commands},         {NULL, access_commands},
+    {"Capturing", capture_commands},
+    {NULL, record_commands},
+    {NULL, fleet_commands},
+    {NULL, job_commands},
+    {NULL, manual_commands},
+    {NULL, preset_commands},
+    {NULL, schedule_commands},
+    {NULL, provider_commands},
+    {"Views, of a file or of stored captures", NULL},
+    {"History", history_commands},
+    {NULL, label_commands},
+    {NULL, baseline_commands},
+    {NULL, finding_commands},
+    {NULL, retention_commands},
+    {"Running", up_commands},
+    {NULL, doctor_commands},
+    {NULL, access_commands},
 };
 
 static const OptionSpec common_options[] = {
@@ -99,6 +109,7 @@ static void print_help(const Command *command, OptionGroups groups)
            command->summary + 1);
     if (command->details)
         printf("\n%s", command->details);
+    preset_print_help(command);
     if (command->view)
         puts("\nA source is a file, a directory of files, - for stdin, capture:ID, job:ID,\n"
              "baseline:NAME, or a selector, which may carry a range: service=orders@7d..6d.");
@@ -145,7 +156,7 @@ static int run(const Command *command, char **words, bool help)
     if (!error && (help || options_has(options, "help")))
         print_help(command, groups);
     else
-        error = error ?: check_arguments(&invocation) ?: command->run(&invocation);
+        error = error ?: check_arguments(&invocation) ?: preset_expand(&invocation) ?: command->run(&invocation);
 
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         error = error_errno("writing the output");

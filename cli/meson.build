@@ -17,6 +17,7 @@ executable(
   'main.c',
   'manual.c',
   'pausing.c',
+  'preset.c',
   'progress.c',
   'providers.c',
   'record.c',

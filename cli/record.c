@@ -1,4 +1,5 @@
 /* record: has fleetprof-agent capture a process of this host, then prints the file's report. */
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +16,13 @@ static ino_t regular_file_id(const char *path)
                                                                                      : 0;
 }
 
+static volatile pid_t agent_pid;
+
+static void pass_on(int number)
+{
+    kill(agent_pid, number);
+}
+
 static Error *run_agent(Invocation *invocation, char **command, int stdout_fd)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
@@ -27,8 +35,15 @@ static Error *run_agent(Invocation *invocation, char **command, int stdout_fd)
 
     LocalAgent agent;
     TRY(local_agent_start(words, command != NULL, stdout_fd, &agent));
+    if (options_has(invocation->options, "manual")) {
+        agent_pid = agent.pid;
+        signal(SIGUSR1, pass_on);
+        signal(SIGUSR2, pass_on);
+    }
     while (local_agent_runs(&agent))
         continue;
+    signal(SIGUSR1, SIG_IGN); /* its pid may be another's from now on */
+    signal(SIGUSR2, SIG_IGN);
     return local_agent_status(&agent, &invocation->status);
 }
 

@@ -3,6 +3,7 @@
 #include "cli/pausing.h"
 #include "lib/base/text.h"
 #include "lib/spec/cadence.h"
+#include "lib/spec/continuous.h"
 #include "lib/spec/spec.h"
 #include "lib/views/criteria.h"
 #include "lib/views/stored.h"
@@ -14,6 +15,9 @@ static const OptionSpec timing_options[] = {
     {"cron", "SPEC", "run at these times: minute hour day month weekday, or @daily"},
     {"timezone", "ZONE", "where the cron times hold, like Europe/Berlin (default UTC)"},
     {"jitter", "D", "spread starts over this long (default: a tenth of the interval, up to 30s)"},
+    {"continuous", NULL, "sample all the time at a low rate, into a profile for each minute"},
+    {"budget", "PERCENT",
+     "most that --continuous may cost each process (default " DEFAULT_BUDGET ")"},
     {0},
 };
 
@@ -45,6 +49,8 @@ static char *describe_state(const json_t *schedule)
 {
     if (json_get_text(schedule, "paused_reason"))
         return g_strconcat("is paused: ", json_get_text(schedule, "paused_reason"), NULL);
+    if (json_get_flag(schedule, "continuous"))
+        return g_strdup("runs continuously");
     g_autofree char *next =
         table_format_cell(CELL_TIME, json_object_get(schedule, "next_run_at"), NULL);
     return g_strconcat("runs next at ", next, NULL);
@@ -64,6 +70,10 @@ static Error *change_schedule(const Invocation *invocation, const char *method, 
 /* So that misuse shows without a collector. Which time zones exist is for that to say. */
 static Error *check_timing(json_t *body)
 {
+    bool continuous = false;
+    TRY(continuous_check_schedule(body, &continuous));
+    if (continuous)
+        return NULL;
     g_autoptr(json_t) timing = json_copy(body);
     g_autoptr(Cadence) cadence = NULL;
     json_object_del(timing, "timezone");
@@ -78,7 +88,9 @@ static Error *set_schedule(Invocation *invocation)
     g_autoptr(json_t) job = json_copy(body);
     FOR_EACH_SPEC (spec, OPTION_GROUPS(timing_options, watch_options))
         if (options_has(options, spec->name))
-            json_object_set_new(body, spec->name, json_text(options_text(options, spec->name)));
+            json_object_set_new(body, spec->name,
+                                spec->value_name ? json_text(options_text(options, spec->name))
+                                                 : json_true());
     json_object_set_new(body, "criteria",
                         options_to_json(options, OPTION_GROUPS(criteria_options)));
     TRY(check_timing(body));
@@ -143,17 +155,32 @@ static void print_verdict(const json_t *verdict)
     putchar('\n');
 }
 
-static void print_heading(const json_t *schedule)
+static void print_heading(json_t *schedule)
 {
     static const Column facts[] = {
-        {"Kind", "kind"},          {"Selector", "selector"}, {"Settings", "settings"},
-        {"Labels", "labels"},      {"Every", "every"},       {"Cron", "cron"},
-        {"Time zone", "timezone"}, {"Jitter", "jitter"},     {"Max targets", "max_targets"},
-        {"Parallel", "parallel"},  {"Watch", "watch"},       {"Criteria", "criteria"},
-        {"Webhook", "webhook"},    {"Set by", "set_by"},     {"Set at", "set_at", CELL_TIME},
+        {"Kind", "kind"},
+        {"Selector", "selector"},
+        {"Settings", "settings"},
+        {"Labels", "labels"},
+        {"Every", "every"},
+        {"Cron", "cron"},
+        {"Time zone", "timezone"},
+        {"Jitter", "jitter"},
+        {"Max targets", "max_targets"},
+        {"Parallel", "parallel"},
+        {"Budget", "budget"},
+        {"Watch", "watch"},
+        {"Criteria", "criteria"},
+        {"Webhook", "webhook"},
+        {"Set by", "set_by"},
+        {"Set at", "set_at", CELL_TIME},
     };
     g_autofree char *state = describe_state(schedule);
     text_print_line(stdout, "Schedule %s %s", json_get_text_or(schedule, "name", ""), state);
+    if (json_get_flag(schedule, "continuous")) {
+        json_object_del(schedule, "timezone");
+        json_object_del(schedule, "jitter");
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
         print_fact(facts[i].heading, facts[i].type, schedule, facts[i].key);
     putchar('\n');
@@ -177,6 +204,20 @@ static void join_offline_hosts(json_t *run, size_t most)
     json_object_set_new(run, "offline", json_text(text->str));
 }
 
+static const Column follower_columns[] = {
+    {"HOST", "host"},
+    {"PID", "pid"},
+    {"SERVICE", "service"},
+    {"STATE", "state"},
+    {"ENGINE", "engine"},
+    {"HZ", "rate_hz", CELL_NUMBER, .optional = true},
+    {"BURST", "burst_ms", CELL_MILLISECONDS, .optional = true},
+    {"COST %", "cost_percent"},
+    {"PROFILES", "profiles", CELL_NUMBER},
+    {"WHY", "reason", .optional = true},
+    {0},
+};
+
 static Error *show_schedule(Invocation *invocation)
 {
     int64_t limit = DEFAULT_RUNS_SHOWN;
@@ -192,7 +233,11 @@ static Error *show_schedule(Invocation *invocation)
                            wants_csv(invocation) ? SIZE_MAX : MAX_HOSTS_SHOWN);
     if (!wants_json(invocation) && !wants_csv(invocation))
         print_heading(schedule);
-    command_print(invocation, schedule);
+    Command command = *invocation->command;
+    static const Table followers = {"targets", follower_columns, "No process is being profiled."};
+    if (json_get_flag(schedule, "continuous"))
+        command.table = &followers;
+    command_print(&(Invocation){&command, invocation->options}, schedule);
     return NULL;
 }
 
@@ -203,6 +248,7 @@ static const Column schedule_columns[] = {
     {"SELECTOR", "selector"},
     {"EVERY", "every", .optional = true},
     {"CRON", "cron", .optional = true},
+    {"BUDGET", "budget", .optional = true},
     {"ZONE", "timezone"},
     {"NEXT RUN", "next_run_at", CELL_TIME},
     {"LAST RUN", "last_run_state"},
@@ -228,11 +274,17 @@ static const Column run_columns[] = {
 };
 
 const Command schedule_commands[] = {
-    {"schedule set", "NAME KIND SELECTOR (--every D | --cron SPEC)", 3, 3,
+    {"schedule set", "NAME KIND SELECTOR (--every D | --cron SPEC | --continuous)", 3, 3,
      "Capture again and again, and watch for regressions",
-     .details = "The selector is resolved at each run, and captures get the label schedule=NAME.\n"
-                "Setting a name again replaces that schedule. The thresholds are for --watch.\n",
-     .examples = "fleetprof schedule set orders cpu service=orders --every 10m --max-targets 5\n"
+     .details =
+         "The selector is resolved at each run, and captures get the label schedule=NAME.\n"
+         "Setting a name again replaces that schedule. The thresholds are for --watch.\n"
+         "With --continuous, KIND is cpu or wall, --rate is 19 by default, and --duration is the\n"
+         "length of each profile. The agent lowers the rate to stay within --budget, a share of "
+         "the\n"
+         "process's CPU time, or of one core where it uses less.\n",
+     .examples = "fleetprof schedule set always cpu '{}' --continuous\n"
+                 "fleetprof schedule set orders cpu service=orders --every 10m --max-targets 5\n"
                  "fleetprof schedule set noon cpu '{}' --cron '0 12 * * mon-fri' --timezone "
                  "Europe/Berlin\n"
                  "fleetprof schedule set releases cpu service=orders --every 15m --watch "
@@ -243,7 +295,9 @@ const Command schedule_commands[] = {
     {"schedule list", "", 0, 0, "List schedules",
      .table = &(Table){"schedules", schedule_columns, "No schedules."}, .run = list_schedules},
     {"schedule show", "NAME", 1, 1, "Show a schedule, its latest runs and what its watch says",
-     .details = "SKIPPED counts the times that came due while that run was still going.\n",
+     .details =
+         "SKIPPED counts the times that came due while that run was still going.\n"
+         "For a continuous schedule it lists the processes, and what profiling costs each.\n",
      .options = OPTION_GROUPS(show_options), .table = &(Table){"runs", run_columns, "No runs yet."},
      .run = show_schedule},
     {"schedule pause", "NAME", 1, 1, "Pause a schedule, and stop its running job",

@@ -1,6 +1,7 @@
 #include "agent/capture/manual.h"
 
 #include <poll.h>
+#include <signal.h>
 
 #include "agent/capture/cues.h"
 #include "agent/capture/session.h"
@@ -27,7 +28,7 @@ typedef struct {
 typedef struct {
     Flight *flight;
     Line cues, recording_sign;
-    ManualCommands taken;
+    ManualCommands taken, signals_taken;
     bool recording, must_end, must_begin;
     bool must_begin_and_end; /* a snapshot came before its start could be obeyed */
     bool must_stop;          /* once all earlier commands have been obeyed */
@@ -99,17 +100,41 @@ static void line_close(Line *line)
     g_clear_pointer(&line->reader, cue_reader_free);
 }
 
-static Error *take_commands(Manual *manual)
+static _Atomic ManualCommands signalled;
+
+static void on_signal(int number)
 {
-    ManualCommands given = manual->flight->request->control->commands;
-    bool start = given.starts != manual->taken.starts;
+    ManualCommands given = signalled;
+    given.start_was_last = number == SIGUSR1;
+    given.starts += number == SIGUSR1;
+    given.snapshots += number == SIGUSR2;
+    signalled = given;
+}
+
+void manual_obey_signals(void)
+{
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGUSR2, &action, NULL);
+}
+
+static void take_new(Manual *manual, ManualCommands given, ManualCommands *taken)
+{
+    bool start = given.starts != taken->starts;
     if (start && !given.start_was_last)
         take_cue(manual, CUE_START);
-    if (given.snapshots != manual->taken.snapshots)
+    if (given.snapshots != taken->snapshots)
         take_cue(manual, CUE_SNAPSHOT);
     if (start && given.start_was_last)
         take_cue(manual, CUE_START);
-    manual->taken = given;
+    *taken = given;
+}
+
+static Error *take_commands(Manual *manual)
+{
+    take_new(manual, manual->flight->request->control->commands, &manual->taken);
+    take_new(manual, signalled, &manual->signals_taken);
     return line_drain(&manual->cues) ?: line_drain(&manual->recording_sign);
 }
 

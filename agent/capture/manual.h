@@ -7,3 +7,6 @@
 #include "agent/capture/pilot.h"
 
 extern const Pilot manual_pilot;
+
+/** Makes SIGUSR1 a start and SIGUSR2 a snapshot, for every manual run of this process. */
+void manual_obey_signals(void);

@@ -4,7 +4,11 @@
 #include "agent/capture/session.h"
 #include "agent/target/cpu_times.h"
 #include "agent/target/proc_counters.h"
+#include "agent/target/tracing_cost.h"
 #include "lib/base/units.h"
+
+/* Time lost to the sampler's stops is no thread's CPU time. This is the worst that was measured. */
+#define SAMPLER_SLOWDOWN 0.26
 
 enum {
     /* The runtime sends what it has every 100 ms, so a stream that is silent for this long lacks
@@ -28,6 +32,8 @@ typedef struct {
     int64_t answered_ns; /* when the session was known to run */
     int64_t sync_ns;     /* the trace's sync time on our monotonic clock */
     int64_t poll_ticks;  /* of the poll under way */
+    TracingCost *cost;   /* of the open file, if it samples */
+    int64_t cost_ns;     /* of the closed ones */
 } Trace;
 
 static const Provider sampler_providers[] = {{PROVIDER_SAMPLER, 0, LEVEL_INFORMATIONAL}, {0}};
@@ -241,10 +247,12 @@ static Error *begin(void *self, TraceSink sink)
     trace_writer_free(trace->writer);
     g_autoptr(json_t) start =
         capture_describe(trace->capture, spec->samples_stacks ? "runtime" : NULL);
-    *trace =
-        (Trace){trace->capture, trace_writer_new(sink, start, NULL), .spare_due_ms = INT64_MAX};
-    if (spec->samples_stacks)
+    *trace = (Trace){trace->capture, trace_writer_new(sink, start, NULL), .spare_due_ms = INT64_MAX,
+                     .cost_ns = trace->cost_ns};
+    if (spec->samples_stacks) {
         trace->cpu_times = cpu_times_new(trace->capture->target->proc);
+        trace->cost = tracing_cost_new(trace->capture->target->proc);
+    }
     TRY(start_session(trace));
     if (spec->needs_rundown)
         trace->spare_due_ms = monotonic_ms() + (spec->launched ? LAUNCH_SPARE_DELAY_MS : 0);
@@ -256,7 +264,7 @@ static Error *pump(void *self)
 {
     Trace *trace = self;
     if (!trace->session) {
-        g_usleep(SESSION_TICK_MS * 1000);
+        g_usleep(trace->capture->patience_ms * 1000UL);
         return tick(trace);
     }
     bool spare_due = trace->aligned && monotonic_ms() >= trace->spare_due_ms;
@@ -270,6 +278,8 @@ static Error *stop_session(Trace *trace)
     TRY(session_await_turn(trace->session, &turn));
     TRY(check_open(trace));
     poll_proc(trace, true);
+    if (trace->cost)
+        tracing_cost_update(trace->cost);
     capture_finishing(trace->capture);
     TRY(error_wrap(session_stop(trace->session, turn), "stopping the trace"));
     return trace_writer_stream_ended(trace->writer) ? NULL : broken_stream();
@@ -283,6 +293,12 @@ static Error *stop(void *self)
 
 static void end_session(Trace *trace)
 {
+    if (trace->cost) {
+        tracing_cost_update(trace->cost);
+        trace->cost_ns += tracing_cost_ns(trace->cost) +
+                          (int64_t)(SAMPLER_SLOWDOWN * tracing_cost_other_ns(trace->cost));
+    }
+    g_clear_pointer(&trace->cost, tracing_cost_free);
     trace->polling = false;
     g_clear_pointer(&trace->session, session_free);
     g_clear_pointer(&trace->claim, claim_free);
@@ -316,6 +332,11 @@ static void free_trace(void *self)
     g_free(trace);
 }
 
+static int64_t count_cost_ns(const void *self)
+{
+    return ((const Trace *)self)->cost_ns;
+}
+
 static const char *needs_bursts(const void *self)
 {
     const Trace *trace = self;
@@ -325,5 +346,13 @@ static const char *needs_bursts(const void *self)
 }
 
 const RecorderType trace_recorder = {
-    attach, begin, pump, stop, close_file, count_bytes, free_trace, .needs_bursts = needs_bursts,
+    attach,
+    begin,
+    pump,
+    stop,
+    close_file,
+    count_bytes,
+    free_trace,
+    .cost_ns = count_cost_ns,
+    .needs_bursts = needs_bursts,
 };

@@ -6,6 +6,7 @@
 #include "agent/daemon/enrolment.h"
 #include "agent/daemon/inventory.h"
 #include "agent/daemon/link.h"
+#include "agent/daemon/rules.h"
 #include "agent/daemon/runs.h"
 #include "agent/daemon/uploader.h"
 #include "lib/base/files.h"
@@ -27,6 +28,8 @@ typedef struct {
     const Settings *settings;
     Outbox *outbox;
     Runs *runs;
+    Rules *rules;
+    Inventory *inventory;
     atomic_bool stopping, connected;
     Error *_Atomic refusal; /* ends the daemon */
 
@@ -37,7 +40,6 @@ typedef struct {
     /* The loop's own. */
     char *credential;
     Link *link;
-    Inventory *inventory;
     uint64_t orders_version;
     unsigned failures;
     int64_t paused_until_ms;
@@ -103,6 +105,7 @@ static Pb__Poll build_poll(Daemon *daemon, GPtrArray *owned)
     poll.orders_version = daemon->orders_version;
     inventory_report(daemon->inventory, &poll, owned);
     runs_report(daemon->runs, &poll, owned);
+    rules_report(daemon->rules, &poll, owned);
     return poll;
 }
 
@@ -129,12 +132,14 @@ static Error *exchange(Daemon *daemon, bool *ret_has_runs)
     g_autoptr(Pb__Orders) orders = NULL;
     while (!orders) {
         if (atomic_load(&daemon->stopping) ||
-            (!poll_has_news(&poll) && inventory_has_news(daemon->inventory)))
+            (!poll_has_news(&poll) &&
+             (inventory_has_news(daemon->inventory) || rules_have_news(daemon->rules))))
             return NULL;
         TRY(link_receive(daemon->link, &orders));
     }
     note_connected(daemon);
     runs_obey(daemon->runs, orders);
+    rules_obey(daemon->rules, orders->rule_set);
     runs_acknowledge(daemon->runs, &poll);
     daemon->orders_version = orders->version;
     *ret_has_runs = poll.n_runs > 0 && runs_unfinished(daemon->runs) > 0;
@@ -191,6 +196,7 @@ static void say_farewell(Daemon *daemon)
 
 static void wind_down(Daemon *daemon)
 {
+    rules_wind_down(daemon->rules);
     runs_wind_down(daemon->runs);
     int64_t until_ms = monotonic_ms() + LAST_UPLOADS_MS;
     while (atomic_load(&daemon->connected) && !outbox_is_empty(daemon->outbox) &&
@@ -226,7 +232,10 @@ static Error *serve(Daemon *daemon, Spool *spool)
 {
     g_autoptr(Outbox) outbox = outbox_new(spool, (OutboxListener){on_filled, on_tried, daemon});
     g_autoptr(Runs) runs = runs_new(outbox, (int)daemon->settings->max_captures, on_change, daemon);
+    g_autoptr(Rules) rules =
+        rules_open(daemon->settings->data, outbox, daemon->settings->max_continuous);
     daemon->outbox = outbox;
+    daemon->rules = rules;
     daemon->runs = runs;
     take_up_spool(daemon, spool);
     daemon->inventory = inventory_new();
@@ -236,8 +245,10 @@ static Error *serve(Daemon *daemon, Spool *spool)
     daemon->loop = loop_start("link", step, daemon);
     g_mutex_unlock(&daemon->lock);
 
-    while (!signals_wait_for_stop(MAIN_TICK_MS) && !atomic_load(&daemon->refusal))
+    while (!signals_wait_for_stop(MAIN_TICK_MS) && !atomic_load(&daemon->refusal)) {
         outbox_expire(outbox);
+        rules_apply(rules, daemon->inventory);
+    }
     wind_down(daemon);
     link_free(daemon->link);
     inventory_free(daemon->inventory);

@@ -15,11 +15,13 @@ enum { MIN_INTERVAL_MS = 1000, MAX_INTERVAL_MS = 10000, COST_FACTOR = 200 };
 enum { BYTES_PER_PROCESS = 128 }; /* in a poll, beside its text */
 
 struct Inventory {
+    GMutex lock;
     Scanner *scanner;
     const GPtrArray *processes;
     int64_t next_scan_ms;
     bool fresh_start, dirty;
     GHashTable *delivered; /* pid to its description */
+    json_t *reported;      /* keeps the labels of the last report alive through later scans */
     char *conditions;      /* under which `checks` were made */
     json_t *checks;
     bool has_new_checks;
@@ -28,6 +30,8 @@ struct Inventory {
 Inventory *inventory_new(void)
 {
     Inventory *inventory = g_new0(Inventory, 1);
+    g_mutex_init(&inventory->lock);
+    inventory->reported = json_array();
     inventory->scanner = scanner_new();
     inventory->delivered = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     inventory_reset(inventory);
@@ -42,11 +46,14 @@ void inventory_free(Inventory *inventory)
     g_hash_table_unref(inventory->delivered);
     g_free(inventory->conditions);
     json_decref(inventory->checks);
+    json_decref(inventory->reported);
+    g_mutex_clear(&inventory->lock);
     g_free(inventory);
 }
 
 void inventory_reset(Inventory *inventory)
 {
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&inventory->lock);
     g_hash_table_remove_all(inventory->delivered);
     inventory->fresh_start = inventory->dirty = inventory->has_new_checks = true;
     inventory->next_scan_ms = 0;
@@ -78,7 +85,8 @@ static void check_host(Inventory *inventory)
     inventory->dirty = inventory->has_new_checks = true;
 }
 
-bool inventory_has_news(Inventory *inventory)
+/* Gives whether there is anything to report. */
+static bool scan_if_due(Inventory *inventory)
 {
     if (monotonic_ms() < inventory->next_scan_ms)
         return inventory->dirty;
@@ -96,6 +104,19 @@ bool inventory_has_news(Inventory *inventory)
                           : (thread_cpu_ns() - before_ns) * COST_FACTOR / NS_PER_MS;
     inventory->next_scan_ms = monotonic_ms() + CLAMP(fair_ms, MIN_INTERVAL_MS, MAX_INTERVAL_MS);
     return inventory->dirty;
+}
+
+bool inventory_has_news(Inventory *inventory)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&inventory->lock);
+    return scan_if_due(inventory);
+}
+
+void inventory_visit(Inventory *inventory, ProcessesVisitor *visit, void *context)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&inventory->lock);
+    scan_if_due(inventory);
+    visit(context, inventory->processes);
 }
 
 static Pb__Process *message_of(const Process *process, GPtrArray *owned)
@@ -148,7 +169,9 @@ static void report_checks(Inventory *inventory, Pb__Poll *poll, GPtrArray *owned
 
 void inventory_report(Inventory *inventory, Pb__Poll *poll, GPtrArray *owned)
 {
-    if (!inventory_has_news(inventory))
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&inventory->lock);
+    json_array_clear(inventory->reported);
+    if (!scan_if_due(inventory))
         return;
     poll->all_processes = inventory->fresh_start;
     inventory->fresh_start = inventory->dirty = false;
@@ -164,6 +187,7 @@ void inventory_report(Inventory *inventory, Pb__Poll *poll, GPtrArray *owned)
             continue;
         bytes += strlen(description) + BYTES_PER_PROCESS;
         inventory->dirty = bytes > MAX_FRAME_BYTES / 4; /* the rest goes with the next poll */
+        json_array_append(inventory->reported, process->labels);
         g_ptr_array_add(changed, message_of(process, owned));
         g_hash_table_replace(inventory->delivered, GINT_TO_POINTER(process->pid),
                              g_steal_pointer(&description));

@@ -1,4 +1,7 @@
-/* Tells the collector what runs on this host: everything once, then only what changes. */
+/*
+ * Tells the collector what runs on this host: everything once, then only what changes. Safe in any
+ * thread.
+ */
 #pragma once
 
 #include "lib/base/error.h"
@@ -15,5 +18,10 @@ void inventory_reset(Inventory *inventory);
 /** Scans if it is time to, and says whether there is anything to report. */
 bool inventory_has_news(Inventory *inventory);
 
-/** Puts the changes into the poll and counts them as delivered. Good until the next scan. */
+typedef void ProcessesVisitor(void *context, const GPtrArray *processes);
+
+/** Scans if it is time to, and shows every Process. The visitor must not call the inventory. */
+void inventory_visit(Inventory *inventory, ProcessesVisitor *visit, void *context);
+
+/** Puts the changes into the poll and counts them as delivered. Good until the next report. */
 void inventory_report(Inventory *inventory, Pb__Poll *poll, GPtrArray *owned);

@@ -24,7 +24,7 @@ struct Link {
 
 static json_t *abilities(void)
 {
-    json_t *list = json_array();
+    json_t *list = json_pack("[s]", ABILITY_CONTINUOUS);
     for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
         json_append_once(list, "kind:%s", kind->name);
     return list;

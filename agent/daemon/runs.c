@@ -225,12 +225,6 @@ void runs_obey(Runs *runs, const Pb__Orders *orders)
     }
 }
 
-static char *keep(GPtrArray *owned, const char *text)
-{
-    g_ptr_array_add(owned, g_strdup(text));
-    return owned->pdata[owned->len - 1];
-}
-
 void runs_report(Runs *runs, Pb__Poll *poll, GPtrArray *owned)
 {
     LOCK(runs);
@@ -242,9 +236,9 @@ void runs_report(Runs *runs, Pb__Poll *poll, GPtrArray *owned)
         if (run->state == RUN_UPLOADING && statuses->len >= MAX_REPORTED_RUNS)
             continue;
         Pb__RunStatus *status = message_new(&pb__run_status__descriptor, owned);
-        status->id = keep(owned, run->id);
+        status->id = message_text(run->id, owned);
         status->state = (char *)state_names[run->state];
-        status->error = keep(owned, run->error ?: "");
+        status->error = message_text(run->error, owned);
         status->elapsed_ms = run->elapsed_ms;
         status->bytes = run->bytes;
         if (run->plan.pause_ms) {

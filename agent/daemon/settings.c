@@ -14,6 +14,7 @@ const OptionSpec daemon_options[] = {
     {"spool-age", "D", "how long to keep trying to upload one (default 7d)"},
     {"max-captures", "N", "how many run at once; others wait (default 16)"},
     {"debuginfod", "URLS", "servers to ask for debug files, in place of DEBUGINFOD_URLS"},
+    {"max-continuous", "N", "how many processes may be profiled continuously (default 64)"},
     {"config", "FILE", "read options from lines of 'name = value'"},
     {"ready-fd", "N", "write a line there once the collector has the process list"},
     {"version", NULL, "show the version"},
@@ -27,6 +28,7 @@ static Error *read_limits(const Options *options, Settings *settings)
     TRY(options_size(options, "spool-size", &settings->spool_bytes));
     TRY(options_duration(options, "spool-age", &age_ns));
     TRY(options_integer(options, "max-captures", 1, 256, &settings->max_captures));
+    TRY(options_integer(options, "max-continuous", 0, 256, &settings->max_continuous));
     TRY(options_integer(options, "ready-fd", 0, INT32_MAX, &settings->ready_fd));
     settings->spool_age_ms = age_ns / NS_PER_MS;
     if (settings->spool_bytes == 0 || age_ns < NS_PER_S)
@@ -54,6 +56,7 @@ Error *settings_read(const Options *options, Settings *settings)
         .labels = json_object(),
         .spool_bytes = 2 * GIB,
         .max_captures = 16,
+        .max_continuous = 64,
         .ready_fd = -1,
     };
     if (!settings->url || !settings->data)

@@ -7,6 +7,9 @@
 #include "collector/control/estimates.h"
 #include "collector/control/targets.h"
 #include "collector/store/jobs.h"
+#include "collector/store/presets.h"
+#include "lib/spec/continuous.h"
+#include "lib/spec/preset.h"
 #include "lib/spec/spec.h"
 
 static bool is_admin(const Request *request)
@@ -28,15 +31,36 @@ void job_request_clear(JobRequest *asked)
     json_decref(asked->settings);
 }
 
-Error *request_job(const Request *request, JobRequest *asked)
+Error *request_kind(const Request *request, Options *options, const char **ret_kind)
 {
-    TRY(request_text(request, "kind", true, &asked->kind));
-    if (!is_admin(request) && !g_strv_contains((const char *[]){"cpu", "wall", NULL}, asked->kind))
-        return error_new(ERROR_FORBIDDEN, "only an admin may take a %s capture", asked->kind);
-    g_autoptr(Options) options = options_new();
-    g_autoptr(CaptureSpec) spec = NULL;
+    const char *name = NULL;
+    TRY(request_text(request, "kind", true, &name));
     TRY(options_add_json(options, OPTION_GROUPS(spec_options),
                          json_object_get(request->body, "options")));
+    const CaptureKind *kind = kind_find(name);
+    if (!kind) {
+        g_autoptr(json_t) preset = NULL;
+        g_autoptr(Error) error = store_get_preset(request->api->store, name, &preset);
+        if (error && error->code != ERROR_NOT_FOUND)
+            return g_steal_pointer(&error);
+        kind = kind_find(json_get_text(preset, "kind"));
+        if (!kind)
+            return preset_unknown(name);
+        TRY(preset_apply(preset, options));
+    }
+    *ret_kind = kind->name;
+    return NULL;
+}
+
+Error *request_job(const Request *request, JobRequest *asked)
+{
+    g_autoptr(Options) options = options_new();
+    TRY(request_kind(request, options, &asked->kind));
+    if (!is_admin(request) && !g_strv_contains((const char *[]){"cpu", "wall", NULL}, asked->kind))
+        return error_new(ERROR_FORBIDDEN, "only an admin may take a %s capture", asked->kind);
+    if (asked->continuous)
+        TRY(continuous_complete(asked->kind, options));
+    g_autoptr(CaptureSpec) spec = NULL;
     TRY(spec_parse(asked->kind, options, &spec));
     if (!is_admin(request) && spec->given->count > 0)
         return error_new(ERROR_FORBIDDEN, "only an admin may add providers to a capture");

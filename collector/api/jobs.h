@@ -5,6 +5,7 @@
 
 /* All but the settings is borrowed from the request. */
 typedef struct {
+    bool continuous; /* set beforehand, for the defaults of that mode */
     const char *kind, *selector;
     json_t *settings;
     const json_t *labels; /* or NULL */
@@ -13,6 +14,9 @@ typedef struct {
 } JobRequest;
 
 #define JOB_MEMBERS "kind", "selector", "options", "labels", "max_targets", "parallel"
+
+/** Reads the members "kind" and "options", with a preset in place of the kind resolved. */
+Error *request_kind(const Request *request, Options *options, const char **ret_kind);
 
 Error *request_job(const Request *request, JobRequest *asked);
 void job_request_clear(JobRequest *asked);

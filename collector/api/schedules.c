@@ -7,12 +7,14 @@
 #include "collector/policy/webhook.h"
 #include "collector/store/findings.h"
 #include "collector/store/jobs.h"
+#include "collector/store/rules.h"
 #include "lib/base/clock.h"
 #include "lib/base/units.h"
 #include "lib/spec/cadence.h"
+#include "lib/spec/continuous.h"
 #include "lib/views/criteria.h"
 
-#define TEXT_MEMBERS "every", "cron", "timezone", "jitter", "watch", "webhook"
+#define TEXT_MEMBERS "every", "cron", "timezone", "jitter", "watch", "webhook", "budget"
 
 static void hide_webhook(json_t *schedule)
 {
@@ -37,6 +39,10 @@ static Error *show_schedule(Request *request)
     TRY(store_get_schedule(request->api->store, request_name(request, 0), &request->answer));
     if (request->principal->role != ROLE_ADMIN)
         hide_webhook(request->answer);
+    json_t *targets = NULL;
+    if (json_get_flag(request->answer, "continuous"))
+        TRY(store_list_rule_targets(request->api->store, request_name(request, 0), &targets));
+    json_object_set_new(request->answer, "targets", targets);
     return NULL;
 }
 
@@ -117,12 +123,42 @@ static Error *check_watch(Store *store, const json_t *schedule, json_t *warnings
     return watch ? watch_check(store, schedule, warnings) : NULL;
 }
 
+/* Agents that are too old would silently do nothing. */
+static Error *warn_of_old_agents(Store *store, json_t *warnings)
+{
+    g_autoptr(json_t) hosts = NULL;
+    TRY(store_list_hosts_without_rules(store, &hosts));
+    if (json_array_size(hosts) > 0)
+        json_append_once(warnings,
+                         "the agents of some hosts, such as %s (%zu in all), are too old to "
+                         "profile continuously",
+                         json_get_text(json_array_get(hosts, 0), "name"), json_array_size(hosts));
+    return NULL;
+}
+
+static Error *add_rule(Store *store, json_t *schedule, json_t *warnings)
+{
+    uint32_t budget_ppm = 0;
+    TRY(budget_parse(json_get_text(schedule, "budget"), &budget_ppm));
+    json_t *labels = json_copy(json_object_get(schedule, "labels"));
+    json_object_set(labels, "schedule", json_object_get(schedule, "name"));
+    json_object_set(labels, "kind", json_object_get(schedule, "kind"));
+    g_autoptr(json_t) rule = json_pack(
+        "{sO sO sO so si}", "kind", json_object_get(schedule, "kind"), "selector",
+        json_object_get(schedule, "selector"), "settings", json_object_get(schedule, "settings"),
+        "labels", labels, "budget_ppm", budget_ppm);
+    g_autofree char *id = NULL;
+    TRY(store_add_rule(store, rule, &id));
+    json_object_set_new(schedule, "rule_id", json_string(id));
+    return warn_of_old_agents(store, warnings);
+}
+
 static Error *read_schedule(const Request *request, json_t *schedule, json_t *warnings)
 {
     static const char *const texts[] = {TEXT_MEMBERS};
     TRY(check_name("schedule", request_name(request, 0)));
-    TRY(request_check_members(request,
-                              (const char *[]){JOB_MEMBERS, TEXT_MEMBERS, "criteria", NULL}));
+    TRY(request_check_members(
+        request, (const char *[]){JOB_MEMBERS, TEXT_MEMBERS, "continuous", "criteria", NULL}));
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         const char *text = NULL;
         TRY(request_text(request, texts[i], false, &text));
@@ -130,11 +166,15 @@ static Error *read_schedule(const Request *request, json_t *schedule, json_t *wa
             json_object_set_new(schedule, texts[i], json_text(text));
     }
     g_auto(JobRequest) job = {0};
+    TRY(continuous_check_schedule(request->body, &job.continuous));
+    if (job.continuous && !json_get_text(schedule, "budget"))
+        json_object_set_new(schedule, "budget", json_string(DEFAULT_BUDGET));
     TRY(request_job(request, &job));
     TRY(read_capture(request, &job, schedule, warnings));
     TRY(settle_timing(schedule, job.duration_ms, warnings));
     TRY(read_criteria(request, schedule));
-    return check_watch(request->api->store, schedule, warnings);
+    TRY(check_watch(request->api->store, schedule, warnings));
+    return job.continuous ? add_rule(request->api->store, schedule, warnings) : NULL;
 }
 
 static Error *set_schedule(Request *request)
@@ -215,7 +255,8 @@ const Route schedule_routes[] = {
     {"GET", API_ROOT "/schedules/{name}", READERS, show_schedule,
      "A schedule, with its latest runs and the verdicts of its watch"},
     {"PUT", API_ROOT "/schedules/{name}", ROLE_ADMIN, set_schedule, "Create or replace a schedule",
-     .body = "{kind, selector, every | cron, timezone?, jitter?, options?, labels?, max_targets?, "
+     .body = "{kind, selector, every | cron | continuous, timezone?, jitter?, budget?, options?, "
+             "labels?, max_targets?, "
              "parallel?, watch?, criteria?, webhook?}"},
     {"POST", API_ROOT "/schedules/{name}/pause", ROLE_ADMIN, pause_schedule,
      "Pause a schedule, and stop its running job"},

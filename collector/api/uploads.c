@@ -1,6 +1,7 @@
 /* Routes that receive artefacts, from agents and from imports. */
 #include "collector/store/uploads.h"
 #include "collector/api/route.h"
+#include "collector/store/rules.h"
 #include "lib/base/clock.h"
 #include "lib/base/input.h"
 #include "lib/base/labels.h"
@@ -44,6 +45,16 @@ static Error *read_import(const Request *request, json_t *details)
     return NULL;
 }
 
+/* The capture of a job gets the labels of its run, whatever the host says. */
+static Error *read_recording(const Request *request, NewUpload *upload, json_t *details)
+{
+    TRY(request_text(request, "run", true, &upload->run));
+    const json_t *labels = json_object_get(request->body, "labels");
+    return labels ? store_describe_rule_capture(request->api->store, upload->run,
+                                                request->principal, labels, details)
+                  : NULL;
+}
+
 static Error *open_upload(Request *request)
 {
     g_autoptr(json_t) details = json_object();
@@ -64,8 +75,7 @@ static Error *open_upload(Request *request)
         return error_new(ERROR_LIMIT, "the file is larger than the limit of %u GiB",
                          (unsigned)(MAX_INPUT_BYTES / GIB));
 
-    /* A host cannot state labels; its capture gets those of the run that it was given. */
-    TRY(request->principal->role == ROLE_HOST ? request_text(request, "run", true, &upload.run)
+    TRY(request->principal->role == ROLE_HOST ? read_recording(request, &upload, details)
                                               : read_import(request, details));
     return store_open_upload(request->api->store, &upload, &request->answer);
 }
@@ -96,7 +106,7 @@ const Route upload_routes[] = {
     {"PUT", API_ROOT "/uploads/{id}", UPLOADERS, open_upload,
      "Open or resume an upload; the answer says which part comes next",
      .body = "{bytes, sha256}, with {kind?, labels?, time?, ttl?, file_name?} or, from a host, "
-             "{run, age_ms?}"},
+             "{run, age_ms?}, and the process's labels where run is a standing rule"},
     {"PUT", API_ROOT "/uploads/{id}/parts/{number}", UPLOADERS, add_part, "Send one part",
      .lane = LANE_PARTS},
     {"POST", API_ROOT "/uploads/{id}/completion", UPLOADERS, complete_upload,

@@ -4,9 +4,11 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "collector/control/rule_messages.h"
 #include "collector/store/fleet.h"
 #include "collector/store/jobs.h"
 #include "collector/store/retention.h"
+#include "collector/store/rules.h"
 #include "lib/base/loop.h"
 #include "lib/wire/messages.h"
 
@@ -28,6 +30,7 @@ struct Dispatch {
 
     /* The loop's own. */
     GHashTable *held; /* host id to Held */
+    json_t *rules;    /* in force at the last tick; NULL before the first */
     int64_t next_tick_ms, healthy_since_ms;
     bool failing;
 };
@@ -118,6 +121,10 @@ static Error *record(Store *store, const Inquiry *inquiry, const json_t *statuse
     TRY(record_processes(transaction, inquiry));
     TRY(record_checks(transaction, inquiry));
     TRY(store_update_runs(transaction, inquiry->host_id, statuses));
+    if (inquiry->poll->rule_report) {
+        g_autoptr(json_t) targets = rule_report_targets(inquiry->poll->rule_report);
+        TRY(store_report_rule_targets(transaction, inquiry->host_id, targets));
+    }
     return db_commit(transaction);
 }
 
@@ -149,6 +156,21 @@ static void fill_orders(Pb__Orders *orders, const json_t *rows, GPtrArray *owned
     orders->protocol = PROTOCOL_VERSION;
 }
 
+/* The message borrows from *ret_host_labels. */
+static Error *add_rules(Dispatch *dispatch, int64_t host_id, Pb__Orders *orders, GPtrArray *owned,
+                        json_t **ret_host_labels)
+{
+    if (!dispatch->rules) /* orders without them would end every agent's rules */
+        TRY(store_list_standing_rules(dispatch->store, &dispatch->rules));
+    if (json_array_size(dispatch->rules) == 0)
+        return NULL;
+    TRY(store_host_labels(dispatch->store, host_id, ret_host_labels));
+    orders->rule_set = rule_set_message(dispatch->rules, *ret_host_labels, owned);
+    g_autofree char *text = json_to_text(dispatch->rules);
+    orders->version = XXH3_64bits_withSeed(text, strlen(text), orders->version);
+    return NULL;
+}
+
 static Error *answer(Dispatch *dispatch, const Inquiry *inquiry, bool always, bool *ret_answered)
 {
     g_autoptr(json_t) statuses = statuses_of(inquiry->poll);
@@ -164,6 +186,8 @@ static Error *answer(Dispatch *dispatch, const Inquiry *inquiry, bool always, bo
     g_autoptr(GPtrArray) owned = g_ptr_array_new_with_free_func(g_free);
     Pb__Orders orders = PB__ORDERS__INIT;
     fill_orders(&orders, rows, owned);
+    g_autoptr(json_t) host_labels = NULL;
+    TRY(add_rules(dispatch, inquiry->host_id, &orders, owned, &host_labels));
     *ret_answered = always || orders.version != inquiry->poll->orders_version;
     if (*ret_answered)
         channels_answer(dispatch->channels, inquiry, &orders);
@@ -200,8 +224,25 @@ static Error *answer_held(Dispatch *dispatch, const Held *held, bool always, boo
     return NULL;
 }
 
+static void release(void *host_id, void *held, void *context)
+{
+    ((Held *)held)->until_ms = 0;
+}
+
+static Error *refresh_rules(Dispatch *dispatch)
+{
+    json_t *rules = NULL;
+    TRY(store_list_standing_rules(dispatch->store, &rules));
+    if (!json_equal(rules, dispatch->rules))
+        g_hash_table_foreach(dispatch->held, release, NULL);
+    json_decref(dispatch->rules);
+    dispatch->rules = rules;
+    return NULL;
+}
+
 static Error *tick(Dispatch *dispatch)
 {
+    TRY(refresh_rules(dispatch));
     if (monotonic_ms() - dispatch->healthy_since_ms > RETURN_GRACE_MS)
         TRY(store_expire_runs(dispatch->store));
     g_autoptr(json_t) hosts = NULL;
@@ -293,6 +334,7 @@ void dispatch_stop(Dispatch *dispatch)
     channels_free(dispatch->channels);
     g_async_queue_unref(dispatch->inquiries);
     g_hash_table_unref(dispatch->held);
+    json_decref(dispatch->rules);
     g_free(dispatch);
 }
 

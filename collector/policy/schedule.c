@@ -181,6 +181,19 @@ static Error *miss_run(const Visit *visit)
     return store_add_schedule_run(visit->transaction, visit->id, &run);
 }
 
+/* Agents do the work of a continuous schedule. Its runs tell a watch what is recent. */
+static Error *take_stock(const Visit *visit, const Cadence *cadence)
+{
+    g_autoptr(json_t) nobody = json_array();
+    ScheduleRun run = {visit->now_us - cadence->every_us - cadence->profile_us, visit->now_us,
+                       "running", .offline = nobody};
+    TRY(store_count_schedule_captures(visit->transaction, json_get_text(visit->schedule, "name"),
+                                      run.due_us, &run.done));
+    TRY(store_add_schedule_run(visit->transaction, visit->id, &run));
+    run.state = run.done ? "done" : "empty";
+    return store_end_schedule_run(visit->transaction, visit->id, &run);
+}
+
 static Error *serve_due_time(Visit *visit)
 {
     g_autoptr(Cadence) cadence = NULL;
@@ -192,6 +205,8 @@ static Error *serve_due_time(Visit *visit)
     bool postponed = false;
     if (visit->running_job)
         TRY(store_skip_schedule_run(visit->transaction, visit->id));
+    else if (cadence->profile_us)
+        TRY(take_stock(visit, cadence));
     else if (cadence_is_too_late(cadence, visit->now_us))
         TRY(miss_run(visit));
     else

@@ -102,6 +102,11 @@ Error *capture_check_artefact(const json_t *row)
 {
     if (json_get_flag(row, "has_artefact"))
         return NULL;
+    if (g_strcmp0(json_get_text(row, "artefact_why"), "continuous") == 0)
+        return error_hint(error_new(ERROR_NOT_FOUND,
+                                    "capture %s is continuous, and has no artefact",
+                                    json_get_text(row, "id")),
+                          "its profile serves the stack views and 'fleetprof export'");
     return error_hint(error_new(ERROR_NOT_FOUND, "the artefact of capture %s expired at %s (%s)",
                                 json_get_text(row, "id"), json_get_text(row, "artefact_expires_at"),
                                 json_get_text(row, "artefact_why")),
@@ -179,9 +184,16 @@ Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
         "$2,\n"
         "           kind = $3, labels = $4, started_at = $5, duration_ms = $6, format = $7,\n"
         "           settings = $8, quality = $9, details = NULL, leased_until = NULL,\n"
+        "           has_artefact = NOT details ? 'continuous',\n"
+        "           artefact_why = CASE WHEN details ? 'continuous' THEN 'continuous' END,\n"
+        "           artefact_expires_at = CASE WHEN details ? 'continuous' THEN received_at\n"
+        "                                      ELSE artefact_expires_at END,\n"
         "           ttl_ms = " TTL_OF_CAPTURE "\n"
         "     WHERE id = $1 AND state = 'ingesting'\n"
-        "    RETURNING id\n"
+        "    RETURNING id, has_artefact\n"
+        "), doomed AS (\n"
+        "    INSERT INTO doomed_artefact SELECT id FROM finished WHERE NOT has_artefact\n"
+        "        ON CONFLICT DO NOTHING\n"
         ")\n"
         "INSERT INTO profile (capture_id, data, day)\n"
         "SELECT id, $10, $11 FROM finished";

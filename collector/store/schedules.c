@@ -10,7 +10,7 @@ static Error *no_such_schedule(const char *name)
 
 #define DEFINITION                                                                                 \
     "name, kind, selector, settings, labels, max_targets, parallel, every, cron, timezone,\n"      \
-    "       jitter, watch, criteria, webhook, set_by, set_at"
+    "       jitter, watch, criteria, webhook, budget, rule_id, set_by, set_at"
 
 Error *store_set_schedule(Store *store, const json_t *schedule)
 {
@@ -21,8 +21,10 @@ Error *store_set_schedule(Store *store, const json_t *schedule)
         "    ON CONFLICT (name) DO UPDATE\n"
         "   SET (" DEFINITION ") = (SELECT " DEFINITION " FROM (SELECT excluded.*) AS given),\n"
         "       failures = 0,\n"
-        "       due_at = CASE WHEN (kept.every, kept.cron, kept.timezone) IS DISTINCT FROM\n"
-        "                          (excluded.every, excluded.cron, excluded.timezone)\n"
+        "       due_at = CASE WHEN (kept.every, kept.cron, kept.timezone, kept.rule_id) IS "
+        "DISTINCT FROM\n"
+        "                          (excluded.every, excluded.cron, excluded.timezone, "
+        "excluded.rule_id)\n"
         "                     THEN excluded.due_at ELSE kept.due_at END";
     g_autofree char *text = json_to_text(schedule);
     return db_execute(store->db, sql, DB_ARGS(text));
@@ -32,7 +34,8 @@ Error *store_set_schedule(Store *store, const json_t *schedule)
     DEFINITION                                                                                     \
     ", paused_reason, failures, last_run_at, last_run_state,\n"                                    \
     "       CASE WHEN paused_reason IS NULL THEN 'active' ELSE 'paused' END AS state,\n"           \
-    "       CASE WHEN paused_reason IS NULL THEN due_at END AS next_run_at,\n"                     \
+    "       rule_id IS NOT NULL AS continuous,\n"                                                  \
+    "       CASE WHEN paused_reason IS NULL AND rule_id IS NULL THEN due_at END AS next_run_at,\n" \
     "       (SELECT verdicts\n"                                                                    \
     "          FROM schedule_run\n"                                                                \
     "         WHERE schedule_id = schedule.id AND watched = watch\n"                               \
@@ -177,6 +180,20 @@ Error *store_end_schedule_run(Db *transaction, int64_t schedule_id, const Schedu
     return db_execute(transaction, sql,
                       DB_ARGS(DB_NUMBER(schedule_id), run->state, DB_NUMBER(run->done),
                               DB_NUMBER(run->failed), run->error));
+}
+
+Error *store_count_schedule_captures(Db *db, const char *name, int64_t since_us, size_t *ret)
+{
+    static const char sql[] =
+        "SELECT count(*) AS count\n"
+        "  FROM capture\n"
+        " WHERE labels @> jsonb_build_object('schedule', $1::text) AND started_at >= $2\n"
+        "   AND format IS NOT NULL";
+    g_autofree char *since = time_format(since_us);
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(db, sql, DB_ARGS(name, since), &row));
+    *ret = json_get_integer(row, "count");
+    return NULL;
 }
 
 Error *store_skip_schedule_run(Db *transaction, int64_t schedule_id)

@@ -50,6 +50,9 @@ Error *store_add_schedule_run(Db *transaction, int64_t schedule_id, const Schedu
 /** Gives the running run the state, done, failed and error of `run`. */
 Error *store_end_schedule_run(Db *transaction, int64_t schedule_id, const ScheduleRun *run);
 
+/** How many of the schedule's readable captures began since then. */
+Error *store_count_schedule_captures(Db *db, const char *name, int64_t since_us, size_t *ret);
+
 /** Counts a time that came due against the running run. */
 Error *store_skip_schedule_run(Db *transaction, int64_t schedule_id);
 

@@ -87,7 +87,7 @@ Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret)
     TRY(is_stored(store, upload->id, owner, &stored));
     g_autoptr(json_t) row = NULL;
     if (!stored) {
-        if (upload->run)
+        if (upload->run && !json_get_flag(upload->details, "continuous"))
             TRY(check_run(store->db, upload->run, upload->owner) ?: check_age(store, upload));
         g_autofree char *details = json_to_text(upload->details);
         TRY(db_row(store->db, sql,
@@ -105,10 +105,11 @@ Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret)
 
 static Error *find(Store *store, const char *id, const char *owner, json_t **ret)
 {
-    static const char sql[] = "SELECT run_id, bytes, sha256, parts\n"
-                              "  FROM upload\n"
-                              " WHERE id = $1 AND owner = $2\n"
-                              "   AND NOT EXISTS (SELECT FROM capture WHERE id = $1)";
+    static const char sql[] =
+        "SELECT run_id, bytes, sha256, parts, details ? 'continuous' AS of_rule\n"
+        "  FROM upload\n"
+        " WHERE id = $1 AND owner = $2\n"
+        "   AND NOT EXISTS (SELECT FROM capture WHERE id = $1)";
     TRY(db_row(store->db, sql, DB_ARGS(id, owner), ret));
     return *ret ? NULL : error_new(ERROR_NOT_FOUND, "there is no open upload %s", id);
 }
@@ -164,7 +165,7 @@ static Error *create_capture(Store *store, const char *id, const Principal *owne
         "RETURNING id";
     g_autoptr(Db) transaction = NULL;
     TRY(db_begin(store->db, &transaction));
-    if (json_get_text(upload, "run_id"))
+    if (json_get_text(upload, "run_id") && !json_get_flag(upload, "of_rule"))
         TRY(check_run(transaction, json_get_text(upload, "run_id"), owner));
     g_autoptr(json_t) row = NULL;
     g_autofree char *now = clock_now_text();

@@ -12,7 +12,7 @@ typedef struct {
     const Principal *owner;
     int64_t bytes;
     const char *sha256;
-    const char *run; /* for a host: the run that this came from */
+    const char *run; /* for a host: the run or rule that this came from */
     int64_t age_ms;  /* for a host: how long ago it ended */
     const json_t
         *details; /* for an import: {kind, labels, time, ttl_ms, file_name}, all optional */

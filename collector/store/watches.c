@@ -6,10 +6,13 @@
 Error *store_claim_watch(Db *transaction, json_t **ret)
 {
     static const char sql[] =
-        "SELECT run.id, name AS schedule, kind, watch, criteria, recent.jobs::text AS recent_jobs\n"
+        "SELECT run.id, name AS schedule, kind, watch, criteria, recent.jobs::text AS "
+        "recent_jobs,\n"
+        "       CASE WHEN rule_id IS NOT NULL THEN recent.since END AS continuous_since\n"
         "  FROM schedule\n"
-        " CROSS JOIN LATERAL (SELECT max(id) AS id, array_agg(job_id) AS jobs\n"
-        "                       FROM (SELECT id, job_id\n"
+        " CROSS JOIN LATERAL (SELECT max(id) AS id, array_agg(job_id) AS jobs, min(due_at) AS "
+        "since\n"
+        "                       FROM (SELECT id, job_id, due_at\n"
         "                               FROM schedule_run\n"
         "                              WHERE schedule_id = schedule.id AND done > 0\n"
         "                              ORDER BY id DESC\n"
@@ -33,17 +36,21 @@ Error *store_finish_watch(Db *transaction, const json_t *claim, const json_t *ve
 
 Error *store_find_recent_range(Store *store, const json_t *claim, json_t **ret)
 {
-    static const char sql[] =
-        "SELECT min(started_at) AS since, max(started_at) AS until\n"
-        "  FROM (SELECT started_at\n"
-        "          FROM capture\n"
-        "         WHERE job_id = ANY ($1) AND format IS NOT NULL AND expires_at > $3\n"
-        "         ORDER BY started_at DESC\n"
-        "         LIMIT $2) AS recent";
+    static const char sql[] = "SELECT min(started_at) AS since, max(started_at) AS until\n"
+                              "  FROM (SELECT started_at\n"
+                              "          FROM capture\n"
+                              "         WHERE (job_id = ANY ($1)\n"
+                              "                OR (started_at >= $4 AND labels @> "
+                              "jsonb_build_object('schedule', $5::text)))\n"
+                              "           AND format IS NOT NULL AND expires_at > $3\n"
+                              "         ORDER BY started_at DESC\n"
+                              "         LIMIT $2) AS recent";
     g_autofree char *now = clock_now_text();
-    return db_row(
-        store->db, sql,
-        DB_ARGS(json_get_text(claim, "recent_jobs"), DB_NUMBER(MAX_WATCHED_CAPTURES), now), ret);
+    return db_row(store->db, sql,
+                  DB_ARGS(json_get_text(claim, "recent_jobs"), DB_NUMBER(MAX_WATCHED_CAPTURES), now,
+                          json_get_text(claim, "continuous_since"),
+                          json_get_text(claim, "schedule")),
+                  ret);
 }
 
 Error *store_list_versions(Store *store, const json_t *claim, json_t **ret)
@@ -51,7 +58,7 @@ Error *store_list_versions(Store *store, const json_t *claim, json_t **ret)
     static const char sql[] =
         "SELECT service, version, min(started_at) AS first_seen, max(started_at) AS until,\n"
         "       (array_agg(started_at ORDER BY started_at DESC))[least(count(*), $4)] AS since,\n"
-        "       coalesce(bool_or(job_id = ANY ($3)), false) AS recent\n"
+        "       coalesce(bool_or(job_id = ANY ($3) OR started_at >= $7), false) AS recent\n"
         "  FROM (SELECT coalesce(labels ->> 'service', '') AS service,\n"
         "               labels ->> 'version' AS version, started_at, job_id\n"
         "          FROM capture\n"
@@ -66,6 +73,7 @@ Error *store_list_versions(Store *store, const json_t *claim, json_t **ret)
     return db_rows(store->db, sql,
                    DB_ARGS(json_get_text(claim, "schedule"), json_get_text(claim, "kind"),
                            json_get_text(claim, "recent_jobs"), DB_NUMBER(MAX_WATCHED_CAPTURES),
-                           DB_NUMBER(MAX_VERSION_CAPTURES), now),
+                           DB_NUMBER(MAX_VERSION_CAPTURES), now,
+                           json_get_text(claim, "continuous_since")),
                    ret);
 }

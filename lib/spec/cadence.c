@@ -6,6 +6,8 @@
 #define MAX_JITTER_US G_TIME_SPAN_HOUR
 #define MAX_LATENESS_US G_TIME_SPAN_HOUR
 
+enum { PROFILES_PER_ROUND = 5 };
+
 void cadence_free(Cadence *cadence)
 {
     if (cadence && cadence->zone)
@@ -57,13 +59,27 @@ static Error *parse_jitter(const char *text, Cadence *cadence)
     return NULL;
 }
 
+static Error *parse_rounds(const json_t *settings, Cadence **ret)
+{
+    int64_t profile_us = 0;
+    TRY(parse_span("duration", json_get_text_or(settings, "duration", "1m"), &profile_us));
+    int64_t round_us = PROFILES_PER_ROUND * profile_us;
+    *ret = g_memdup2(&(Cadence){round_us, .period_us = round_us, .profile_us = profile_us},
+                     sizeof(Cadence));
+    return NULL;
+}
+
 Error *cadence_parse(const json_t *settings, Cadence **ret)
 {
+    if (json_get_text(settings, "budget"))
+        return parse_rounds(json_object_get(settings, "settings"), ret);
     const char *every = json_get_text(settings, "every"), *cron = json_get_text(settings, "cron"),
                *zone = json_get_text(settings, "timezone");
     if (!every == !cron)
-        return error_hint(error_new(ERROR_MISUSE, "a schedule needs either --every or --cron"),
-                          "write it like --every 10m or --cron '0 3 * * *'");
+        return error_hint(
+            error_new(ERROR_MISUSE,
+                      "a schedule needs either --every or --cron, or else --continuous"),
+            "write it like --every 10m or --cron '0 3 * * *'");
     g_autoptr(Cadence) cadence = g_new0(Cadence, 1);
     TRY(time_zone_find(zone ?: "UTC", &cadence->zone));
     if (every) {

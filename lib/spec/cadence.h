@@ -8,11 +8,15 @@ typedef struct {
     int64_t every_us; /* 0 for cron */
     Cron cron;
     GTimeZone *zone;
-    int64_t period_us; /* the shortest time between two runs */
-    int64_t jitter_us; /* starts are spread over this long */
+    int64_t period_us;  /* the shortest time between two runs */
+    int64_t jitter_us;  /* starts are spread over this long */
+    int64_t profile_us; /* of a continuous schedule, whose runs only take stock; else 0 */
 } Cadence;
 
-/** Reads the texts "every" or "cron", "timezone" and "jitter"; null is the same as missing. */
+/**
+ * Reads the texts "every" or "cron", "timezone" and "jitter"; null is the same as missing. A
+ * continuous schedule has a "budget", and its "settings" count instead.
+ */
 Error *cadence_parse(const json_t *settings, Cadence **ret);
 void cadence_free(Cadence *cadence);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cadence, cadence_free)

@@ -78,6 +78,19 @@ static void add_cpu(Trust *trust, const Profile *part)
     }
 }
 
+static void add_continuous(Trust *trust, const json_t *settings)
+{
+    if (json_get_text(settings, "burst"))
+        count_in(
+            trust->notes,
+            "continuous profiling sampled only in short bursts, since its engine costs too "
+            "much to run all the time: totals cover just those, and brief spikes can be missing");
+    if (json_get_text(settings, "backed-off"))
+        count_in(trust->notes,
+                 "continuous profiling lowered its rate to stay within its budget: times are "
+                 "right, but rest on fewer samples");
+}
+
 void trust_add(Trust *trust, const Profile *part)
 {
     if (trust->parts++ == 0) {
@@ -91,6 +104,7 @@ void trust_add(Trust *trust, const Profile *part)
     add_samples(trust, part);
     add_cpu(trust, part);
 
+    add_continuous(trust, origin->settings);
     count_in(trust->kinds, origin->kind);
     count_in(trust->engines,
              json_get_text(origin->labels, "engine") ?: json_get_text(origin->settings, "engine"));

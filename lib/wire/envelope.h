@@ -20,6 +20,8 @@ enum { CHANNEL_ID_BYTES = 16, CHANNEL_KEY_BYTES = 32 };
 /** Rises only when an older peer could not cope; additions go by abilities. */
 enum { PROTOCOL_VERSION = 1 };
 
+#define ABILITY_CONTINUOUS "continuous"
+
 /** The collector answers a poll that has no news within this time. */
 enum { POLL_HOLD_MS = 20000 };
 

@@ -5,7 +5,7 @@
 bool poll_has_news(const Pb__Poll *poll)
 {
     return poll->leaving || poll->all_processes || poll->n_processes || poll->n_ended_pids ||
-           poll->n_checks || poll->n_runs;
+           poll->n_checks || poll->rule_report || poll->n_runs;
 }
 
 void *message_new(const ProtobufCMessageDescriptor *type, GPtrArray *owned)
@@ -14,6 +14,13 @@ void *message_new(const ProtobufCMessageDescriptor *type, GPtrArray *owned)
     protobuf_c_message_init(type, message);
     g_ptr_array_add(owned, message);
     return message;
+}
+
+char *message_text(const char *text, GPtrArray *owned)
+{
+    char *copy = g_strdup(text ?: "");
+    g_ptr_array_add(owned, copy);
+    return copy;
 }
 
 void *repeated_field(GPtrArray *items, GPtrArray *owned, size_t *ret_count)

@@ -19,5 +19,8 @@ json_t *pairs_to_labels(Pb__Pair *const *pairs, size_t count);
 /** Allocates an initialised message that lives as long as `owned`. */
 void *message_new(const ProtobufCMessageDescriptor *type, GPtrArray *owned);
 
+/** A copy that lives as long as `owned`; empty for NULL. */
+char *message_text(const char *text, GPtrArray *owned);
+
 /** Hands the array's memory to `owned`, to serve as a repeated field. */
 void *repeated_field(GPtrArray *items, GPtrArray *owned, size_t *ret_count);

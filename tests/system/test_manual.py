@@ -6,8 +6,8 @@ import signal
 import subprocess
 
 import pytest
-from dotnet import RUNTIMES, start_app
-from product import CLI, environment, fleetprof, report, wait_until
+from dotnet import RUNTIMES, build_project, dotnet_root, start_app
+from product import CLI, ROOT, environment, fleetprof, report, wait_until
 
 
 def attach(fleet, selector, *options, count=1, kind="cpu", **run_options):
@@ -150,8 +150,27 @@ def test_signals_drive_record(tmp_path):
             for name in ("out.nettrace", "out.1.nettrace"):
                 os.kill(pid, signal.SIGUSR1)
                 assert recorder.stderr.readline().startswith("recording")
-                os.kill(pid, signal.SIGUSR2)
+                recorder.send_signal(signal.SIGUSR2)  # which passes it on
                 assert recorder.stderr.readline().strip().endswith(name)
                 assert report("info", tmp_path / name)["complete"]
             recorder.send_signal(signal.SIGINT)
             assert recorder.wait() == 0
+
+
+def test_a_launched_program_takes_snapshots_of_itself(tmp_path):
+    command = [dotnet_root() / "dotnet", build_project(ROOT / "tests/apps") / "TestApp.dll", "cues"]
+    words = ["record", "cpu", "--manual", "-o", tmp_path / "own.nettrace", "--", *command]
+    with subprocess.Popen(
+        [CLI, *words],
+        env=environment(DOTNET_ROLL_FORWARD="Major"),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as recorder:
+        assert [recorder.stdout.readline() for _ in range(2)] == ["ready\n", "detached\n"]
+        recorder.communicate()
+    assert recorder.returncode == 0
+    files = ["own.nettrace", "own.1.nettrace"]
+    steps = [steps_in(report("top", tmp_path / name, "--limit", "0")) for name in files]
+    assert steps == [{"First"}, {"Second"}]
+    assert "--children" in fleetprof("record", "--children", *words[1:], status=2).stderr

@@ -1,1 +1,2 @@
 fuzz_targets += {'agent/ipc': [agent], 'agent/writer': [dotnet]}
+fuzz_targets += {'agent/cues': [agent]}

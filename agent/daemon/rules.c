@@ -1,0 +1,265 @@
+#include "agent/daemon/rules.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "agent/daemon/follower.h"
+#include "lib/base/files.h"
+#include "lib/base/labels.h"
+#include "lib/base/log.h"
+#include "lib/base/selector.h"
+#include "lib/wire/envelope.h"
+#include "lib/wire/messages.h"
+
+enum { MAX_LISTED = 500 }; /* refused ones included */
+
+typedef struct {
+    const Pb__Rule *rule;
+    Selector *selector;
+} Standing;
+
+struct Rules {
+    char *path;
+    Outbox *outbox;
+    unsigned max_followers;
+    atomic_bool has_news;
+
+    GMutex lock;
+    GBytes *packed;
+    Pb__RuleSet *set; /* or NULL */
+    json_t *host_labels;
+    GArray *standing;
+    GHashTable *followers; /* by rule and process */
+    GPtrArray *leaving;    /* followers that are finishing their last file */
+};
+
+static void standing_clear(void *standing)
+{
+    selector_free(((Standing *)standing)->selector);
+}
+
+static void forget_set(Rules *rules)
+{
+    g_array_set_size(rules->standing, 0);
+    if (rules->set)
+        pb__rule_set__free_unpacked(g_steal_pointer(&rules->set), NULL);
+    g_clear_pointer(&rules->packed, g_bytes_unref);
+    g_clear_pointer(&rules->host_labels, json_decref);
+}
+
+static void take_set(Rules *rules, GBytes *packed)
+{
+    forget_set(rules);
+    rules->packed = g_bytes_ref(packed);
+    const Pb__RuleSet *set = rules->set =
+        pb__rule_set__unpack(NULL, g_bytes_get_size(packed), g_bytes_get_data(packed, NULL));
+    if (!set) {
+        log_warn("the saved rules are damaged; waiting for the collector's", "path", rules->path);
+        return;
+    }
+    rules->host_labels = pairs_to_labels(set->host_labels, set->n_host_labels);
+    for (size_t i = 0; i < set->n_rules; i++) {
+        Standing standing = {set->rules[i]};
+        if (!log_failure("left out a rule",
+                         selector_parse(standing.rule->selector, &standing.selector)))
+            g_array_append_val(rules->standing, standing);
+    }
+}
+
+static GHashTable *follower_table_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+Rules *rules_open(const char *directory, Outbox *outbox, unsigned max_followers)
+{
+    Rules *rules = g_new0(Rules, 1);
+    rules->path = g_build_filename(directory, "rules", NULL);
+    rules->outbox = outbox;
+    rules->max_followers = max_followers;
+    g_mutex_init(&rules->lock);
+    rules->standing = g_array_new(false, false, sizeof(Standing));
+    g_array_set_clear_func(rules->standing, standing_clear);
+    rules->followers = follower_table_new();
+    rules->leaving = g_ptr_array_new_with_free_func((GDestroyNotify)follower_free);
+
+    char *saved = NULL;
+    size_t size = 0;
+    g_autoptr(Error) error = file_read(rules->path, MAX_FRAME_BYTES, &saved, &size);
+    if (error && error->code != ERROR_NOT_FOUND)
+        log_warn("could not read the saved rules", "error", error->message);
+    g_autoptr(GBytes) packed = g_bytes_new_take(saved, size);
+    take_set(rules, packed);
+    return rules;
+}
+
+void rules_obey(Rules *rules, const Pb__RuleSet *set)
+{
+    size_t size = set ? pb__rule_set__get_packed_size(set) : 0;
+    uint8_t *data = g_malloc(size + 1);
+    if (set)
+        pb__rule_set__pack(set, data);
+    g_autoptr(GBytes) packed = g_bytes_new_take(data, size);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&rules->lock);
+    if (g_bytes_equal(packed, rules->packed))
+        return;
+    take_set(rules, packed);
+    log_failure("could not save the rules", file_replace(rules->path, data, size, 0600));
+}
+
+/* One pass over the processes. */
+typedef struct {
+    Rules *rules;
+    GHashTable *wanted;
+    unsigned running;
+} Pass;
+
+static json_t *labels_of(const Rules *rules, const Process *process)
+{
+    json_t *labels = json_copy(process->labels);
+    json_object_update(labels, rules->host_labels);
+    return labels;
+}
+
+static Follower *begin_follower(Pass *pass, const Pb__Rule *rule, const Process *process,
+                                const json_t *labels)
+{
+    if (pass->running >= pass->rules->max_followers)
+        return follower_refuse(rule, process, labels,
+                               "the agent profiles as many processes as its --max-continuous");
+    pass->running++;
+    return follower_start(rule, process, labels, pass->rules->outbox);
+}
+
+static void want(Pass *pass, const Pb__Rule *rule, const Process *process, const json_t *labels)
+{
+    Rules *rules = pass->rules;
+    g_autofree char *labels_text = labels_format(labels);
+    char *key = g_strdup_printf("%s %" PRIu64 " %d %" PRIu64 " %d %s", rule->id, rule->keep_ms,
+                                process->pid, process->start_ticks, process->dotnet, labels_text);
+    Follower *follower = g_hash_table_lookup(rules->followers, key);
+    bool gets_a_place =
+        follower && follower_has_ended(follower) && pass->running < rules->max_followers;
+    if (follower && !gets_a_place)
+        g_hash_table_remove(rules->followers, key);
+    else if (g_hash_table_size(pass->wanted) < MAX_LISTED)
+        follower = begin_follower(pass, rule, process, labels);
+    else
+        follower = NULL;
+    if (follower)
+        g_hash_table_insert(pass->wanted, key, follower);
+    else
+        g_free(key);
+}
+
+static bool want_matches(Pass *pass, const Standing *standing, const GPtrArray *processes,
+                         bool dotnet)
+{
+    bool any = false;
+    for (unsigned i = 0; i < processes->len; i++) {
+        const Process *process = processes->pdata[i];
+        if (process->dotnet != dotnet)
+            continue;
+        g_autoptr(json_t) labels = labels_of(pass->rules, process);
+        if (!selector_matches(standing->selector, labels))
+            continue;
+        want(pass, standing->rule, process, labels);
+        any = true;
+    }
+    return any;
+}
+
+/* Otherwise '{}' or host=web-1 would take every shell and daemon. */
+static bool names_a_program(const Selector *selector)
+{
+    g_autoptr(json_t) required = selector_required_labels(selector);
+    return json_object_get(required, "service") || json_object_get(required, "process") ||
+           json_object_get(required, "pid");
+}
+
+static void want_all(void *context, const GPtrArray *processes)
+{
+    Pass *pass = context;
+    for (unsigned i = 0; i < pass->rules->standing->len; i++) {
+        const Standing *standing = &g_array_index(pass->rules->standing, Standing, i);
+        if (!want_matches(pass, standing, processes, true) && names_a_program(standing->selector))
+            want_matches(pass, standing, processes, false);
+    }
+}
+
+static void count_running(void *key, void *follower, void *count)
+{
+    *(unsigned *)count += !follower_has_ended(follower);
+}
+
+static void dismiss(void *key, void *follower, void *context)
+{
+    Rules *rules = context;
+    follower_stop(follower);
+    g_ptr_array_add(rules->leaving, follower);
+    rules->has_news = true;
+}
+
+static void collect_news(void *key, void *follower, void *rules)
+{
+    if (follower_take_news(follower))
+        ((Rules *)rules)->has_news = true;
+}
+
+void rules_apply(Rules *rules, Inventory *inventory)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&rules->lock);
+    Pass pass = {rules, follower_table_new()};
+    g_hash_table_foreach(rules->followers, count_running, &pass.running);
+    if (rules->standing->len > 0)
+        inventory_visit(inventory, want_all, &pass);
+    g_hash_table_foreach(rules->followers, dismiss, rules);
+    g_hash_table_unref(rules->followers);
+    rules->followers = pass.wanted;
+    g_hash_table_foreach(rules->followers, collect_news, rules);
+    for (unsigned i = rules->leaving->len; i-- > 0;)
+        if (follower_has_ended(rules->leaving->pdata[i]))
+            g_ptr_array_remove_index_fast(rules->leaving, i);
+}
+
+bool rules_have_news(const Rules *rules)
+{
+    return rules->has_news;
+}
+
+void rules_report(Rules *rules, Pb__Poll *poll, GPtrArray *owned)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&rules->lock);
+    if (!atomic_exchange(&rules->has_news, false) && !poll->all_processes)
+        return;
+    g_autoptr(GPtrArray) targets = g_ptr_array_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, rules->followers);
+    for (void *follower; g_hash_table_iter_next(&each, NULL, &follower);)
+        g_ptr_array_add(targets, follower_report(follower, owned));
+    Pb__RuleReport *report = poll->rule_report = message_new(&pb__rule_report__descriptor, owned);
+    report->targets = repeated_field(targets, owned, &report->n_targets);
+}
+
+void rules_wind_down(Rules *rules)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&rules->lock);
+    g_hash_table_foreach(rules->followers, dismiss, rules);
+    g_hash_table_remove_all(rules->followers);
+    g_ptr_array_set_size(rules->leaving, 0);
+}
+
+void rules_free(Rules *rules)
+{
+    if (!rules)
+        return;
+    rules_wind_down(rules);
+    forget_set(rules);
+    g_array_unref(rules->standing);
+    g_hash_table_unref(rules->followers);
+    g_ptr_array_unref(rules->leaving);
+    g_mutex_clear(&rules->lock);
+    g_free(rules->path);
+    g_free(rules);
+}

@@ -1,0 +1,28 @@
+/* Standing rules, which agents carry out by themselves: one for each continuous schedule. */
+#pragma once
+
+#include "collector/store/access.h"
+
+/** `rule` has kind, selector, settings, labels and budget_ppm. Equal rules share an id. */
+Error *store_add_rule(Store *store, const json_t *rule, char **ret_id);
+
+/** The rules in force, each with the "keep_ms" that retention allows its captures in a spool. */
+Error *store_list_standing_rules(Store *store, json_t **ret);
+
+Error *store_host_labels(Store *store, int64_t host_id, json_t **ret);
+
+/** `targets` has the members of each RuleTarget, and replaces the host's last report. */
+Error *store_report_rule_targets(Db *db, int64_t host_id, const json_t *targets);
+
+/** What agents last said of the processes that the schedule's rule matches. */
+Error *store_list_rule_targets(Store *store, const char *schedule, json_t **ret);
+
+/** The names of online hosts whose agents are too old to know rules. */
+Error *store_list_hosts_without_rules(Store *store, json_t **ret);
+
+/**
+ * Adds to an upload's `details` the kind and labels of a rule's capture of the process that has
+ * `labels`. The host's own labels win, and the rule must match.
+ */
+Error *store_describe_rule_capture(Store *store, const char *rule, const Principal *host,
+                                   const json_t *labels, json_t *details);
