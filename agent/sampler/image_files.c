@@ -129,7 +129,8 @@ static bool offer(const Proc *proc, const char *path, bool (*accept)(void *conte
 }
 
 bool image_file_find_debug(const Proc *proc, const char *path, const Image *image,
-                           bool (*accept)(void *context, int fd), void *context)
+                           int64_t patience_ms, bool (*accept)(void *context, int fd),
+                           void *context)
 {
     g_autoptr(GPtrArray) paths = list_debug_paths(path, image);
     for (size_t i = 0; proc && i < paths->len; i++)
@@ -140,6 +141,7 @@ bool image_file_find_debug(const Proc *proc, const char *path, const Image *imag
         if (g_str_has_prefix(paths->pdata[i], DEBUG_DIRECTORY "/") &&
             offer(NULL, paths->pdata[i], accept, context))
             return true;
-    g_autofree char *fetched = *path == '/' ? image_server_fetch(image_build_id(image)) : NULL;
+    g_autofree char *fetched =
+        *path == '/' ? image_server_fetch(image_build_id(image), patience_ms) : NULL;
     return fetched && offer(NULL, fetched, accept, context);
 }

@@ -15,7 +15,8 @@ Error *image_file_open_vdso(int *ret_fd);
 /**
  * Offers `accept` each file that may be the separate debug file of `image`, which the process has
  * at `path`, until it returns true: by build id and by debug link, in its root and then in ours,
- * and last from debuginfod.
+ * and last from debuginfod, for which it waits `patience_ms`.
  */
 bool image_file_find_debug(const Proc *proc, const char *path, const Image *image,
-                           bool (*accept)(void *context, int fd), void *context);
+                           int64_t patience_ms, bool (*accept)(void *context, int fd),
+                           void *context);

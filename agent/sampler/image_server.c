@@ -13,7 +13,7 @@
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 
-enum { PATIENCE_S = 5, MAX_DOWNLOAD_S = 600, REST_AFTER_FAILURE_S = 60 };
+enum { MAX_DOWNLOAD_S = 600, REST_AFTER_FAILURE_S = 60 };
 #define MAX_FILE_BYTES "4294967296"
 
 typedef struct {
@@ -117,12 +117,14 @@ static void *download_thread(void *data)
     return NULL;
 }
 
-char *image_server_fetch(const char *build_id)
+char *image_server_fetch(const char *build_id, int64_t patience_ms)
 {
+    int64_t overdue_us = g_get_monotonic_time() + patience_ms * 1000;
     if (!*build_id || !image_server_is_configured())
         return NULL;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server.lock);
-    while (server.is_busy && g_cond_wait_until(&server.changed, &server.lock, server.overdue_us))
+    while (server.is_busy &&
+           g_cond_wait_until(&server.changed, &server.lock, MIN(server.overdue_us, overdue_us)))
         continue;
     if (server.is_busy || g_get_monotonic_time() < server.resting_until_us)
         return NULL;
@@ -130,7 +132,7 @@ char *image_server_fetch(const char *build_id)
     Download *download = g_rc_box_new0(Download);
     download->build_id = g_strdup(build_id);
     server.is_busy = true;
-    int64_t overdue_us = server.overdue_us = g_get_monotonic_time() + PATIENCE_S * G_USEC_PER_SEC;
+    server.overdue_us = overdue_us;
     g_thread_unref(g_thread_new("debuginfod", download_thread, g_rc_box_acquire(download)));
     while (!download->is_over && g_cond_wait_until(&server.changed, &server.lock, overdue_us))
         continue;

@@ -18,6 +18,9 @@ enum { MAX_IDLE_BYTES = 12 * MIB, MAX_HELD_BYTES = 1 * GIB, MAX_FILES = 4096 };
 /* A debug file may have been installed since, or the host have been too busy for the helper. */
 enum { SECOND_LOOK_MS = 10 * 60 * 1000 };
 
+/* Samples pile up while a capture waits for a download. */
+enum { PATIENCE_MS = 1000 };
+
 /* Containers see one file under many identities, so equal tables are kept once. */
 typedef struct {
     char *digest;
@@ -35,6 +38,7 @@ typedef struct {
     const Proc *proc;
     const char *path; /* NULL for the kernel */
     int fd;
+    int64_t patience_ms;
     int table_fd;
 } Request;
 
@@ -128,7 +132,8 @@ static Error *make_table(Request *request)
     g_autoptr(Image) plain = NULL;
     TRY(image_open(request->table_fd, &plain));
     if (!image_has_all_symbols(plain))
-        image_file_find_debug(request->proc, request->path, plain, use_debug_file, request);
+        image_file_find_debug(request->proc, request->path, plain, request->patience_ms,
+                              use_debug_file, request);
     return NULL;
 }
 
@@ -213,7 +218,8 @@ static Error *find(const char *identity, Request request, Image **ret)
     return error;
 }
 
-static Error *find_mapped(const Proc *proc, const MappedFile *file, Image **ret)
+static Error *find_mapped(const Proc *proc, const MappedFile *file, int64_t patience_ms,
+                          Image **ret)
 {
     AUTO_FD fd = -1;
     if (strcmp(file->path, "[vdso]") == 0) {
@@ -230,12 +236,18 @@ static Error *find_mapped(const Proc *proc, const MappedFile *file, Image **ret)
     g_autofree char *identity = g_strdup_printf(
         "%ju %ju %jd %jd.%ld", (uintmax_t)found.st_dev, (uintmax_t)found.st_ino,
         (intmax_t)found.st_size, (intmax_t)found.st_ctim.tv_sec, found.st_ctim.tv_nsec);
-    return find(identity, (Request){proc, file->path, fd}, ret);
+    return find(identity, (Request){proc, file->path, fd, patience_ms}, ret);
 }
 
 Error *images_find(const Proc *proc, const MappedFile *file, Image **ret)
 {
-    return error_wrap(find_mapped(proc, file, ret), "reading %s", file->path);
+    return error_wrap(find_mapped(proc, file, PATIENCE_MS, ret), "reading %s", file->path);
+}
+
+void images_prepare(const Proc *proc, const MappedFile *file, int64_t patience_ms)
+{
+    g_autoptr(Image) image = NULL;
+    error_free(find_mapped(proc, file, patience_ms, &image));
 }
 
 /* Changes when a module is loaded or unloaded. Lines are "NAME SIZE USERS … ADDRESS [TAINTS]". */

@@ -22,6 +22,9 @@ typedef struct {
  */
 Error *images_find(const Proc *proc, const MappedFile *file, Image **ret);
 
+/** Gives debuginfod time that images_find does not have. Call it before sampling begins. */
+void images_prepare(const Proc *proc, const MappedFile *file, int64_t patience_ms);
+
 /** The kernel's functions, by address instead of offset. It has no rules. Fails when hidden. */
 Error *images_find_kernel(Image **ret);
 

@@ -83,16 +83,17 @@ static json_t *pick(const json_t *processes, size_t count)
     for (int troubled = 0; troubled <= 1; troubled++) {
         for (size_t i = 0; i < total && json_array_size(picked) < count; i++) {
             json_t *process = json_array_get(processes, order[i]);
-            if ((json_get_text(process, "error") != NULL) == troubled)
+            if ((json_get_text(process, "problem") != NULL) == troubled)
                 json_array_append(picked, process);
         }
     }
     return picked;
 }
 
-static Error *sort_out(const json_t *matches, const char *allowed_text, json_t *online,
+static Error *sort_out(const json_t *matches, const TargetQuery *query, json_t *online,
                        json_t *offline)
 {
+    const char *allowed_text = query->allowed;
     g_autoptr(Selector) allowed = NULL;
     TRY(selector_parse(allowed_text ?: "{}", &allowed));
     size_t index;
@@ -104,7 +105,9 @@ static Error *sort_out(const json_t *matches, const char *allowed_text, json_t *
                           "this token may capture only %s, and the selector matches more",
                           allowed_text),
                 "add that to the selector");
-        json_object_set(process, "error", json_object_get(process, "problem"));
+        /* The kernel engine can do without a runtime's diagnostics, so there the agent decides. */
+        json_object_set(process, "error",
+                        reaches_native(query) ? json_null() : json_object_get(process, "problem"));
         json_array_append(json_get_flag(process, "online") ? online : offline, process);
     }
     return NULL;
@@ -135,7 +138,7 @@ Error *targets_match(Store *store, const TargetQuery *query, json_t *online, jso
     if (json_array_size(matches) > MAX_TARGETS)
         return error_new(ERROR_LIMIT, "more than %d processes match", MAX_TARGETS);
     g_autoptr(json_t) chosen = keep_chosen(matches, choice);
-    return sort_out(chosen, query->allowed, online, offline);
+    return sort_out(chosen, query, online, offline);
 }
 
 Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, json_t **ret)

@@ -4,12 +4,13 @@ import contextlib
 import errno
 import hashlib
 import os
+import signal
 import subprocess
 from pathlib import Path
 
 from dotnet import cached, require_root
 from fleet import innermost
-from product import ROOT
+from product import CLI, ROOT, environment, fleetprof, report, wait_until
 
 SOURCES = ROOT / "tests/apps/native"
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
@@ -54,6 +55,14 @@ class NativeApp:
         print(line, file=self.process.stdin, flush=True)
         return self.process.stdout.readline().strip()
 
+    def cpu_seconds(self):
+        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+    def run_for(self, cpu_seconds):
+        until = self.cpu_seconds() + cpu_seconds
+        wait_until(lambda: self.cpu_seconds() >= until, "the app to use CPU")
+
 
 @contextlib.contextmanager
 def start_native(program, *args, wrap=(), env=None):
@@ -69,6 +78,69 @@ def start_native(program, *args, wrap=(), env=None):
             yield NativeApp(process)
         finally:
             process.kill()
+
+
+def record_native(app, path, *words, duration="1s", during=None, stop=True, **options):
+    """Records for `duration`, or else while `during(app)` runs. Gives what the recorder said."""
+    command = [*options.get("wrap", ()), CLI, "record", "cpu", "--pid", app.pid, "-o", path]
+    command += ["--rate", 999, "--duration", "2m" if during else duration, *words]
+    env = environment(**{"DEBUGINFOD_URLS": "", **options.get("env", {})})
+    if "setpriv" in command:  # after a change of uid, the leak checker may not use ptrace
+        env["ASAN_OPTIONS"] += ":detect_leaks=0"
+    with subprocess.Popen(
+        list(map(str, command)),
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as recorder:
+        try:
+            said = ""
+            if during:
+                said = recorder.stdout.readline()
+                assert "recording cpu" in said, said + recorder.stdout.read()
+                during(app)
+                if stop:
+                    recorder.send_signal(signal.SIGINT)
+            said += recorder.stdout.read()
+            assert recorder.wait() == options.get("status", 0), said
+        finally:
+            recorder.kill()
+    return said
+
+
+class Stacks:
+    """What the views show of a recorded file."""
+
+    def __init__(self, path, said):
+        self.said = said
+        self.info = report("info", path)
+        self.warnings = report("top", path)["warnings"]
+        folded = fleetprof("export", path, "--format", "folded", "-o", "-").stdout
+        lines = [line.rpartition(" ") for line in folded.splitlines()]
+        self.weights = {tuple(stack.split(";")): float(weight) for stack, _, weight in lines}
+
+    def __repr__(self):
+        heaviest = sorted(self.weights.items(), key=lambda item: -item[1])[:3]
+        return f"{heaviest} {self.warnings}"
+
+    def frames(self):
+        return {frame for stack in self.weights for frame in stack}
+
+    def share(self, *path):
+        """Of the stacks that have frames containing these texts, in this order from the root."""
+
+        def passes(stack):
+            rest = iter(stack)
+            return all(any(part in frame for frame in rest) for part in path)
+
+        matching = sum(weight for stack, weight in self.weights.items() if passes(stack))
+        return matching / sum(self.weights.values())
+
+
+def profile(app, directory, **options):
+    path = directory / "profile.nettrace"
+    return Stacks(path, record_native(app, path, **options))
 
 
 def without(call, failure=errno.EPERM):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from dotnet import NOBODY, as_user, dotnet_root, require_root
 from fleet import Daemon, namespaces
+from native import without
 from product import AGENT, CLI, ROOT, environment, fleetprof, report, wait_until
 
 
@@ -136,9 +137,10 @@ def test_a_second_host_joins_over_tls_with_one_pasted_command(cleanup, tmp_path)
     assert "unencrypted" in run(there, CLI, "hosts", **plain).stderr
 
 
-@pytest.mark.parametrize("with_dotnet", [True, False])
-def test_quickstart_prints_the_samples_hot_method(tmp_path, with_dotnet):
+@pytest.mark.parametrize("sample", ["dotnet", "native", "recorded"])
+def test_quickstart_prints_the_samples_hot_method(tmp_path, sample):
     wrap = []
+    with_dotnet = sample == "dotnet"
     if with_dotnet:
         dotnet_root()
     else:
@@ -147,9 +149,13 @@ def test_quickstart_prints_the_samples_hot_method(tmp_path, with_dotnet):
         hide = "".join(f"mount --bind /dev/null '{tool}'; " for tool in tools)
         hide += "mkdir -p build/tools; mount -t tmpfs none build/tools; "
         wrap = ["unshare", "--mount", "sh", "-ec", hide + 'exec "$@"', "sh"]
+    if sample == "recorded":
+        wrap += without("perf_event_open")
     command = [*wrap, ROOT / "deploy/quickstart", "--once", "--data", tmp_path / "data"]
     done = subprocess.run(command, cwd=ROOT, env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "Orders.Shop.BestDiscount" in done.stdout
+    hot = "orders!best_discount" if sample == "native" else "Orders.Shop.BestDiscount"
+    assert hot in done.stdout
+    assert ("Importing a trace" in done.stderr) == (sample == "recorded")
     assert ("There is no .NET SDK" in done.stderr) != with_dotnet
     assert not (tmp_path / "data/postgres/data/postmaster.pid").exists()

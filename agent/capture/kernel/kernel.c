@@ -7,6 +7,7 @@
 #include "agent/capture/kernel/relay.h"
 #include "agent/capture/kernel/tracees.h"
 #include "agent/sampler/clock.h"
+#include "agent/sampler/image_server.h"
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 #include "lib/dotnet/kernel_events.h"
@@ -61,8 +62,11 @@ static Error *check_own_process(const Capture *capture, Error *limit)
 {
     const KernelSpec *spec = &capture->spec->kernel;
     g_autoptr(Error) owned = limit;
-    if (spec->host_wide || spec->waits || spec->malloc || capture->target->proc->uid != geteuid())
+    if (spec->host_wide || spec->waits || spec->malloc)
         return g_steal_pointer(&owned);
+    if (capture->target->proc->uid != geteuid())
+        return error_wrap(g_steal_pointer(&owned), "the process runs as uid %u",
+                          capture->target->proc->uid);
     return NULL;
 }
 
@@ -81,6 +85,22 @@ Error *kernel_check(const Capture *capture)
 static void rest(const Kernel *kernel)
 {
     g_usleep((gulong)kernel->capture->patience_ms * 1000);
+}
+
+static Error *fetch_debug_files(Capture *capture)
+{
+    enum { PATIENCE_MS = 5000 };
+    if (!image_server_is_configured())
+        return NULL;
+    g_autoptr(Mappings) mappings = mappings_new(capture->target->proc);
+    int64_t until_ms = monotonic_ms() + PATIENCE_MS;
+    for (const Mapping *mapping = NULL;
+         (mapping = mappings_next(mappings, mapping)) && monotonic_ms() < until_ms;) {
+        if (mapping->kind == MAPPING_NATIVE)
+            images_prepare(capture->target->proc, &mapping->file, until_ms - monotonic_ms());
+        TRY(capture_tick(capture));
+    }
+    return NULL;
 }
 
 static Error *attach(Capture *capture, void **ret_self)
@@ -106,6 +126,7 @@ static Error *attach(Capture *capture, void **ret_self)
     kernel->tracees = tracees_new(kernel->symbols, spec->kernel.only);
     if (spec->kernel.host_wide)
         return NULL;
+    TRY(fetch_debug_files(capture));
     kernel->target = tracees_add(kernel->tracees, capture->target->proc->pid, spec->launched);
     while (tracee_is_busy(kernel->target)) {
         g_usleep((gulong)SESSION_TICK_MS * 1000);
