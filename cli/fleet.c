@@ -42,7 +42,7 @@ static const Column process_columns[] = {
     {"CONTAINER", "labels.container", .optional = true},
     {"POD", "labels.pod", .optional = true},
     {"UNIT", "labels.unit", .optional = true},
-    {"CANNOT BE CAPTURED", "problem", .optional = true},
+    {"PROBLEM", "problem", .optional = true},
     {NULL, "labels", CELL_LABELS},
     {0},
 };

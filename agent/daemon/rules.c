@@ -9,6 +9,7 @@
 #include "lib/base/labels.h"
 #include "lib/base/log.h"
 #include "lib/base/selector.h"
+#include "lib/spec/choice.h"
 #include "lib/wire/envelope.h"
 #include "lib/wire/messages.h"
 
@@ -153,39 +154,31 @@ static void want(Pass *pass, const Pb__Rule *rule, const Process *process, const
         g_free(key);
 }
 
-static bool want_matches(Pass *pass, const Standing *standing, const GPtrArray *processes,
-                         bool dotnet)
+/* .NET processes come first, because they decide which native ones count. */
+static void want_matches(Pass *pass, const Standing *standing, const GPtrArray *processes)
 {
-    bool any = false;
-    for (unsigned i = 0; i < processes->len; i++) {
-        const Process *process = processes->pdata[i];
-        if (process->dotnet != dotnet)
-            continue;
-        g_autoptr(json_t) labels = labels_of(pass->rules, process);
-        if (!selector_matches(standing->selector, labels))
-            continue;
-        want(pass, standing->rule, process, labels);
-        any = true;
+    g_autoptr(NativeChoice) choice = native_choice_new(standing->selector);
+    for (int native = 0; native <= (choice != NULL); native++) {
+        for (unsigned i = 0; i < processes->len; i++) {
+            const Process *process = processes->pdata[i];
+            if (process->dotnet == native)
+                continue;
+            g_autoptr(json_t) labels = labels_of(pass->rules, process);
+            if (!selector_matches(standing->selector, labels))
+                continue;
+            if (!native)
+                native_choice_note_dotnet(choice, labels);
+            if (!native || native_choice_takes(choice, labels))
+                want(pass, standing->rule, process, labels);
+        }
     }
-    return any;
-}
-
-/* Otherwise '{}' or host=web-1 would take every shell and daemon. */
-static bool names_a_program(const Selector *selector)
-{
-    g_autoptr(json_t) required = selector_required_labels(selector);
-    return json_object_get(required, "service") || json_object_get(required, "process") ||
-           json_object_get(required, "pid");
 }
 
 static void want_all(void *context, const GPtrArray *processes)
 {
     Pass *pass = context;
-    for (unsigned i = 0; i < pass->rules->standing->len; i++) {
-        const Standing *standing = &g_array_index(pass->rules->standing, Standing, i);
-        if (!want_matches(pass, standing, processes, true) && names_a_program(standing->selector))
-            want_matches(pass, standing, processes, false);
-    }
+    for (unsigned i = 0; i < pass->rules->standing->len; i++)
+        want_matches(pass, &g_array_index(pass->rules->standing, Standing, i), processes);
 }
 
 static void count_running(void *key, void *follower, void *count)

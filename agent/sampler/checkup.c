@@ -11,11 +11,10 @@
 #include "agent/sampler/access.h"
 #include "agent/sampler/image_helper.h"
 #include "agent/sampler/image_server.h"
+#include "agent/sampler/tracefs.h"
 #include "agent/target/procfs.h"
 #include "lib/base/files.h"
 #include "lib/base/units.h"
-
-#define UPROBES "/sys/bus/event_source/devices/uprobe/type"
 
 /* The kernel gives its first namespaces fixed numbers. */
 #define HOST_PID_NAMESPACE 0xeffffffcU
@@ -94,11 +93,13 @@ static json_t *check_native(const Perf *perf)
 {
     if (perf->access == PERF_ACCESS_NONE)
         return finding("missing", "it needs the kernel engine", perf->limit->hint ?: "as for cpu");
-    if (access(UPROBES, R_OK) < 0)
-        return finding("limited", "without --malloc, since there are no uprobes in /sys",
-                       "mount /sys, on a kernel with CONFIG_UPROBE_EVENTS");
-    if (!has_capability(CAP_SYS_ADMIN))
-        return finding("limited", "without --malloc", "run as root, with CAP_SYS_ADMIN");
+    AUTO_FD tracefs = -1;
+    g_autoptr(Error) error = tracefs_open(&tracefs);
+    if (error)
+        return finding_of("limited", "only page faults, without mmap, brk or --malloc", error);
+    if (faccessat(tracefs, "uprobe_events", W_OK, AT_EACCESS) < 0)
+        return finding("limited", "without --malloc, since no uprobe can be made",
+                       "run as root, with a writable tracefs and CONFIG_UPROBE_EVENTS");
     return finding("ok", "native memory by stack, also with --malloc", NULL);
 }
 

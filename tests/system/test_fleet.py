@@ -121,7 +121,8 @@ def test_a_target_with_diagnostics_off_fails_with_the_cause(fleet):
     app = fleet.add_app("idle", env={"DOTNET_EnableDiagnostics": 0})
     fleet.add_agent("web-1")
     assert "DOTNET_EnableDiagnostics" in fleet.wait_for_processes(app.selector)[0]["problem"]
-    assert "DOTNET_EnableDiagnostics" in fleet.run("capture", "cpu", app.selector, status=1).stderr
+    refusal = fleet.run("capture", "cpu", app.selector, "--engine=runtime", status=1).stderr
+    assert "DOTNET_EnableDiagnostics" in refusal
 
 
 def test_a_target_that_dies_leaves_a_named_incomplete_capture(fleet, app):

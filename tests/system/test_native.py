@@ -169,6 +169,14 @@ def test_dotnet_without_diagnostics_is_sampled_and_says_why_it_has_no_names(tmp_
     assert any("DOTNET_EnableDiagnostics=0" in warning for warning in stacks.warnings)
 
 
+def test_the_fleet_samples_dotnet_without_diagnostics_too(fleet):
+    app = fleet.add_app("spin", env={"DOTNET_EnableDiagnostics": 0})
+    fleet.add_agent("web-1")
+    fleet.wait_for_processes(app.selector)
+    job = fleet.report("capture", "cpu", app.selector, "--duration", "1s")
+    assert any("DOTNET_EnableDiagnostics=0" in warning for warning in job["warnings"])
+
+
 def test_the_fleet_captures_native_processes_that_are_named(fleet, busy, cleanup):
     service, mixed = unique_service(), unique_service()
     named = {"OTEL_SERVICE_NAME": service}

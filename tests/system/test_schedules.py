@@ -127,7 +127,7 @@ def test_a_schedule_that_keeps_failing_pauses_and_says_why(timed_fleet, clock):
     app = fleet.add_app("idle", env={"DOTNET_EnableDiagnostics": "0"})
     fleet.add_agent("web-1")
     fleet.wait_for_processes(app.selector)
-    set_schedule(fleet, app.selector, "--every", "1h")
+    set_schedule(fleet, app.selector, "--every", "1h", "--engine=runtime")
     for count in range(1, 6):
         assert finished_runs(fleet, count)[0]["state"] == "failed"
         clock.advance(hours=1)
