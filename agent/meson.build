@@ -68,6 +68,7 @@ agent = declare_dependency(
     'target/cpu_times.c',
     'target/debug_output.c',
     'target/dump_file.c',
+    'target/family.c',
     'target/headroom.c',
     'target/identity.c',
     'target/ipc.c',

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "agent/target/debug_output.h"
+#include "agent/target/family.h"
 #include "agent/target/target.h"
 #include "lib/dotnet/writer.h"
 #include "lib/spec/spec.h"
@@ -22,6 +23,7 @@ typedef struct {
     json_t *notes;    /* settings that the runner adds to the next file's */
     DebugOutput *debug_output; /* lines for AGENT_EVENT_DEBUG_OUTPUT; or NULL */
     char *fallback;            /* why the kernel engine, which was wanted, is not used; or NULL */
+    Family *family;            /* to sample beside the target; or NULL */
 } Capture;
 
 /** Call it after every wait. An error ends whatever was being waited for. */

@@ -193,7 +193,7 @@ Error *capture_run(const CaptureRequest *request)
     g_auto(Flight) flight = {
         .capture = {request->spec, target, request->labels, request->spec->rate_hz,
                     .patience_ms = PATIENCE_MS, .notes = json_object(),
-                    .debug_output = request->debug_output},
+                    .debug_output = request->debug_output, .family = request->family},
         .request = request,
     };
     return error_wrap(fly(&flight), "capturing pid %d", request->pid);

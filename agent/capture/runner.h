@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "agent/target/debug_output.h"
+#include "agent/target/family.h"
 #include "lib/dotnet/writer.h"
 #include "lib/spec/spec.h"
 
@@ -83,6 +84,7 @@ typedef struct {
     void *context;             /* for `progress` */
     const Pilot *pilot;        /* NULL for the one that the spec calls for */
     DebugOutput *debug_output; /* of a launched command, to go into the files; or NULL */
+    Family *family;            /* for the kernel engine to sample beside the process; or NULL */
 } CaptureRequest;
 
 /**

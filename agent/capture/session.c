@@ -81,6 +81,16 @@ Error *session_start(const Target *target, const Provider *providers, uint32_t b
     return NULL;
 }
 
+/* A runtime that exits has written all of its stream by the time that it stops listening. */
+static Error *drain_remainder(Session *session)
+{
+    int64_t deadline_ms = monotonic_ms() + TARGET_SILENCE_MS;
+    while (poll(&(struct pollfd){session->stream, POLLIN}, 1, 0) > 0 &&
+           monotonic_ms() < deadline_ms)
+        TRY(session_pump(session));
+    return NULL;
+}
+
 Error *session_stop(Session *session, const Turn *turn)
 {
     /* The id of a session that has ended may already be somebody else's. */
@@ -88,7 +98,11 @@ Error *session_stop(Session *session, const Turn *turn)
         return NULL;
     g_autoptr(GByteArray) command = ipc_stop_tracing(session->id);
     AUTO_FD fd = -1;
-    TRY(turn_send(turn, command, &fd));
+    g_autoptr(Error) unsent = turn_send(turn, command, &fd);
+    if (unsent)
+        return drain_remainder(session)
+                   ?: session_is_open(session) ? g_steal_pointer(&unsent)
+                                               : NULL;
 
     /* The reply says nothing that the end of the stream does not. */
     int64_t asked_ms = monotonic_ms(), patience_ms = session->target->patience_ms;

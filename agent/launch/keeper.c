@@ -13,10 +13,8 @@
 #include "agent/target/debug_output.h"
 #include "agent/target/procfs.h"
 #include "lib/base/files.h"
-#include "lib/base/units.h"
 
 enum { OURS, THEIRS };
-enum { MAX_ANCESTORS = 1000, MAX_STATUS_BYTES = 16 * KIB };
 
 static void tell(int fd, int number)
 {
@@ -40,10 +38,10 @@ static void prepare_environment(const KeeperSpec *spec)
 /* The gate closes by itself at exec, and otherwise carries the reason. */
 G_NORETURN static void become_command(const KeeperSpec *spec, int gate, int stderr_pipe)
 {
+    prepare_environment(spec);
     int word;
     if (!hear(gate, &word))
         _exit(EXIT_FAILURE);
-    prepare_environment(spec);
     if (spec->frees_stdout)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     if (spec->pipes_stderr)
@@ -197,16 +195,6 @@ Error *keeper_wait(const Keeper *keeper, int *ret_status)
     if (hear(keeper->link, ret_status))
         return NULL;
     return error_new(ERROR_FAILED, "the command's parent was killed, so its exit status is lost");
-}
-
-bool keeper_owns(const Keeper *keeper, pid_t pid)
-{
-    for (int depth = 0; pid > 1 && pid != keeper->pid && depth < MAX_ANCESTORS; depth++) {
-        g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
-        g_autoptr(GString) status = proc_read(AT_FDCWD, path, MAX_STATUS_BYTES);
-        pid = proc_status_number(status, "PPid", 0);
-    }
-    return pid == keeper->pid;
 }
 
 void keeper_free(Keeper *keeper)

@@ -33,9 +33,6 @@ void keeper_signal(const Keeper *keeper, int number);
 /** Waits for the command's wait status. */
 Error *keeper_wait(const Keeper *keeper, int *ret_status);
 
-/** Whether the process descends from the command. */
-bool keeper_owns(const Keeper *keeper, pid_t pid);
-
 /** Leaves the rest to the keeper. A command that was not released never runs. */
 void keeper_free(Keeper *keeper);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Keeper, keeper_free)

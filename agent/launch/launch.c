@@ -1,5 +1,6 @@
 #include "agent/launch/launch.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -10,12 +11,14 @@
 #include "agent/launch/bundle.h"
 #include "agent/launch/keeper.h"
 #include "agent/launch/subject.h"
+#include "agent/target/identity.h"
 #include "lib/base/files.h"
+#include "lib/base/labels.h"
 #include "lib/base/signals.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-enum { TICK_MS = 50, SAME_SIGNAL_MS = 1000 };
+enum { TICK_MS = 50, SAME_SIGNAL_MS = 1000, MAX_WRAPPER_CPU_MS = 100 };
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 };
 
 typedef struct {
@@ -24,7 +27,10 @@ typedef struct {
     Keeper *keeper;
     DebugOutput *debug_output;
     Bundle *bundle; /* with --children */
+    Family *family;
     GPtrArray *subjects;
+    Subject *native;  /* among them: the command under the kernel engine, from before its exec */
+    Error *no_native; /* why that failed */
     int wake_fd;
     int64_t deadline_ms, signalled_ms;
     bool stopping, exited, relaying;
@@ -35,6 +41,8 @@ typedef struct {
 static void launch_clear(Launch *launch)
 {
     g_clear_pointer(&launch->subjects, g_ptr_array_unref);
+    error_free(launch->no_native);
+    family_free(launch->family);
     bundle_free(launch->bundle);
     debug_output_free(launch->debug_output);
     port_free(launch->port);
@@ -49,7 +57,7 @@ static Subject *subject_at(const Launch *launch, size_t index)
 }
 
 /* Takes `process`. */
-static void add_subject(Launch *launch, Process *process)
+static Subject *add_subject(Launch *launch, Process *process, Family *family)
 {
     const LaunchRequest *asked = launch->request;
     bool first = launch->subjects->len == 0;
@@ -58,26 +66,93 @@ static void add_subject(Launch *launch, Process *process)
         .spec = asked->spec,
         .sink = launch->bundle ? bundle_sink(launch->bundle, process->pid) : asked->sink,
         .debug_output = first ? launch->debug_output : NULL,
+        .family = family,
     };
-    g_ptr_array_add(launch->subjects, subject_start(process, request, launch->wake_fd));
+    Subject *subject = subject_start(process, request, launch->wake_fd);
+    g_ptr_array_add(launch->subjects, subject);
     if (first && !asked->spec->until_exit && launch->bundle)
         launch->deadline_ms = monotonic_ms() + asked->spec->duration_ms;
+    return subject;
+}
+
+static void drop_native(Launch *launch)
+{
+    g_ptr_array_remove(launch->subjects, g_steal_pointer(&launch->native));
+    launch->deadline_ms = INT64_MAX;
+}
+
+/* Whether all that the command has done so far is to start this runtime. */
+static bool only_led_to(const Launch *launch, pid_t runtime)
+{
+    pid_t command = launch->keeper->command_pid;
+    g_autoptr(Proc) proc = NULL;
+    g_autoptr(Error) gone = proc_open(command, &proc);
+    return !gone && !launch->native->ended &&
+           (command == runtime || proc->stat.cpu_ns < MAX_WRAPPER_CPU_MS * NS_PER_MS);
 }
 
 static bool hold_runtime(void *context, pid_t pid)
 {
     Launch *launch = context;
-    if (launch->stopping || !keeper_owns(launch->keeper, pid))
+    if (launch->stopping || !family_contains(launch->family, pid))
         return false;
-    if (launch->subjects->len >= (launch->request->children ? MAX_LAUNCHED_PROCESSES : 1)) {
+    if (launch->native && !launch->bundle && only_led_to(launch, pid))
+        drop_native(launch);
+    if (launch->subjects->len >= (launch->bundle ? MAX_LAUNCHED_PROCESSES + !!launch->native : 1)) {
         launch->unrecorded++;
         return false;
     }
     Process *process = NULL;
     g_autoptr(Error) gone = process_inspect(pid, &process);
-    if (!gone)
-        add_subject(launch, process);
-    return !gone;
+    if (gone)
+        return false;
+    family_move_out(launch->family, pid);
+    add_subject(launch, process, NULL);
+    return true;
+}
+
+static bool can_do_without_runtime(const CaptureSpec *spec)
+{
+    return !spec->kernel.needs_runtime && spec->engine != ENGINE_RUNTIME &&
+           (spec->kind->samples_stacks || kernel_spec_is_needed(&spec->kernel));
+}
+
+/* The kernel engine's probes follow one process each; only its clock follows a tree. */
+static bool follows_native_children(const CaptureSpec *spec)
+{
+    return !spec->kernel.waits && !kernel_spec_is_needed(&spec->kernel);
+}
+
+/* Puts the kernel engine on the command's process, which is yet to run it. */
+static Error *start_native(Launch *launch)
+{
+    const CaptureSpec *spec = launch->request->spec;
+    Process *process = NULL;
+    if (!can_do_without_runtime(spec))
+        return NULL;
+    TRY(process_inspect(launch->keeper->command_pid, &process));
+    g_autofree char *program = g_path_get_basename(launch->request->command[0]);
+    g_autoptr(GString) environment = proc_read(AT_FDCWD, "/proc/self/environ", 2 * MIB);
+    labels_set(process->labels, "process", program);
+    labels_set(process->labels, "service", program);
+    json_object_del(process->labels, "version");
+    identify_service(environment, process->labels);
+
+    bool whole_tree = launch->bundle && follows_native_children(spec);
+    launch->native = add_subject(launch, process, whole_tree ? launch->family : NULL);
+    while (!launch->native->attached) {
+        poll(&(struct pollfd){launch->wake_fd, POLLIN}, 1, TICK_MS);
+        eventfd_read(launch->wake_fd, &(eventfd_t){0});
+    }
+    if (!launch->native->ended) {
+        if (launch->bundle && !whole_tree)
+            text_print_line(stderr, "warning: of its children, only .NET processes are recorded");
+        return NULL;
+    }
+    launch->no_native = g_steal_pointer(&launch->native->error);
+    drop_native(launch);
+    bool needed = spec->engine == ENGINE_KERNEL || kernel_spec_is_needed(&spec->kernel);
+    return needed ? g_steal_pointer(&launch->no_native) : NULL;
 }
 
 static void stop_recording(Launch *launch)
@@ -140,7 +215,7 @@ static void follow(Launch *launch)
         take_signals(launch);
         port_serve(launch->port, hold_runtime, launch);
         for (size_t i = 0; i < launch->subjects->len; i++)
-            if (subject_at(launch, i)->attached)
+            if (subject_at(launch, i)->attached && subject_at(launch, i) != launch->native)
                 port_resume(launch->port, subject_at(launch, i)->process->pid);
     }
 }
@@ -157,11 +232,15 @@ static void warn_of_unrecorded(const Launch *launch)
 
 static Error *conclude(Launch *launch)
 {
+    const char *hint =
+        launch->no_native && launch->no_native->hint
+            ? launch->no_native->hint
+            : "it must pass on DOTNET_DiagnosticPorts, and not set DOTNET_EnableDiagnostics=0";
     if (launch->subjects->len == 0)
-        return error_hint(
-            error_new(ERROR_FAILED, "nothing was recorded: %s started no .NET runtime",
-                      launch->request->command[0]),
-            "it must pass on DOTNET_DiagnosticPorts, and not set DOTNET_EnableDiagnostics=0");
+        return error_hint(error_new(ERROR_FAILED,
+                                    "nothing was recorded: %s started no .NET runtime",
+                                    launch->request->command[0]),
+                          "%s", hint);
     warn_of_unrecorded(launch);
     for (size_t i = 0; i < launch->subjects->len; i++)
         subject_join(subject_at(launch, i));
@@ -202,6 +281,8 @@ Error *launch_run(const LaunchRequest *request, int *ret_status)
     /* Only now, because the command would inherit them. */
     signals_block_stop();
     signals_ignore_suspension();
+    launch.family = family_new(launch.keeper->pid);
+    TRY(start_native(&launch));
 
     g_autoptr(Error) failure = keeper_release(launch.keeper, request->command[0]);
     if (!failure)

@@ -13,8 +13,8 @@ static void *run(void *context)
 {
     Subject *subject = context;
     subject->error = capture_run(&subject->request);
-    subject->attached = true;
     subject->ended = true;
+    subject->attached = true;
     eventfd_write(subject->wake_fd, 1);
     return NULL;
 }

@@ -41,7 +41,7 @@ void debug_output_free(DebugOutput *output)
 static void end_line(DebugOutput *output)
 {
     GString *line = output->unfinished;
-    int64_t now_ns = g_get_monotonic_time() * NS_PER_US;
+    int64_t now_ns = monotonic_ns();
     if (output->lines->len > MAX_QUEUED_BYTES) {
         output->dropped++;
     } else if (line->len > 0) {
@@ -100,7 +100,7 @@ void debug_output_take(DebugOutput *output, bool last, DebugLineHandler *handle,
     if (output->dropped) {
         g_autofree char *note =
             g_strdup_printf("[%" G_GUINT64_FORMAT " lines were not recorded]", output->dropped);
-        handle(context, g_get_monotonic_time() * NS_PER_US, note);
+        handle(context, monotonic_ns(), note);
     }
     g_byte_array_set_size(output->lines, 0);
     output->dropped = 0;

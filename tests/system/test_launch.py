@@ -6,18 +6,26 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
 import pytest
 from dotnet import RUNTIMES, as_user, build_project, dotnet_trace, runtime_root
-from product import AGENT, CLI, ROOT, environment, fleetprof, report, wait_until
+from product import AGENT, CLI, ROOT, environment, fleetprof, report, skip_without, wait_until
 from recorder import ZSTD_MAGIC, run_tool
 
 every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 BY_RUNTIME = ("cpu", "--engine", "runtime")
 PIPE = subprocess.PIPE
+BURN = "import time; any(time.process_time() > 0.3 for _ in iter(int, 1))"
+
+
+def by_kernel():
+    if os.geteuid() != 0:
+        skip_without("perf_event", "run the tests as root")
+    return ("cpu", "--engine", "kernel", "--rate", 999)
 
 
 @pytest.fixture
@@ -68,6 +76,36 @@ def test_start_up_is_recorded_and_the_status_passed_on(runtime, path, scratch):
     assert (info["complete"], info["lost_events"]) == (True, 0)
     assert inclusive_ms(path, "Launched.StartUp") > 200
     assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("scenario", ["start-up", "start-child"])
+def test_the_kernel_engine_records_start_up_too(scenario, path):
+    children = ["--children"] * (scenario == "start-child")
+    command = ["sh", "-c", '"$@"; exit 4', "-", *app(scenario)]
+    done = launch(path, [*by_kernel(), *children], command, status=4)
+    assert "may have no names" not in done.stderr
+    assert report("info", path)["complete"]
+    assert 200 < inclusive_ms(path, "Launched.StartUp") < 450
+    assert inclusive_ms(path, "EventSource.Initialize") > 0  # precompiled, and before Main
+
+
+def test_a_native_command_is_recorded(path):
+    launch(path, by_kernel(), [sys.executable, "-c", f"{BURN}; exit(3)"], status=3)
+    info = report("info", path)
+    assert (info["complete"], info["labels"]["service"]) == (True, Path(sys.executable).name)
+    assert 240 < report("top", path)["total"] < 400
+
+
+def test_native_children_are_recorded_however_short_and_strangers_are_not(path):
+    script = 'for i in $(seq 20); do "$0" -Sc "$1"; done'
+    with subprocess.Popen(["sha256sum", "/dev/zero"]) as stranger:
+        command = ["sh", "-c", script, sys.executable, BURN.replace("0.3", "0.03")]
+        try:
+            launch(path, [*by_kernel(), "--children"], command)
+        finally:
+            stranger.kill()
+    assert 480 < report("top", path)["total"] < 900
+    assert inclusive_ms(path, "sha256sum") == 0
 
 
 @every_runtime
@@ -173,10 +211,10 @@ def test_a_command_that_is_killed_leaves_an_incomplete_capture(path, scratch):
     [
         (["gc", "--", "no-such-program"], 127, "running no-such-program: No such file"),
         (["gc", "--", "/"], 126, "running /: Permission denied"),
-        (["gc", "--", "true"], 1, "true started no .NET runtime"),
+        ([*BY_RUNTIME, "--", "true"], 1, "true started no .NET runtime"),
         (["gc", "--", "sh", "-c", "exit 9"], 9, "nothing was recorded"),
         (["gc", "true"], 2, "put -- before a command"),
-        (["gc", "--pid", "1", "--", "true"], 2, "give either --pid or --name, or a command"),
+        (["gc", "--pid", "1", "--", "true"], 2, "give either --pid or --name, or"),
         (["gc", "--pid", "1", "--children"], 2, "--children needs a command"),
         (["heap", "--", "true"], 2, "is taken of a running process"),
     ],

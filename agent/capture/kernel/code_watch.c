@@ -153,6 +153,15 @@ static Error *refresh(Stream *live)
     return list.splitter->ended ? NULL : broken_stream();
 }
 
+/* A runtime that exits ends its sessions in order, and refuses new ones. */
+static Error *refresh_unless_exiting(Stream *live)
+{
+    if (live->splitter && live->splitter->ended)
+        return NULL;
+    g_autoptr(Error) error = refresh(live);
+    return live->splitter && live->splitter->ended ? NULL : g_steal_pointer(&error);
+}
+
 /* Takes `error`, which may be NULL. What goes wrong because the process exits is no problem. */
 static void set_problem(CodeWatch *watch, Error *error)
 {
@@ -191,7 +200,7 @@ static void *run(void *context)
     while (!watch->released_ms) {
         unsigned asked = watch->asked;
         if (asked != watch->answered)
-            set_problem(watch, refresh(&live));
+            set_problem(watch, refresh_unless_exiting(&live));
         else
             listen_briefly(&live);
         watch->thread_ns = thread_cpu_ns();

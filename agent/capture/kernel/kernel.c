@@ -123,7 +123,7 @@ static Error *attach(Capture *capture, void **ret_self)
         json_append_once(kernel->warnings, "kernel frames have no names: %s", hidden->message);
 
     const CaptureSpec *spec = capture->spec;
-    kernel->tracees = tracees_new(kernel->symbols, spec->kernel.only);
+    kernel->tracees = tracees_new(kernel->symbols, spec->kernel.only, capture->family);
     if (spec->kernel.host_wide)
         return NULL;
     TRY(fetch_debug_files(capture));
@@ -148,7 +148,7 @@ static Error *start_clock(Kernel *kernel, uint32_t rate_hz)
 {
     const Capture *capture = kernel->capture;
     stop_clock(kernel);
-    kernel->feed = feed_new(kernel->target ? capture->target->proc->pid : 0);
+    kernel->feed = feed_new(kernel->target && !capture->family ? capture->target->proc->pid : 0);
     kernel->rate_hz = rate_hz;
     TRY(clock_acquire(kernel->access, rate_hz, capture->target->proc, &kernel->clock));
     kernel->clock_cost_ns = sampler_cost_ns(kernel->clock);
@@ -301,9 +301,12 @@ static Error *pump(void *self)
     if (monotonic_ms() < kernel->next_life_check_ms)
         return NULL;
     kernel->next_life_check_ms = monotonic_ms() + LIFE_CHECK_MS;
-    if (!target_is_alive(kernel->capture->target))
-        return error_new(ERROR_NOT_FOUND, "the process exited during the capture");
-    return NULL;
+    if (target_is_alive(kernel->capture->target))
+        return NULL;
+    kernel->capture->done = kernel->capture->spec->launched;
+    return kernel->capture->done
+               ? NULL
+               : error_new(ERROR_NOT_FOUND, "the process exited during the capture");
 }
 
 static void end_time(Kernel *kernel)
@@ -368,6 +371,7 @@ static Error *close_file(void *self, const char *reason)
         if (probe->type->finish)
             probe->type->finish(probe->self, kernel->end_ns);
     free_sources(kernel);
+    gauges_take_debug_output(&kernel->gauges, kernel->end_ns, true);
     tracees_finish(kernel->tracees, kernel->end_ns);
     images_trim();
     kernel->files++;

@@ -8,13 +8,15 @@
 
 typedef struct {
     Tracee *tracee; /* made when its first sample, fork or exec is due */
+    pid_t pid;
     bool wanted, stays;
-    int64_t exited_ns; /* or 0 */
+    int64_t forked_ns, exited_ns; /* or 0 */
 } Entry;
 
 struct Tracees {
     const Image *kernel;
     const Selector *only;
+    Family *family;
     UniversalWriter *file;
     GHashTable *entries; /* by pid */
 };
@@ -30,9 +32,9 @@ static void entry_free(void *data)
     g_free(data);
 }
 
-Tracees *tracees_new(const Image *kernel, const Selector *only)
+Tracees *tracees_new(const Image *kernel, const Selector *only, Family *family)
 {
-    Tracees tracees = {kernel, only,
+    Tracees tracees = {kernel, only, family,
                        .entries = g_hash_table_new_full(NULL, NULL, NULL, entry_free)};
     return g_memdup2(&tracees, sizeof(tracees));
 }
@@ -52,6 +54,7 @@ static Entry *find(const Tracees *tracees, pid_t pid)
 
 static Entry *insert(Tracees *tracees, pid_t pid, Entry entry)
 {
+    entry.pid = pid;
     Entry *copy = g_memdup2(&entry, sizeof(entry));
     g_hash_table_insert(tracees->entries, GINT_TO_POINTER(pid), copy);
     return copy;
@@ -75,6 +78,8 @@ void tracees_begin(Tracees *tracees, UniversalWriter *file, int64_t time_ns)
 
 static bool is_wanted(const Tracees *tracees, pid_t pid)
 {
+    if (tracees->family)
+        return family_contains(tracees->family, pid);
     if (!tracees->only)
         return true;
     g_autoptr(Process) process = NULL;
@@ -82,8 +87,26 @@ static bool is_wanted(const Tracees *tracees, pid_t pid)
     return !gone && selector_matches(tracees->only, process->labels);
 }
 
+static bool has_moved_out(const Tracees *tracees, const Entry *entry, int64_t time_ns)
+{
+    int64_t moved_ns = tracees->family ? family_moved_out_ns(tracees->family, entry->pid) : 0;
+    return moved_ns > entry->forked_ns && moved_ns <= time_ns;
+}
+
+/* A short-lived member of the family may have gone before /proc can be asked. */
+static void notice_birth(Tracees *tracees, const Record *record)
+{
+    const Entry *parent = find(tracees, record->parent_pid);
+    Entry *entry = find(tracees, record->pid) ?: insert(tracees, record->pid, (Entry){0});
+    entry->wanted = parent && parent->wanted;
+    entry->forked_ns = record->time_ns;
+    entry->exited_ns = entry->exited_ns > record->time_ns ? entry->exited_ns : 0;
+}
+
 bool tracees_notice(Tracees *tracees, const Record *record)
 {
+    if (tracees->family && record->kind == RECORD_FORK && record->parent_pid != record->pid)
+        notice_birth(tracees, record);
     Entry *entry = find(tracees, record->pid);
     if (!entry)
         entry = insert(tracees, record->pid, (Entry){.wanted = is_wanted(tracees, record->pid)});
@@ -93,7 +116,8 @@ bool tracees_notice(Tracees *tracees, const Record *record)
         entry->exited_ns = record->time_ns;
     if (entry->tracee && record->kind != RECORD_EXIT)
         tracee_meet_thread(entry->tracee, record->tid);
-    return entry->wanted;
+    return entry->wanted &&
+           !(record->kind == RECORD_SAMPLE && has_moved_out(tracees, entry, record->time_ns));
 }
 
 Tracee *tracees_follow(Tracees *tracees, const Record *record)
@@ -102,7 +126,9 @@ Tracee *tracees_follow(Tracees *tracees, const Record *record)
     if (!entry || (!entry->tracee && record->kind == RECORD_EXIT))
         return NULL;
     if (!entry->tracee) {
-        entry->tracee = tracee_new(record->pid, tracees->kernel, false);
+        /* The runtime of one that has moved out may still be held at its start. */
+        entry->tracee =
+            tracee_new(record->pid, tracees->kernel, has_moved_out(tracees, entry, INT64_MAX));
         const Entry *parent = record->kind == RECORD_FORK && record->parent_pid != record->pid
                                   ? find(tracees, record->parent_pid)
                                   : NULL;
@@ -121,7 +147,7 @@ void tracees_tend(Tracees *tracees, int64_t time_ns, double tolerance, bool last
         bool gone = !entry->stays && entry->exited_ns && entry->exited_ns < time_ns - LINGER_NS;
         if (entry->tracee && gone)
             tracee_finish(entry->tracee, time_ns);
-        else if (entry->tracee)
+        else if (entry->tracee && !has_moved_out(tracees, entry, INT64_MAX))
             tracee_tend(entry->tracee, tolerance, last_chance);
         if (gone)
             g_hash_table_iter_remove(&entries_);

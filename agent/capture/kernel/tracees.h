@@ -1,13 +1,14 @@
-/* The processes of one capture: its target alone, or all that a host-wide capture meets. */
+/* The processes of one capture: its target, its family, or all that a host-wide capture meets. */
 #pragma once
 
 #include "agent/capture/kernel/tracee.h"
+#include "agent/target/family.h"
 #include "lib/base/selector.h"
 
 typedef struct Tracees Tracees;
 
-/** `only` is borrowed, and may be NULL for every process. */
-Tracees *tracees_new(const Image *kernel, const Selector *only);
+/** Either of `only` and `family`, which are borrowed, narrows down which processes are wanted. */
+Tracees *tracees_new(const Image *kernel, const Selector *only, Family *family);
 void tracees_free(Tracees *tracees);
 
 /** Adds a process that stays until the end. */
