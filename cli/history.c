@@ -7,6 +7,7 @@
 #include "lib/base/input.h"
 #include "lib/base/loop.h"
 #include "lib/base/text.h"
+#include "lib/dotnet/dump.h"
 #include "lib/wire/secret.h"
 #include "lib/wire/upload.h"
 
@@ -26,12 +27,15 @@ static Error *list_captures(Invocation *invocation)
 }
 
 static Error *send_file(HttpClient *client, const char *path, const Input *input, const char *id,
-                        json_t *details)
+                        json_t *stated)
 {
+    g_autoptr(json_t) details = json_copy(stated);
     if (input->size == 0)
         return error_new(ERROR_BAD_DATA, "%s is empty", path);
     g_autofree char *name = g_path_get_basename(strcmp(path, "-") == 0 ? "stdin" : path);
     json_object_set_new(details, "file_name", json_text(name));
+    if (dump_is_core(input)) /* unreadable, but kept, and so in need of the ceiling for dumps */
+        json_object_set_new(details, "kind", json_string("dump"));
 
     for (unsigned attempt = 1;; attempt++) {
         g_autoptr(Error) error = upload_file(client, id, input->fd, details);

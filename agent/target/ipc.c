@@ -140,7 +140,7 @@ bool ipc_reply_is_unknown_command(Cursor reply)
 {
     bool refused = false;
     uint64_t code = 0;
-    g_autoptr(Error) malformed = read_answer(&reply, 4, &refused, &code);
+    error_free(read_answer(&reply, 4, &refused, &code));
     return refused && code == UNKNOWN_COMMAND;
 }
 

@@ -91,6 +91,9 @@ def test_a_stored_dump_is_for_admins_audited_and_short_lived(timed_fleet, clock,
 
     (disguised,) = fleet.report("import", packed, "--kind", "cpu")["captures"]
     assert disguised["kind"] == "dump"
+    core.write_bytes(core_file(b"secrets"))
+    (unreadable,) = fleet.report("import", core, status=1)["captures"]
+    assert unreadable["sensitive"]
     assert list(agent.spool.iterdir()) == []
     clock.advance(hours=25)
     assert "expired" in fleet.run("get", target["id"], "-o", core, status=1).stderr
