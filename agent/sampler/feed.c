@@ -1,7 +1,9 @@
 #include "agent/sampler/feed.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 
+#include "agent/target/procfs.h"
 #include "lib/base/units.h"
 
 enum { MAX_BYTES = 32 * MIB };
@@ -11,8 +13,9 @@ struct Feed {
     atomic_size_t bytes;
     _Atomic uint64_t lost;
     GMutex lock;
-    GPtrArray *arrived; /* under the lock */
-    GPtrArray *sorted;  /* from `next` on */
+    GPtrArray *arrived;    /* under the lock */
+    GHashTable *strangers; /* likewise: pids, or NULL */
+    GPtrArray *sorted;     /* from `next` on */
     uint32_t next;
 };
 
@@ -31,6 +34,7 @@ void feed_free(Feed *feed)
         return;
     g_ptr_array_unref(feed->arrived);
     g_ptr_array_unref(feed->sorted);
+    g_clear_pointer(&feed->strangers, g_hash_table_unref);
     g_mutex_clear(&feed->lock);
     g_free(feed);
 }
@@ -41,8 +45,36 @@ bool feed_wants(const Feed *feed, pid_t pid)
     return pid < 0 || (pid > 0 && (pid == feed->pid || !feed->pid));
 }
 
+void feed_keep_to_family(Feed *feed, pid_t member)
+{
+    g_autoptr(GArray) present = proc_list_ids(AT_FDCWD, "/proc");
+    feed->strangers = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < present->len; i++)
+        g_hash_table_add(feed->strangers, GINT_TO_POINTER(g_array_index(present, pid_t, i)));
+    g_hash_table_remove(feed->strangers, GINT_TO_POINTER(member));
+}
+
+/* A pid that is used again takes after its new parent. */
+static bool is_strangers_sample(Feed *feed, const Record *record)
+{
+    void *pid = GINT_TO_POINTER(record->pid), *parent = GINT_TO_POINTER(record->parent_pid);
+    g_mutex_lock(&feed->lock);
+    if (record->kind == RECORD_FORK && g_hash_table_contains(feed->strangers, parent))
+        g_hash_table_add(feed->strangers, pid);
+    else if (record->kind == RECORD_FORK ||
+             (record->kind == RECORD_EXIT && record->tid == record->pid))
+        g_hash_table_remove(feed->strangers, pid);
+    bool found = record->kind == RECORD_SAMPLE && g_hash_table_contains(feed->strangers, pid);
+    g_mutex_unlock(&feed->lock);
+    return found;
+}
+
 void feed_put(Feed *feed, Record *record)
 {
+    if (feed->strangers && is_strangers_sample(feed, record)) {
+        g_free(record);
+        return;
+    }
     /* The small records, which say what samples mean, go last. */
     size_t limit = record->kind == RECORD_SAMPLE ? MAX_BYTES - MAX_BYTES / 8 : MAX_BYTES;
     if (record->kind == RECORD_LOST || feed->bytes > limit) {

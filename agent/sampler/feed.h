@@ -12,6 +12,12 @@ typedef struct Feed Feed;
 Feed *feed_new(pid_t pid);
 void feed_free(Feed *feed);
 
+/**
+ * Before any put: drops the samples of the processes that exist now, but for `member`, and of their
+ * descendants. They would otherwise take the room of those that are wanted.
+ */
+void feed_keep_to_family(Feed *feed, pid_t member);
+
 /** Whether the feed takes the records of this process; see record_peek_pid. */
 bool feed_wants(const Feed *feed, pid_t pid);
 

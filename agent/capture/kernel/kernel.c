@@ -149,6 +149,8 @@ static Error *start_clock(Kernel *kernel, uint32_t rate_hz)
     const Capture *capture = kernel->capture;
     stop_clock(kernel);
     kernel->feed = feed_new(kernel->target && !capture->family ? capture->target->proc->pid : 0);
+    if (capture->family)
+        feed_keep_to_family(kernel->feed, capture->target->proc->pid);
     kernel->rate_hz = rate_hz;
     TRY(clock_acquire(kernel->access, rate_hz, capture->target->proc, &kernel->clock));
     kernel->clock_cost_ns = sampler_cost_ns(kernel->clock);
