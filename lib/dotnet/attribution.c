@@ -159,7 +159,7 @@ static bool is_profiler(Attribution *self, ThreadId id)
 static void add_unsampled(Attribution *self, ThreadId id, double *cpu_ns, int64_t end_ns)
 {
     Profile *profile = self->profile;
-    double values[] = {0, whole_microseconds(MAX(*cpu_ns, 0))};
+    double values[MAX_METRICS] = {0, whole_microseconds(MAX(*cpu_ns, 0))};
     *cpu_ns -= values[1];
     if (is_profiler(self, id)) {
         self->profiler_ns += values[1];
@@ -236,7 +236,7 @@ static inline void emit(Attribution *self, const Pending *sample, bool measured)
         self->sampled_ns += measured || self->log->polls->len < 2 ? cpu_ns : 0;
     }
     bool waiting = cpu_ns == 0;
-    double values[] = {1, waiting ? whole_microseconds(wall_ns) : cpu_ns};
+    double values[MAX_METRICS] = {1, waiting ? whole_microseconds(wall_ns) : cpu_ns};
     profile_add(self->profile, &(Sample){sample->stack, sample->thread, waiting, sample->time_ns,
                                          sample->wall_ns, values});
 }

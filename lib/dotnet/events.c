@@ -6,18 +6,37 @@
 #include "lib/profile/idmap.h"
 
 enum { FLUSH_THREADS = 1, FLUSH_TYPES = 2 };
+enum {
+    LABEL_ACTIVITY = 1,
+    LABEL_RELATED_ACTIVITY,
+    LABEL_TRACE_ID,
+    LABEL_SPAN_ID,
+    LABEL_TEXT,
+    LABEL_NUMBER,
+    LABEL_OPCODE,
+    LABEL_KEYWORDS,
+    LABEL_LEVEL,
+    LABEL_VERSION,
+    LABEL_IS_LAST = 0x80,
+};
 enum { THREAD_NAME = 1, THREAD_PID = 2, THREAD_TID = 3, THREAD_PROPERTY = 4 };
 
 /* The file's ids to positions in the stream's arrays, plus one. */
 struct EventIndexes {
-    IdMap types, threads, stacks;
+    IdMap types, threads, stacks, labels;
 };
+
+typedef struct {
+    uint8_t activity[GUID_BYTES], related_activity[GUID_BYTES];
+} Labels;
 
 static void type_free(void *data)
 {
     EventType *type = data;
     g_free(type->provider);
     g_free(type->name);
+    g_bytes_unref(type->description);
+    field_free(type->fields);
     g_free(type);
 }
 
@@ -34,6 +53,7 @@ Error *events_open(const Input *input, EventStream **ret)
     stream.types = g_ptr_array_new_with_free_func(type_free);
     stream.threads = g_ptr_array_new_with_free_func(thread_free);
     stream.stacks = g_array_new(false, false, sizeof(TraceStack));
+    stream.labels = g_array_new(false, false, sizeof(Labels));
     stream.block = g_byte_array_new();
     stream.stack_bytes = g_byte_array_new();
     stream.indexes = g_new0(struct EventIndexes, 1);
@@ -48,6 +68,8 @@ void events_free(EventStream *stream)
     g_ptr_array_unref(stream->types);
     g_ptr_array_unref(stream->threads);
     g_array_unref(stream->stacks);
+    g_array_unref(stream->labels);
+    idmap_clear(&stream->indexes->labels);
     g_byte_array_unref(stream->block);
     g_byte_array_unref(stream->stack_bytes);
     idmap_clear(&stream->indexes->types);
@@ -86,6 +108,8 @@ static Error *read_type(EventStream *stream, Cursor *in)
         return cursor_error(in, "event type");
     if (MAX(strlen(type->provider), strlen(type->name)) > MAX_EVENT_TYPE_NAME_BYTES)
         return past_limit(stream, G_STRINGIFY(MAX_EVENT_TYPE_NAME_BYTES) " bytes in an event name");
+    type->description = g_bytes_new(in->at, cursor_left(in));
+    type->version_6 = version_6;
     define(&stream->indexes->types, metadata_id, stream->types->len);
     return NULL;
 }
@@ -202,6 +226,8 @@ static Error *read_sequence_point(EventStream *stream, Cursor *in)
 
     idmap_clear(&stream->indexes->stacks);
     g_array_set_size(stream->stacks, 0);
+    idmap_clear(&stream->indexes->labels);
+    g_array_set_size(stream->labels, 0);
     g_byte_array_set_size(stream->stack_bytes, 0);
     if (flags & FLUSH_TYPES)
         idmap_clear(&stream->indexes->types);
@@ -229,6 +255,57 @@ static Error *read_stacks(EventStream *stream, Cursor *in)
         define(&stream->indexes->stacks, id++, stream->stacks->len);
     }
     return NULL;
+}
+
+/* False for a label of a later minor version, whose size is unknown. */
+static bool read_label(Cursor *in, unsigned kind, Labels *labels)
+{
+    static const uint8_t sizes[] = {
+        [LABEL_ACTIVITY] = GUID_BYTES, [LABEL_RELATED_ACTIVITY] = GUID_BYTES,
+        [LABEL_TRACE_ID] = 16,         [LABEL_SPAN_ID] = 8,
+        [LABEL_OPCODE] = 1,            [LABEL_KEYWORDS] = 8,
+        [LABEL_LEVEL] = 1,             [LABEL_VERSION] = 1,
+    };
+    if (kind == 0 || kind >= G_N_ELEMENTS(sizes))
+        return false;
+    const uint8_t *bytes = cursor_bytes(in, sizes[kind] ?: cursor_varint(in));
+    if (bytes && kind <= LABEL_RELATED_ACTIVITY)
+        memcpy(kind == LABEL_ACTIVITY ? labels->activity : labels->related_activity, bytes,
+               GUID_BYTES);
+    if (kind == LABEL_TEXT)
+        cursor_bytes(in, cursor_varint(in));
+    if (kind == LABEL_NUMBER)
+        cursor_varint(in);
+    return true;
+}
+
+static Error *read_labels(EventStream *stream, Cursor *in)
+{
+    uint32_t id = cursor_u32(in);
+    for (uint32_t count = cursor_u32(in); count > 0 && !cursor_failed(in); count--) {
+        Labels labels = {0};
+        for (uint8_t kind = 0; !(kind & LABEL_IS_LAST);) {
+            kind = cursor_u8(in);
+            if (!read_label(in, kind & ~LABEL_IS_LAST, &labels))
+                return NULL;
+        }
+        if (stream->labels->len == MAX_LIVE_STACKS)
+            return past_limit(stream,
+                              G_STRINGIFY(MAX_LIVE_STACKS) " label lists between sequence points");
+        g_array_append_val(stream->labels, labels);
+        define(&stream->indexes->labels, id++, stream->labels->len);
+    }
+    return NULL;
+}
+
+static inline void find_activities(const EventStream *stream, const EventHeader *header,
+                                   Event *event)
+{
+    uint32_t position =
+        header->labels_id ? idmap_get(&stream->indexes->labels, header->labels_id) : 0;
+    const Labels *labels = position ? &g_array_index(stream->labels, Labels, position - 1) : NULL;
+    event->activity = labels ? labels->activity : header->activity;
+    event->related_activity = labels ? labels->related_activity : header->related_activity;
 }
 
 TraceStack *events_stack(const EventStream *stream, const Event *event)
@@ -274,6 +351,7 @@ static Error *read_events(EventStream *stream, Cursor *block, EventHandler handl
         event.capture_thread->sequence = header.sequence;
 
         event.stack_id = header.stack_id;
+        find_activities(stream, &header, &event);
         event.time_ns = events_ticks_to_ns(
             stream, (int64_t)((uint64_t)header.ticks - (uint64_t)file->header.sync_ticks));
         TRY(handler(&event, context));
@@ -284,6 +362,8 @@ static Error *read_events(EventStream *stream, Cursor *block, EventHandler handl
 static Error *read_block(EventStream *stream, EventHandler handler, void *context)
 {
     BlockTable table = stream->file.table;
+    if (table == TABLE_SEQUENCE_POINT && stream->at_sequence_point)
+        TRY(stream->at_sequence_point(context));
     g_byte_array_set_size(stream->block, 0);
     Cursor in;
     TRY(block_file_read(&stream->file, table == TABLE_STACKS ? stream->stack_bytes : stream->block,
@@ -298,6 +378,8 @@ static Error *read_block(EventStream *stream, EventHandler handler, void *contex
         TRY(read_sequence_point(stream, &in));
     else if (table == TABLE_THREADS)
         TRY(read_threads(stream, &in));
+    else if (table == TABLE_LABELS)
+        TRY(read_labels(stream, &in));
     while (table == TABLE_REMOVED_THREADS && cursor_more(&in))
         TRY(read_sequence_number(stream, &in, true));
     return cursor_failed(&in) ? cursor_error(&in, "nettrace block") : NULL;

@@ -6,12 +6,13 @@
 #pragma once
 
 #include "lib/dotnet/blocks.h"
+#include "lib/dotnet/schema.h"
 
 #define MAX_EVENT_TYPES 1000000
 #define MAX_EVENT_TYPE_NAME_BYTES 1024
 #define MAX_TRACE_THREADS 1000000
 #define MAX_LIVE_STACK_BYTES (1 * GIB) /* between two sequence points */
-#define MAX_LIVE_STACKS 16000000
+#define MAX_LIVE_STACKS 16000000 /* and as many label lists */
 #define MAX_EVENT_TIME_NS (INT64_C(1) << 60) /* times are clamped to this, and its negative */
 
 /* Each `memo` starts as 0 and is the handler's to keep what it has worked out. */
@@ -21,6 +22,12 @@ typedef struct {
     uint32_t id;
     uint64_t count; /* of the events so far */
     uint32_t memo;
+
+    /* For event_types.h. */
+    GBytes *description; /* what follows the name in the definition */
+    bool version_6;
+    uint32_t known_plus_one;
+    Field *fields;
 } EventType;
 
 typedef struct {
@@ -43,6 +50,7 @@ typedef struct {
     uint32_t stack_id;           /* see events_stack */
     int64_t time_ns;             /* from the start of the trace */
     Cursor payload;
+    const uint8_t *activity, *related_activity; /* GUID_BYTES each, maybe all zero; or NULL */
 } Event;
 
 typedef struct {
@@ -50,9 +58,12 @@ typedef struct {
     GPtrArray *types; /* of EventType: every definition so far */
     uint64_t lost_events;
 
+    /** If set, gets the handler's context at each sequence point, before stacks are forgotten. */
+    Error *(*at_sequence_point)(void *context);
+
     /* Private. */
     GPtrArray *threads;
-    GArray *stacks;
+    GArray *stacks, *labels;
     GByteArray *block, *stack_bytes;
     struct EventIndexes *indexes;
 } EventStream;
@@ -67,7 +78,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventStream, events_free)
 
 /**
  * Calls `handler` for each event, up to the end or the cut (see file.cut_off). Without
- * `with_stacks`, stack blocks are not even read. A stream can be run once.
+ * `with_stacks`, stack blocks are not even read. Another run goes on from there, if the input has grown.
  */
 Error *events_run(EventStream *stream, bool with_stacks, EventHandler handler, void *context);
 

@@ -175,7 +175,7 @@ Cursor event_read_uncompressed(Cursor *in, bool version_6, EventHeader *event)
     event->stack_id = cursor_u32(in);
     event->ticks = (int64_t)cursor_u64(in);
     if (version_6) {
-        cursor_bytes(in, 4);
+        event->labels_id = cursor_u32(in);
     } else {
         event->activity = cursor_bytes(in, GUID_BYTES);
         event->related_activity = cursor_bytes(in, GUID_BYTES);

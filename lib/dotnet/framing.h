@@ -107,7 +107,7 @@ static inline Cursor event_read_compressed(Cursor *in, bool version_6, EventHead
         event->stack_id = cursor_varint(in);
     event->ticks = (int64_t)((uint64_t)event->ticks + cursor_varint(in)); /* wraps to go back */
     if (flags & EVENT_HAS_ACTIVITY && version_6)
-        cursor_varint(in);
+        event->labels_id = cursor_varint(in);
     else if (flags & EVENT_HAS_ACTIVITY)
         event->activity = cursor_bytes(in, GUID_BYTES);
     if (flags & EVENT_HAS_RELATED_ACTIVITY && !version_6)

@@ -11,3 +11,8 @@
  * what of it was left at the end; `peak`, what of it was there when the most was; and `faulted`.
  */
 Error *native_memory_read(const Survey *survey, EventStream *stream, StackNamer *namer);
+
+static inline bool is_native_memory(const Profile *profile)
+{
+    return g_strcmp0(profile->origin.kind, "native") == 0;
+}

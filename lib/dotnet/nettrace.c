@@ -1,6 +1,7 @@
 #include "lib/dotnet/nettrace.h"
 
 #include "lib/dotnet/attribution.h"
+#include "lib/dotnet/event_reading.h"
 #include "lib/dotnet/kernel_samples.h"
 #include "lib/dotnet/native_memory.h"
 #include "lib/dotnet/survey.h"
@@ -32,7 +33,7 @@ static Error *read_raw_sample(const Event *event, void *context)
     double before = quality->samples;
     profile_add(reader->profile,
                 &(Sample){stack->stack, survey_thread(reader->profile, event->thread),
-                          .time_ns = MAX(event->time_ns, 0), .values = (double[]){1}});
+                          .time_ns = MAX(event->time_ns, 0), .values = (double[MAX_METRICS]){1}});
     if (stack->cut)
         quality->cut_stacks += quality->samples - before; /* a window may have left it out */
     return NULL;
@@ -78,11 +79,6 @@ static void explain_attribution(const Survey *survey, double profiler_ns, Origin
     }
 }
 
-static bool is_native_memory(const Profile *profile)
-{
-    return g_strcmp0(profile->origin.kind, "native") == 0;
-}
-
 static Error *read_samples(const Input *input, const Survey *survey, bool from_runtime)
 {
     Profile *profile = survey->profile;
@@ -117,12 +113,15 @@ Error *nettrace_read(const Input *input, Profile *profile)
     TRY(survey_run(input, profile, &survey));
     if (!profile->options.raw && !is_native_memory(profile))
         profile_add_metric(profile, METRIC_TIME, UNIT_NANOSECONDS);
+    g_autoptr(EventReading) events = NULL;
+    TRY(event_reading_begin(&survey, &events));
     if (survey.first_sample_ns > survey.last_sample_ns && !is_native_memory(profile))
-        return NULL;
+        return event_reading_finish(events);
 
     /* A trace with both kinds of sample would count its time twice; the kernel's are better. */
     bool from_runtime = survey.samples[SAMPLE_RUNTIME] > 0 && survey.samples[SAMPLE_CPU] == 0;
     json_object_set_new(origin->settings, "engine", json_text(from_runtime ? "runtime" : "kernel"));
-    TRY(read_samples(input, &survey, from_runtime));
-    return profile_check(profile);
+    if (event_reading_wants_samples(events))
+        TRY(read_samples(input, &survey, from_runtime));
+    return event_reading_finish(events);
 }

@@ -6,6 +6,7 @@
 #include "lib/dotnet/agent_events.h"
 #include "lib/dotnet/kernel_events.h"
 #include "lib/dotnet/payload.h"
+#include "lib/spec/provider.h"
 
 #define RUNTIME "Microsoft-Windows-DotNETRuntime"
 #define RUNDOWN RUNTIME "Rundown"
@@ -88,6 +89,8 @@ static Error *read_capture_start(Survey *survey, const Event *event)
     const json_t *warnings = json_object_get(start, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++)
         add_warning(survey, json_string_value(json_array_get(warnings, i)));
+    json_decref(survey->asked);
+    survey->asked = json_incref(json_object_get(start, "providers"));
     survey->agent_started = true;
     return error_wrap(labels_check(origin->labels), "%s at offset %" PRIu64, event->type->name,
                       cursor_offset(&event->payload));
@@ -226,17 +229,32 @@ static Error *read_event(const Event *event, void *context)
     return decoder->read ? decoder->read(survey, event) : NULL;
 }
 
-static void count_events(const EventStream *stream, Origin *origin)
+static void count_events(const EventStream *stream, Survey *survey)
 {
+    Origin *origin = &survey->profile->origin;
     origin->quality.lost_events = stream->lost_events;
     for (uint32_t i = 0; i < stream->types->len; i++) {
-        const EventType *type = stream->types->pdata[i];
+        EventType *type = stream->types->pdata[i];
         if (type->count == 0)
             continue;
+        survey->meanings |= MEANING(event_meaning(type));
         origin->quality.events += type->count;
         int64_t count = json_get_integer(origin->providers, type->provider) + (int64_t)type->count;
         json_object_set_new(origin->providers, type->provider, json_integer(count));
     }
+}
+
+/* The runtime accepts any name, so a misspelt one shows only in this way. */
+static void warn_of_silence(const Survey *survey)
+{
+    Origin *origin = &survey->profile->origin;
+    const char *name;
+    for (size_t i = 0; i < MAX_PROVIDERS && (name = json_nth_text(survey->asked, i)); i++)
+        if (!json_object_get(origin->providers, name))
+            json_append_once(origin->warnings,
+                             "the provider %s produced no events: check its spelling and case, its "
+                             "keywords and its level",
+                             name);
 }
 
 static void list_processes(Survey *survey, uint64_t traced_pid)
@@ -292,6 +310,7 @@ Error *survey_run(const Input *input, Profile *profile, Survey *survey)
 {
     *survey = (Survey){
         .profile = profile,
+        .input = input,
         .code = code_map_new(profile),
         .first_sample_ns = MAX_EVENT_TIME_NS,
         .last_stacks = g_array_new(false, true, sizeof(uint32_t)),
@@ -304,7 +323,8 @@ Error *survey_run(const Input *input, Profile *profile, Survey *survey)
     g_autoptr(EventStream) stream = NULL;
     TRY(events_open(input, &stream));
     TRY(events_run(stream, false, read_event, survey));
-    count_events(stream, origin);
+    count_events(stream, survey);
+    warn_of_silence(survey);
     TRY(judge_ending(survey, &stream->file));
 
     const TraceHeader *header = &stream->file.header;
@@ -331,4 +351,5 @@ void survey_clear(Survey *survey)
     cpu_log_clear(&survey->cpu);
     g_array_unref(survey->last_stacks);
     json_decref(survey->processes);
+    json_decref(survey->asked);
 }

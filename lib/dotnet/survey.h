@@ -6,6 +6,7 @@
 
 #include "lib/dotnet/code_map.h"
 #include "lib/dotnet/cpu_log.h"
+#include "lib/dotnet/event_types.h"
 
 typedef enum {
     SAMPLE_NONE,
@@ -27,12 +28,15 @@ typedef struct {
     uint64_t samples[SAMPLE_KIND_COUNT];
     int64_t first_sample_ns, last_sample_ns, interval_ns;
     bool has_rundown;
+    const Input *input;
+    Meanings meanings; /* of the events that there are */
 
     /* Private. */
     int64_t last_event_ns;
     uint64_t managed_samples, external_moves;
     GArray *last_stacks; /* by thread */
     json_t *processes;   /* by pid */
+    json_t *asked;       /* the names of the providers that the user gave; or NULL */
     bool agent_started, agent_ended;
 } Survey;
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "lib/formats/chromium_timeline.h"
 #include "lib/formats/export.h"
 #include "lib/formats/import.h"
 
@@ -100,6 +101,7 @@ Error *chromium_write(const Profile *profile, FILE *out)
         track.now_ns += length_ns;
     }
     move_to(&track, 0);
+    chromium_write_timeline(profile, order, track.started, out);
     fputs("\n]}\n", out);
     return NULL;
 }

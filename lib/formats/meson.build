@@ -11,6 +11,7 @@ formats = declare_dependency(
   link_with: static_library(
     'formats',
     'chromium.c',
+    'chromium_timeline.c',
     'export.c',
     'folded.c',
     'foreign.c',

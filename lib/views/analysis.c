@@ -7,6 +7,7 @@
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
 #include "lib/formats/import.h"
+#include "lib/profile/costs.h"
 #include "lib/views/report.h"
 #include "lib/views/settings.h"
 
@@ -31,7 +32,7 @@ const OptionSpec stack_options[] = {
 };
 
 const OptionSpec by_options[] = {
-    {"by", "LABEL|thread", "Split the cost by a label, such as host or file, or by thread"},
+    {"by", "LABEL|thread|request", "Split the cost by a label, such as host, by thread or by request"},
     {0},
 };
 
@@ -44,6 +45,12 @@ const OptionSpec outline_options[] = {
 static bool is_by_thread(const Analysis *analysis)
 {
     return g_strcmp0(analysis->by, "thread") == 0;
+}
+
+/* The reader then gives each request's path a thread. */
+static bool is_by_request(const Analysis *analysis)
+{
+    return g_strcmp0(analysis->by, "request") == 0;
 }
 
 static Error *read_fold_percent(const Options *options, double *ret)
@@ -78,6 +85,12 @@ Error *analysis_init(Analysis *analysis, const ViewRequest *request)
         .windowed = options_has(options, "from-offset") || options_has(options, "to-offset"),
         .metric = options_text(options, "metric"),
     };
+    if (is_by_request(analysis) && read->threads)
+        return error_new(ERROR_MISUSE, "--by request does not go with --thread or --process");
+    read->requests = is_by_request(analysis);
+    read->threads |= read->requests;
+    const EventCost *cost = event_cost_find(read->metric);
+    read->kind = cost ? cost->kind : read->requests ? "timeline" : NULL;
     read->to_ns = read->windowed ? MAX_TIME_NS : 0;
     TRY(options_duration(options, "from-offset", &read->from_ns));
     TRY(options_duration(options, "to-offset", &read->to_ns));
@@ -188,6 +201,8 @@ static Error *check_part(const Analysis *analysis, const Profile *part)
     if (part->thread_count == 1 &&
         (is_by_thread(analysis) || options_has(analysis->request->options, "thread")))
         return error_new(ERROR_CONFLICT, "%s does not tell threads apart", part_name(part));
+    if (is_by_request(analysis) && g_strcmp0(part->origin.format, "nettrace") != 0)
+        return error_new(ERROR_CONFLICT, "%s does not tell requests apart", part_name(part));
     bool has_processes =
         json_get_text(part->origin.labels, "process") || json_get_text(part->origin.labels, "pid");
     for (ThreadId id = 1; id < part->thread_count && !has_processes; id++)
@@ -200,7 +215,7 @@ static Error *check_part(const Analysis *analysis, const Profile *part)
 static SliceId slice_of(Analysis *analysis, const Profile *part, const Thread *thread)
 {
     const char *value =
-        is_by_thread(analysis) ? thread->name : json_get_text(part->origin.labels, analysis->by);
+        is_by_thread(analysis) || is_by_request(analysis) ? thread->name : json_get_text(part->origin.labels, analysis->by);
     analysis->has_label |= value != NULL;
     g_autoptr(GString) name = g_string_new(analysis->by);
     g_string_append_c(name, '=');
@@ -255,6 +270,8 @@ static Error *add_part(const Profile *part, void *context)
     Analysis *analysis = pass->analysis;
     if (is_left_to_base(pass, part))
         return NULL;
+    g_autoptr(Profile) selected = profile_select_cost(part, analysis->read.metric);
+    part = selected ?: part;
     bool keep_waiting = analysis->read.raw || options_has(analysis->request->options, "blocked") ||
                         !part_is_cpu(part);
     CallTree tree;
@@ -336,7 +353,8 @@ static Error *read_source(Pass pass, Reading *reading, const char *source)
 
     json_t *warnings = json_object_get(report, "warnings");
     explain_emptiness(analysis, reading, warnings);
-    trust_warn(&reading->trust, reading->samples, warnings);
+    const EventCost *cost = event_cost_find(analysis->metric);
+    trust_warn(&reading->trust, cost && !cost->sampled ? 0 : reading->samples, warnings);
     if (analysis->by && !analysis->has_label)
         json_append_once(warnings, "no capture has the label '%s'; `info` shows their labels",
                          analysis->by);

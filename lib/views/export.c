@@ -40,9 +40,16 @@ static Error *write_stacks(const ViewRequest *request, const ExportFormat *forma
     analysis.keep_recursion |= !reshapes_stacks(request->options);
     analysis.read.threads |= detailed && format->threads;
     analysis.read.every_sample = detailed && format->timeline;
+    bool any_kind = options_has(request->options, "intervals");
+    g_autoptr(json_t) query = json_pack("{ss sb}", "about", "intervals", "any_kind", any_kind);
+    if (detailed && strcmp(format->name, "chromium") == 0 && (any_kind || !analysis.read.raw))
+        analysis.read.query = query;
 
     g_auto(Merge) merge = {.keeps_threads = format->threads, .slice_roots = analysis.slices};
     TRY(analysis_merge(&analysis, &merge, report));
+    if (any_kind && !json_object_get(merge.profile->origin.answer, "intervals"))
+        json_append_once(json_object_get(report, "warnings"),
+                         "--intervals needs the format chromium, and one nettrace or capture");
     const char *unit = merge.profile->metrics[merge.profile->default_metric].unit;
     if (strcmp(format->name, "folded") == 0 && strcmp(unit, UNIT_SAMPLES) != 0)
         json_append_once(
@@ -86,6 +93,7 @@ static Error *run(const ViewRequest *request, json_t *report)
 
 static const OptionSpec export_options[] = {
     {"format", "FORMAT", "speedscope, pprof, folded, chromium, perfview-xml or perfview-json"},
+    {"intervals", NULL, "chromium: add states, pauses, locks and requests, as for a timeline"},
     {"limit", "0", "An export keeps every stack"},
     {0},
 };
