@@ -1,4 +1,5 @@
-/* Keeps the rows that have the lowest keys, in memory that follows the limit. Ties keep their order. */
+/* Keeps the rows that have the lowest keys, in memory that follows the limit. Ties keep their
+ * order. */
 #pragma once
 
 #include "lib/base/json.h"

@@ -13,9 +13,9 @@ static const struct {
     const char *name, *unit;
     double per_second; /* what a total's growth is multiplied by; 0 for a level */
 } proc_counters[] = {
-    {"resident", "bytes"},        {"swapped", "bytes"},       {"threads", ""},
-    {"open-files", ""},           {"user-cpu", "%", 1e-7},    {"system-cpu", "%", 1e-7},
-    {"minor-faults", "/s", 1},    {"major-faults", "/s", 1},  {"read", "bytes/s", 1},
+    {"resident", "bytes"},     {"swapped", "bytes"},      {"threads", ""},
+    {"open-files", ""},        {"user-cpu", "%", 1e-7},   {"system-cpu", "%", 1e-7},
+    {"minor-faults", "/s", 1}, {"major-faults", "/s", 1}, {"read", "bytes/s", 1},
     {"written", "bytes/s", 1},
 };
 enum { PROC_COUNTERS = G_N_ELEMENTS(proc_counters) };
@@ -65,19 +65,22 @@ static json_t *describe(const Reading *reading)
 {
     return json_pack("{so so so* so}", "provider", json_text(reading->provider), "name",
                      json_text(reading->name), "tags",
-                     *reading->tags ? json_text(reading->tags) : NULL, "unit", json_text(reading->unit));
+                     *reading->tags ? json_text(reading->tags) : NULL, "unit",
+                     json_text(reading->unit));
 }
 
 static Series *series_of(Counters *counters, const Reading *reading)
 {
     const char *open = *reading->tags ? "{" : NULL;
-    g_autofree char *key = g_strconcat(reading->provider, "/", reading->name, open, reading->tags, "}", NULL);
+    g_autofree char *key =
+        g_strconcat(reading->provider, "/", reading->name, open, reading->tags, "}", NULL);
     Series *series = g_hash_table_lookup(counters->series, key);
     if (series || !is_wanted(counters, key))
         return series;
     if (g_hash_table_size(counters->series) == MAX_COUNTERS) {
         json_append_once(counters->profile->origin.warnings,
-                         "left out the counters past the limit of %d; --name chooses some", MAX_COUNTERS);
+                         "left out the counters past the limit of %d; --name chooses some",
+                         MAX_COUNTERS);
         return NULL;
     }
     series = g_new(Series, 1);
@@ -130,8 +133,9 @@ static void read_event_counter(Counters *counters, const Event *event, const jso
     add(counters, event,
         (Reading){event->type->provider, json_get_text_or(payload, "Name", UNNAMED),
                   json_get_text_or(payload, "Metadata", ""), is_rate ? rate_unit : unit,
-                  is_rate ? number_or_nan(payload, "Increment") / number_or_nan(payload, "IntervalSec")
-                          : number_or_nan(payload, "Mean")});
+                  is_rate
+                      ? number_or_nan(payload, "Increment") / number_or_nan(payload, "IntervalSec")
+                      : number_or_nan(payload, "Mean")});
 }
 
 /* A Meter's numbers come as text, which is empty when there is none yet. */
@@ -143,7 +147,8 @@ static double parse_number(const char *text)
 }
 
 /* The quantiles read 0.5=1.2;0.95=3.4. */
-static void read_histogram(Counters *counters, const Event *event, Reading reading, const char *text)
+static void read_histogram(Counters *counters, const Event *event, Reading reading,
+                           const char *text)
 {
     g_auto(GStrv) quantiles = g_strsplit(text, ";", 16);
     for (char **quantile = quantiles; *quantile; quantile++) {
@@ -153,7 +158,8 @@ static void read_histogram(Counters *counters, const Event *event, Reading readi
         g_autofree char *name =
             g_strdup_printf("%s.p%g", reading.name, 100 * g_ascii_strtod(*quantile, NULL));
         add(counters, event,
-            (Reading){reading.provider, name, reading.tags, reading.unit, parse_number(equals + 1)});
+            (Reading){reading.provider, name, reading.tags, reading.unit,
+                      parse_number(equals + 1)});
     }
 }
 
@@ -164,22 +170,27 @@ static void warn_of_refusal(Counters *counters, const char *event)
         json_append_once(warnings, "another tool was reading the program's Meters with other "
                                    "settings, so they may be missing or come at its interval");
     else if (g_str_has_suffix(event, "LimitReached"))
-        json_append_once(warnings, "the program has more time series or histograms than one session "
-                                   "may read, so some Meters are missing");
+        json_append_once(warnings,
+                         "the program has more time series or histograms than one session "
+                         "may read, so some Meters are missing");
     else if (g_str_has_suffix(event, "Error"))
-        json_append_once(warnings, "the program failed to read a Meter; `events --name Error` says why");
+        json_append_once(warnings,
+                         "the program failed to read a Meter; `events --name Error` says why");
 }
 
-static void read_meter(Counters *counters, const Event *event, const json_t *fields, Process *process)
+static void read_meter(Counters *counters, const Event *event, const json_t *fields,
+                       Process *process)
 {
     const char *name = event->type->name;
-    Reading reading = {json_get_text_or(fields, "meterName", ""),
-                       json_get_text_or(fields, "instrumentName", ""),
-                       json_get_text_or(fields, "tags", ""), json_get_text_or(fields, "unit", ""), NAN};
+    Reading reading = {
+        json_get_text_or(fields, "meterName", ""), json_get_text_or(fields, "instrumentName", ""),
+        json_get_text_or(fields, "tags", ""), json_get_text_or(fields, "unit", ""), NAN};
     g_autofree char *rate_unit = g_strconcat(reading.unit, "/s", NULL);
     if (strcmp(name, "CollectionStart") == 0) {
-        process->meter_seconds = (double)(time_from_rfc3339(json_get_text(fields, "intervalEndTime")) -
-                                          time_from_rfc3339(json_get_text(fields, "intervalStartTime"))) / 1e6;
+        process->meter_seconds =
+            (double)(time_from_rfc3339(json_get_text(fields, "intervalEndTime")) -
+                     time_from_rfc3339(json_get_text(fields, "intervalStartTime"))) /
+            1e6;
     } else if (strcmp(name, "CounterRateValuePublished") == 0) {
         reading.unit = rate_unit;
         reading.value = parse_number(json_get_text(fields, "rate")) / process->meter_seconds;
@@ -208,7 +219,8 @@ static void read_proc(Counters *counters, const Event *event, Process *process)
         Reading reading = {"proc", proc_counters[i].name, "", proc_counters[i].unit, (double)value};
         if (proc_counters[i].per_second)
             reading.value = process->has_proc && has_rates && value >= before
-                                ? (double)(value - before) * proc_counters[i].per_second * NS_PER_S / (double)elapsed_ns
+                                ? (double)(value - before) * proc_counters[i].per_second *
+                                      NS_PER_S / (double)elapsed_ns
                                 : NAN;
         if (has_rates)
             process->proc_totals[i] = value;
@@ -247,11 +259,11 @@ static void finish_series(void *key, void *value, void *unused)
     json_t *over_time = json_array();
     for (int i = 0; i < WHEN_BUCKETS; i++)
         json_array_append_new(over_time, json_amount(series->sums[i] / series->counts[i]));
-    json_object_update_new(series->counter,
-                           json_pack("{so so so so so so}", "readings", json_amount(series->readings),
-                                     "min", json_amount(series->min), "max", json_amount(series->max),
-                                     "sum", json_amount(series->sum), "last",
-                                     json_amount(series->last), "over_time", over_time));
+    json_object_update_new(
+        series->counter, json_pack("{so so so so so so}", "readings", json_amount(series->readings),
+                                   "min", json_amount(series->min), "max", json_amount(series->max),
+                                   "sum", json_amount(series->sum), "last",
+                                   json_amount(series->last), "over_time", over_time));
 }
 
 /* Each counter is written by one thread, so the file's order is good enough. */
@@ -261,7 +273,12 @@ static Error *read_counters(const Survey *survey, const json_t *names, BestRows 
     g_autoptr(GHashTable) series = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Counters counters = {{survey, COUNTER_MEANINGS, .in_file_order = true},
-                         survey->profile, names, found, series, processes, rows};
+                         survey->profile,
+                         names,
+                         found,
+                         series,
+                         processes,
+                         rows};
     TRY(event_pass_run(&counters.pass, read_event, &counters));
     if (g_hash_table_size(processes) > 1)
         json_append_once(survey->profile->origin.warnings,

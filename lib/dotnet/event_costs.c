@@ -60,7 +60,8 @@ void event_costs_declare(const Survey *survey)
 static const EventCost *asked_cost(const Profile *profile)
 {
     int metric = profile_find_metric(profile, profile->options.metric);
-    return event_cost_find(profile->metrics[metric > 0 ? metric : (int)profile->default_metric].name);
+    return event_cost_find(
+        profile->metrics[metric > 0 ? metric : (int)profile->default_metric].name);
 }
 
 bool event_costs_asked(const Profile *profile)
@@ -91,7 +92,8 @@ static void add(Adder *adder, Sample sample, FrameId leaf, double weight)
 
 static FrameId marker(Profile *profile, const char *prefix, const char *type)
 {
-    g_autofree char *name = g_strdup_printf("%s%.*s", prefix, MAX_TYPE_NAME_BYTES, *type ? type : UNNAMED);
+    g_autofree char *name =
+        g_strdup_printf("%s%.*s", prefix, MAX_TYPE_NAME_BYTES, *type ? type : UNNAMED);
     return frames_intern(profile->frames, NULL, name, FRAME_MARKER);
 }
 
@@ -184,7 +186,8 @@ static Error *add_allocation(const Event *event, void *context)
     }
     FrameId type = 0;
     double bytes = fmin(read_allocation(adder, event, &type), MAX_ALLOCATION_BYTES);
-    Sample sample = {.thread = survey_thread(adder->profile, event->thread), .time_ns = event->time_ns};
+    Sample sample = {.thread = survey_thread(adder->profile, event->thread),
+                     .time_ns = event->time_ns};
     TRY(event_pass_stack(&adder->pass, event, &sample.stack));
     add(adder, sample, type, bytes);
     return NULL;
@@ -194,8 +197,8 @@ static Error *add_allocation(const Event *event, void *context)
 static Error *read_allocations(Adder *adder)
 {
     bool exact = adder->pass.survey->meanings & MEANING(MEANS_ALLOCATION);
-    adder->pass.wanted = exact ? MEANINGS_FROM(MEANS_ALLOCATION, MEANS_TYPE_NAMES)
-                               : meanings_of[COST_ALLOCATIONS];
+    adder->pass.wanted =
+        exact ? MEANINGS_FROM(MEANS_ALLOCATION, MEANS_TYPE_NAMES) : meanings_of[COST_ALLOCATIONS];
     adder->pass.in_file_order = !exact;
     Error *error = event_pass_run(&adder->pass, add_allocation, adder);
     idmap_clear(&adder->types);
@@ -217,7 +220,8 @@ static Error *read_cost(const Survey *survey, CostId id)
         return NULL;
     if (id == COST_ALLOCATIONS)
         return read_allocations(&adder);
-    TRY(intervals_read(survey, INTERVALS_OF(id == COST_EXCEPTIONS ? INTERVAL_EXCEPTION : INTERVAL_LOCK),
+    TRY(intervals_read(survey,
+                       INTERVALS_OF(id == COST_EXCEPTIONS ? INTERVAL_EXCEPTION : INTERVAL_LOCK),
                        true, add_interval, &adder));
     if (adder.unfinished)
         json_append_once(profile->origin.warnings,

@@ -44,9 +44,9 @@ static Error *print_event(const Event *event, void *context)
         fprintf(printer->out, "%s\n", line);
     } else if (row) {
         g_autofree char *fields = event_fields_format(json_object_get(row, "fields"));
-        text_print_line(printer->out, "%12.3f ms  %7.0f  %s/%s  %s", json_get_number(row, "time_ms"),
-                        json_get_number(row, "tid"), json_get_text(row, "provider"),
-                        json_get_text(row, "name"), fields);
+        text_print_line(printer->out, "%12.3f ms  %7.0f  %s/%s  %s",
+                        json_get_number(row, "time_ms"), json_get_number(row, "tid"),
+                        json_get_text(row, "provider"), json_get_text(row, "name"), fields);
     }
     return NULL;
 }

@@ -13,8 +13,8 @@ void event_printer_free(EventPrinter *printer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventPrinter, event_printer_free)
 
 /**
- * Takes the stream's next bytes, from its first on and cut anywhere. Prints the events of the blocks
- * that are now whole, in order of time, and flushes. Fails when `out` cannot be written.
+ * Takes the stream's next bytes, from its first on and cut anywhere. Prints the events of the
+ * blocks that are now whole, in order of time, and flushes. Fails when `out` cannot be written.
  */
 Error *event_printer_feed(EventPrinter *printer, const void *bytes, size_t size);
 

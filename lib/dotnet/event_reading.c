@@ -57,7 +57,8 @@ void event_reading_free(EventReading *reading)
 bool event_reading_wants_samples(const EventReading *reading)
 {
     const Profile *profile = reading->survey->profile;
-    return wants_rows(profile) && (!event_costs_asked(profile) || profile->options.figures || profile->options.details);
+    return wants_rows(profile) &&
+           (!event_costs_asked(profile) || profile->options.figures || profile->options.details);
 }
 
 Error *event_reading_finish(EventReading *reading)

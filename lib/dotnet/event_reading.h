@@ -1,4 +1,5 @@
-/* All that reading a nettrace does beside its CPU samples: the part before them, and the part after. */
+/* All that reading a nettrace does beside its CPU samples: the part before them, and the part
+ * after. */
 #pragma once
 
 #include "lib/dotnet/survey.h"
@@ -6,7 +7,8 @@
 typedef struct EventReading EventReading;
 
 /**
- * Adds the metrics of events' costs. Until the reading is freed, the profile gives each sample its logical stack.
+ * Adds the metrics of events' costs. Until the reading is freed, the profile gives each sample its
+ * logical stack.
  */
 Error *event_reading_begin(const Survey *survey, EventReading **ret);
 void event_reading_free(EventReading *reading);

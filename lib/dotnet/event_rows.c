@@ -34,7 +34,8 @@ EventFilter *event_filter_new(const json_t *query, bool hides_payloads)
                           patterns_of(query, "names"),
                           patterns_of(query, "threads"),
                           patterns_of(query, "texts"),
-                          hides_payloads, MEANING(MEANS_BOOKKEEPING)};
+                          hides_payloads,
+                          MEANING(MEANS_BOOKKEEPING)};
     return g_memdup2(&filter, sizeof(filter));
 }
 
@@ -60,7 +61,8 @@ static unsigned count_matches(const GPtrArray *patterns, const char *text)
 
 static char *name_of(EventType *type)
 {
-    return *event_name(type) ? g_strdup(event_name(type)) : g_strdup_printf("EventID(%u)", type->id);
+    return *event_name(type) ? g_strdup(event_name(type))
+                             : g_strdup_printf("EventID(%u)", type->id);
 }
 
 static bool keeps_type(const EventFilter *filter, EventType *type)
@@ -71,7 +73,8 @@ static bool keeps_type(const EventFilter *filter, EventType *type)
     bool named = filter->providers->len > 0 || filter->names->len > 0;
     bool kept = (!filter->providers->len || count_matches(filter->providers, type->provider)) &&
                 (!filter->names->len || count_matches(filter->names, name)) &&
-                (named || json_get_flag(filter->query, "all") || !(filter->unasked & MEANING(event_meaning(type))));
+                (named || json_get_flag(filter->query, "all") ||
+                 !(filter->unasked & MEANING(event_meaning(type))));
     type->memo = kept ? TYPE_KEPT : TYPE_DROPPED;
     return kept;
 }
@@ -156,10 +159,11 @@ static json_t *row_of(const EventFilter *filter, const EventStream *stream, cons
 {
     g_autoptr(json_t) fields = fields_of(filter, stream, event);
     g_autofree char *name = name_of(event->type);
-    json_t *row = json_pack("{so sI sI so so so}", "time_ms", json_milliseconds(event->time_ns), "pid",
-                            (json_int_t)event->thread->pid, "tid", (json_int_t)event->thread->tid,
-                            "provider", json_text(event->type->provider), "name", json_text(name),
-                            "fields", choose_columns(json_object_get(filter->query, "columns"), fields));
+    json_t *row =
+        json_pack("{so sI sI so so so}", "time_ms", json_milliseconds(event->time_ns), "pid",
+                  (json_int_t)event->thread->pid, "tid", (json_int_t)event->thread->tid, "provider",
+                  json_text(event->type->provider), "name", json_text(name), "fields",
+                  choose_columns(json_object_get(filter->query, "columns"), fields));
     if (activity_is_set(event->activity))
         json_object_set_new(row, "activity", guid_to_json(event->activity));
     if (activity_is_set(event->related_activity))
@@ -179,8 +183,8 @@ typedef struct {
     EventPass pass;
     EventFilter *filter;
     BestRows *rows;
-    json_t *types;       /* by provider and name */
-    GHashTable *counts;  /* an EventType to the count in its entry */
+    json_t *types;      /* by provider and name */
+    GHashTable *counts; /* an EventType to the count in its entry */
     bool last;
 } Listing;
 
@@ -192,8 +196,9 @@ static void count_type(Listing *listing, EventType *type)
         g_autofree char *key = g_strconcat(type->provider, "/", name, NULL);
         if (!json_object_get(listing->types, key))
             json_object_set_new_nocheck(listing->types, key,
-                                json_pack("{so so si}", "provider", json_text(type->provider),
-                                          "name", json_text(name), "count", 0));
+                                        json_pack("{so so si}", "provider",
+                                                  json_text(type->provider), "name",
+                                                  json_text(name), "count", 0));
         count = json_object_get(json_object_get(listing->types, key), "count");
         g_hash_table_insert(listing->counts, type, count);
     }
@@ -246,7 +251,11 @@ Error *event_rows_read(const Survey *survey, const json_t *query, json_t *answer
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     Listing listing = {
         {survey, ALL_MEANINGS, json_get_flag(query, "stacks"), .in_file_order = true},
-        filter, &rows, types, counts, json_get_flag(query, "last"),
+        filter,
+        &rows,
+        types,
+        counts,
+        json_get_flag(query, "last"),
     };
     TRY(event_pass_run(&listing.pass, list_event, &listing));
     best_rows_finish(&rows, answer);

@@ -20,7 +20,7 @@ json_t *event_filter_row(EventFilter *filter, const EventStream *stream, const E
 char *event_fields_format(const json_t *fields);
 
 /**
- * Sets "rows", "row_count" and "types", an object of {provider, name, count}. The query may also have "limit",
- * "last" and "stacks".
+ * Sets "rows", "row_count" and "types", an object of {provider, name, count}. The query may also
+ * have "limit", "last" and "stacks".
  */
 Error *event_rows_read(const Survey *survey, const json_t *query, json_t *answer);

@@ -261,10 +261,14 @@ static Error *read_stacks(EventStream *stream, Cursor *in)
 static bool read_label(Cursor *in, unsigned kind, Labels *labels)
 {
     static const uint8_t sizes[] = {
-        [LABEL_ACTIVITY] = GUID_BYTES, [LABEL_RELATED_ACTIVITY] = GUID_BYTES,
-        [LABEL_TRACE_ID] = 16,         [LABEL_SPAN_ID] = 8,
-        [LABEL_OPCODE] = 1,            [LABEL_KEYWORDS] = 8,
-        [LABEL_LEVEL] = 1,             [LABEL_VERSION] = 1,
+        [LABEL_ACTIVITY] = GUID_BYTES,
+        [LABEL_RELATED_ACTIVITY] = GUID_BYTES,
+        [LABEL_TRACE_ID] = 16,
+        [LABEL_SPAN_ID] = 8,
+        [LABEL_OPCODE] = 1,
+        [LABEL_KEYWORDS] = 8,
+        [LABEL_LEVEL] = 1,
+        [LABEL_VERSION] = 1,
     };
     if (kind == 0 || kind >= G_N_ELEMENTS(sizes))
         return false;

@@ -11,8 +11,8 @@
 #define MAX_EVENT_TYPES 1000000
 #define MAX_EVENT_TYPE_NAME_BYTES 1024
 #define MAX_TRACE_THREADS 1000000
-#define MAX_LIVE_STACK_BYTES (1 * GIB) /* between two sequence points */
-#define MAX_LIVE_STACKS 16000000 /* and as many label lists */
+#define MAX_LIVE_STACK_BYTES (1 * GIB)       /* between two sequence points */
+#define MAX_LIVE_STACKS 16000000             /* and as many label lists */
 #define MAX_EVENT_TIME_NS (INT64_C(1) << 60) /* times are clamped to this, and its negative */
 
 /* Each `memo` starts as 0 and is the handler's to keep what it has worked out. */
@@ -78,7 +78,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventStream, events_free)
 
 /**
  * Calls `handler` for each event, up to the end or the cut (see file.cut_off). Without
- * `with_stacks`, stack blocks are not even read. Another run goes on from there, if the input has grown.
+ * `with_stacks`, stack blocks are not even read. Another run goes on from there, if the input has
+ * grown.
  */
 Error *events_run(EventStream *stream, bool with_stacks, EventHandler handler, void *context);
 

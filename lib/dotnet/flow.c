@@ -13,11 +13,14 @@ enum {
 
 /* What carries work from one place to another, and is none of it. */
 static const char *const plumbing[] = {
-    "System.Diagnostics.Tracing.",       "System.Runtime.CompilerServices.",
-    "System.Threading.ExecutionContext", "System.Threading.Tasks.",
+    "System.Diagnostics.Tracing.",
+    "System.Runtime.CompilerServices.",
+    "System.Threading.ExecutionContext",
+    "System.Threading.Tasks.",
     NULL,
 };
-static const char *const task_entries[] = {"System.Threading.Tasks.Task.ExecuteWithThreadLocal", NULL};
+static const char *const task_entries[] = {"System.Threading.Tasks.Task.ExecuteWithThreadLocal",
+                                           NULL};
 static const char *const server_frames[] = {"Microsoft.AspNetCore.Server.", NULL};
 
 /* Work that is set aside, or that a thread has taken up. */
@@ -255,7 +258,8 @@ static Error *set_aside(Flow *flow, const Event *event, ThreadId thread, bool is
     GQueue *queue = g_hash_table_lookup(flow->waiters, &key);
     if (!queue)
         g_hash_table_insert(flow->waiters, g_memdup2(&key, sizeof(key)), queue = g_queue_new());
-    (task.blocks ? g_queue_push_head : g_queue_push_tail)(queue, g_memdup2(&waiter, sizeof(waiter)));
+    (task.blocks ? g_queue_push_head : g_queue_push_tail)(queue,
+                                                          g_memdup2(&waiter, sizeof(waiter)));
     return NULL;
 }
 

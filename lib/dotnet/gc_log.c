@@ -136,7 +136,8 @@ static void ask(GcLog *log, Process *process, const Event *event, uint32_t reaso
 static Suspension *suspension_of(Process *process, const Event *event)
 {
     Suspension *found = NULL;
-    for (Suspension *each = process->suspensions; each < process->suspensions + MAX_SUSPENSIONS; each++)
+    for (Suspension *each = process->suspensions; each < process->suspensions + MAX_SUSPENSIONS;
+         each++)
         if (each->open && each->restarter == event->thread->tid &&
             (!found || each->asked_ns > found->asked_ns))
             found = each;
@@ -166,8 +167,14 @@ static void start(GcLog *log, Process *process, const Event *event)
 {
     Cursor in = event->payload;
     Collection collection = {
-        .pid = event->thread->pid, .start_ns = event->time_ns, .end_ns = event->time_ns,
-        .heap_before = NAN, .heap_after = NAN, .large_after = NAN, .promoted = NAN, .allocated = NAN,
+        .pid = event->thread->pid,
+        .start_ns = event->time_ns,
+        .end_ns = event->time_ns,
+        .heap_before = NAN,
+        .heap_after = NAN,
+        .large_after = NAN,
+        .promoted = NAN,
+        .allocated = NAN,
     };
     collection.number = cursor_u32(&in);
     collection.generation = cursor_u32(&in);

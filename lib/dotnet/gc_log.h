@@ -1,6 +1,6 @@
 /*
- * Puts garbage collections together from the runtime's events, by GCStats' definitions. A pause runs
- * from the start of a suspension to the end of the restart. Only suspensions for the collector
+ * Puts garbage collections together from the runtime's events, by GCStats' definitions. A pause
+ * runs from the start of a suspension to the end of the restart. Only suspensions for the collector
  * count, so the sampler's do not, and a background collection has only its two short ones.
  */
 #pragma once

@@ -150,11 +150,13 @@ static Error *add_event(const Event *event, void *context)
 static json_t *sums_to_json(const GcStats *stats)
 {
     json_t *generations = json_array();
-    for (const GenerationStats *each = stats->generations; each <= stats->generations + GENERATIONS; each++) {
+    for (const GenerationStats *each = stats->generations; each <= stats->generations + GENERATIONS;
+         each++) {
         json_t *pauses = json_array();
         for (GTreeNode *at = g_tree_node_first(each->pauses); at; at = g_tree_node_next(at))
-            json_array_append_new(pauses, json_pack("[II]", (json_int_t)GPOINTER_TO_SIZE(g_tree_node_key(at)),
-                                                    (json_int_t)GPOINTER_TO_SIZE(g_tree_node_value(at))));
+            json_array_append_new(
+                pauses, json_pack("[II]", (json_int_t)GPOINTER_TO_SIZE(g_tree_node_key(at)),
+                                  (json_int_t)GPOINTER_TO_SIZE(g_tree_node_value(at))));
         json_array_append_new(generations,
                               json_pack("{sf sf sf sf sf sf so}", "count", each->count, "induced",
                                         each->induced, "pause_ns", each->pause_ns, "longest_ns",
@@ -211,10 +213,10 @@ static json_t *list_sizes(const Reading *reading)
     for (int i = 0; i < GC_SIZE_POINTS && reading->processes->len == 1; i++) {
         const Collection *gc = &reading->sizes[i];
         if (gc->complete)
-            json_array_append_new(sizes, json_pack("{so so so}", "time_ms",
-                                                   json_milliseconds(gc->end_ns), "heap_after",
-                                                   json_amount(gc->heap_after), "large_objects",
-                                                   json_amount(gc->large_after)));
+            json_array_append_new(sizes,
+                                  json_pack("{so so so}", "time_ms", json_milliseconds(gc->end_ns),
+                                            "heap_after", json_amount(gc->heap_after),
+                                            "large_objects", json_amount(gc->large_after)));
     }
     return sizes;
 }

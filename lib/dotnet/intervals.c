@@ -26,14 +26,21 @@ static const Meanings meanings_of[] = {
 };
 
 static const char *const tier_names[] = {
-    "Unknown",        "MinOptJitted",      "Optimized",               "QuickJitted",
-    "OptimizedTier1", "OptimizedTier1OSR", "QuickJittedInstrumented", "OptimizedTier1Instrumented",
+    "Unknown",
+    "MinOptJitted",
+    "Optimized",
+    "QuickJitted",
+    "OptimizedTier1",
+    "OptimizedTier1OSR",
+    "QuickJittedInstrumented",
+    "OptimizedTier1Instrumented",
 };
 
 /* How a thread comes to wait or to throw, below the method that wanted to. */
 static const char *const waiting_frames[] = {
     "System.Diagnostics.Tracing.", "System.Runtime.CompilerServices.", "System.Threading.", NULL};
-static const char *const throwing_frames[] = {"System.Runtime.EH.", "System.Runtime.ExceptionServices.",
+static const char *const throwing_frames[] = {"System.Runtime.EH.",
+                                              "System.Runtime.ExceptionServices.",
                                               "System.Runtime.CompilerServices.TaskAwaiter", NULL};
 
 typedef struct {
@@ -78,8 +85,8 @@ static Error *emit(Pairing *pairing, const Interval *interval)
 
 static Interval instant(IntervalKind kind, const Event *event)
 {
-    return (Interval){kind, event->thread->pid, event->thread->tid, event->time_ns, event->time_ns,
-                      .name = ""};
+    return (Interval){kind,           event->thread->pid, event->thread->tid,
+                      event->time_ns, event->time_ns,     .name = ""};
 }
 
 static Error *find_stack(Pairing *pairing, const Event *event, const char *const *dropped,
@@ -181,8 +188,8 @@ static Error *end_compiling(Pairing *pairing, const Event *event)
 
     g_autoptr(Open) open = take(pairing, INTERVAL_JIT, event, method);
     Interval interval = open ? open->interval : instant(INTERVAL_JIT, event);
-    FrameId frame = code_map_find(pairing->pass.survey->code, interval.pid, address, event->time_ns,
-                                  &ALL_TIME);
+    FrameId frame =
+        code_map_find(pairing->pass.survey->code, interval.pid, address, event->time_ns, &ALL_TIME);
     interval.name = frame ? pairing->profile->frames->frames[frame].name : "[GC poll]";
     interval.detail = tier_names[tier];
     interval.untimed = !open;
@@ -228,12 +235,13 @@ static Error *read_line(Pairing *pairing, IntervalKind kind, const Event *event)
 static void read_collection(const Collection *gc, void *context)
 {
     Pairing *pairing = context;
-    g_autofree char *name =
-        g_strdup_printf("GC %u, generation %u%s, %s", gc->number, gc->generation,
-                        gc->type == GC_TYPE_BACKGROUND ? " in the background" : "", gc_reason_name(gc));
+    g_autofree char *name = g_strdup_printf(
+        "GC %u, generation %u%s, %s", gc->number, gc->generation,
+        gc->type == GC_TYPE_BACKGROUND ? " in the background" : "", gc_reason_name(gc));
     for (uint32_t i = 0; i < gc->pause_count && !pairing->gc_error; i++)
-        pairing->gc_error = emit(pairing, &(Interval){INTERVAL_GC, gc->pid, 0, gc->pauses[i].start_ns,
-                                                      gc->pauses[i].end_ns, .name = name});
+        pairing->gc_error =
+            emit(pairing, &(Interval){INTERVAL_GC, gc->pid, 0, gc->pauses[i].start_ns,
+                                      gc->pauses[i].end_ns, .name = name});
 }
 
 static Error *read_event(const Event *event, void *context)
@@ -300,7 +308,8 @@ static Error *emit_unfinished(Pairing *pairing)
 Error *intervals_read(const Survey *survey, unsigned kinds, bool with_stacks,
                       IntervalHandler *handler, void *context)
 {
-    g_autoptr(GHashTable) open = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, open_free);
+    g_autoptr(GHashTable) open =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, open_free);
     Pairing pairing = {{survey, 0, with_stacks}, survey->profile, handler, context, open};
     g_autoptr(GcLog) gc_log = pairing.gc_log = gc_log_new(read_collection, &pairing);
     for (IntervalKind kind = 0; kind < INTERVAL_KIND_COUNT; kind++)

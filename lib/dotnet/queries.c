@@ -53,9 +53,10 @@ static const char *name_of(const Profile *profile, const Interval *interval)
 
 static json_t *row_of(const Profile *profile, const Interval *interval)
 {
-    return json_pack("{so so ss sI so* so so* so*}", "time_ms", json_milliseconds(interval->start_ns),
-                     "duration_ms", interval->untimed ? json_null() : json_real(length_ms(interval)),
-                     "kind", interval_kind_names[interval->kind], "pid", (json_int_t)interval->pid, "tid",
+    return json_pack("{so so ss sI so* so so* so*}", "time_ms",
+                     json_milliseconds(interval->start_ns), "duration_ms",
+                     interval->untimed ? json_null() : json_real(length_ms(interval)), "kind",
+                     interval_kind_names[interval->kind], "pid", (json_int_t)interval->pid, "tid",
                      interval->tid ? json_integer((json_int_t)interval->tid) : NULL, "name",
                      json_text(name_of(profile, interval)), "detail",
                      interval->detail ? json_text(interval->detail) : NULL, "unfinished",
@@ -80,9 +81,10 @@ static Error *add_method(const Interval *method, void *context)
     json_t *row = row_of(gathering->profile, method);
     json_object_del(row, "kind");
     json_object_del(row, "detail");
-    json_object_update_new(row, json_pack("{ss so sI}", "tier", method->detail, "il_bytes",
-                                          method->untimed ? json_null() : json_integer(method->il_bytes),
-                                          "native_bytes", (json_int_t)method->native_bytes));
+    json_object_update_new(row,
+                           json_pack("{ss so sI}", "tier", method->detail, "il_bytes",
+                                     method->untimed ? json_null() : json_integer(method->il_bytes),
+                                     "native_bytes", (json_int_t)method->native_bytes));
     best_rows_add(&gathering->rows, key, row);
     return NULL;
 }
@@ -105,8 +107,9 @@ static Error *add_throw(const Interval *thrown, void *context)
     if (json_object_size(gathering->sums) > MAX_THROW_SITES)
         return error_new(ERROR_LIMIT, "exceptions are thrown in over %d places", MAX_THROW_SITES);
     if (json_object_size(site) == 0)
-        json_object_update_new(site, json_pack("{so so so}", "type", json_text(thrown->name), "method",
-                                               json_text(method), "message", json_text(thrown->detail)));
+        json_object_update_new(site,
+                               json_pack("{so so so}", "type", json_text(thrown->name), "method",
+                                         json_text(method), "message", json_text(thrown->detail)));
     add_to(site, "count", 1);
     return NULL;
 }
@@ -133,8 +136,10 @@ static Error *add_stall(const Interval *interval, void *context)
     add_to(total, "count", 1);
     add_to(total, "duration_ms", length_ms(interval));
     if (interval->tid && interval->kind <= INTERVAL_TASK_WAIT) {
-        g_autofree char *key = g_strdup_printf("%" PRIu64 "/%" PRIu64, interval->pid, interval->tid);
-        add_to(member_object(member_object(gathering->sums, "threads"), key), kind, length_ms(interval));
+        g_autofree char *key =
+            g_strdup_printf("%" PRIu64 "/%" PRIu64, interval->pid, interval->tid);
+        add_to(member_object(member_object(gathering->sums, "threads"), key), kind,
+               length_ms(interval));
     }
     BestRows *rows = interval->kind == INTERVAL_REQUEST ? &gathering->requests : &gathering->rows;
     if ((is_stall(interval) || interval->kind == INTERVAL_REQUEST) &&
@@ -173,7 +178,8 @@ static Error *answer_intervals(const Survey *survey, json_t *answer)
     if (json_array_size(intervals) < gathering.rows.count)
         json_append_once(survey->profile->origin.warnings,
                          "kept the %zu longest of %" PRIu64 " intervals; --from-offset and "
-                         "--to-offset choose a part", json_array_size(intervals), gathering.rows.count);
+                         "--to-offset choose a part",
+                         json_array_size(intervals), gathering.rows.count);
     return NULL;
 }
 
@@ -197,7 +203,7 @@ static const struct {
     const char *about;
     Error *(*answer)(const Survey *survey, json_t *answer);
 } queries[] = {
-    {"events", answer_events},       {"gc", answer_gc},
+    {"events", answer_events},         {"gc", answer_gc},
     {"counters", counters_answer},     {"jit", answer_jit},
     {"exceptions", answer_exceptions}, {"timeline", answer_timeline},
     {"intervals", answer_intervals},

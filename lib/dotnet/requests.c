@@ -13,7 +13,7 @@ enum { PATH_NIBBLES = 24 };
 
 struct Requests {
     Profile *profile;
-    IdMap by_path; /* by an activity's path: the thread, plus one */
+    IdMap by_path;  /* by an activity's path: the thread, plus one */
     IdMap patterns; /* a set */
     uint32_t path_count;
 };

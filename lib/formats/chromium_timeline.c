@@ -28,13 +28,14 @@ static void write_event(Writer *writer, json_t *event)
     writer->started = true;
 }
 
-static json_t *event_on(Writer *writer, const char *phase, uint64_t pid, uint64_t track, const char *track_name)
+static json_t *event_on(Writer *writer, const char *phase, uint64_t pid, uint64_t track,
+                        const char *track_name)
 {
     if (!idmap_get(&writer->named, idmap_pair(pid, track))) {
         idmap_intern(&writer->named, idmap_pair(pid, track), 1);
-        write_event(writer, json_pack("{ss sI sI ss s{so}}", "ph", "M", "pid", (json_int_t)pid, "tid",
-                                      (json_int_t)track, "name", "thread_name", "args", "name",
-                                      json_text(track_name)));
+        write_event(writer, json_pack("{ss sI sI ss s{so}}", "ph", "M", "pid", (json_int_t)pid,
+                                      "tid", (json_int_t)track, "name", "thread_name", "args",
+                                      "name", json_text(track_name)));
     }
     return json_pack("{ss sI sI}", "ph", phase, "pid", (json_int_t)pid, "tid", (json_int_t)track);
 }
@@ -45,9 +46,10 @@ static void write_state(Writer *writer, const Row *row, double start_ns, double 
     g_autofree char *thread_name = export_thread_name(thread);
     g_autofree char *name = g_strconcat(thread_name, " state", NULL);
     json_t *event = event_on(writer, "X", thread->pid, STATE_TRACKS + thread->tid, name);
-    json_object_update_new(event, json_pack("{ss ss sf sf}", "cat", "state", "name",
-                                            row->waiting ? "waiting" : "running", "ts",
-                                            start_ns / NS_PER_US, "dur", (end_ns - start_ns) / NS_PER_US));
+    json_object_update_new(event,
+                           json_pack("{ss ss sf sf}", "cat", "state", "name",
+                                     row->waiting ? "waiting" : "running", "ts",
+                                     start_ns / NS_PER_US, "dur", (end_ns - start_ns) / NS_PER_US));
     write_event(writer, event);
 }
 
@@ -69,7 +71,8 @@ static void write_states(Writer *writer, const uint32_t *order)
         bool same_thread = open && open->thread == row->thread;
         bool adjacent = same_thread && time_ns - end_ns < MAX(length_ns, NS_PER_MS);
         if (open && (!adjacent || open->waiting != row->waiting)) {
-            end_ns = same_thread && (adjacent || time_ns < end_ns) ? MAX(time_ns, start_ns) : end_ns;
+            end_ns =
+                same_thread && (adjacent || time_ns < end_ns) ? MAX(time_ns, start_ns) : end_ns;
             write_state(writer, open, start_ns, end_ns);
             open = NULL;
         }
@@ -101,17 +104,22 @@ static void write_interval(Writer *writer, const json_t *interval, size_t id)
     ThreadId known = idmap_get(&writer->threads, idmap_pair(pid, tid));
     const char *kind = json_get_text_or(interval, "kind", "");
     double length_us = 1000 * json_get_number(interval, "duration_ms");
-    g_autofree char *thread_name = export_thread_name(&(Thread){pid, tid, "", known ? writer->profile->threads[known].name : ""});
-    g_autofree char *track_name = tid ? g_strconcat(thread_name, " events", NULL) : g_strdup("process events");
-    json_t *event = event_on(writer, length_us > 0 ? "X" : "i", pid, INTERVAL_TRACKS + tid, track_name);
+    g_autofree char *thread_name = export_thread_name(
+        &(Thread){pid, tid, "", known ? writer->profile->threads[known].name : ""});
+    g_autofree char *track_name =
+        tid ? g_strconcat(thread_name, " events", NULL) : g_strdup("process events");
+    json_t *event =
+        event_on(writer, length_us > 0 ? "X" : "i", pid, INTERVAL_TRACKS + tid, track_name);
 
     bool plain = !strcmp(kind, "gc") || !strcmp(kind, "request");
-    g_autofree char *name = g_strconcat(plain ? "" : kind, plain ? "" : ": ", json_get_text_or(interval, "name", ""), NULL);
-    json_object_update_new(event, json_pack("{ss ss sf s{sO* sO*}}", "cat", kind, "name", name, "ts",
-                                            1000 * json_get_number(interval, "time_ms"), "args", "detail",
-                                            json_object_get(interval, "detail"), "unfinished",
-                                            json_object_get(interval, "unfinished")));
-    json_object_set_new(event, length_us > 0 ? "dur" : "s", length_us > 0 ? json_real(length_us) : json_string("t"));
+    g_autofree char *name = g_strconcat(plain ? "" : kind, plain ? "" : ": ",
+                                        json_get_text_or(interval, "name", ""), NULL);
+    json_object_update_new(event, json_pack("{ss ss sf s{sO* sO*}}", "cat", kind, "name", name,
+                                            "ts", 1000 * json_get_number(interval, "time_ms"),
+                                            "args", "detail", json_object_get(interval, "detail"),
+                                            "unfinished", json_object_get(interval, "unfinished")));
+    json_object_set_new(event, length_us > 0 ? "dur" : "s",
+                        length_us > 0 ? json_real(length_us) : json_string("t"));
     if (strcmp(kind, "request") == 0)
         write_request(writer, event, id);
     else

@@ -1,4 +1,5 @@
-/* The part of a Chromium trace that shows threads' states and a trace's intervals. For chromium.c. */
+/* The part of a Chromium trace that shows threads' states and a trace's intervals. For chromium.c.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -9,4 +10,5 @@
  * Writes them, if the profile has the answer to a query about intervals. `order` is export_order's,
  * and `started` says that `out` has an event already.
  */
-void chromium_write_timeline(const Profile *profile, const uint32_t *order, bool started, FILE *out);
+void chromium_write_timeline(const Profile *profile, const uint32_t *order, bool started,
+                             FILE *out);

@@ -32,7 +32,8 @@ const OptionSpec stack_options[] = {
 };
 
 const OptionSpec by_options[] = {
-    {"by", "LABEL|thread|request", "Split the cost by a label, such as host, by thread or by request"},
+    {"by", "LABEL|thread|request",
+     "Split the cost by a label, such as host, by thread or by request"},
     {0},
 };
 
@@ -214,8 +215,9 @@ static Error *check_part(const Analysis *analysis, const Profile *part)
 
 static SliceId slice_of(Analysis *analysis, const Profile *part, const Thread *thread)
 {
-    const char *value =
-        is_by_thread(analysis) || is_by_request(analysis) ? thread->name : json_get_text(part->origin.labels, analysis->by);
+    const char *value = is_by_thread(analysis) || is_by_request(analysis)
+                            ? thread->name
+                            : json_get_text(part->origin.labels, analysis->by);
     analysis->has_label |= value != NULL;
     g_autoptr(GString) name = g_string_new(analysis->by);
     g_string_append_c(name, '=');

@@ -13,7 +13,8 @@ static json_t *draw(const json_t *counter)
     double min = json_get_number(counter, "min"), max = json_get_number(counter, "max");
     g_autoptr(GString) shape = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(means); i++) {
-        double part = max > min ? (json_number_value(json_array_get(means, i)) - min) / (max - min) : 0;
+        double part =
+            max > min ? (json_number_value(json_array_get(means, i)) - min) / (max - min) : 0;
         if (json_is_number(json_array_get(means, i)))
             g_string_append_c(shape, max > min ? (char)('0' + CLAMP(lround(9 * part), 0, 9)) : '-');
     }
@@ -24,10 +25,15 @@ static void merge(json_t *sums, const json_t *counter)
 {
     static const char *const added[] = {"readings", "sum"};
     for (size_t i = 0; i < G_N_ELEMENTS(added); i++)
-        json_object_set_new(sums, added[i],
-                            json_amount(json_get_number(sums, added[i]) + json_get_number(counter, added[i])));
-    json_object_set_new(sums, "min", json_amount(fmin(json_get_number(sums, "min"), json_get_number(counter, "min"))));
-    json_object_set_new(sums, "max", json_amount(fmax(json_get_number(sums, "max"), json_get_number(counter, "max"))));
+        json_object_set_new(
+            sums, added[i],
+            json_amount(json_get_number(sums, added[i]) + json_get_number(counter, added[i])));
+    json_object_set_new(
+        sums, "min",
+        json_amount(fmin(json_get_number(sums, "min"), json_get_number(counter, "min"))));
+    json_object_set_new(
+        sums, "max",
+        json_amount(fmax(json_get_number(sums, "max"), json_get_number(counter, "max"))));
     json_object_del(sums, "last");
     json_object_del(sums, "over_time");
 }
@@ -58,8 +64,9 @@ static void list_counters(json_t *counters, uint32_t limit, json_t *report)
     g_ptr_array_sort(keys, compare_names);
     for (unsigned i = 0; i < MIN(keys->len, limit); i++) {
         json_t *counter = json_object_get(counters, keys->pdata[i]);
-        json_object_set_new(counter, "mean",
-                            json_amount(json_get_number(counter, "sum") / json_get_number(counter, "readings")));
+        json_object_set_new(
+            counter, "mean",
+            json_amount(json_get_number(counter, "sum") / json_get_number(counter, "readings")));
         if (json_object_get(counter, "over_time"))
             json_object_set_new(counter, "shape", draw(counter));
         json_object_del(counter, "sum");
@@ -79,24 +86,35 @@ static Error *run(const ViewRequest *request, json_t *report)
     g_autoptr(json_t) counters = json_object();
     TRY(inquiry_run(&inquiry, add_part, counters, report));
     if (!readings)
-        list_counters(counters, options_has(request->options, "limit") ? inquiry.limit : UINT32_MAX, report);
+        list_counters(counters, options_has(request->options, "limit") ? inquiry.limit : UINT32_MAX,
+                      report);
     return NULL;
 }
 
 static Table table_of(const json_t *report)
 {
     static const Column counter_columns[] = {
-        {"Provider", "provider"},     {"Name", "name"},
-        {"Min", "min", CELL_NUMBER},  {"Mean", "mean", CELL_NUMBER},
-        {"Max", "max", CELL_NUMBER},  {"Last", "last", CELL_NUMBER, true},
-        {"Unit", "unit"},             {NULL, "readings"},
-        {"Over time", "shape", CELL_TEXT, true}, {"Tags", "tags", CELL_TEXT, true},
+        {"Provider", "provider"},
+        {"Name", "name"},
+        {"Min", "min", CELL_NUMBER},
+        {"Mean", "mean", CELL_NUMBER},
+        {"Max", "max", CELL_NUMBER},
+        {"Last", "last", CELL_NUMBER, true},
+        {"Unit", "unit"},
+        {NULL, "readings"},
+        {"Over time", "shape", CELL_TEXT, true},
+        {"Tags", "tags", CELL_TEXT, true},
         {0},
     };
     static const Column reading_columns[] = {
-        PLACE_COLUMNS,    {"Offset", "time_ms", CELL_MILLISECONDS}, {"Provider", "provider"},
-        {"Name", "name"}, {"Value", "value", CELL_NUMBER},          {"Unit", "unit"},
-        {"Tags", "tags", CELL_TEXT, true},                          {0},
+        PLACE_COLUMNS,
+        {"Offset", "time_ms", CELL_MILLISECONDS},
+        {"Provider", "provider"},
+        {"Name", "name"},
+        {"Value", "value", CELL_NUMBER},
+        {"Unit", "unit"},
+        {"Tags", "tags", CELL_TEXT, true},
+        {0},
     };
     bool readings = g_strcmp0(json_get_text(report, "lists"), "readings") == 0;
     return (Table){"rows", readings ? reading_columns : counter_columns, "no counters"};
@@ -127,8 +145,9 @@ static const OptionSpec counters_options[] = {
 const View counters_view = {
     .name = "counters",
     .summary = "Show EventCounters, Meters and the process's figures from /proc",
-    .details = "What only grows is shown as a rate. \"Over time\" runs from 0, the counter's lowest\n"
-               "reading, to 9, its highest. Without --limit every counter is shown.\n",
+    .details =
+        "What only grows is shown as a rate. \"Over time\" runs from 0, the counter's lowest\n"
+        "reading, to 9, its highest. Without --limit every counter is shown.\n",
     .examples = "fleetprof counters trace.nettrace\n"
                 "fleetprof counters trace.nettrace --name gc-heap-size --readings --limit 0 --csv\n"
                 "fleetprof trend service=orders --metric counter:proc/resident\n",

@@ -65,7 +65,8 @@ static void warn_of_absent_columns(const json_t *columns, json_t *report)
                !json_object_get(json_object_get(json_array_get(rows, at), "fields"), column))
             at++;
         if (at == json_array_size(rows))
-            json_append_once(json_object_get(report, "warnings"), "none of these events has a field '%s'", column);
+            json_append_once(json_object_get(report, "warnings"),
+                             "none of these events has a field '%s'", column);
     }
 }
 
@@ -86,7 +87,8 @@ static Error *run(const ViewRequest *request, json_t *report)
         reverse(json_object_get(report, "rows"));
     json_object_set_new(report, "types", commonest_first(types));
     json_object_set(report, "columns", json_object_get(inquiry.query, "columns"));
-    json_object_set_new(report, "lists", json_string(options_has(options, "types") ? "types" : "rows"));
+    json_object_set_new(report, "lists",
+                        json_string(options_has(options, "types") ? "types" : "rows"));
     warn_of_absent_columns(json_object_get(report, "columns"), report);
     return NULL;
 }
@@ -125,7 +127,8 @@ static json_t *flatten(const Sheet *sheet, const json_t *row, const json_t *chos
         json_t *value = json_object_get(fields, json_nth_text(chosen, i) ?: "");
         g_autofree char *nested = json_is_object(value) ? event_fields_format(value) : NULL;
         json_t *cell = nested ? json_text(nested) : json_incref(value);
-        json_object_set_new(inquiry_member(flat, "cells"), strchr(sheet->texts->pdata[i], '.') + 1, cell);
+        json_object_set_new(inquiry_member(flat, "cells"), strchr(sheet->texts->pdata[i], '.') + 1,
+                            cell);
     }
     g_autoptr(GString) frames = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(stack); i++)
@@ -138,16 +141,19 @@ static json_t *flatten(const Sheet *sheet, const json_t *row, const json_t *chos
 static Sheet sheet_of(const json_t *report)
 {
     static const Column first[] = {
-        PLACE_COLUMNS, {"Offset", "time_ms", CELL_MILLISECONDS}, {"Thread", "tid"},
-        {"Provider", "provider"}, {"Name", "name"},
+        PLACE_COLUMNS,     {"Offset", "time_ms", CELL_MILLISECONDS},
+        {"Thread", "tid"}, {"Provider", "provider"},
+        {"Name", "name"},
     };
     static const Column last[] = {
-        {"Fields", "fields", CELL_TEXT, true}, {NULL, "activity", CELL_TEXT, true},
+        {"Fields", "fields", CELL_TEXT, true},
+        {NULL, "activity", CELL_TEXT, true},
         {NULL, "stack", CELL_TEXT, true},
     };
     Sheet sheet = {json_copy((json_t *)report), g_array_new(true, true, sizeof(Column)),
                    g_ptr_array_new_with_free_func(g_free)};
-    const json_t *chosen = json_object_get(report, "columns"), *rows = json_object_get(report, "rows");
+    const json_t *chosen = json_object_get(report, "columns"),
+                 *rows = json_object_get(report, "rows");
     g_array_append_vals(sheet.columns, first, G_N_ELEMENTS(first));
     for (size_t i = 0; i < json_array_size(chosen); i++)
         add_field_column(&sheet, json_nth_text(chosen, i) ?: "");
@@ -180,7 +186,10 @@ static void print_with_stacks(FILE *out, const Table *table, const Sheet *sheet,
 }
 
 static const Column type_columns[] = {
-    {"Count", "count", CELL_NUMBER}, {"Provider", "provider"}, {"Name", "name"}, {0},
+    {"Count", "count", CELL_NUMBER},
+    {"Provider", "provider"},
+    {"Name", "name"},
+    {0},
 };
 
 static bool lists_types(const json_t *report)
@@ -192,7 +201,8 @@ static void print_text(FILE *out, const json_t *report)
 {
     size_t types = json_array_size(json_object_get(report, "types"));
     g_autofree char *count = report_count(json_get_number(report, "row_count"));
-    inquiry_print_heading(out, report, "Events: %s of %zu type%s", count, types, text_plural(types));
+    inquiry_print_heading(out, report, "Events: %s of %zu type%s", count, types,
+                          text_plural(types));
     if (types == 0)
         return;
     fputc('\n', out);
@@ -220,7 +230,8 @@ static const OptionSpec events_options[] = {
     {"provider", "TEXT", "Keep events with this in their provider's name", .repeats = true},
     {"name", "TEXT", "Keep events with this in their name", .repeats = true},
     {"thread", "TID|TEXT", "Keep only these threads", .repeats = true},
-    {"text", "TEXT", "Keep events with this in their NAME=VALUE fields; all must match", .repeats = true},
+    {"text", "TEXT", "Keep events with this in their NAME=VALUE fields; all must match",
+     .repeats = true},
     {"columns", "FIELD,FIELD", "Show only these fields; Outer.Inner is a nested one"},
     {"stacks", NULL, "Show each event's stack"},
     {"types", NULL, "Count the events of each type in place of listing them"},
@@ -233,11 +244,13 @@ static const OptionSpec events_options[] = {
 const View events_view = {
     .name = "events",
     .summary = "List events and their fields",
-    .details = "TEXT matches any part, in any case; * and ? are wildcards. --provider and --name find\n"
-               "what --all adds, too.\n",
-    .examples = "fleetprof events trace.nettrace --types\n"
-                "fleetprof events trace.nettrace --name Exception/Start --text timeout --stacks\n"
-                "fleetprof events trace.nettrace --provider Shop --columns Id,Total --limit 0 --csv\n",
+    .details =
+        "TEXT matches any part, in any case; * and ? are wildcards. --provider and --name find\n"
+        "what --all adds, too.\n",
+    .examples =
+        "fleetprof events trace.nettrace --types\n"
+        "fleetprof events trace.nettrace --name Exception/Start --text timeout --stacks\n"
+        "fleetprof events trace.nettrace --provider Shop --columns Id,Total --limit 0 --csv\n",
     .options = OPTION_GROUPS(events_options, inquiry_options),
     .run = run,
     .print_text = print_text,

@@ -59,9 +59,12 @@ static Error *run(const ViewRequest *request, json_t *report)
 }
 
 static const Column columns[] = {
-    {"Count", "count", CELL_NUMBER}, {"%", "percent", CELL_PERCENT},
-    {"Type", "type"},                {"Most often from", "method"},
-    {NULL, "method_count"},          {"First message there", "message"},
+    {"Count", "count", CELL_NUMBER},
+    {"%", "percent", CELL_PERCENT},
+    {"Type", "type"},
+    {"Most often from", "method"},
+    {NULL, "method_count"},
+    {"First message there", "message"},
     {0},
 };
 

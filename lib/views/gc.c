@@ -23,15 +23,16 @@ static Error *add_part(const Profile *part, void *context)
 static json_t *describe(const GenerationStats *generation)
 {
     bool any = generation->count > 0;
-    return json_pack(
-        "{so so so so so so so so so so}", "count", json_amount(generation->count), "induced",
-        json_amount(generation->induced), "pause_ms_total", json_amount(generation->pause_ns / NS_PER_MS),
-        "pause_ms_mean", json_amount(generation->pause_ns / NS_PER_MS / generation->count),
-        "pause_ms_p50", json_amount(gc_pause_percentile(generation, 50)), "pause_ms_p90",
-        json_amount(gc_pause_percentile(generation, 90)), "pause_ms_p99",
-        json_amount(gc_pause_percentile(generation, 99)), "pause_ms_max",
-        json_amount(generation->longest_ns / NS_PER_MS), "promoted", json_amount(generation->promoted),
-        "heap_max", json_amount(any ? generation->heap_max : NAN));
+    return json_pack("{so so so so so so so so so so}", "count", json_amount(generation->count),
+                     "induced", json_amount(generation->induced), "pause_ms_total",
+                     json_amount(generation->pause_ns / NS_PER_MS), "pause_ms_mean",
+                     json_amount(generation->pause_ns / NS_PER_MS / generation->count),
+                     "pause_ms_p50", json_amount(gc_pause_percentile(generation, 50)),
+                     "pause_ms_p90", json_amount(gc_pause_percentile(generation, 90)),
+                     "pause_ms_p99", json_amount(gc_pause_percentile(generation, 99)),
+                     "pause_ms_max", json_amount(generation->longest_ns / NS_PER_MS), "promoted",
+                     json_amount(generation->promoted), "heap_max",
+                     json_amount(any ? generation->heap_max : NAN));
 }
 
 static void summarise(const GcStats *stats, json_t *report)
@@ -46,15 +47,16 @@ static void summarise(const GcStats *stats, json_t *report)
     }
     json_object_update_new(report, describe(all));
     json_object_update_new(
-        report,
-        json_pack("{so so sO so so so so so so so}", "collections", counts, "generations", generations,
-                  "reasons", stats->reasons, "background", json_amount(stats->background), "duration_ms",
-                  json_amount(stats->process_ns / NS_PER_MS), "paused_percent",
-                  report_percent(all->pause_ns, stats->process_ns), "paused_percent_while_collecting",
-                  report_percent(all->pause_ns, stats->collecting_ns), "suspension_ms_max",
-                  json_amount(stats->suspension_max_ns / NS_PER_MS), "allocation_rate",
-                  json_amount(round(stats->allocated * NS_PER_S / stats->allocating_ns)),
-                  "large_objects_max", json_amount(all->count ? stats->large_max : NAN)));
+        report, json_pack("{so so sO so so so so so so so}", "collections", counts, "generations",
+                          generations, "reasons", stats->reasons, "background",
+                          json_amount(stats->background), "duration_ms",
+                          json_amount(stats->process_ns / NS_PER_MS), "paused_percent",
+                          report_percent(all->pause_ns, stats->process_ns),
+                          "paused_percent_while_collecting",
+                          report_percent(all->pause_ns, stats->collecting_ns), "suspension_ms_max",
+                          json_amount(stats->suspension_max_ns / NS_PER_MS), "allocation_rate",
+                          json_amount(round(stats->allocated * NS_PER_S / stats->allocating_ns)),
+                          "large_objects_max", json_amount(all->count ? stats->large_max : NAN)));
 }
 
 static Error *run(const ViewRequest *request, json_t *report)
@@ -102,7 +104,8 @@ static void print_summary(FILE *out, const json_t *report)
     g_autofree char *paused = inquiry_format(report, "pause_ms_total", CELL_MILLISECONDS);
     g_autofree char *share = inquiry_format(report, "paused_percent", CELL_PERCENT);
     g_autofree char *longest = inquiry_format(report, "pause_ms_max", CELL_MILLISECONDS);
-    text_print_line(out, "Paused:      %s, %s of the time; at most %s at once", paused, share, longest);
+    text_print_line(out, "Paused:      %s, %s of the time; at most %s at once", paused, share,
+                    longest);
     g_autofree char *heap = inquiry_format(report, "heap_max", CELL_BYTES);
     g_autofree char *large = inquiry_format(report, "large_objects_max", CELL_BYTES);
     text_print_line(out, "Heap:        at most %s; large objects at most %s", heap, large);
@@ -148,7 +151,8 @@ static void print_text(FILE *out, const json_t *report)
     print_summary(out, report);
     fputc('\n', out);
     table_print_text(out, &(Table){"generations", generation_columns, ""}, report);
-    bool cut = json_get_number(report, "row_count") > json_array_size(json_object_get(report, "rows"));
+    bool cut =
+        json_get_number(report, "row_count") > json_array_size(json_object_get(report, "rows"));
     if (cut && json_array_size(json_object_get(report, "sizes")) > 1) {
         fputc('\n', out);
         table_print_text(out, &(Table){"sizes", size_columns, ""}, report);
@@ -171,8 +175,9 @@ static const OptionSpec gc_options[] = {
 const View gc_view = {
     .name = "gc",
     .summary = "Show garbage collections, their reasons and their pauses",
-    .details = "A collection counts once, under the oldest generation that it collected. A background\n"
-               "one pauses only twice, briefly. A selector finds the kind gc.\n",
+    .details =
+        "A collection counts once, under the oldest generation that it collected. A background\n"
+        "one pauses only twice, briefly. A selector finds the kind gc.\n",
     .examples = "fleetprof gc trace.nettrace --sort pause\n"
                 "fleetprof gc service=orders --since 1h\n"
                 "fleetprof trend service=orders --metric gc-pause-max\n",

@@ -13,7 +13,8 @@ const OptionSpec inquiry_options[] = {
     {0},
 };
 
-Error *inquiry_init(Inquiry *inquiry, const ViewRequest *request, const char *about, const char *kind)
+Error *inquiry_init(Inquiry *inquiry, const ViewRequest *request, const char *about,
+                    const char *kind)
 {
     *inquiry = (Inquiry){.length_key = "duration_ms", .limit = DEFAULT_LIMIT, .request = request};
     g_auto(Analysis) shared = {0};
@@ -72,7 +73,8 @@ void inquiry_place_row(const Profile *part, json_t *row)
         g_autofree char *time = time_format((int64_t)at_us);
         json_object_set_new(row, "time", json_text(time));
     }
-    json_object_set(row, "capture", json_object_get(labels, "capture") ?: json_object_get(labels, "file"));
+    json_object_set(row, "capture",
+                    json_object_get(labels, "capture") ?: json_object_get(labels, "file"));
     json_object_set(row, "host", json_object_get(labels, "host"));
 }
 
@@ -106,9 +108,11 @@ static Error *explain_no_answer(const Inquiry *inquiry)
 {
     const char *source = inquiry->request->source, *format = inquiry->unanswered_format;
     if (format && strcmp(format, "nettrace") != 0)
-        return error_new(ERROR_CONFLICT, "%s is %s, and only a nettrace has events", source, format);
-    return error_hint(error_new(ERROR_NOT_FOUND, "the events of %s have expired with the artefact", source),
-                      "its summary figures are still there, for 'fleetprof trend' and 'diff'");
+        return error_new(ERROR_CONFLICT, "%s is %s, and only a nettrace has events", source,
+                         format);
+    return error_hint(
+        error_new(ERROR_NOT_FOUND, "the events of %s have expired with the artefact", source),
+        "its summary figures are still there, for 'fleetprof trend' and 'diff'");
 }
 
 Error *inquiry_run(Inquiry *inquiry, PartVisitor visit, void *context, json_t *report)
@@ -116,18 +120,20 @@ Error *inquiry_run(Inquiry *inquiry, PartVisitor visit, void *context, json_t *r
     const ViewRequest *request = inquiry->request;
     inquiry->visit = visit;
     inquiry->context = context;
-    TRY(request->resolver->read(request->resolver, request->source, &inquiry->read, add_part, inquiry,
-                                report));
+    TRY(request->resolver->read(request->resolver, request->source, &inquiry->read, add_part,
+                                inquiry, report));
     if (inquiry->trust.parts == 0)
         return explain_no_answer(inquiry);
 
     json_t *warnings = json_object_get(report, "warnings");
     if (inquiry->unanswered)
-        json_append_once(warnings, "left out %.0f capture%s without events", (double)inquiry->unanswered,
-                         text_plural(inquiry->unanswered));
+        json_append_once(warnings, "left out %.0f capture%s without events",
+                         (double)inquiry->unanswered, text_plural(inquiry->unanswered));
     if (inquiry->row_count > MAX_ANSWER_ROWS && inquiry->limit > MAX_ANSWER_ROWS)
-        json_append_once(warnings, "a view has at most %d rows, so the rest is left out; "
-                                   "--from-offset and --to-offset choose a part", MAX_ANSWER_ROWS);
+        json_append_once(warnings,
+                         "a view has at most %d rows, so the rest is left out; "
+                         "--from-offset and --to-offset choose a part",
+                         MAX_ANSWER_ROWS);
     trust_warn(&inquiry->trust, 0, warnings);
     json_object_set_new(report, "captures", json_amount((double)inquiry->trust.parts));
     json_object_set_new(report, "row_count", json_amount(inquiry->row_count));
@@ -141,7 +147,8 @@ void inquiry_add_numbers(json_t *sums, const json_t *more)
     json_t *value;
     json_object_foreach ((json_t *)more, key, value) {
         if (json_is_number(value))
-            json_object_set_new(sums, key, json_amount(json_get_number(sums, key) + json_number_value(value)));
+            json_object_set_new(sums, key,
+                                json_amount(json_get_number(sums, key) + json_number_value(value)));
         else if (!json_object_get(sums, key))
             json_object_set(sums, key, value);
     }

@@ -33,7 +33,8 @@ typedef struct {
 } Inquiry;
 
 /** A selector that names no kind finds `kind`. Clear the inquiry also after an error. */
-Error *inquiry_init(Inquiry *inquiry, const ViewRequest *request, const char *about, const char *kind);
+Error *inquiry_init(Inquiry *inquiry, const ViewRequest *request, const char *about,
+                    const char *kind);
 void inquiry_clear(Inquiry *inquiry);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Inquiry, inquiry_clear)
 
@@ -56,7 +57,8 @@ void inquiry_add_numbers(json_t *sums, const json_t *more);
 json_t *inquiry_member(json_t *object, const char *key);
 
 /** Prints the text, and after it the source if there is more to say than one file. */
-void inquiry_print_heading(FILE *out, const json_t *report, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void inquiry_print_heading(FILE *out, const json_t *report, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 
 /** Text, with columns that tell the rows' captures and processes apart where they differ. */
 void inquiry_print_rows(FILE *out, const Table *table, const json_t *report);
@@ -64,7 +66,10 @@ void inquiry_print_rows(FILE *out, const Table *table, const json_t *report);
 /** The columns for that, to begin a table with. */
 #define PLACE_COLUMNS                                                                              \
     {"When", "time", CELL_TIME, true}, {"Host", "host", CELL_TEXT, true},                          \
-        {"Capture", "capture", CELL_TEXT, true}, {"Pid", "pid", CELL_TEXT, true}
+        {"Capture", "capture", CELL_TEXT, true},                                                   \
+    {                                                                                              \
+        "Pid", "pid", CELL_TEXT, true                                                              \
+    }
 
 /** A member as text shows it. */
 char *inquiry_format(const json_t *object, const char *key, CellType type);

@@ -33,9 +33,10 @@ static Error *run(const ViewRequest *request, json_t *report)
     json_object_del(report, "tier");
     double untimed = json_get_number(report, "untimed");
     if (untimed > 0)
-        json_append_once(json_object_get(report, "warnings"),
-                         "the capture lacks the start of %.0f compilation%s, whose time is left out",
-                         untimed, text_plural((uint64_t)untimed));
+        json_append_once(
+            json_object_get(report, "warnings"),
+            "the capture lacks the start of %.0f compilation%s, whose time is left out", untimed,
+            text_plural((uint64_t)untimed));
     return NULL;
 }
 
@@ -54,15 +55,19 @@ static const Column columns[] = {
 static void print_text(FILE *out, const json_t *report)
 {
     static const Column tier_columns[] = {
-        {"Methods", "methods", CELL_NUMBER}, {"Took", "duration_ms", CELL_MILLISECONDS},
-        {"IL", "il_bytes", CELL_BYTES},      {"Native", "native_bytes", CELL_BYTES},
-        {"Tier", "tier"},                    {0},
+        {"Methods", "methods", CELL_NUMBER},
+        {"Took", "duration_ms", CELL_MILLISECONDS},
+        {"IL", "il_bytes", CELL_BYTES},
+        {"Native", "native_bytes", CELL_BYTES},
+        {"Tier", "tier"},
+        {0},
     };
     g_autofree char *methods = report_count(json_get_number(report, "methods"));
     g_autofree char *took = inquiry_format(report, "duration_ms", CELL_MILLISECONDS);
     g_autofree char *background = inquiry_format(report, "background_ms", CELL_MILLISECONDS);
-    inquiry_print_heading(out, report, "Compiled: %s method%s in %s, %s of it in the background", methods,
-                          text_plural(json_get_integer(report, "methods")), took, background);
+    inquiry_print_heading(out, report, "Compiled: %s method%s in %s, %s of it in the background",
+                          methods, text_plural(json_get_integer(report, "methods")), took,
+                          background);
     if (json_get_number(report, "methods") == 0)
         return;
     fputc('\n', out);

@@ -33,7 +33,8 @@ static ThreadTimes *sum_threads(const Profile *part)
     for (uint32_t i = 0; metric >= 0 && i < part->row_count; i++) {
         const Row *row = &part->rows[i];
         ThreadTimes *thread = &times[row->thread];
-        *(row->waiting ? &thread->waiting_ns : &thread->running_ns) += profile_values(part, i)[metric];
+        *(row->waiting ? &thread->waiting_ns : &thread->running_ns) +=
+            profile_values(part, i)[metric];
         const float *when = row->waiting ? NULL : profile_when(part, i);
         for (int bucket = 0; when && bucket < WHEN_BUCKETS; bucket++)
             thread->when_ns[bucket] += when[bucket];
@@ -50,12 +51,13 @@ static json_t *thread_row(const Profile *part, const Thread *thread, const Threa
     g_autofree char *key = g_strdup_printf("%" PRIu64 "/%" PRIu64, thread->pid, thread->tid);
     const json_t *totals = json_object_get(part->origin.answer, "totals");
     const json_t *stalls = json_object_get(json_object_get(totals, "threads"), key);
-    json_t *row = json_pack(
-        "{sI sI so so so sO* sO* sO* ss}", "pid", (json_int_t)thread->pid, "tid", (json_int_t)thread->tid,
-        "name", json_text(thread->name), "running_ms", json_amount(times->running_ns / NS_PER_MS),
-        "waiting_ms", json_amount(times->waiting_ns / NS_PER_MS), "lock_ms", json_object_get(stalls, "lock"),
-        "task_wait_ms", json_object_get(stalls, "task-wait"), "jit_ms", json_object_get(stalls, "jit"),
-        "when", when);
+    json_t *row = json_pack("{sI sI so so so sO* sO* sO* ss}", "pid", (json_int_t)thread->pid,
+                            "tid", (json_int_t)thread->tid, "name", json_text(thread->name),
+                            "running_ms", json_amount(times->running_ns / NS_PER_MS), "waiting_ms",
+                            json_amount(times->waiting_ns / NS_PER_MS), "lock_ms",
+                            json_object_get(stalls, "lock"), "task_wait_ms",
+                            json_object_get(stalls, "task-wait"), "jit_ms",
+                            json_object_get(stalls, "jit"), "when", when);
     inquiry_place_row(part, row);
     return row;
 }
@@ -82,7 +84,8 @@ static Error *add_part(const Profile *part, void *context)
     for (size_t i = 0; i < json_array_size(requests); i++) {
         json_t *request = json_array_get(requests, i);
         inquiry_place_row(part, request);
-        best_rows_add(&timeline->requests, -json_get_number(request, "duration_ms"), json_incref(request));
+        best_rows_add(&timeline->requests, -json_get_number(request, "duration_ms"),
+                      json_incref(request));
     }
     const char *kind;
     json_t *total;
@@ -102,7 +105,8 @@ static Error *run(const ViewRequest *request, json_t *report)
     inquiry.read.metric = METRIC_TIME;
     bool all = inquiry.limit == UINT32_MAX;
     g_auto(Timeline) timeline = {best_rows_new(inquiry.limit),
-                                 best_rows_new(all ? 0 : MIN(inquiry.limit, SLOWEST_REQUESTS)), json_object()};
+                                 best_rows_new(all ? 0 : MIN(inquiry.limit, SLOWEST_REQUESTS)),
+                                 json_object()};
     json_object_set_new(inquiry.query, "requests", json_integer(all ? 0 : SLOWEST_REQUESTS));
     TRY(inquiry_run(&inquiry, add_part, &timeline, report));
 
@@ -141,7 +145,10 @@ static void print_section(FILE *out, const json_t *report, const char *title, co
 static void print_text(FILE *out, const json_t *report)
 {
     static const Column total_columns[] = {
-        {"Count", "count", CELL_NUMBER}, {"Length", "duration_ms", CELL_MILLISECONDS}, {"Kind", "kind"}, {0},
+        {"Count", "count", CELL_NUMBER},
+        {"Length", "duration_ms", CELL_MILLISECONDS},
+        {"Kind", "kind"},
+        {0},
     };
     static const Column thread_columns[] = {
         PLACE_COLUMNS,
@@ -163,7 +170,9 @@ static void print_text(FILE *out, const json_t *report)
     print_section(out, report, "In all, over every thread", &(Table){"totals", total_columns});
     print_section(out, report, "Threads", &(Table){"threads", thread_columns});
     report_print_cut(out, report, "threads", "thread_count", "threads");
-    fputs("\nTo see it in Perfetto: fleetprof export SOURCE --format chromium --intervals -o FILE\n", out);
+    fputs(
+        "\nTo see it in Perfetto: fleetprof export SOURCE --format chromium --intervals -o FILE\n",
+        out);
 }
 
 static void print_csv(FILE *out, const json_t *report)
@@ -174,8 +183,9 @@ static void print_csv(FILE *out, const json_t *report)
 const View timeline_view = {
     .name = "timeline",
     .summary = "Show the longest stalls, and what each thread did when",
-    .details = "A stall is a pause for garbage collection, a wait for a lock, a thread blocked on a\n"
-               "task, or a compilation that a thread had to wait for.\n",
+    .details =
+        "A stall is a pause for garbage collection, a wait for a lock, a thread blocked on a\n"
+        "task, or a compilation that a thread had to wait for.\n",
     .examples = "fleetprof timeline trace.nettrace\n"
                 "fleetprof export trace.nettrace --format chromium -o trace.json\n"
                 "fleetprof top trace.nettrace --by request\n",

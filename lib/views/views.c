@@ -8,8 +8,10 @@ extern const View callers_view, diff_view, export_view, flame_view, info_view, o
 extern const View counters_view, events_view, exceptions_view, gc_view, jit_view, timeline_view;
 
 const View *const views[] = {
-    &top_view,      &tree_view,   &callers_view, &flame_view, &diff_view, &trend_view,
-    &outliers_view, &report_view, &gc_view, &jit_view, &exceptions_view, &counters_view, &events_view, &timeline_view, &export_view,  &info_view,  NULL,
+    &top_view,        &tree_view,     &callers_view, &flame_view,    &diff_view,
+    &trend_view,      &outliers_view, &report_view,  &gc_view,       &jit_view,
+    &exceptions_view, &counters_view, &events_view,  &timeline_view, &export_view,
+    &info_view,       NULL,
 };
 
 const OptionSpec baseline_options[] = {{"baseline", "SOURCE", "Compare with this source"}, {0}};
