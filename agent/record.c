@@ -19,6 +19,7 @@
 enum { MAX_NAMES_LISTED = 10, SAME_SIGNAL_MS = 1000 };
 
 static const OptionSpec own_options[] = {
+    {"live", NULL, "write to stdout, a file, at once, and without method names"},
     {"free-stdout", NULL, "send the command's stdout to stderr"},
     {"help", NULL, "show this help", .letter = 'h'},
     {0},
@@ -194,6 +195,24 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
     }
 }
 
+static Error *capture_into(CaptureSink sink, Display display)
+{
+    handle_signals();
+    CaptureRequest request = {
+        .spec = display.spec,
+        .pid = display.process->pid,
+        .start_ticks = display.process->start_ticks,
+        .labels = display.process->labels,
+        .sink = sink,
+        .control = control,
+        .progress = show_progress,
+        .context = &display,
+    };
+    Error *error = capture_run(&request);
+    fputs(display.live ? "\r\033[K" : "", stderr);
+    return error;
+}
+
 static Error *capture_to(const char *path, const CaptureSpec *spec, const Process *process)
 {
     g_auto(RecordFiles) files;
@@ -202,21 +221,8 @@ static Error *capture_to(const char *path, const CaptureSpec *spec, const Proces
         umask(mask);
     TRY(record_files_init(&files, path));
     umask(mask);
-    handle_signals();
     Display display = {spec, process, .live = isatty(STDERR_FILENO)};
-    CaptureRequest request = {
-        .spec = spec,
-        .pid = process->pid,
-        .start_ticks = process->start_ticks,
-        .labels = process->labels,
-        .sink = record_files_sink(&files),
-        .control = control,
-        .progress = show_progress,
-        .context = &display,
-    };
-    Error *error = capture_run(&request);
-    fputs(display.live ? "\r\033[K" : "", stderr);
-    return error ?: check_any_file(&files);
+    return capture_into(record_files_sink(&files), display) ?: check_any_file(&files);
 }
 
 static Error *launch_to(const Options *options, LaunchRequest request, int *ret_status)
@@ -263,6 +269,10 @@ static Error *record(char **words, int *ret_status)
     TRY(labels_check(process->labels));
     if (options_has(options, "dry-run"))
         return record_pause_estimate(spec, process, options_text(options, "output"));
+    if (options_has(options, "live")) {
+        spec->needs_rundown = false;
+        return capture_into(record_live_sink(), (Display){spec, process});
+    }
     return capture_to(options_text(options, "output"), spec, process);
 }
 

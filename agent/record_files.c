@@ -96,3 +96,27 @@ CaptureSink record_files_sink(RecordFiles *files)
 {
     return (CaptureSink){open_file, commit_file, discard_file, files};
 }
+
+static Error *open_live(void *context, TraceSink *ret)
+{
+    if (lseek(STDOUT_FILENO, 0, SEEK_END) != 0)
+        return error_new(ERROR_MISUSE, "--live needs an empty file as stdout");
+    *ret = (TraceSink){STDOUT_FILENO};
+    return NULL;
+}
+
+static Error *commit_live(void *context, const CaptureOutcome *outcome)
+{
+    if (!outcome->complete)
+        text_print_line(stderr, "warning: ended early: %s", outcome->reason);
+    return NULL;
+}
+
+static void discard_live(void *context)
+{
+}
+
+CaptureSink record_live_sink(void)
+{
+    return (CaptureSink){open_live, commit_live, discard_live};
+}

@@ -18,3 +18,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordFiles, record_files_clear)
 
 /** It tells stderr of each file that it has written. */
 CaptureSink record_files_sink(RecordFiles *files);
+
+/** One capture, straight into stdout, which is an empty file that somebody reads as it grows. */
+CaptureSink record_live_sink(void);

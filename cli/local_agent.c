@@ -35,10 +35,10 @@ Error *local_agent_start(GStrvBuilder *words, bool launches, int stdout_fd, Loca
     return child_start(&child, &ret->pid);
 }
 
-bool local_agent_runs(LocalAgent *agent)
+bool local_agent_runs(LocalAgent *agent, bool wait)
 {
     bool from_terminal = false;
-    int number = signals_take_stop(MOMENT_MS, &from_terminal);
+    int number = signals_take_stop(wait ? MOMENT_MS : 0, &from_terminal);
     /* A launched command is to get the signal that it would have got without us, and only once. */
     if (number && !(agent->launches && from_terminal))
         kill(agent->pid, agent->launches ? number : SIGTERM);

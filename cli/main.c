@@ -1,6 +1,7 @@
 /* The fleetprof command: finds the command, parses its options, and prints help. */
 #include <string.h>
 
+#include "cli/follow.h"
 #include "cli/manual.h"
 #include "cli/preset.h"
 #include "lib/base/text.h"
@@ -85,6 +86,8 @@ static GPtrArray *option_groups_of(const Command *command)
         g_ptr_array_add(groups, (void *)output_options);
     for (OptionGroups group = command->options; group && *group; group++)
         g_ptr_array_add(groups, (void *)*group);
+    if (view && view == view_find("events"))
+        g_ptr_array_add(groups, (void *)follow_options);
     if (view)
         g_ptr_array_add(groups, (void *)range_options);
     if (!command->local)

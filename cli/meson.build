@@ -10,6 +10,7 @@ executable(
   'doctor.c',
   'fleet.c',
   'get.c',
+  'follow.c',
   'history.c',
   'job.c',
   'labels.c',

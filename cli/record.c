@@ -40,7 +40,7 @@ static Error *run_agent(Invocation *invocation, char **command, int stdout_fd)
         signal(SIGUSR1, pass_on);
         signal(SIGUSR2, pass_on);
     }
-    while (local_agent_runs(&agent))
+    while (local_agent_runs(&agent, true))
         continue;
     signal(SIGUSR1, SIG_IGN); /* its pid may be another's from now on */
     signal(SIGUSR2, SIG_IGN);

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/follow.h"
 #include "cli/remote.h"
 #include "lib/base/text.h"
 #include "lib/spec/spec.h"
@@ -111,19 +112,30 @@ static Error *run_view(Invocation *invocation)
     return NULL;
 }
 
+static Error *run_or_follow(Invocation *invocation)
+{
+    if (follow_is_asked(invocation))
+        return follow_run(invocation);
+    if (!options_argument(invocation->options, 0))
+        return error_hint(error_new(ERROR_MISUSE, "events needs SOURCE"),
+                          "see 'fleetprof events --help'");
+    return run_view(invocation);
+}
+
 Command view_command(const View *view)
 {
+    bool follows = view == view_find("events");
     const char *source = view->compares ? "BASE TEST" : "SOURCE";
     return (Command){
         .name = view->name,
         .arguments = view->writes_file ? "SOURCE -o FILE" : source,
-        .min_arguments = 1 + view->compares,
+        .min_arguments = !follows + view->compares,
         .max_arguments = 1 + view->compares,
         .summary = view->summary,
         .details = view->details,
         .examples = view->examples,
         .options = view->options,
         .view = view,
-        .run = run_view,
+        .run = follows ? run_or_follow : run_view,
     };
 }

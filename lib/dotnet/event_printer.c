@@ -82,3 +82,13 @@ uint64_t event_printer_lost(const EventPrinter *printer)
 {
     return printer->stream ? printer->stream->lost_events : 0;
 }
+
+bool event_printer_saw(const EventPrinter *printer, const char *provider)
+{
+    for (size_t i = 0; printer->stream && i < printer->stream->types->len; i++) {
+        const EventType *type = printer->stream->types->pdata[i];
+        if (type->count > 0 && g_ascii_strcasecmp(type->provider, provider) == 0)
+            return true;
+    }
+    return false;
+}

@@ -20,3 +20,6 @@ Error *event_printer_feed(EventPrinter *printer, const void *bytes, size_t size)
 
 /** How many events the stream has lost so far. */
 uint64_t event_printer_lost(const EventPrinter *printer);
+
+/** Whether any event of the provider has come, printed or not. */
+bool event_printer_saw(const EventPrinter *printer, const char *provider);

@@ -1,5 +1,6 @@
 """Recording the kinds that are made of runtime events. What the views make of them is elsewhere."""
 
+import contextlib
 import json
 import os
 import signal
@@ -7,7 +8,7 @@ import subprocess
 
 import pytest
 from dotnet import RUNTIMES, build_project, dotnet_root, start_app
-from product import AGENT, ROOT, environment, fleetprof, report, wait_until
+from product import AGENT, CLI, ROOT, environment, fleetprof, report, wait_until
 from recorder import run_tool, start_recorder
 from schedules import finished_runs
 
@@ -79,6 +80,88 @@ def test_a_cut_capture_names_methods_compiled_as_it_began(runtime, path):
     sleepers = [line for line in sleepers if "Thread.Sleep" in line]
     assert len(sleepers) > 5
     assert [line for line in sleepers if "Fresh" not in line] == []
+
+
+@every_runtime
+def test_each_kind_records_its_events_and_prints_its_report(runtime, path):
+    with start_app("ticking", runtime=runtime) as app:
+        for kind, found in [
+            ("gc", "Induced"),
+            ("alloc", "System.Byte[]"),
+            ("exceptions", "System.TimeoutException"),
+            ("contention", "Ticking."),
+        ]:
+            assert found in record(kind, app, path).stdout
+            info = report("info", path)
+            assert (info["kind"], info["complete"], info["lost_events"]) == (kind, True, 0)
+            assert SAMPLER not in info["providers"]
+
+
+@every_runtime
+def test_counters_come_from_event_sources_meters_and_proc(runtime, path):
+    with start_app("ticking", runtime=runtime) as app:
+        record("counters", app, path, "--counters", "TestApp-Ticks,TestApp.Ticks", duration="4s")
+    last = {row["name"]: row["last"] for row in report("counters", path, "--limit", 0)["rows"]}
+    assert (last["tick-level"], last["tick.gauge"]) == (42, 7)
+    assert last["assembly-count"] > 3
+    assert as_microsoft_reads(path)["ProcCounters"]["Threads"] > 3
+
+
+def test_a_provider_without_events_gets_a_warning(path):
+    with start_app("ticking") as app:
+        said = record("events", app, path, "--provider", "TestApp-Ticks,TestApp-Tocks").stderr
+    assert "the provider TestApp-Tocks produced no events" in said
+    assert "TestApp-Ticks produced" not in said
+
+
+@contextlib.contextmanager
+def following(*words):
+    command = list(map(str, [CLI, "events", "--follow", *words]))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, env=environment(), **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@every_runtime
+def test_events_are_followed_as_they_happen(runtime):
+    words = ["--provider", "*TestApp-Ticks,Nope", "--text", "parity=odd", "--json"]
+    with start_app("ticking", runtime=runtime) as app, following(app.pid, *words) as process:
+        numbers = [json.loads(process.stdout.readline())["fields"]["number"] for _ in range(12)]
+        assert numbers == list(range(numbers[0] | 1, numbers[0] + 24, 2))
+        process.send_signal(signal.SIGINT)
+        assert "the provider Nope produced no events" in process.communicate()[1]
+        assert process.returncode == 0
+        assert not app.is_traced()
+
+
+def test_following_ends_with_its_reader_or_its_process():
+    with start_app("ticking") as app:
+        with following("--pid", app.pid) as process:
+            assert "DotNETRuntime/" in process.stdout.readline()
+            process.stdout.close()
+            assert process.wait(60) == -signal.SIGPIPE
+        with following(app.pid) as process:
+            process.stdout.readline()
+            app.process.kill()
+            assert "ended early: the process exited" in process.communicate()[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "events needs SOURCE"),
+        (["--follow"], "--follow needs one process"),
+        (["--pid", 1], "need --follow"),
+        (["service=orders", "--follow"], "reads a process of this host"),
+        (["1", "--follow", "--stacks"], "--follow takes no --stacks"),
+        (["1", "--follow", "--provider", "A:1:9x"], "'9x' is no level"),
+    ],
+)
+def test_misuse_of_follow_is_explained(words, message):
+    assert message in fleetprof("events", *words, status=2).stderr
 
 
 def test_a_malformed_provider_never_reaches_the_target(path):

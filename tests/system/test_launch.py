@@ -122,6 +122,22 @@ def test_children_are_recorded_from_their_start(runtime, path, tmp_path):
     )
 
 
+@every_runtime
+def test_every_allocation_is_counted(runtime, path):
+    launch(path, ["alloc", "--all-allocations"], app("markers", 5000, runtime=runtime))
+    rows = report("top", path, "--limit", 0)["rows"]
+    (markers,) = [row for row in rows if row["name"].endswith("Marker")]
+    assert markers["exclusive"] == 5000 * 24
+
+
+@pytest.mark.parametrize("engine", ["runtime", "auto"])
+def test_debug_output_is_recorded_and_still_shown(engine, path):
+    done = launch(path, ["timeline", "--engine", engine], app("debug-output"))
+    assert done.stderr.startswith("traced\nlast wörds")
+    rows = report("events", path, "--name", "DebugOutput")["rows"]
+    assert [row["fields"]["Text"] for row in rows] == ["traced", "last wörds"]
+
+
 def test_without_children_they_run_and_are_mentioned(path):
     done = launch(path, BY_RUNTIME, app("start-child"))
     assert done.stdout.startswith("ready\nready\n")
