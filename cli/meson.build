@@ -22,6 +22,7 @@ executable(
   'progress.c',
   'providers.c',
   'record.c',
+  'record_heap.c',
   'remote.c',
   'schedule.c',
   'retention.c',

@@ -6,6 +6,7 @@
 
 #include "cli/local_agent.h"
 #include "cli/pausing.h"
+#include "cli/record_heap.h"
 #include "lib/spec/spec.h"
 
 /* The agent replaces the file, so a failure that left an earlier one shows by its inode. */
@@ -47,6 +48,11 @@ static Error *run_agent(Invocation *invocation, char **command, int stdout_fd)
     return local_agent_status(&agent, &invocation->status);
 }
 
+static Error *attach_agent(Invocation *invocation)
+{
+    return run_agent(invocation, NULL, 0);
+}
+
 static Error *estimate(Invocation *invocation, char **command)
 {
     AUTO_FD answer = -1;
@@ -80,7 +86,10 @@ static Error *record(Invocation *invocation)
     if (strcmp(path, "-") == 0 && wants_json(invocation))
         return error_new(ERROR_MISUSE, "--json and -o - would both write to stdout");
     ino_t earlier = regular_file_id(path);
-    TRY(run_agent(invocation, command, 0));
+    if (!command && strcmp(options_argument(invocation->options, 0), "heap") == 0)
+        TRY(record_heap(invocation, attach_agent));
+    else
+        TRY(run_agent(invocation, command, 0));
 
     ino_t written = regular_file_id(path);
     if (!written || written == earlier)

@@ -31,6 +31,7 @@ collector = executable(
   'control/rule_messages.c',
   'control/targets.c',
   'endpoints.c',
+  'ingest/conversion.c',
   'ingest/engines.c',
   'ingest/history.c',
   'ingest/ingest.c',

@@ -124,6 +124,8 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
             g_steal_pointer(&missing),
             "history keeps no raw names, threads or times; leave out the option that needs them");
     if (missing) {
+        if (json_object_get(reading->options->query, "heap")) /* the view says what it lacks */
+            return read_compact(reading, rows, index, index + 1);
         json_append_once(reading->warnings, "%s, so its %s are unknown", missing->message,
                          reading->options->query ? "events" : "threads and times");
         return read_compact(reading, rows, index, index + 1);

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "collector/ingest/worker.h"
+#include "collector/ingest/conversion.h"
 #include "collector/store/captures.h"
 #include "collector/store/ledger.h"
 #include "lib/base/clock.h"
@@ -130,6 +130,8 @@ static Error *note_early_time(const Claim *claim, const Origin *origin)
 static Error *read_and_store(Claim *claim)
 {
     Store *store = claim->ingest->store;
+    if (g_strcmp0(json_get_text(json_object_get(claim->row, "details"), "kind"), "heap") == 0)
+        TRY(conversion_make_gcdump(store, claim->id, keep_claim, claim));
     AUTO_FD fd = -1;
     TRY(artefacts_read(store->artefacts, claim->id, &fd));
     g_autoptr(Profile) profile = NULL;

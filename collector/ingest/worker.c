@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,8 @@
 #include "lib/base/files.h"
 #include "lib/base/sandbox.h"
 #include "lib/formats/formats.h"
+#include "lib/heap/gcdump.h"
+#include "lib/heap/stream.h"
 #include "lib/profile/codec.h"
 #include "lib/wire/status.h"
 
@@ -22,9 +25,44 @@ enum { WORKER_MEMORY_GIB = 4, WORKER_CPU_S = 300 };
 enum { WORKER_WALL_MS = 2 * WORKER_CPU_S * 1000, TICK_MS = 1000 };
 #define MAX_ANSWER_BYTES GIB
 
+#define CONVERT_HEAP "gcdump"
+
+/* A heap is held whole. Its graph is smaller than its trace, and some times its .gcdump. */
+static uint64_t memory_for_heap(bool converts)
+{
+    enum { GRAPH_PER_GCDUMP = 6 };
+    uint8_t head[64];
+    struct stat file;
+    if (fstat(STDIN_FILENO, &file) < 0 ||
+        pread(STDIN_FILENO, head, sizeof(head), 0) != sizeof(head))
+        return 0;
+    if (converts)
+        return file.st_size;
+    return gcdump_sniff(head, sizeof(head)) ? GRAPH_PER_GCDUMP * (uint64_t)file.st_size : 0;
+}
+
+static Error *confine(bool converts)
+{
+    uint64_t memory_bytes = WORKER_MEMORY_GIB * GIB + memory_for_heap(converts);
+    return sandbox_enter(&(Sandbox){.memory_bytes = memory_bytes, .cpu_s = WORKER_CPU_S});
+}
+
+static Error *convert_heap(void)
+{
+    TRY(confine(true));
+    g_autoptr(Input) input = NULL;
+    TRY(input_from_fd(STDIN_FILENO, &input));
+    FILE *output = fdopen(CHILD_EXTRA_FD, "w");
+    if (!output)
+        return error_errno("opening the .gcdump");
+    Error *error = heap_stream_convert(input, output); /* which flushes */
+    fclose(output);
+    return error;
+}
+
 static Error *read_and_answer(const char *options_json)
 {
-    TRY(sandbox_enter(&(Sandbox){.memory_bytes = WORKER_MEMORY_GIB * GIB, .cpu_s = WORKER_CPU_S}));
+    TRY(confine(false));
     g_autoptr(json_t) object = NULL;
     TRY(json_parse_object(options_json, strlen(options_json), &object));
     ReadOptions options = read_options_from_json(object);
@@ -39,7 +77,8 @@ static Error *read_and_answer(const char *options_json)
 
 void worker_main(const char *options_json)
 {
-    Error *error = read_and_answer(options_json);
+    Error *error =
+        strcmp(options_json, CONVERT_HEAP) == 0 ? convert_heap() : read_and_answer(options_json);
     if (error)
         json_dumpfd(problem_of_error(error), STDOUT_FILENO, 0);
     _exit(error ? EXIT_REFUSED : 0); /* exit handlers, a leak checker's above all, need ptrace */
@@ -69,10 +108,10 @@ static Error *collect(int pipe_fd, WorkerTick tick, void *context, GByteArray *a
     }
 }
 
-static Error *interpret(int status, const GByteArray *answer, Profile **ret)
+static Error *interpret(int status, const GByteArray *answer)
 {
     if (status == 0)
-        return profile_decode(answer->data, answer->len, ret);
+        return NULL;
     if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_REFUSED) {
         g_autoptr(json_t) problem = json_loadb((const char *)answer->data, answer->len, 0, NULL);
         Error *error = error_of_problem(json_get_integer(problem, "status"), problem);
@@ -88,8 +127,8 @@ static Error *interpret(int status, const GByteArray *answer, Profile **ret)
         WORKER_MEMORY_GIB, WORKER_CPU_S);
 }
 
-Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *context,
-                   Profile **ret)
+static Error *run_worker(const char *task, int fd, int output, WorkerTick tick, void *context,
+                         GByteArray *answer)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -97,14 +136,13 @@ Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *co
     AUTO_FD from_worker = ends[0];
     AUTO_FD to_parent = ends[1];
 
-    g_autoptr(json_t) object = read_options_to_json(options);
-    g_autofree char *options_json = json_to_text(object);
     ChildSpec child = {
-        .arguments = (const char *[]){"/proc/self/exe", WORKER_COMMAND, options_json, NULL},
+        .arguments = (const char *[]){"/proc/self/exe", WORKER_COMMAND, task, NULL},
         .environment = (const char *[]){"TMPDIR=/var/tmp", NULL}, /* /tmp may be memory */
         .directory = "/",
         .stdin_fd = fd,
         .stdout_fd = to_parent,
+        .extra_fd = output,
         .own_session = true,
         .death_signal = SIGKILL,
     };
@@ -112,8 +150,23 @@ Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *co
     TRY(child_start(&child, &pid));
     fd_close(&to_parent);
 
-    g_autoptr(GByteArray) answer = g_byte_array_new();
     Error *error = collect(from_worker, tick, context, answer);
     int status = error ? child_stop(pid, SIGKILL, 0) : child_stop(pid, 0, 10000);
-    return error ?: interpret(status, answer, ret);
+    return error ?: interpret(status, answer);
+}
+
+Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *context,
+                   Profile **ret)
+{
+    g_autoptr(json_t) object = read_options_to_json(options);
+    g_autofree char *options_json = json_to_text(object);
+    g_autoptr(GByteArray) answer = g_byte_array_new();
+    TRY(run_worker(options_json, fd, 0, tick, context, answer));
+    return profile_decode(answer->data, answer->len, ret);
+}
+
+Error *worker_convert_heap(int fd, int output, WorkerTick tick, void *context)
+{
+    g_autoptr(GByteArray) answer = g_byte_array_new();
+    return run_worker(CONVERT_HEAP, fd, output, tick, context, answer);
 }

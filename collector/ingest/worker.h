@@ -19,5 +19,8 @@ typedef Error *(*WorkerTick)(void *context);
 Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *context,
                    Profile **ret);
 
+/** Writes the .gcdump of the trace in `fd` to `output`. It fails as worker_read does. */
+Error *worker_convert_heap(int fd, int output, WorkerTick tick, void *context);
+
 /** The worker's side: `fleetprof-collector worker OPTIONS-JSON`. */
 G_GNUC_NORETURN void worker_main(const char *options_json);

@@ -133,6 +133,25 @@ Error *artefacts_commit(Artefacts *artefacts, const char *id, uint64_t size, con
     return store_fault(commit(artefacts, id, size, sha256));
 }
 
+Error *artefacts_draft(Artefacts *artefacts, char **ret_draft, int *ret_fd)
+{
+    *ret_draft = id_new();
+    g_autofree char *path = partial_path(artefacts, *ret_draft);
+    return store_fault(open_locked(path, O_WRONLY | O_CREAT | O_EXCL, ret_fd));
+}
+
+Error *artefacts_replace(Artefacts *artefacts, const char *id, const char *draft, int fd)
+{
+    g_autofree char *partial = partial_path(artefacts, draft);
+    g_autofree char *final = final_path(artefacts, id);
+    g_autofree char *shard = g_path_get_dirname(final);
+    if (access(final, F_OK) < 0) /* it was erased meanwhile, and must not come back */
+        return error_errno("replacing the artefact %s", id);
+    if (fdatasync(fd) < 0 || rename(partial, final) < 0)
+        return store_fault(error_errno("saving %s", final));
+    return store_fault(directory_sync(shard));
+}
+
 Error *artefacts_read(Artefacts *artefacts, const char *id, int *ret_fd)
 {
     g_autofree char *path = final_path(artefacts, id);

@@ -24,6 +24,12 @@ Error *artefacts_write_part(Artefacts *artefacts, const char *id, uint64_t offse
 /** Verifies and publishes the parts; ERROR_BAD_DATA when they differ. Harmless to repeat. */
 Error *artefacts_commit(Artefacts *artefacts, const char *id, uint64_t size, const char *sha256);
 
+/** A new file to write a replacement into. One that is forgotten is swept up as an orphan. */
+Error *artefacts_draft(Artefacts *artefacts, char **ret_draft, int *ret_fd);
+
+/** Makes the draft, open as `fd`, the artefact `id`, atomically and durably. */
+Error *artefacts_replace(Artefacts *artefacts, const char *id, const char *draft, int fd);
+
 Error *artefacts_read(Artefacts *artefacts, const char *id, int *ret_fd);
 
 /** Removes the artefact and any parts of it. Harmless to repeat. */

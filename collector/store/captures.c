@@ -119,6 +119,17 @@ Error *store_set_note(Store *store, const char *id, const char *note)
                       DB_ARGS(id, note));
 }
 
+Error *store_set_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256,
+                          const char *extension)
+{
+    static const char sql[] =
+        "UPDATE capture\n"
+        "   SET bytes = $2, sha256 = $3,\n"
+        "       file_name = coalesce(file_name, concat_ws('-', labels ->> 'service', id)) || $4\n"
+        " WHERE id = $1 AND state = 'ingesting' AND sha256 <> $3";
+    return db_execute(store->db, sql, DB_ARGS(id, DB_NUMBER(bytes), sha256, extension));
+}
+
 Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret)
 {
     static const char sql[] =

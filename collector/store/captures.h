@@ -33,6 +33,10 @@ Error *capture_check_artefact(const json_t *row);
 /** An empty note removes it. */
 Error *store_set_note(Store *store, const char *id, const char *note);
 
+/** Describes an artefact that ingest has replaced. `extension` has its dot. */
+Error *store_set_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256,
+                          const char *extension);
+
 /** Maps each of `ids`, an array of strings, to its compact profile. */
 Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret);
 

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "lib/formats/jsonstream.h"
+#include "lib/heap/gcdump.h"
 
 #define READABLE                                                                                   \
-    "fleetprof reads nettrace, speedscope, pprof, folded stacks, perf script text and PerfView "   \
+    "fleetprof reads nettrace, gcdump, speedscope, pprof, folded stacks, perf script text and "    \
+    "PerfView "                                                                                    \
     "stack files"
 #define FROM_PERFVIEW                                                                              \
     "open it in PerfView on Windows, open its CPU Stacks, and choose File > Save View As to "      \
@@ -53,9 +55,6 @@ static bool holds(const uint8_t *head, size_t size, const char *text)
 static Error *serialized_file(const uint8_t *head, size_t size)
 {
     size = MIN(size, 256);
-    if (holds(head, size, "GCHeapDump"))
-        return refusal("a .gcdump heap snapshot, which holds objects and no stacks",
-                       "open it with dotnet-gcdump report, PerfView or Visual Studio");
     if (holds(head, size, "TraceLog"))
         return refusal("an ETLX file, the index that PerfView keeps of a trace",
                        "use the .nettrace that it was made from, or " FROM_PERFVIEW);
@@ -81,7 +80,7 @@ Error *foreign_binary(const uint8_t *head, size_t size)
         if (size >= signatures[i].size && !memcmp(head, signatures[i].magic, signatures[i].size))
             return refusal(signatures[i].what, signatures[i].hint);
     if (size >= sizeof(serialized) - 1 && !memcmp(head, serialized, sizeof(serialized) - 1))
-        return serialized_file(head, size);
+        return gcdump_sniff(head, size) ? NULL : serialized_file(head, size);
     if (size > EI_NIDENT && !memcmp(head, ELFMAG, SELFMAG))
         return head[EI_NIDENT] == ET_CORE
                    ? refusal("a core dump, not a profile",

@@ -13,6 +13,9 @@
 #include "lib/formats/speedscope.h"
 #include "lib/formats/textfile.h"
 #include "lib/formats/unpack.h"
+#include "lib/heap/gcdump.h"
+#include "lib/heap/snapshot.h"
+#include "lib/heap/stream.h"
 #include "lib/profile/rewrite.h"
 
 enum { HEAD_BYTES = 64 * 1024 };
@@ -28,6 +31,7 @@ typedef struct {
 /* The first match wins, so the formats with the weakest signs come last. */
 static const ImportFormat import_formats[] = {
     {"nettrace", nettrace_sniff, NULL, nettrace_read, true},
+    {"gcdump", gcdump_sniff, NULL, snapshot_read_gcdump, true},
     {"perfview-xml", NULL, perfview_xml_sniff, perfview_xml_read},
     {"perfview-json", NULL, perfview_json_sniff, perfview_json_read},
     {"speedscope", NULL, speedscope_sniff, speedscope_read},
@@ -38,6 +42,8 @@ static const ImportFormat import_formats[] = {
 
 /* Known by its end, and never unpacked. */
 static const ImportFormat dump_format = {"dump", .read = dump_read};
+
+static const ImportFormat heap_trace_format = {"nettrace", .read = snapshot_read_trace};
 
 const ExportFormat export_formats[] = {
     {"speedscope", "application/json", ".speedscope.json", true, true, speedscope_write},
@@ -142,6 +148,24 @@ static Error *read_tidy(const ImportFormat *format, const Input *input, const Re
     return profile_rename(profile, NULL, dotnet_tidy_frame, NULL, ret);
 }
 
+/* A heap's types are tidied as it is read, and are no methods. */
+static Error *read_any(const ImportFormat *format, const Input *input, const ReadOptions *options,
+                       Profile **ret)
+{
+    bool is_trace = format->read == nettrace_read;
+    if (is_trace && g_strcmp0(options->kind, HEAP_KIND) == 0)
+        return read_samples(&heap_trace_format, input, options, ret);
+    g_autoptr(Profile) profile = NULL;
+    TRY(options->raw || format->read == snapshot_read_gcdump
+            ? read_samples(format, input, options, &profile)
+            : read_tidy(format, input, options, &profile));
+    if (is_trace && g_strcmp0(profile->origin.kind, HEAP_KIND) == 0 &&
+        (!options->query || json_object_get(options->query, HEAP_KIND)))
+        return read_samples(&heap_trace_format, input, options, ret);
+    *ret = g_steal_pointer(&profile);
+    return NULL;
+}
+
 Error *formats_read(const Input *input, const ReadOptions *options, Profile **ret)
 {
     if (dump_sniff(input))
@@ -153,8 +177,29 @@ Error *formats_read(const Input *input, const ReadOptions *options, Profile **re
     TRY(detect(input, &format));
 
     ReadOptions asked = options ? *options : (ReadOptions){0};
-    TRY(asked.raw ? read_samples(format, input, &asked, ret)
-                  : read_tidy(format, input, &asked, ret));
+    TRY(read_any(format, input, &asked, ret));
     profile_measure_quality(*ret);
+    return NULL;
+}
+
+Error *formats_write_gcdump(const Input *input, FILE *out)
+{
+    g_autoptr(Input) unpacked = NULL;
+    TRY(unpack(input, &unpacked));
+    input = unpacked ?: input;
+    const ImportFormat *format = NULL;
+    TRY(detect(input, &format));
+    if (format->read == nettrace_read)
+        return heap_stream_convert(input, out);
+    if (format->read != snapshot_read_gcdump)
+        return error_new(ERROR_CONFLICT, "it is a %s file of stacks, and no heap snapshot",
+                         format->name);
+    uint8_t chunk[HEAD_BYTES];
+    for (uint64_t offset = 0; offset < input->size; offset += sizeof(chunk)) {
+        size_t size = MIN(input->size - offset, sizeof(chunk));
+        TRY(input_read(input, offset, chunk, size));
+        if (fwrite(chunk, 1, size, out) != size)
+            return error_errno("writing the .gcdump");
+    }
     return NULL;
 }

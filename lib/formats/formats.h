@@ -13,6 +13,9 @@
  */
 Error *formats_read(const Input *input, const ReadOptions *options, Profile **ret);
 
+/** Makes a .gcdump of a trace of a heap walk, or unpacks one as it is. */
+Error *formats_write_gcdump(const Input *input, FILE *out);
+
 typedef struct {
     const char *name; /* as --format takes it */
     const char *media_type;

@@ -2,6 +2,7 @@ formats_deps = [
   base,
   profile,
   dotnet,
+  heap,
   zstd,
   dependency('expat'),
   dependency('libarchive'),

@@ -72,7 +72,7 @@ const CaptureKind capture_kinds[] = {
     {"events", "the events of any providers", no_providers, TRACE_OPTIONS, "events",
      .keeps_debug_output = true},
     {"heap", "the object graph, without field values", .takes = "buffer max-nodes force",
-     .pauses = true},
+     .view = "heap", .pauses = true},
     {"dump", "a process dump; sensitive", .takes = "dump-type force", .pauses = true},
     {0},
 };

@@ -7,7 +7,10 @@
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
 #include "lib/formats/import.h"
+#include "lib/heap/snapshot.h"
+#include "lib/heap/spanning.h"
 #include "lib/profile/costs.h"
+#include "lib/views/census.h"
 #include "lib/views/report.h"
 #include "lib/views/settings.h"
 
@@ -27,6 +30,8 @@ const OptionSpec stack_options[] = {
     {"blocked", NULL, "Keep the samples of waiting threads"},
     {"keep-recursion", NULL, "Keep adjacent frames of one name apart"},
     {"metric", "NAME", "Weigh by this metric; `info` lists them"},
+    {"priority", "RULES", "In a heap, which type owns a shared object: 'PATTERN->NUMBER'",
+     .repeats = true},
     {"raw", NULL, "Take names, samples and unit as the file has them"},
     {0},
 };
@@ -65,6 +70,33 @@ static Error *read_fold_percent(const Options *options, double *ret)
     return NULL;
 }
 
+void analysis_ask_heaps(Analysis *analysis, json_t *query)
+{
+    if (json_object_size(query) == 0)
+        return;
+    analysis->heap_query = analysis->heap_query ?: json_pack("{s{}}", HEAP_KIND);
+    json_object_update(json_object_get(analysis->heap_query, HEAP_KIND), query);
+    analysis->read.query = analysis->heap_query;
+    analysis->read.kind = HEAP_KIND;
+}
+
+bool analysis_read_heaps(const Analysis *analysis)
+{
+    return analysis->census && analysis->census->snapshots;
+}
+
+static Error *read_priorities(Analysis *analysis, const Options *options)
+{
+    if (!options_has(options, "priority"))
+        return NULL;
+    g_autoptr(GString) rules = g_string_new(NULL);
+    for (size_t i = 0; i < options_count(options, "priority"); i++)
+        g_string_append_printf(rules, "%s;", options_nth(options, "priority", i));
+    g_autoptr(json_t) query = json_pack("{so}", "priority", json_text(rules->str));
+    analysis_ask_heaps(analysis, query);
+    return spanning_check_rules(rules->str);
+}
+
 Error *analysis_init(Analysis *analysis, const ViewRequest *request)
 {
     const Options *options = request->options;
@@ -97,7 +129,8 @@ Error *analysis_init(Analysis *analysis, const ViewRequest *request)
     TRY(options_duration(options, "to-offset", &read->to_ns));
     if (read->from_ns > read->to_ns)
         return error_new(ERROR_MISUSE, "--from-offset is later than --to-offset");
-    return read_fold_percent(options, &analysis->fold_percent);
+    return read_priorities(analysis, options)
+               ?: read_fold_percent(options, &analysis->fold_percent);
 }
 
 static void reading_clear(Reading *reading)
@@ -113,6 +146,7 @@ void analysis_clear(Analysis *analysis)
     reading_clear(&analysis->test);
     reading_clear(&analysis->base);
     filter_free(analysis->filter);
+    json_decref(analysis->heap_query);
     g_free(analysis->metric);
     g_free(analysis->unit);
 }
@@ -213,6 +247,41 @@ static Error *check_part(const Analysis *analysis, const Profile *part)
     return NULL;
 }
 
+static Error *check_heap(const Analysis *analysis, const Profile *part)
+{
+    bool is_heap = profile_is_snapshot(part);
+    bool wants_heap = analysis_read_heaps(analysis) || !g_strcmp0(analysis->read.kind, HEAP_KIND);
+    bool has_others = !analysis_read_heaps(analysis) && analysis->metric;
+    if (!is_heap)
+        return wants_heap ? error_new(ERROR_CONFLICT, "%s is no heap snapshot", part_name(part))
+                          : NULL;
+    if (analysis->census && has_others)
+        return error_new(ERROR_CONFLICT, "%s is a heap snapshot, and an earlier capture is not",
+                         part_name(part));
+    if (g_strcmp0(analysis->read.metric, METRIC_HEAP_RETAINED) == 0 ||
+        (analysis->census && g_strcmp0(analysis->read.metric, METRIC_SAMPLES) == 0))
+        return error_hint(error_new(ERROR_MISUSE, "a heap's --metric is bytes or count"),
+                          "retained sizes overlap, so they do not add up; `heap` shows them");
+    if (analysis->census && analysis->fold_percent > 0)
+        return error_new(ERROR_MISUSE, "--fold-percent does not apply to heaps here; use --fold");
+    if (options_has(analysis->request->options, "priority") &&
+        !json_object_get(part->origin.answer, HEAP_KIND))
+        return error_new(ERROR_NOT_FOUND, "--priority needs a snapshot's artefact, and one has "
+                                          "expired");
+    return NULL;
+}
+
+static Error *add_to_census(Analysis *analysis, const CallTree *tree)
+{
+    const Options *options = analysis->request->options;
+    analysis->census->regrouped = options_has(options, "group") || options_has(options, "fold") ||
+                                  options_has(options, "group-by") ||
+                                  options_has(options, "just-my-code");
+    if (tree->negated) /* so that a selector on the test side finds heaps too */
+        analysis->read.kind = HEAP_KIND;
+    return census_add(analysis->census, tree);
+}
+
 static SliceId slice_of(Analysis *analysis, const Profile *part, const Thread *thread)
 {
     const char *value = is_by_thread(analysis) || is_by_request(analysis)
@@ -277,7 +346,7 @@ static Error *add_part(const Profile *part, void *context)
     bool keep_waiting = analysis->read.raw || options_has(analysis->request->options, "blocked") ||
                         !part_is_cpu(part);
     CallTree tree;
-    TRY(check_part(analysis, part));
+    TRY(check_heap(analysis, part) ?: check_part(analysis, part));
     TRY(filter_apply(analysis->filter, part, keep_waiting, &tree));
     TRY(choose_metric(analysis, part, &tree.metric));
     g_autofree SliceId *slices = slice_threads(pass, part);
@@ -297,6 +366,8 @@ static Error *add_part(const Profile *part, void *context)
     pass->reading->total += total;
     if (!isfinite(pass->reading->total))
         return error_new(ERROR_LIMIT, "the weights add up to more than can be counted");
+    if (analysis->census && profile_is_snapshot(part))
+        return add_to_census(analysis, &tree);
     if (analysis->watch)
         TRY(analysis->watch(&tree, analysis->watch_context));
     if (pass->merge)

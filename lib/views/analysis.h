@@ -35,6 +35,7 @@ typedef struct {
     bool keep_recursion;
     TreeWatcher watch;
     void *watch_context;
+    struct Census *census; /* if set, heap snapshots go into it, and nowhere else */
 
     const char *by;     /* the label, "thread", or NULL */
     FrameTable *slices; /* named "LABEL=VALUE" */
@@ -44,6 +45,7 @@ typedef struct {
     /* Private. */
     const ViewRequest *request;
     Filter *filter;
+    json_t *heap_query;
     double fold_percent;
     char *metric, *unit;
     bool metric_is_settled, has_label;
@@ -53,6 +55,12 @@ typedef struct {
 Error *analysis_init(Analysis *analysis, const ViewRequest *request);
 void analysis_clear(Analysis *analysis);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Analysis, analysis_clear)
+
+/** Adds to what heap snapshots are asked; see heap/query.h. Asking takes their artefacts. */
+void analysis_ask_heaps(Analysis *analysis, json_t *query);
+
+/** Whether what was read went into the census. */
+bool analysis_read_heaps(const Analysis *analysis);
 
 /*
  * Call one of these, once. Each reads the request's source, and its base source negated if there is

@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/views/diff_output.h"
 #include "lib/views/gate.h"
+#include "lib/views/heap_changes.h"
 #include "lib/views/report.h"
 #include "lib/views/stored.h"
 
@@ -41,6 +42,7 @@ typedef struct {
 typedef struct {
     Analysis analysis;
     Gate gate;
+    Census census;
     Merge merge;
     CallTree tree;
     Tally tally;
@@ -57,6 +59,7 @@ static void diff_clear(Diff *diff)
     tally_clear(&diff->tally);
     merge_clear(&diff->merge);
     gate_clear(&diff->gate);
+    census_clear(&diff->census);
     analysis_clear(&diff->analysis);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Diff, diff_clear)
@@ -214,15 +217,6 @@ static void list_rows(const Diff *diff, json_t *report)
     json_object_set_new(report, "rows", rows);
 }
 
-static void conclude(json_t *report, uint32_t regressions, const char *reason)
-{
-    const char *outcome = regressions ? GATE_REGRESSED : reason ? GATE_INCONCLUSIVE : GATE_PASSED;
-    json_object_set_new(report, "outcome", json_string(outcome));
-    json_object_set_new(report, "regressions", json_integer(regressions));
-    if (reason && !regressions)
-        json_object_set_new(report, "reason", json_text(reason));
-}
-
 /* The method with the most growth that the statistics could not settle, or 0. */
 static FrameId most_doubtful(const Diff *diff, double least_change, double greatest_p)
 {
@@ -266,7 +260,7 @@ static void judge(Diff *diff, json_t *report)
     gate_arrange(&diff->gate, report);
     g_autofree char *reason = gate_lacks_for_verdicts(&diff->gate, diff->criteria);
     if (reason) {
-        conclude(report, 0, reason);
+        gate_conclude(report, 0, reason);
         return;
     }
     static const Side sides[] = {SIDE_NEITHER, [SLICE_BASE] = SIDE_BASE, [SLICE_TEST] = SIDE_TEST};
@@ -277,7 +271,7 @@ static void judge(Diff *diff, json_t *report)
     reason = gate_lacks_for_passing(&diff->gate, diff->criteria) ?: describe_strangers(diff)
                  ?: describe_doubt(
                         diff, most_doubtful(diff, ALARMING_CHANGE, diff->criteria.significance));
-    conclude(report, regressions, reason);
+    gate_conclude(report, regressions, reason);
     g_autofree char *doubt = describe_doubt(diff, most_doubtful(diff, 0, 1));
     if (doubt && !regressions && !reason)
         json_append_once(json_object_get(report, "warnings"), "%s", doubt);
@@ -307,7 +301,10 @@ static Error *compare(Diff *diff, const ViewRequest *request, json_t *report)
     Analysis *analysis = &diff->analysis;
     analysis->watch = diff->plain ? NULL : gate_watch;
     analysis->watch_context = &diff->gate;
+    analysis->census = &diff->census;
     TRY(analysis_merge(analysis, &diff->merge, report));
+    if (analysis_read_heaps(analysis))
+        return heap_diff(analysis, diff->criteria, diff->limit, report);
     diff->tree = merge_tree(&diff->merge);
     tally_add(&diff->tally, &diff->tree);
     if (diff->plain && analysis->base.trust.parts != analysis->test.trust.parts)
@@ -339,7 +336,7 @@ static Error *accept_empty_side(const Diff *diff, const ViewRequest *request, Er
     g_autofree char *reason =
         g_strdup_printf("the %s side is empty: %s", in_test ? "test" : "base", error->message);
     error_free(error);
-    conclude(report, 0, reason);
+    gate_conclude(report, 0, reason);
     json_object_set_new(report, "rows", json_array());
     return NULL;
 }
@@ -398,7 +395,8 @@ const View diff_view = {
         "Verdicts compare shares across hosts, or across process runs where a side has one host.\n"
         "They need 3 of those a side, or 1 against 5. Each file of a directory is a run.\n"
         "Change is relative to the typical method. Overweight is a method's growth against the\n"
-        "total's: 100% is average. With --raw or --fold-percent it is a plain subtraction.\n",
+        "total's: 100% is average. With --raw or --fold-percent it is a plain subtraction.\n"
+        "Heap snapshots are compared by type, with the root path of each that grew.\n",
     .examples = "fleetprof diff before/ after/ --gate --format junit > profile.xml\n"
                 "fleetprof diff service=orders,version=1.4 service=orders,version=1.5\n"
                 "fleetprof diff before.nettrace after.nettrace --thresholds-only\n",

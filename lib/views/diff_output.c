@@ -4,6 +4,8 @@
 
 #include "lib/base/text.h"
 #include "lib/views/gate.h"
+#include "lib/views/heap_changes.h"
+#include "lib/views/heap_reading.h"
 #include "lib/views/report.h"
 
 static const Column columns[] = {
@@ -45,13 +47,16 @@ static bool has_verdicts(const json_t *report)
 
 static Table table_of(const json_t *report)
 {
+    if (report_is_of_heaps(report))
+        return heap_diff_table;
     return (Table){"rows", has_verdicts(report) ? verdict_columns : columns, "nothing to compare"};
 }
 
 static char *describe_side(const json_t *report, const char *name)
 {
     const json_t *side = json_object_get(report, name);
-    g_autofree char *summary = report_summary(report, side);
+    g_autofree char *summary =
+        report_is_of_heaps(report) ? heap_summary(side) : report_summary(report, side);
     uint64_t units = json_get_integer(side, "units");
     if (!json_get_text(side, "unit_of_evidence") || json_get_number(side, "captures") <= 1)
         return g_steal_pointer(&summary);
@@ -65,7 +70,8 @@ static char *describe_outcome(const json_t *report)
     const char *outcome = json_get_text_or(report, "outcome", "");
     uint64_t count = json_get_integer(report, "regressions");
     if (strcmp(outcome, GATE_REGRESSED) == 0)
-        return g_strdup_printf("%.0f method%s regressed", (double)count, text_plural(count));
+        return g_strdup_printf("%.0f %s%s regressed", (double)count,
+                               report_is_of_heaps(report) ? "type" : "method", text_plural(count));
     if (strcmp(outcome, GATE_PASSED) == 0)
         return g_strdup("no regression");
     return g_strdup_printf("inconclusive: %s", json_get_text_or(report, "reason", ""));
@@ -103,11 +109,15 @@ void diff_print_text(FILE *out, const json_t *report)
     Table table = table_of(report);
     table_print_text(out, &table, report);
     report_print_cut(out, report, "rows", "row_count", "names");
+    heap_print_row_paths(out, report);
 }
 
 void diff_print_csv(FILE *out, const json_t *report)
 {
-    table_print_csv(out, &(Table){"rows", columns}, report);
+    if (report_is_of_heaps(report))
+        heap_diff_print_csv(out, report);
+    else
+        table_print_csv(out, &(Table){"rows", columns}, report);
 }
 
 void diff_write_section(Document document, const json_t *report)
@@ -120,6 +130,9 @@ void diff_write_section(Document document, const json_t *report)
     if (json_get_number(report, "row_count") > (double)shown)
         document_paragraph(document, "These are %zu of %.0f names.", shown,
                            json_get_number(report, "row_count"));
+    g_autoptr(json_t) paths = heap_row_paths(report);
+    if (json_array_size(paths) > 0)
+        document_list(document, paths);
 }
 
 void diff_print_markdown(FILE *out, const json_t *report)
@@ -136,6 +149,8 @@ void diff_print_markdown(FILE *out, const json_t *report)
 
 char *diff_describe_row(const json_t *report, const json_t *row)
 {
+    if (report_is_of_heaps(report))
+        return heap_diff_describe_row(report, row);
     g_autofree char *base = report_amount(report, row, "base");
     g_autofree char *test = report_amount(report, row, "test");
     g_autofree char *own = report_amount(report, row, "exclusive_delta");

@@ -22,7 +22,7 @@ static Error *no_such_format(const char *name)
         g_string_append_printf(known, "%s%s", known->len ? ", " : "", format->name);
     return error_hint(name ? error_new(ERROR_MISUSE, "there is no format '%s' to export", name)
                            : error_new(ERROR_MISUSE, "export needs --format FORMAT"),
-                      "the formats are %s", known->str);
+                      "the formats are %s, gcdump", known->str);
 }
 
 /* A conversion must keep stacks as they are; only a request to reshape them merges repeats. */
@@ -73,9 +73,33 @@ static Error *write_best(const ViewRequest *request, const ExportFormat *format,
     return write_stacks(request, format, false, report);
 }
 
+/* Nothing is filtered, and a stored capture's objects are for those who may download it. */
+static Error *write_gcdump(const ViewRequest *request, json_t *report)
+{
+    if (request->resolver != file_resolver())
+        return error_hint(error_new(ERROR_MISUSE, "a stored heap's artefact is a .gcdump already"),
+                          "download it with 'fleetprof get ID -o FILE'");
+    FOR_EACH_SPEC (spec, OPTION_GROUPS(by_options, stack_options))
+        if (options_has(request->options, spec->name))
+            return error_new(ERROR_MISUSE, "a .gcdump keeps every object, so --%s does not apply",
+                             spec->name);
+    g_autoptr(Input) input = NULL;
+    TRY(input_open(request->source, &input));
+    json_object_update_new(report, json_pack("{ss ss ss}", "format", "gcdump", "media_type",
+                                             "application/octet-stream", "extension", ".gcdump"));
+    g_autoptr(Profile) snapshot = NULL;
+    TRY(error_wrap(formats_read(input, &(ReadOptions){.kind = "heap"}, &snapshot)
+                       ?: formats_write_gcdump(input, request->out),
+                   "reading %s", request->source));
+    json_array_extend(json_object_get(report, "warnings"), snapshot->origin.warnings);
+    return NULL;
+}
+
 static Error *run(const ViewRequest *request, json_t *report)
 {
     const char *name = options_text(request->options, "format");
+    if (name ? strcmp(name, "gcdump") == 0 : g_str_has_suffix(request->out_name ?: "", ".gcdump"))
+        return write_gcdump(request, report);
     const ExportFormat *format = find_format(name, request->out_name);
     if (!format)
         return no_such_format(name);
@@ -92,7 +116,8 @@ static Error *run(const ViewRequest *request, json_t *report)
 }
 
 static const OptionSpec export_options[] = {
-    {"format", "FORMAT", "speedscope, pprof, folded, chromium, perfview-xml or perfview-json"},
+    {"format", "FORMAT",
+     "speedscope, pprof, folded, chromium, perfview-xml, perfview-json or gcdump"},
     {"intervals", NULL, "chromium: add states, pauses, locks and requests, as for a timeline"},
     {"limit", "0", "An export keeps every stack"},
     {0},

@@ -56,9 +56,14 @@ void findings_add_outliers(const Findings *findings, const json_t *outliers)
     json_t *row;
     json_array_foreach (json_object_get(outliers, "rows"), index, row) {
         g_autofree char *title = g_strconcat("Outlier ", json_get_text(row, "host"), NULL);
-        g_autofree char *detail = g_strdup_printf(
-            "It spends %.2f%% of its total there, and its peers %.2f%%.",
-            json_get_number(row, "host_percent"), json_get_number(row, "peers_percent"));
+        g_autofree char *own = report_amount(outliers, row, "value");
+        g_autofree char *usual = report_amount(outliers, row, "peers");
+        g_autofree char *detail =
+            json_object_get(row, "peers")
+                ? g_strdup_printf("It holds %s of it, and its peers %s.", own, usual)
+                : g_strdup_printf("It spends %.2f%% of its total there, and its peers %.2f%%.",
+                                  json_get_number(row, "host_percent"),
+                                  json_get_number(row, "peers_percent"));
         add(findings, "outlier", row, title, detail, command);
     }
 }

@@ -5,8 +5,6 @@
 
 #include "lib/base/text.h"
 
-/* Three against three, or one against five: four degrees of freedom. */
-enum { MIN_UNITS = 6 };
 enum { SAMPLES_FOR_VERDICTS = 100, SAMPLES_FOR_PASSING = 1000 };
 
 static const char *const side_names[] = {"base", "test"};
@@ -111,6 +109,15 @@ char *gate_lacks_for_passing(const Gate *gate, Criteria criteria)
         return g_strdup("a whole capture of the test side costs less than --min, so nothing could "
                         "count as a regression; capture for longer or lower --min");
     return criteria.thresholds_only ? NULL : lacks_samples(gate, SAMPLES_FOR_PASSING);
+}
+
+void gate_conclude(json_t *report, uint32_t regressions, const char *reason)
+{
+    const char *outcome = regressions ? GATE_REGRESSED : reason ? GATE_INCONCLUSIVE : GATE_PASSED;
+    json_object_set_new(report, "outcome", json_string(outcome));
+    json_object_set_new(report, "regressions", json_integer(regressions));
+    if (reason && !regressions)
+        json_object_set_new(report, "reason", json_text(reason));
 }
 
 void gate_clear(Gate *gate)

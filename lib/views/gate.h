@@ -12,6 +12,9 @@
 #define GATE_REGRESSED "regressed"
 #define GATE_INCONCLUSIVE "inconclusive"
 
+/* Three against three, or one against five: four degrees of freedom. */
+enum { MIN_UNITS = 6 };
+
 /* Zeroed memory is an empty one. */
 typedef struct {
     Evidence evidence;
@@ -33,6 +36,9 @@ char *gate_lacks_for_verdicts(const Gate *gate, Criteria criteria);
 
 /** Why finding no regression would prove nothing, or NULL. */
 char *gate_lacks_for_passing(const Gate *gate, Criteria criteria);
+
+/** Sets "outcome", "regressions", and the "reason" why there is no pass, which may be NULL. */
+void gate_conclude(json_t *report, uint32_t regressions, const char *reason);
 
 void gate_clear(Gate *gate);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Gate, gate_clear)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
-#include "lib/views/criteria.h"
+#include "lib/views/heap_changes.h"
 #include "lib/views/report.h"
 
 enum { MAX_SUSPECTS = 50 };
@@ -14,9 +14,6 @@ enum { MAX_SUSPECTS = 50 };
 /* In robust standard deviations. Blatant hosts are no peers, or two of them would hide each other.
  */
 enum { SUSPECT_SCORE = 3, BLATANT_SCORE = 8 };
-
-/* A normal distribution's standard deviation, in median absolute deviations. */
-#define DEVIATIONS_PER_MAD 1.4826
 
 typedef struct {
     const char *by;    /* the label that was asked for, or NULL */
@@ -197,7 +194,11 @@ static Error *run(const ViewRequest *request, json_t *report)
     analysis.watch = watch;
     analysis.watch_context = &peers;
     g_auto(Merge) merge = {0};
+    g_auto(Census) census = {0};
+    analysis.census = &census;
     TRY(analysis_merge(&analysis, &merge, report));
+    if (analysis_read_heaps(&analysis))
+        return heap_outliers(&analysis, peers.by, criteria, limit, report);
     TRY(criteria_settle(&criteria, &analysis, request->options, report));
     if (peers.evidence.has_negative_costs)
         return error_new(ERROR_CONFLICT,
@@ -232,6 +233,10 @@ static const Column columns[] = {
 
 static void print_text(FILE *out, const json_t *report)
 {
+    if (report_is_of_heaps(report)) {
+        heap_outliers_print(out, report);
+        return;
+    }
     if (!report_print_heading(out, report))
         return;
     g_autofree char *none = g_strdup_printf("none of the %.0f differs from its peers",
@@ -244,7 +249,10 @@ static void print_text(FILE *out, const json_t *report)
 
 static void print_csv(FILE *out, const json_t *report)
 {
-    table_print_csv(out, &(Table){"rows", columns}, report);
+    if (report_is_of_heaps(report))
+        heap_outliers_print_csv(out, report);
+    else
+        table_print_csv(out, &(Table){"rows", columns}, report);
 }
 
 static const OptionSpec outliers_options[] = {
@@ -257,7 +265,8 @@ const View outliers_view = {
     .name = "outliers",
     .summary = "Find hosts that differ from their peers, and in which methods",
     .details =
-        "It compares shares, so a host that is only busier is no outlier. It needs 4 hosts.\n",
+        "It compares shares, so a host that is only busier is no outlier. It needs 4 hosts.\n"
+        "For heaps it compares how much of each type the hosts hold.\n",
     .examples = "fleetprof outliers service=orders\n"
                 "fleetprof outliers service=orders --since 1h --by pod\n",
     .options = OPTION_GROUPS(outliers_options, criteria_options, stack_options),

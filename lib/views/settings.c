@@ -23,6 +23,8 @@ void settings_add(json_t *settings, const Origin *origin)
     const char *engine = json_get_text(origin->labels, "engine");
     add_value(settings, "kind", origin->kind);
     add_value(settings, "engine", engine);
+    if (g_strcmp0(origin->kind, "heap") == 0) /* no setting changes a complete snapshot */
+        return;
     const char *name;
     json_t *value;
     json_object_foreach (origin->settings, name, value) {

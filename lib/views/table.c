@@ -53,6 +53,10 @@ static char *format_number(CellType type, double value, const char *unit)
         return format_grouped(value, decimals_for(value, 1), " ms");
     if (type == CELL_BYTES && value >= 0 && value < 0x1p63)
         return size_format((uint64_t)value);
+    if (type == CELL_BYTES && value < 0 && value > -0x1p63) {
+        g_autofree char *size = size_format((uint64_t)-value);
+        return g_strconcat("-", size, NULL);
+    }
     return format_grouped(value, value == floor(value) ? 0 : decimals_for(value, 2), "");
 }
 

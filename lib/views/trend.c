@@ -5,13 +5,12 @@
 #include "lib/base/text.h"
 #include "lib/views/analysis.h"
 #include "lib/views/focus.h"
+#include "lib/views/heap_changes.h"
+#include "lib/views/heap_reading.h"
 #include "lib/views/report.h"
+#include "lib/views/steps.h"
 
-enum { MAX_DEFAULT_POINTS = 60, BAR_WIDTH = 30 };
-#define US_PER_S 1000000
-
-/* The year 9000; later starts cannot be written as a time. */
-#define LATEST_START_US (INT64_C(221845392000) * US_PER_S)
+enum { BAR_WIDTH = 30 };
 
 typedef enum { MEASURE_SHARE, MEASURE_RATE, MEASURE_MEAN, MEASURE_CPU, MEASURE_LOST } Measure;
 static const char *const measures[] = {"share", "rate", "mean", "cpu", "lost-events", NULL};
@@ -98,17 +97,6 @@ static int compare_starts(const void *a, const void *b)
 {
     int64_t left = ((const Sums *)a)->start_us, right = ((const Sums *)b)->start_us;
     return (left > right) - (left < right);
-}
-
-static int64_t default_step_us(const GArray *captures)
-{
-    static const int64_t steps_s[] = {60, 300, 900, 3600, 21600, 86400, 604800};
-    int64_t span_us = g_array_index(captures, Sums, captures->len - 1).start_us -
-                      g_array_index(captures, Sums, 0).start_us;
-    size_t i = 0;
-    while (i + 1 < G_N_ELEMENTS(steps_s) && span_us / US_PER_S / steps_s[i] >= MAX_DEFAULT_POINTS)
-        i++;
-    return steps_s[i] * US_PER_S;
 }
 
 static json_t *point_of(const Analysis *analysis, const Sums *sums, Measure measure)
@@ -206,23 +194,23 @@ static Error *run(const ViewRequest *request, json_t *report)
     analysis.watch = watch;
     analysis.watch_context = &series;
     g_auto(Tally) tally = {0};
+    g_auto(Census) census = {0};
+    analysis.census = &census;
     TRY(analysis_tally(&analysis, &tally, report));
-    if (captures->len == 0)
-        return error_hint(
-            error_new(ERROR_CONFLICT, "%s does not say when it was captured", request->source),
-            "'fleetprof import FILE --time TIME' gives a file a place in history");
+    if (analysis_read_heaps(&analysis))
+        return heap_trend(&analysis, step_ns / NS_PER_US, report);
+    TRY(steps_check_dates(request->source, captures->len, series.undated, report));
     if (series.focus) {
         TRY(focus_find(&tally, analysis.names, series.focus, &series.leader));
         json_object_set_new(report, "focus", json_text(tree_name(analysis.names, series.leader)));
     }
     json_t *warnings = json_object_get(report, "warnings");
-    if (series.undated)
-        json_append_once(warnings, "left out %.0f capture%s without a time", (double)series.undated,
-                         text_plural(series.undated));
     TRY(settle_measure(&series, &measure, warnings));
 
     g_array_sort(captures, compare_starts);
-    int64_t step_us = step_ns ? step_ns / NS_PER_US : default_step_us(captures);
+    int64_t span_us = g_array_index(captures, Sums, captures->len - 1).start_us -
+                      g_array_index(captures, Sums, 0).start_us;
+    int64_t step_us = step_ns ? step_ns / NS_PER_US : steps_default_us(span_us);
     g_autofree char *step = duration_format(step_us * NS_PER_US);
     json_object_set_new(report, "measure", json_string(measures[measure]));
     json_object_set_new(report, "step", json_string(step));
@@ -265,7 +253,8 @@ static void print_text(FILE *out, const json_t *report)
     Measure measure = MEASURE_LOST;
     while (measure > 0 && g_strcmp0(json_get_text(report, "measure"), measures[measure]) != 0)
         measure--;
-    g_autofree char *summary = report_summary(report, report);
+    g_autofree char *summary =
+        report_is_of_heaps(report) ? heap_summary(report) : report_summary(report, report);
     text_print_line(out, "Total: %s", summary);
     text_print_line(out, "Trend: %s, in steps of %s",
                     json_get_text_or(report, "focus", "one process"),
@@ -281,6 +270,7 @@ static void print_text(FILE *out, const json_t *report)
         json_pack("{so sO*}", "rows", drawn_rows(json_object_get(report, "points")), "unit",
                   json_object_get(report, "unit"));
     table_print_text(out, &(Table){"rows", columns, NO_SAMPLES}, drawn);
+    heap_trend_print(out, report);
 }
 
 static void print_csv(FILE *out, const json_t *report)
@@ -293,8 +283,9 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec trend_options[] = {
-    {"focus", "NAME", "The method: its whole name, or any part that is unique"},
+    {"focus", "NAME", "The method or type: its whole name, or any part that is unique"},
     {"step", "D", "The length of a step (default: one that gives up to 60 points)"},
+    {"limit", "N", "For heaps, show N growing types; 0 for all (default 25)"},
     {"measure", "WHAT",
      "share (default with --focus), rate (default without), mean, cpu or lost-events"},
     {0},
@@ -305,7 +296,8 @@ const View trend_view = {
     .summary = "Show a method's cost, or the whole, over time",
     .details =
         "share is of all cost in the step, rate is per second of one process, and mean is per\n"
-        "capture. cpu is the kernel's count, in percent of one core.\n",
+        "capture. cpu is the kernel's count, in percent of one core.\n"
+        "For heaps it shows their size, and without --focus the types that keep growing.\n",
     .examples = "fleetprof trend service=orders --since 7d --focus Pricing.Quote\n"
                 "fleetprof trend service=orders --since 30d --step 1d --measure cpu\n",
     .options = OPTION_GROUPS(trend_options, stack_options),

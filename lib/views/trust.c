@@ -117,6 +117,11 @@ void trust_add(Trust *trust, const Profile *part)
     }
 }
 
+static bool is_of_heaps(const Trust *trust)
+{
+    return json_object_size(trust->kinds) == 1 && json_object_get(trust->kinds, "heap");
+}
+
 static void warn_of_loss(const Trust *trust, json_t *warnings)
 {
     const Quality *quality = &trust->quality;
@@ -230,6 +235,10 @@ static void repeat_notes(const Trust *trust, json_t *warnings)
 
 void trust_warn(const Trust *trust, double shown_samples, json_t *warnings)
 {
+    if (is_of_heaps(trust)) { /* a census has no sampling error, and says itself what it lacks */
+        repeat_notes(trust, warnings);
+        return;
+    }
     warn_of_loss(trust, warnings);
     if (shown_samples > 0 && shown_samples < ENOUGH_SAMPLES)
         json_append_once(warnings,

@@ -129,13 +129,17 @@ def runtime_root(major):
     return root, version
 
 
-def dotnet_trace():
-    """The path of Microsoft's dotnet-trace. Run it with env=sdk_environment()."""
+def dotnet_tool(name):
+    """The path of one of Microsoft's tools. Run it with env=sdk_environment()."""
 
     def install(directory):
-        run_sdk("tool", "install", "dotnet-trace", "--tool-path", directory, cwd=directory)
+        run_sdk("tool", "install", name, "--tool-path", directory, cwd=directory)
 
-    return cached("dotnet-trace", install) / "dotnet-trace"
+    return cached(name, install) / name
+
+
+def dotnet_trace():
+    return dotnet_tool("dotnet-trace")
 
 
 def require_root(what, *probe):

@@ -4,7 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from dotnet import cached, require_root, run_sdk, sdk_environment
+from dotnet import dotnet_tool, require_root, sdk_environment
 from product import CLI, environment
 
 MARKER = "TestApp.HeldMarker"
@@ -13,11 +13,7 @@ MIB = 1 << 20
 
 def analyze(path, command):
     """The lines that Microsoft's dotnet-dump prints for one command."""
-
-    def install(directory):
-        run_sdk("tool", "install", "dotnet-dump", "--tool-path", directory, cwd=directory)
-
-    words = [cached("dotnet-dump", install) / "dotnet-dump", "analyze", path]
+    words = [dotnet_tool("dotnet-dump"), "analyze", path]
     for line in "setsymbolserver -disable", command, "exit":  # no downloads
         words += ["--command", line]
     return subprocess.check_output(words, env=sdk_environment(), text=True).splitlines()

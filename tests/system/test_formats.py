@@ -174,7 +174,6 @@ FOREIGN = {
     "etl.zip": (zipped({"a.etl": ETL, "symbols/a.pdb": "x"}), "ETL trace", "PerfView"),
     "etlx": (SERIALIZED + b"Microsoft.Diagnostics.Tracing.Etlx.TraceLog", "ETLX", "PerfView"),
     "netperf": (SERIALIZED + b"Microsoft.DotNet.Runtime.EventPipeFile", "netperf", "dotnet-trace"),
-    "gcdump": (SERIALIZED + b"GCHeapDump", "heap snapshot", "dotnet-gcdump"),
     "perf.data": (b"PERFILE2" + bytes(100), "perf.data", "perf script"),
     "core": (ELF + b"\4\0" + bytes(50), "core dump", "dotnet-dump"),
     "program": (ELF + b"\3\0" + bytes(50), "ELF program", "fleetprof reads"),

@@ -1,0 +1,48 @@
+#include "cli/record_heap.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/heap/stream.h"
+
+/* Beside the output where that is a file, since the temporary directory may be memory. */
+static char *spool_path(const OutputFile *output)
+{
+    g_autofree char *unique = g_uuid_string_random();
+    if (output->temporary)
+        return g_strdup_printf("%s.%.8s.nettrace", output->path, unique);
+    return g_strdup_printf("%s/fleetprof-%s.nettrace", g_get_tmp_dir(), unique);
+}
+
+static Error *convert(const char *spool, OutputFile *output)
+{
+    g_autoptr(Input) trace = NULL;
+    return input_open(spool, &trace) ?: heap_stream_convert(trace, output->stream)
+               ?: output_commit(output);
+}
+
+Error *record_heap(Invocation *invocation, Error *(*run_agent)(Invocation *invocation))
+{
+    const char *path = options_text(invocation->options, "output");
+    if (!path || !*path || (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO)))
+        return run_agent(invocation); /* which explains the misuse */
+    g_autoptr(OutputFile) output = NULL;
+    TRY(output_open(path, &output));
+    g_autofree char *spool = spool_path(output);
+
+    g_autoptr(json_t) values = json_copy(invocation->options->values);
+    json_object_set_new(values, "output", json_pack("[o]", json_string_nocheck(spool)));
+    Invocation spooling = *invocation;
+    spooling.options = &(Options){values, invocation->options->arguments};
+    TRY(run_agent(&spooling));
+    invocation->status = spooling.status;
+
+    Error *error = invocation->status == 0 ? convert(spool, output) : NULL;
+    if (!error || error->code == ERROR_BAD_DATA) {
+        unlink(spool);
+        return error;
+    }
+    /* The process has been paused for it, so what may still be of use stays. */
+    print_note("kept the runtime's events in %s, which 'fleetprof heap' reads too", spool);
+    return error;
+}

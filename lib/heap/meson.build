@@ -1,0 +1,21 @@
+heap_deps = [base, profile, dotnet, math]
+heap = declare_dependency(
+  link_with: static_library(
+    'heap',
+    'addresses.c',
+    'dominators.c',
+    'gcdump_read.c',
+    'gcdump_write.c',
+    'graph.c',
+    'names.c',
+    'paths.c',
+    'query.c',
+    'roots.c',
+    'snapshot.c',
+    'spanning.c',
+    'stream.c',
+    'walk.c',
+    dependencies: heap_deps,
+  ),
+  dependencies: heap_deps,
+)

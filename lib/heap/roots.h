@@ -1,0 +1,24 @@
+/*
+ * Gathers the roots that a walk reports into the tree of empty nodes that Microsoft's tools expect
+ * above the objects: "[.NET Roots]", its groups, and a node for each static field.
+ */
+#pragma once
+
+#include "lib/heap/addresses.h"
+
+typedef struct RootTree RootTree;
+
+RootTree *root_tree_new(void);
+void root_tree_free(RootTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RootTree, root_tree_free)
+
+/** `kind` and `flags` are the runtime's. A weak reference is no root, and is left out. */
+void root_tree_add(RootTree *tree, uint64_t address, uint8_t kind, uint32_t flags);
+
+void root_tree_add_static(RootTree *tree, uint64_t address, const char *field, bool of_thread);
+
+/** A value of a weak table whose key is not on the collected heap, and so never dies. */
+void root_tree_add_dependent(RootTree *tree, uint64_t address);
+
+/** Appends the nodes to a graph that has all its objects and edges, and sets its root. */
+void root_tree_attach(const RootTree *tree, const AddressIndex *index, HeapGraph *graph);
