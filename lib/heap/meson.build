@@ -16,6 +16,7 @@ heap = declare_dependency(
     'stream.c',
     'walk.c',
     dependencies: heap_deps,
+    override_options: ['optimization=2'], # also in debug builds: tests walk millions of objects
   ),
   dependencies: heap_deps,
 )

@@ -87,8 +87,14 @@ int heap_name_closeness(const char *name, const char *typed)
     return strcasestr(tidy_name, tidy) != NULL;
 }
 
-bool heap_name_is_framework(const char *name)
+static bool is_microsofts(const char *name)
 {
-    return heap_name_is_marker(name) || g_str_has_suffix(name, "]") ||
-           g_str_has_prefix(name, "System.") || g_str_has_prefix(name, "Microsoft.");
+    return g_str_has_prefix(name, "System.") || g_str_has_prefix(name, "Microsoft.");
+}
+
+/* The runtime names a nested type without its namespace, so the module has to tell. */
+bool heap_name_is_framework(const char *module, const char *name)
+{
+    return heap_name_is_marker(name) || g_str_has_suffix(name, "]") || is_microsofts(name) ||
+           is_microsofts(module) || strcmp(module, "mscorlib") == 0;
 }

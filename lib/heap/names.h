@@ -19,7 +19,7 @@ char *heap_module_tidy(const char *path);
 int heap_name_closeness(const char *name, const char *typed);
 
 /** Whether it is an array or a type of .NET itself, whose growth says nothing without its owner. */
-bool heap_name_is_framework(const char *name);
+bool heap_name_is_framework(const char *module, const char *name);
 
 /** Whether it names a root or a group of roots, and no type. */
 static inline bool heap_name_is_marker(const char *name)

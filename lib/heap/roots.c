@@ -102,6 +102,11 @@ void root_tree_add_dependent(RootTree *tree, uint64_t address)
     hold(tree, group_in(tree, NULL, ROOTS_OTHER), "[Dependent Handles]", address);
 }
 
+void root_tree_add_frozen(RootTree *tree, uint64_t address)
+{
+    hold(tree, group_in(tree, NULL, ROOTS_OTHER), "[frozen objects]", address);
+}
+
 void root_tree_attach(const RootTree *tree, const AddressIndex *index, HeapGraph *graph)
 {
     graph->root = graph->node_count;

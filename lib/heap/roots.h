@@ -20,5 +20,8 @@ void root_tree_add_static(RootTree *tree, uint64_t address, const char *field, b
 /** A value of a weak table whose key is not on the collected heap, and so never dies. */
 void root_tree_add_dependent(RootTree *tree, uint64_t address);
 
+/** Literal strings and the objects of types, which lie outside every generation and never die. */
+void root_tree_add_frozen(RootTree *tree, uint64_t address);
+
 /** Appends the nodes to a graph that has all its objects and edges, and sets its root. */
 void root_tree_attach(const RootTree *tree, const AddressIndex *index, HeapGraph *graph);

@@ -214,7 +214,7 @@ static inline bool find_edge_owner(Builder *builder)
     return builder->edges_due > 0;
 }
 
-/* An edge to no node leads off the collected heap, to a literal string or a type's object. */
+/* An edge to no node leads past a truncation, or to a frozen object that was not walked. */
 static Error *read_edges(const Event *event, void *context)
 {
     Builder *builder = context;
@@ -257,6 +257,15 @@ static Error *link_nodes(Builder *builder, const Input *trace)
         return error_new(ERROR_BAD_DATA, "the heap snapshot lacks some of its references");
     graph->first_edges[graph->node_count] = builder->next_edge;
     return NULL;
+}
+
+static void find_frozen(const Builder *builder)
+{
+    HeapGraph *graph = builder->graph;
+    heap_graph_sort_ranges(graph);
+    for (NodeId node = 0; graph->ranges->len > 0 && node < graph->node_count; node++)
+        if (heap_generation(graph, node) == GENERATION_UNKNOWN)
+            root_tree_add_frozen(builder->roots, graph->addresses[node]);
 }
 
 static void name_types(const Builder *builder, json_t *warnings)
@@ -319,8 +328,8 @@ Error *heap_stream_read(const Input *trace, Origin *origin, HeapGraph **ret)
     heap_graph_resize(builder.graph, nodes_to_keep(&builder.walk, origin));
     TRY(run_pass(&builder, trace, read_all_but_edges) ?: link_nodes(&builder, trace));
     name_types(&builder, origin->warnings);
+    find_frozen(&builder);
     root_tree_attach(builder.roots, &builder.index, builder.graph);
-    heap_graph_sort_ranges(builder.graph);
     *ret = g_steal_pointer(&builder.graph);
     return NULL;
 }

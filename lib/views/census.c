@@ -30,10 +30,11 @@ static Place *place_nodes(Census *census, const CallTree *tree)
     for (StackId node = 1; node < tree->node_count; node++) {
         FrameId name = tree->nodes[node].frame;
         const char *text = tree->names->frames[name].function;
+        const char *module = tree->names->frames[name].module;
         types[name] = types[name] ?: frames_intern(census->paths->frames, NULL, text, FRAME_OTHER);
         Place above = places[tree->nodes[node].caller];
         places[node] = (Place){profile_stack(census->paths, above.path, types[name]),
-                               heap_name_is_framework(text) ? above.owner : types[name]};
+                               heap_name_is_framework(module, text) ? above.owner : types[name]};
     }
     return places;
 }

@@ -71,6 +71,7 @@ def test_a_file_of_dotnet_gcdump_compares_with_ours_without_a_change(tmp_path):
     theirs = tmp_path / "theirs.gcdump"
     with start_app("leak") as app:
         leak(app)
+        snapshot(app, tmp_path / "first")  # for which the runtime allocates a little
         dotnet_gcdump("collect", "--process-id", app.pid, "--output", theirs, app=app)
         ours = snapshot(app, tmp_path / "ours.gcdump")
     assert types(theirs)[SUBSCRIBER]["count"] == types(ours)[SUBSCRIBER]["count"] == 5010
@@ -135,6 +136,7 @@ def test_each_kind_of_root_is_named(rooted):
     assert path_of(rooted, "PinnedByHandle")[:2] == ["[other roots]", "[pinning Handles]"]
     assert path_of(rooted, "TestApp.Badge")[-2:] == ["TestApp.Wearer", "TestApp.Badge"]
     assert "TestApp.OnlyWeak" not in types(rooted)
+    assert types(rooted, "--include", "[not reachable") == {}
     assert path_of(rooted, "Link", "--priority", "[static vars]->-1e9")[0] == "[other roots]"
 
     chain = report("roots", rooted, "--type", LINK)
@@ -148,7 +150,8 @@ def test_filters_choose_objects_and_instances_lead_to_their_roots(rooted):
     pinned = {name for name in types(rooted, "--pinned") if name.startswith("TestApp.")}
     assert pinned == {"TestApp.PinnedByHandle[]", "TestApp.PinnedForGood[]"}
     parts = [report("heap", rooted, "--generation", each) for each in (0, 1, 2, "loh", "poh")]
-    assert sum(part["objects"] for part in parts) == report("heap", rooted)["objects"]
+    frozen = report("heap", rooted, "--priority=[other->1e9;[frozen->1e9", "--include=[frozen")
+    assert sum(part["objects"] for part in [*parts, frozen]) == report("heap", rooted)["objects"]
 
     links = report("heap", rooted, "--instances", "--type", "Link", "--limit", 3)["instances"]
     assert [link["retained"] for link in links] == [24000, 23976, 23952]
@@ -195,14 +198,14 @@ def test_max_nodes_says_truncated_in_every_view_and_passes_no_gate(tmp_path):
 def test_dropped_events_fail_with_a_buffer_that_would_do(tmp_path, runtime):
     path = tmp_path / "app.gcdump"
     path.write_text("an earlier file")
-    with start_app("held", 500_000, runtime=runtime) as app:
+    with start_app("held", 600_000, runtime=runtime) as app:
         words = ("record", "heap", "--pid", app.pid, "-o", path, "--buffer")
-        said = fleetprof(*words, "4M", status=1).stderr
+        said = fleetprof(*words, "16M", status=1).stderr
         assert "the process dropped" in said
         assert list(tmp_path.iterdir()) == [path] and path.read_text() == "an earlier file"
         enough = re.search(r"--buffer (\d+)M", said)[1]
         assert int(enough) <= 64
-        assert by_type(report(*words, f"{enough}M"))[MARKER]["count"] == 500_000
+        assert by_type(report(*words, f"{enough}M"))[MARKER]["count"] == 600_000
 
 
 def test_the_agents_own_trace_reads_as_a_heap_and_exports(tmp_path):

@@ -1,0 +1,1 @@
+fuzz_targets += {'heap/gcdump': [heap], 'heap/stream': [heap]}
