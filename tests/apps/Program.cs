@@ -25,6 +25,8 @@ static class Program
         ["split"] = _ => Start(1, Work.Split),
         ["orders"] = cost => Start(1, () => Orders.Serve(cost ?? 1)),
         ["thirds"] = _ => Start(1, SelfTimed.Thirds),
+        ["copy-split"] = _ => Start(1, SelfTimed.CopySplit),
+        ["ping-pong"] = _ => SelfTimed.PingPong(),
         ["leaf"] = _ => Start(1, SelfTimed.CallLeaf),
         ["timed-waits"] = _ => SelfTimed.Waits(),
         ["native-blocks"] = _ => NativeBlocks.Serve(),
@@ -45,7 +47,7 @@ static class Program
     };
 
     // Answers the line "report", where a scenario has something to tell.
-    public static Func<string> Report;
+    public static Func<string> Report = SelfTimed.ReportTicks;
 
     public static void Start(int threads, ThreadStart body)
     {

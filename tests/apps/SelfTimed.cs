@@ -13,6 +13,8 @@ static class SelfTimed
     static readonly object Gate = new();
     static long sink;
 
+    public static string ReportTicks() => JsonSerializer.Serialize(Ticks);
+
     [DllImport("libc")]
     static extern int getppid();
 
@@ -42,14 +44,19 @@ static class SelfTimed
     // Rounds of 30 microseconds: 60% a loop without calls, 30% memmove, 10% system calls.
     public static void Thirds()
     {
+        Program.Start(100, () => Thread.Sleep(Timeout.Infinite));
+        Cycle(18e-6, 9e-6, 3e-6);
+    }
+
+    public static void CopySplit() => Cycle(30e-6, 10e-6);
+
+    static void Cycle(params double[] wanted)
+    {
         Action<int>[] phases = { Loop, Move, CallKernel };
-        double[] wanted = { 18e-6, 9e-6, 3e-6 }, amounts = { 10000, 50000, 10 };
-        for (int i = 0; i < 100; i++)
-            Program.Start(1, () => Thread.Sleep(Timeout.Infinite));
-        Program.Report = () => JsonSerializer.Serialize(Ticks);
+        double[] amounts = { 10000, 50000, 10 };
         for (long before = Stopwatch.GetTimestamp(); ;)
         {
-            for (int i = 0; i < phases.Length; i++)
+            for (int i = 0; i < wanted.Length; i++)
             {
                 phases[i]((int)amounts[i] + 1);
                 long now = Stopwatch.GetTimestamp();
@@ -106,6 +113,20 @@ static class SelfTimed
     {
         Thread.Sleep(Timeout.Infinite);
         sink++;
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Rally(AutoResetEvent mine, AutoResetEvent theirs)
+    {
+        while (mine.WaitOne())
+            theirs.Set();
+    }
+
+    public static void PingPong()
+    {
+        AutoResetEvent ping = new(true), pong = new(false);
+        Program.Start(1, () => Rally(ping, pong));
+        Program.Start(1, () => Rally(pong, ping));
     }
 
     // Each report first sleeps and waits for a lock, for about a second each.

@@ -92,9 +92,9 @@ def build_project(source):
     return cached(f"{Path(source).name}-{digest.hexdigest()[:12]}", build)
 
 
-def install_runtime(version, root):
-    """Lays out a .NET installation in `root` from NuGet's runtime pack."""
-    pack = f"Microsoft.NETCore.App.Runtime.{RID}"
+def install_framework(name, version, root):
+    """Puts a shared framework into `root` from NuGet's runtime pack, and gives its directory."""
+    pack = f"{name}.Runtime.{RID}"
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "pack.csproj").write_text(
             f"""<Project Sdk="Microsoft.NET.Sdk">
@@ -107,10 +107,16 @@ def install_runtime(version, root):
         )
         run_sdk("restore", "--packages", "packages", cwd=scratch)
         files = Path(scratch, "packages", pack.lower(), version, "runtimes", RID)
-        framework = root / "shared/Microsoft.NETCore.App" / version
+        framework = root / "shared" / name / version
         framework.mkdir(parents=True)
         for path in [*files.glob("native/*"), *files.glob("lib/*/*")]:
             shutil.copyfile(path, framework / path.name)
+    return framework
+
+
+def install_runtime(version, root):
+    """Lays out a .NET installation in `root`."""
+    framework = install_framework("Microsoft.NETCore.App", version, root)
     resolver = root / "host/fxr" / version
     resolver.mkdir(parents=True)
     shutil.copy(framework / "libhostfxr.so", resolver)
@@ -127,6 +133,20 @@ def runtime_root(major):
     for program in root.glob("shared/Microsoft.NETCore.App/*/createdump"):
         program.chmod(0o755)  # a NuGet pack keeps no modes
     return root, version
+
+
+def web_host(major):
+    """A `dotnet` whose newest ASP.NET Core has this major version."""
+    installed = dotnet_root().glob("shared/Microsoft.AspNetCore.App/*")
+    if major == max((int(path.name.partition(".")[0]) for path in installed), default=0):
+        return dotnet_root() / "dotnet"
+    version = RUNTIME_PACKS[major]
+
+    def install(root):
+        install_runtime(version, root)
+        install_framework("Microsoft.AspNetCore.App", version, root)
+
+    return cached(f"web-{version}", install) / "dotnet"
 
 
 def dotnet_tool(name):

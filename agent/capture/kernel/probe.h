@@ -37,5 +37,12 @@ typedef struct {
 
 extern const ProbeType wait_probe, allocation_probe, event_probe;
 
-/** Adds an event of the record's thread and time, with its stack if it is a sample. */
-void probe_add(Tracee *tracee, uint32_t type, const Record *record, const GByteArray *payload);
+/** Adds an event of the record's thread and time. A sample's has its stack, less `skipped` frames. */
+void probe_add_above(Tracee *tracee, uint32_t type, const Record *record, uint32_t skipped,
+                     const GByteArray *payload);
+
+static inline void probe_add(Tracee *tracee, uint32_t type, const Record *record,
+                             const GByteArray *payload)
+{
+    probe_add_above(tracee, type, record, 0, payload);
+}

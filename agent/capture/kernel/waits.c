@@ -131,17 +131,14 @@ static Error *watch_thread(Waits *waits, Followed *thread)
         .attr = {.type = PERF_TYPE_SOFTWARE,
                  .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
                  .sample_period = thread->period,
-                 .exclude_callchain_kernel = true,
-                 .context_switch = true},
+                 .exclude_callchain_kernel = true},
         .stack_bytes = STACK_COPY_BYTES,
     };
     g_autoptr(Error) error =
         sampler_watch(waits->stage->sampler, &request, thread->tid, &thread->watch);
-    if (error)
-        return error->code == ERROR_NOT_FOUND ? NULL : g_steal_pointer(&error);
     put_window_end(waits, thread);
     put_stack_from_proc(waits, thread);
-    return NULL;
+    return error && error->code != ERROR_NOT_FOUND ? g_steal_pointer(&error) : NULL;
 }
 
 #define FOR_EACH_THREAD(thread, waits)                                                             \
@@ -198,6 +195,10 @@ static Error *open_waits(const Stage *stage, void **ret_self)
     *waits = (Waits){stage, g_hash_table_new_full(NULL, NULL, NULL, followed_free),
                      .payload = g_byte_array_new()};
     survey_threads(waits);
+    /* New threads inherit this one. Events for stacks they cannot: each needs its own period. */
+    EventRequest switches = {
+        {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .context_switch = true}};
+    TRY(sampler_watch_process(stage->sampler, &switches, stage->proc));
     FOR_EACH_THREAD(thread, waits)
     {
         TRY(watch_thread(waits, thread));
@@ -209,8 +210,10 @@ static void notice(void *self, const Record *record)
 {
     Waits *waits = self;
     Followed *thread = find(waits, record->tid);
-    if (!thread && record->kind == RECORD_FORK) {
-        g_autoptr(Error) error = watch_thread(waits, add_thread(waits, record->tid));
+    if (!thread && record->channel == waits->stage->channel && !record->tag) {
+        thread = add_thread(waits, record->tid);
+        thread->run_delay_ns = 0;
+        g_autoptr(Error) error = watch_thread(waits, thread);
         if (error && !waits->unwatched)
             waits->unwatched = g_strdup(error->message);
     }
@@ -349,7 +352,7 @@ static void finish(void *self, int64_t end_ns)
     if (!waits->unwatched)
         return;
     g_autofree char *text =
-        g_strdup_printf("the waits of some new threads are missing: %s", waits->unwatched);
+        g_strdup_printf("the waits of some new threads have no stacks: %s", waits->unwatched);
     universal_warn(waits->stage->file, text);
 }
 
