@@ -2,6 +2,8 @@
 
 #include "lib/base/units.h"
 
+/* Only as much as a stack has is copied. Those of the JIT compiler often pass 16 KiB. */
+enum { CLOCK_STACK_BYTES = 32 * KIB };
 enum { MAX_RING_BYTES = 8 * MIB, MIN_RING_BYTES = 256 * KIB };
 
 typedef struct {
@@ -25,9 +27,9 @@ static Error *open_clock(uint32_t rate_hz, const Proc *only, Sampler **ret)
                  .comm = true,
                  .comm_exec = true,
                  .task = true},
-        .stack_bytes = STACK_COPY_BYTES,
+        .stack_bytes = CLOCK_STACK_BYTES,
     };
-    size_t half_second = (size_t)rate_hz * STACK_COPY_BYTES / 2;
+    size_t half_second = (size_t)rate_hz * CLOCK_STACK_BYTES / 2;
     Sampler *sampler = NULL;
     TRY(sampler_new(CLAMP(half_second, MIN_RING_BYTES, MAX_RING_BYTES), &sampler));
     Error *error = only ? sampler_watch_process(sampler, &request, only)

@@ -18,6 +18,7 @@ enum {
     MIN_RING_BYTES = 128 * KIB,
     MAX_SAMPLER_RING_BYTES = 128 * MIB,
     MAX_HOST_RING_BYTES = 512 * MIB,
+    DRAIN_NICENESS = -10,
     MAX_EVENTS = 100000,
     SPARE_DESCRIPTORS = 512, /* for the rest of the agent */
 };
@@ -96,6 +97,8 @@ void sampler_drain(Sampler *sampler)
 static void *drain_until_stopped(void *context)
 {
     Sampler *sampler = context;
+    /* Where permitted. It does no more work for it, but gets its turn before a ring is full. */
+    setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
     uint32_t count = sampler->rings->len;
     g_autofree struct pollfd *watched = g_new(struct pollfd, count + 1);
     for (uint32_t i = 0; i < count; i++)

@@ -9,7 +9,7 @@
 #include "agent/sampler/methods.h"
 #include "agent/sampler/record.h"
 
-enum { MAX_UNWOUND_FRAMES = 1024 };
+enum { MAX_UNWOUND_FRAMES = 2048 };
 
 /** The outermost address of a stack that did not reach its thread's first frame. */
 #define CUT_STACK_ADDRESS UINT64_C(0x10)

@@ -403,7 +403,7 @@ Error *universal_salvage(int fd, const char *reason)
         int64_t last_ns = event_block_header_read(&in).last_ticks;
         latest_ns = MAX(latest_ns, last_ns);
     } while (file.table != TABLE_END);
-    if (!file.cut_off)
+    if (!file.cut_off && file.next_offset == input->size) /* a crash can leave zeros after it */
         return NULL;
     if (latest_ns == INT64_MIN)
         return error_new(ERROR_NOT_FOUND, "nothing was recorded");

@@ -105,7 +105,7 @@ def test_deep_stacks_are_whole_or_sit_under_a_marked_root(trace, runtime):
     assert sum("Recurse" in name for name in stack) == 301
     assert stack[0].startswith("libc")
 
-    table = capture(trace, "deep", 3000, runtime=runtime, cpu_seconds=0.3)
+    table = capture(trace, "deep", 5000, runtime=runtime, cpu_seconds=0.3)
     assert cost(table, CUT) >= cost(table, "Work.Recurse") > 0.9 * table["total"]
     assert warns(table, "cut stacks")
 
@@ -260,7 +260,8 @@ def test_host_wide_sees_every_process_of_its_namespace_or_those_chosen(tmp_path)
     def names(file):
         return {process["name"] for process in report("info", tmp_path / file)["processes"]}
 
-    assert {"wanted", "other"} <= names("all") <= {"wanted", "other", "sh", "fleetprof-agent"}
+    assert {"wanted", "other"} <= names("all")
+    assert max(process["pid"] for process in report("info", tmp_path / "all")["processes"]) < 100
     assert names("one") == {"wanted"}
     other = top(tmp_path / "all", "--process", "other")
     assert 0 < other["total"] < top(tmp_path / "all")["total"]

@@ -128,6 +128,8 @@ static Error *attach(Capture *capture, void **ret_self)
         return NULL;
     TRY(fetch_debug_files(capture));
     kernel->target = tracees_add(kernel->tracees, capture->target->proc->pid, spec->launched);
+    if (spec->kernel.waits) /* which must keep up with new threads */
+        tracee_load_images(kernel->target);
     while (tracee_is_busy(kernel->target)) {
         g_usleep((gulong)SESSION_TICK_MS * 1000);
         TRY(capture_tick(capture));

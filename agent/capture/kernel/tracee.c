@@ -91,6 +91,13 @@ void tracee_reload(Tracee *tracee)
     g_hash_table_remove_all(tracee->threads);
 }
 
+void tracee_load_images(Tracee *tracee)
+{
+    Mappings *mappings = tracee->code.mappings;
+    for (Mapping *mapping = NULL; (mapping = mappings_next(mappings, mapping));)
+        mappings_image(mappings, mapping);
+}
+
 void tracee_inherit(Tracee *tracee, const Tracee *parent)
 {
     mappings_inherit(tracee->code.mappings, parent->code.mappings);

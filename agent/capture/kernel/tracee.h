@@ -16,6 +16,9 @@ void tracee_free(Tracee *tracee);
 /** Reads the mappings anew, after a time in which no records told of them. */
 void tracee_reload(Tracee *tracee);
 
+/** Parses all its files now, so that no sample holds up the capture for it later. */
+void tracee_load_images(Tracee *tracee);
+
 /** For a process that `parent` forked. */
 void tracee_inherit(Tracee *tracee, const Tracee *parent);
 

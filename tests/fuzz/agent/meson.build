@@ -1,2 +1,3 @@
 fuzz_targets += {'agent/ipc': [agent], 'agent/writer': [dotnet]}
 fuzz_targets += {'agent/cues': [agent]}
+fuzz_targets += {'agent/relay': [agent], 'agent/sample': [agent]}

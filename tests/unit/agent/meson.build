@@ -1,4 +1,4 @@
-foreach name : ['cpu_times', 'governor', 'headroom', 'identity', 'ipc', 'process']
+foreach name : ['code', 'cpu_times', 'governor', 'headroom', 'identity', 'ipc', 'process']
   unit_tests += {'agent' / name: [agent]}
 endforeach
 unit_tests += {'agent/images': [agent]}

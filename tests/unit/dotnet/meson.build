@@ -2,3 +2,4 @@ unit_tests += {'dotnet/writer': [dotnet]}
 foreach name : ['address_map', 'attribution', 'names', 'nettrace']
   unit_tests += {'dotnet' / name: [dotnet]}
 endforeach
+unit_tests += {'dotnet/universal': [dotnet]}
