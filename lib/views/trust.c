@@ -138,7 +138,7 @@ static void warn_of_loss(const Trust *trust, json_t *warnings)
         g_autofree char *lost = report_count(quality->lost_events);
         json_append_once(warnings,
                          "%s lost event%s (%.1f%% of all): figures are too low; capture again with "
-                         "a larger --buffer",
+                         "a larger --buffer, or a lower --rate",
                          lost, text_plural(quality->lost_events),
                          100 * quality->lost_events / written);
     }

@@ -255,7 +255,9 @@ cp "$(command -v yes)" "$1/wanted" && cp "$1/wanted" "$1/other" || exit 1
 def test_host_wide_sees_every_process_of_its_namespace_or_those_chosen(tmp_path):
     unshare = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
     dotnet.require_root("pid namespaces", *unshare)
-    subprocess.run([*unshare, "sh", "-c", HOST, "sh", tmp_path, AGENT], env=environment(), check=True)
+    subprocess.run(
+        [*unshare, "sh", "-c", HOST, "sh", tmp_path, AGENT], env=environment(), check=True
+    )
 
     def names(file):
         return {process["name"] for process in report("info", tmp_path / file)["processes"]}

@@ -149,8 +149,8 @@ static void add(Allocations *self, const EventShape *shape, const Record *record
     append_little_endian(self->payload, bytes, sizeof(bytes));
     /* The function that makes the system call is always the same; its caller is the news. */
     bool in_wrapper = record->tag > TAG_FAULT && record->tag < TAG_FREE;
-    probe_add_above(self->stage->tracee, universal_type(self->stage->file, shape), &bare, in_wrapper,
-                    self->payload);
+    probe_add_above(self->stage->tracee, universal_type(self->stage->file, shape), &bare,
+                    in_wrapper, self->payload);
 }
 
 static uint64_t whole_pages(uint64_t bytes)

@@ -37,7 +37,8 @@ typedef struct {
 
 extern const ProbeType wait_probe, allocation_probe, event_probe;
 
-/** Adds an event of the record's thread and time. A sample's has its stack, less `skipped` frames. */
+/** Adds an event of the record's thread and time. A sample's has its stack, less `skipped` frames.
+ */
 void probe_add_above(Tracee *tracee, uint32_t type, const Record *record, uint32_t skipped,
                      const GByteArray *payload);
 

@@ -18,7 +18,8 @@ static void copy_event(void *context, const TranscodedEvent *from)
     UniversalEvent event = from->event;
     event.time_ns &= INT64_MAX / 4;
     event.thread = universal_thread(copy->file, 1, from->tid, NULL);
-    g_byte_array_append(universal_payload(copy->file), from->payload.at, cursor_left(&from->payload));
+    g_byte_array_append(universal_payload(copy->file), from->payload.at,
+                        cursor_left(&from->payload));
     universal_add(copy->file, &event);
     error_free(universal_flush(copy->file, event.time_ns));
     if (from->sorted)

@@ -92,9 +92,10 @@ static int frame_at(const char *code, size_t size, size_t offset)
 
 static void test_each_instruction_of_a_method_has_its_frame(void **state)
 {
-    /* push rbp; push r15; sub rsp,24; lea rbp,[rsp+32]; nop; add rsp,24; pop r15; pop rbp; jmp rax */
-    static const char framed[] =
-        "\x55\x41\x57\x48\x83\xec\x18\x48\x8d\x6c\x24\x20\x90\x48\x83\xc4\x18\x41\x5f\x5d\x48\xff\xe0";
+    /* push rbp; push r15; sub rsp,24; lea rbp,[rsp+32]; nop; add rsp,24; pop r15; pop rbp; jmp rax
+     */
+    static const char framed[] = "\x55\x41\x57\x48\x83\xec\x18\x48\x8d\x6c\x24\x20\x90\x48\x83\xc4"
+                                 "\x18\x41\x5f\x5d\x48\xff\xe0";
     static const int framed_sizes[][2] = {{0, 8},  {1, 16},  {3, 24},  {7, 48}, {12, 0},
                                           {13, 0}, {17, 24}, {19, 16}, {20, 8}};
     for (size_t i = 0; i < G_N_ELEMENTS(framed_sizes); i++)
@@ -112,13 +113,14 @@ static void test_a_tracepoints_fields_are_read_by_its_format(void **state)
 {
     g_autoptr(Tracepoint) point = NULL;
     assert_error(tracepoint_parse("name: x\n", &point), ERROR_BAD_DATA, "no ID");
-    assert_ok(tracepoint_parse("name: x\nID: 77\nformat:\n"
-                               "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-                               "\tfield:short level;\toffset:2;\tsize:2;\tsigned:1;\n"
-                               "\tfield:char comm[4];\toffset:4;\tsize:4;\tsigned:0;\n"
-                               "\tfield:__data_loc char[] path;\toffset:8;\tsize:4;\tsigned:0;\n"
-                               "\tfield:__u8 peer[2];\toffset:12;\tsize:2;\tsigned:0;\n",
-                               &point));
+    assert_ok(
+        tracepoint_parse("name: x\nID: 77\nformat:\n"
+                         "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+                         "\tfield:short level;\toffset:2;\tsize:2;\tsigned:1;\n"
+                         "\tfield:char comm[4];\toffset:4;\tsize:4;\tsigned:0;\n"
+                         "\tfield:__data_loc char[] path;\toffset:8;\tsize:4;\tsigned:0;\n"
+                         "\tfield:__u8 peer[2];\toffset:12;\tsize:2;\tsigned:0;\n",
+                         &point));
     assert_int_equal(point->id, 77);
     assert_int_equal(point->fields->len, 4);
     const TracepointField *fields = (const TracepointField *)point->fields->data;
