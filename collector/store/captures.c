@@ -6,9 +6,15 @@
 #include "collector/store/ledger.h"
 #include "lib/base/clock.h"
 
+/* A row keeps only what differs from this. */
+#define BLANK_QUALITY                                                                              \
+    "{\"complete\": true, \"samples\": 0, \"events\": 0, \"lost_events\": 0, \"cut_stacks\": 0, "  \
+    "\"frames\": 0, \"unnamed_frames\": 0, \"sampled_cpu_ns\": 0, \"kernel_cpu_ns\": 0}"
+
 #define CAPTURE_COLUMNS(now)                                                                       \
     "id, kind, labels, state, error, started_at, duration_ms, job_id::text AS job, file_name,\n"   \
-    "       format, bytes, sha256, settings, quality, note, pinned, why, artefact_why,\n"          \
+    "       format, bytes, sha256, settings, note, pinned, why, artefact_why,\n"                   \
+    "       '" BLANK_QUALITY "'::jsonb || quality AS quality,\n"                                   \
     "       kind = 'dump' AS sensitive,\n"                                                         \
     "       nullif(expires_at, 'infinity') AS expires_at,\n"                                       \
     "       nullif(artefact_expires_at, 'infinity') AS artefact_expires_at,\n"                     \
@@ -49,7 +55,9 @@ Error *store_select_captures(Store *store, const CaptureQuery *query, const Page
     static const char sql[] =
         CAPTURE_PAGE("id, kind, labels, state, error, started_at, duration_ms,\n"
                      "       job_id::text AS job, format, bytes\n");
-    return read_page(store, sql, query, page, ret);
+    Page shared = *page;
+    shared.shares_values = true;
+    return read_page(store, sql, query, &shared, ret);
 }
 
 char *capture_cursor(const json_t *row)
@@ -186,6 +194,18 @@ static Error *end_ingest(Store *store, const char *id, const char *sql, DbArgs a
     return ledger_judge_capture(*ret, id);
 }
 
+static json_t *quality_to_keep(const Quality *quality)
+{
+    json_t *kept = quality_to_json(quality);
+    g_autoptr(json_t) blank = json_loads(BLANK_QUALITY, 0, NULL);
+    const char *name;
+    json_t *value;
+    json_object_foreach (blank, name, value)
+        if (json_equal(value, json_object_get(kept, name)))
+            json_object_del(kept, name);
+    return kept;
+}
+
 Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
 {
     static const char sql[] =
@@ -213,12 +233,14 @@ Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
     int64_t day = 0;
     g_autoptr(json_t) no_labels = json_object();
     Profile stored = *profile;
-    stored.origin.labels = no_labels; /* the row has them */
+    stored.origin.labels = no_labels; /* the row has these three */
+    stored.origin.kind = NULL;
+    stored.origin.started_at_us = 0;
     TRY(dictionary_compact(store->dictionary, &stored, &compact, &day));
 
     /* A reader says first why a file is incomplete. */
     const char *reason = origin->quality.complete ? NULL : json_nth_text(origin->warnings, 0) ?: "the file is cut off";
-    g_autoptr(json_t) quality = quality_to_json(&origin->quality);
+    g_autoptr(json_t) quality = quality_to_keep(&origin->quality);
     g_autofree char *labels = json_to_text(origin->labels);
     g_autofree char *started_at = time_format(origin->started_at_us);
     g_autofree char *settings = json_to_text(origin->settings);

@@ -13,7 +13,7 @@ typedef struct {
 /** Newest first. Nothing here shows a capture that has expired. */
 Error *store_list_captures(Store *store, const CaptureQuery *query, const Page *page, json_t **ret);
 
-/** The same with only what a view needs of each row. */
+/** The same with only what a view needs of each row. The rows share values: change none. */
 Error *store_select_captures(Store *store, const CaptureQuery *query, const Page *page,
                              json_t **ret);
 

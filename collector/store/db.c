@@ -241,6 +241,29 @@ Error *db_rows(Db *db, const char *sql, DbArgs args, json_t **ret_array)
     return NULL;
 }
 
+/* Labels and the like repeat, and parsing them would be most of the cost of a long list. */
+static Error *shared_rows(Db *db, const char *sql, DbArgs args, json_t **ret_array)
+{
+    g_autoptr(PGresult) result = NULL;
+    TRY(run(db, sql, args, AS_TEXT, &result));
+    json_t *rows = *ret_array = json_array();
+    for (int row = 0; row < PQntuples(result); row++)
+        json_array_append_new(rows, json_object());
+    for (int column = 0; column < PQnfields(result); column++) {
+        g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+        for (int row = 0; row < PQntuples(result); row++) {
+            if (PQgetisnull(result, row, column))
+                continue;
+            char *text = PQgetvalue(result, row, column);
+            json_t *value = json_incref(g_hash_table_lookup(known, text));
+            if (!value)
+                g_hash_table_insert(known, text, value = value_of(result, row, column));
+            json_object_set_new_nocheck(json_array_get(rows, row), PQfname(result, column), value);
+        }
+    }
+    return NULL;
+}
+
 Error *db_row(Db *db, const char *sql, DbArgs args, json_t **ret_object)
 {
     g_autoptr(json_t) rows = NULL;
@@ -249,14 +272,28 @@ Error *db_row(Db *db, const char *sql, DbArgs args, json_t **ret_object)
     return NULL;
 }
 
+static void clear_result(void *shared)
+{
+    PQclear(*(PGresult **)shared);
+}
+
+static void release_result(void *shared)
+{
+    g_rc_box_release_full(shared, clear_result);
+}
+
 Error *db_blobs(Db *db, const char *sql, DbArgs args, GHashTable **ret)
 {
-    g_autoptr(PGresult) result = NULL;
+    PGresult *result = NULL;
     TRY(run(db, sql, args, AS_BINARY, &result));
+    PGresult **shared = g_rc_box_dup(sizeof(PGresult *), &result); /* the blobs point into it */
     *ret = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
     for (int row = 0; row < PQntuples(result); row++)
         g_hash_table_insert(*ret, g_strdup(PQgetvalue(result, row, 0)),
-                            g_bytes_new(PQgetvalue(result, row, 1), PQgetlength(result, row, 1)));
+                            g_bytes_new_with_free_func(PQgetvalue(result, row, 1),
+                                                       PQgetlength(result, row, 1), release_result,
+                                                       g_rc_box_acquire(shared)));
+    release_result(shared);
     return NULL;
 }
 
@@ -281,7 +318,8 @@ Error *db_page(Db *db, const char *sql, DbArgs args, const Page *page, const cha
     for (bool more = true; more && !full;) {
         g_autoptr(json_t) rows = NULL;
         values[0] = cursor;
-        TRY(db_rows(db, sql, (DbArgs){values, args.count + 2}, &rows));
+        TRY((page->shares_values ? shared_rows : db_rows)(db, sql, (DbArgs){values, args.count + 2},
+                                                          &rows));
         more = (int64_t)json_array_size(rows) == batch;
         for (size_t i = 0; i < json_array_size(rows); i++) {
             json_t *row = json_array_get(rows, i);

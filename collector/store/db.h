@@ -59,6 +59,8 @@ typedef struct {
     int64_t limit;
     RowFilter keep; /* or NULL */
     const void *context;
+    bool
+        shares_values; /* for many rows that nobody changes: equal values are one, nulls left out */
 } Page;
 
 /**

@@ -16,10 +16,21 @@ struct Dictionary {
     int64_t day;     /* that all of those are dated */
 };
 
+enum { PAGE_IDS = 64, FEW_MISSING = 16 };
+
+typedef struct {
+    FrameId frames[PAGE_IDS];
+} IdPage;
+
 struct DictionaryReader {
     Db *db;
     FrameTable *frames;
-    IdMap known; /* dictionary id to FrameId */
+    /* A profile's ids come in runs, so most are found in the page of the one before. */
+    IdMap page_numbers; /* an id over PAGE_IDS to a place in `pages`; the first page stays empty */
+    GArray *pages;
+
+    json_t *fetched;     /* rows of the table; null for one that is in `frames` */
+    IdMap fetched_index; /* an id to its place there, from 1 */
 };
 
 Dictionary *dictionary_new(Db *db)
@@ -187,6 +198,8 @@ DictionaryReader *dictionary_reader_new(Db *db)
     DictionaryReader *reader = g_new0(DictionaryReader, 1);
     reader->db = db;
     reader->frames = frames_new();
+    reader->fetched = json_array();
+    reader->pages = g_array_set_size(g_array_new(false, true, sizeof(IdPage)), 1);
     return reader;
 }
 
@@ -195,48 +208,93 @@ void dictionary_reader_free(DictionaryReader *reader)
     if (!reader)
         return;
     frames_unref(reader->frames);
-    idmap_clear(&reader->known);
+    idmap_clear(&reader->page_numbers);
+    g_array_unref(reader->pages);
+    json_decref(reader->fetched);
+    idmap_clear(&reader->fetched_index);
     g_free(reader);
 }
 
-static Error *fetch(DictionaryReader *reader, const char *id_array)
+static void remember(DictionaryReader *reader, uint64_t id, FrameId frame)
+{
+    uint32_t page = idmap_intern(&reader->page_numbers, id / PAGE_IDS, reader->pages->len);
+    g_array_set_size(reader->pages, MAX(reader->pages->len, page + 1));
+    g_array_index(reader->pages, IdPage, page).frames[id % PAGE_IDS] = frame;
+}
+
+/* Gives 0 for an id that has not been fetched, and returns whether there was none. */
+static bool recall(const DictionaryReader *reader, const int64_t *ids, size_t count,
+                   FrameId *ret_frames)
+{
+    bool all = true;
+    for (size_t i = 0; i < count;) {
+        uint64_t key = (uint64_t)ids[i] / PAGE_IDS;
+        const IdPage *page =
+            &g_array_index(reader->pages, IdPage, idmap_get(&reader->page_numbers, key));
+        for (; i < count && (uint64_t)ids[i] / PAGE_IDS == key; i++)
+            all &= (ret_frames[i] = page->frames[(uint64_t)ids[i] % PAGE_IDS]) != 0;
+    }
+    return all;
+}
+
+static Error *fetch(DictionaryReader *reader, const GArray *ids)
 {
     static const char sql[] = "SELECT id, module, function, kind\n"
                               "  FROM frame\n"
                               " WHERE id = ANY ($1::bigint[])";
+    /* Each further capture brings a few new frames, and a statement costs as much as a page. */
+    uint64_t span = ids->len <= FEW_MISSING ? PAGE_IDS : 1;
+    g_autoptr(GString) list = g_string_new("{0");
+    for (unsigned i = 0; i < ids->len; i++) {
+        uint64_t page = g_array_index(ids, uint64_t, i) / span;
+        if (i == 0 || page != g_array_index(ids, uint64_t, i - 1) / span)
+            for (uint64_t at = 0; at < span; at++)
+                g_string_append_printf(list, ",%" PRId64, (int64_t)(page * span + at));
+    }
     g_autoptr(json_t) rows = NULL;
-    TRY(db_rows(reader->db, sql, DB_ARGS(id_array), &rows));
+    TRY(db_rows(reader->db, sql, DB_ARGS(g_string_append_c(list, '}')->str), &rows));
     size_t index;
     json_t *row;
-    json_array_foreach (rows, index, row) {
-        FrameId frame =
-            frames_intern(reader->frames, json_get_text(row, "module"),
-                          json_get_text(row, "function"), json_get_integer(row, "kind"));
-        if (!frame)
-            return error_hint(error_new(ERROR_LIMIT,
-                                        "these captures have more than %d distinct frames",
-                                        MAX_FRAMES),
-                              "narrow the selector or the range");
-        idmap_intern(&reader->known, json_get_integer(row, "id"), frame);
-    }
+    json_array_foreach (rows, index, row)
+        if (idmap_intern(&reader->fetched_index, json_get_integer(row, "id"),
+                         json_array_size(reader->fetched) + 1) > json_array_size(reader->fetched))
+            json_array_append(reader->fetched, row);
+    return NULL;
+}
+
+/* Only a frame that some profile uses enters the table. */
+static Error *take_fetched(DictionaryReader *reader, int64_t id, FrameId *ret)
+{
+    uint32_t place = idmap_get(&reader->fetched_index, id);
+    if (!place)
+        return error_new(ERROR_BAD_DATA, "frame %" PRId64 " is missing from the dictionary", id);
+    const json_t *row = json_array_get(reader->fetched, place - 1);
+    *ret = frames_intern(reader->frames, json_get_text(row, "module"),
+                         json_get_text(row, "function"), json_get_integer(row, "kind"));
+    if (!*ret)
+        return error_hint(
+            error_new(ERROR_LIMIT, "these captures have more than %d distinct frames", MAX_FRAMES),
+            "narrow the selector or the range");
+    remember(reader, id, *ret);
+    json_array_set_new(reader->fetched, place - 1, json_null());
     return NULL;
 }
 
 static Error *look_up(void *context, const int64_t *ids, size_t count, FrameId *ret_frames)
 {
     DictionaryReader *reader = context;
-    g_autoptr(GString) missing = g_string_new(NULL);
-    for (size_t i = 0; i < count; i++)
-        if (!(ret_frames[i] = idmap_get(&reader->known, ids[i])))
-            g_string_append_printf(missing, "%c%" PRId64, missing->len ? ',' : '{', ids[i]);
-    if (missing->len == 0)
+    if (recall(reader, ids, count, ret_frames))
         return NULL;
-
-    TRY(fetch(reader, g_string_append_c(missing, '}')->str));
+    g_autoptr(GArray) missing = g_array_new(false, false, sizeof(int64_t));
     for (size_t i = 0; i < count; i++)
-        if (!(ret_frames[i] = idmap_get(&reader->known, ids[i])))
-            return error_new(ERROR_BAD_DATA, "frame %" PRId64 " is missing from the dictionary",
-                             ids[i]);
+        if (!ret_frames[i] && !idmap_get(&reader->fetched_index, ids[i]))
+            g_array_append_val(missing, ids[i]);
+    if (missing->len > 0)
+        TRY(fetch(reader, missing));
+    /* A damaged profile may list an id twice. */
+    for (size_t i = 0; i < count; i++)
+        if (!ret_frames[i] && !recall(reader, &ids[i], 1, &ret_frames[i]))
+            TRY(take_fetched(reader, ids[i], &ret_frames[i]));
     return NULL;
 }
 

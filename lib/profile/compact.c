@@ -5,15 +5,45 @@
 
 #include "lib/base/cursor.h"
 
-enum { COMPACT_VERSION = 1, COMPRESSION_LEVEL = 13, BLOCK_HEADER_BYTES = 3 };
-enum { HAS_RUNNING = 1, HAS_WAITING = 2, HAS_CALLEE = 4, HAS_SIBLING = 8 };
-enum { RANK_SHIFT = 4, FAR_RANK = 15 };
+enum { COMPACT_VERSION = 2, COMPRESSION_LEVEL = 13, BLOCK_HEADER_BYTES = 3 };
+enum { COMMON_FRAMES = 224, RARE_CODES = 256 - COMMON_FRAMES, LOW_PADDING = sizeof(uint32_t) };
+enum { HAS_CALLEE = 1, HAS_SIBLING = 2, HAS_WAITING = 4, SAMPLES_SHIFT = 3, LISTED_SAMPLES = 31 };
+enum { COLUMN_OF_FLOATS, COLUMN_OF_WHOLES, COLUMN_BY_SAMPLES };
 #define MAX_UNPACKED_BYTES (2 * GIB)
+
+/* How many bytes of a rare frame's place do not fit in its code. */
+static unsigned low_bytes_for(uint64_t frame_count)
+{
+    unsigned bytes = 0;
+    while (COMMON_FRAMES + ((uint64_t)RARE_CODES << 8 * bytes) < frame_count)
+        bytes++;
+    return bytes;
+}
+
+static void append_double(GByteArray *out, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof(bits));
+    append_little_endian(out, bits, sizeof(bits));
+}
 
 static void append_text(GByteArray *out, const char *text)
 {
     append_varint(out, strlen(text));
     g_byte_array_append(out, (const uint8_t *)text, strlen(text));
+}
+
+/* Parsing a member costs as much as decoding a hundred nodes, and an absent one reads as empty. */
+static void drop_defaults(json_t *object)
+{
+    const char *name;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(object, next, name,
+                             value) if (!json_is_true(value) && !json_is_string(value) &&
+                                        json_number_value(value) == 0 &&
+                                        json_object_size(value) + json_array_size(value) == 0)
+        json_object_del(object, name);
 }
 
 static void encode_heading(GByteArray *out, const Profile *profile)
@@ -28,6 +58,8 @@ static void encode_heading(GByteArray *out, const Profile *profile)
             json_object_set(directories, module, directory);
     }
     json_object_set_new(origin, "directories", directories);
+    drop_defaults(origin);
+    drop_defaults(json_object_get(origin, "quality"));
     g_autofree char *text = json_to_text(origin);
     append_text(out, text);
 
@@ -39,19 +71,21 @@ static void encode_heading(GByteArray *out, const Profile *profile)
     }
 }
 
-/* A caller and a callee, as places among the frames; the root is 0, and frames count from 1. */
-typedef struct {
-    uint32_t caller, callee, uses, rank;
-} Call;
-
 typedef struct {
     const Profile *profile;
-    uint32_t *places;     /* by frame */
-    uint32_t place_count; /* the root included */
-    uint32_t *ranks;      /* by stack: its place among its caller's callees */
-    uint8_t *flags;       /* by stack */
-    StackId *order;       /* depth first */
+    uint32_t *places; /* by frame: where the list of frames has it */
+    uint32_t frame_count;
+    uint8_t *shapes; /* by stack */
+    StackId *order;  /* depth first */
+    double *sums;    /* by stack, waiting state and metric, over all threads */
 } Layout;
+
+static int compare_by_uses(const void *left, const void *right, void *uses_by_frame)
+{
+    const uint32_t *uses = uses_by_frame;
+    uint32_t a = uses[*(const FrameId *)left], b = uses[*(const FrameId *)right];
+    return (a < b) - (a > b);
+}
 
 static int compare_by_id(const void *left, const void *right, void *dictionary_ids)
 {
@@ -63,86 +97,45 @@ static int compare_by_id(const void *left, const void *right, void *dictionary_i
 static void encode_frames(GByteArray *out, Layout *layout, const int64_t *dictionary_ids)
 {
     const Profile *profile = layout->profile;
-    g_autoptr(GArray) used = g_array_new(false, false, sizeof(FrameId));
+    g_autofree uint32_t *uses = g_new0(uint32_t, profile->frames->count);
+    g_autofree FrameId *used = g_new(FrameId, profile->frames->count);
+    uint32_t count = 0;
     for (StackId id = 1; id < profile->stack_count; id++)
-        if (!layout->places[profile->stacks[id].frame]++)
-            g_array_append_val(used, profile->stacks[id].frame);
-    g_array_sort_with_data(used, compare_by_id, (void *)dictionary_ids);
+        if (!uses[profile->stacks[id].frame]++)
+            used[count++] = profile->stacks[id].frame;
+    uint32_t common = MIN(count, COMMON_FRAMES);
+    qsort_r(used, count, sizeof(FrameId), compare_by_uses, uses);
+    qsort_r(used, common, sizeof(FrameId), compare_by_id, (void *)dictionary_ids);
+    qsort_r(used + common, count - common, sizeof(FrameId), compare_by_id, (void *)dictionary_ids);
 
-    append_varint(out, used->len);
-    int64_t before = 0;
-    for (unsigned i = 0; i < used->len; i++) {
-        FrameId frame = g_array_index(used, FrameId, i);
-        layout->places[frame] = i + 1;
-        append_varint(out, dictionary_ids[frame] - before);
-        before = dictionary_ids[frame];
+    append_varint(out, count);
+    for (uint32_t place = 0; place < count; place++) {
+        int64_t before = place == 0 || place == common ? 0 : dictionary_ids[used[place - 1]];
+        append_varint(out, dictionary_ids[used[place]] - before);
+        layout->places[used[place]] = place;
     }
-    layout->place_count = used->len + 1;
+    layout->frame_count = count;
 }
 
 static uint32_t place_of(const Layout *layout, StackId stack)
 {
-    return stack ? layout->places[layout->profile->stacks[stack].frame] : 0;
+    return layout->places[layout->profile->stacks[stack].frame];
 }
 
-static int compare_calls(const void *left, const void *right)
-{
-    const Call *a = *(Call *const *)left, *b = *(Call *const *)right;
-    if (a->caller != b->caller)
-        return a->caller < b->caller ? -1 : 1;
-    if (a->uses != b->uses)
-        return a->uses > b->uses ? -1 : 1;
-    return a->callee < b->callee ? -1 : 1;
-}
-
-/* A method calls few others, so naming a node among those takes a bit or two. */
-static void encode_callees(GByteArray *out, Layout *layout)
-{
-    const Profile *profile = layout->profile;
-    g_auto(IdMap) index = {0};
-    g_autofree Call *calls = g_new0(Call, profile->stack_count);
-    for (StackId id = 1; id < profile->stack_count; id++) {
-        uint32_t caller = place_of(layout, profile->stacks[id].caller),
-                 callee = place_of(layout, id);
-        uint32_t call = idmap_intern(&index, idmap_pair(caller, callee), index.used + 1);
-        calls[call] = (Call){caller, callee, calls[call].uses + 1};
-        layout->ranks[id] = call;
-    }
-    g_autoptr(GPtrArray) sorted = g_ptr_array_sized_new(index.used);
-    for (size_t i = 1; i <= index.used; i++)
-        g_ptr_array_add(sorted, &calls[i]);
-    g_ptr_array_sort(sorted, compare_calls);
-
-    g_autofree uint32_t *counts = g_new0(uint32_t, layout->place_count);
-    for (unsigned i = 0; i < sorted->len; i++) {
-        Call *call = sorted->pdata[i];
-        call->rank = counts[call->caller]++;
-    }
-    for (uint32_t place = 0; place < layout->place_count; place++)
-        append_varint(out, counts[place]);
-    for (unsigned i = 0; i < sorted->len; i++) {
-        const Call *call = sorted->pdata[i];
-        int64_t distance = (int64_t)call->callee - call->caller;
-        append_varint(out, distance < 0 ? -2 * distance - 1 : 2 * distance);
-    }
-    for (StackId id = 1; id < profile->stack_count; id++)
-        layout->ranks[id] = calls[layout->ranks[id]].rank;
-}
-
-/* Siblings go by rank, so that equal subtrees are equal bytes for zstd to find. */
+/* Siblings go by place, so that equal subtrees are equal bytes for zstd to find. */
 static void order_tree(Layout *layout)
 {
     const Profile *profile = layout->profile;
-    g_autofree StackId *of_rank = g_new0(StackId, layout->place_count);
+    g_autofree StackId *of_place = g_new0(StackId, layout->frame_count + 1);
     g_autofree StackId *first_callee = g_new0(StackId, profile->stack_count);
-    g_autofree StackId *next =
-        g_new0(StackId, profile->stack_count); /* of its rank; then sibling */
+    /* First the next stack of the same place, then the next sibling. */
+    g_autofree StackId *next = g_new0(StackId, profile->stack_count);
     for (StackId id = 1; id < profile->stack_count; id++) {
-        next[id] = of_rank[layout->ranks[id]];
-        of_rank[layout->ranks[id]] = id;
+        next[id] = of_place[place_of(layout, id)];
+        of_place[place_of(layout, id)] = id;
     }
-    for (uint32_t rank = layout->place_count; rank-- > 0;) {
-        for (StackId id = of_rank[rank], following; id; id = following) {
+    for (uint32_t place = layout->frame_count; place-- > 0;) {
+        for (StackId id = of_place[place], following; id; id = following) {
             following = next[id];
             next[id] = first_callee[profile->stacks[id].caller];
             first_callee[profile->stacks[id].caller] = id;
@@ -151,7 +144,7 @@ static void order_tree(Layout *layout)
     StackId at = 0;
     for (uint32_t visited = 0; visited < profile->stack_count; visited++) {
         layout->order[visited] = at;
-        layout->flags[at] |= (first_callee[at] ? HAS_CALLEE : 0) | (next[at] ? HAS_SIBLING : 0);
+        layout->shapes[at] |= (first_callee[at] ? HAS_CALLEE : 0) | (next[at] ? HAS_SIBLING : 0);
         StackId following = first_callee[at];
         for (; !following && at; at = profile->stacks[at].caller)
             following = next[at];
@@ -159,29 +152,81 @@ static void order_tree(Layout *layout)
     }
 }
 
-static void encode_tree(GByteArray *out, const Layout *layout)
+static void encode_codes(GByteArray *out, const Layout *layout)
 {
-    const Profile *profile = layout->profile;
-    for (uint32_t i = 0; i < profile->row_count; i++)
-        layout->flags[profile->rows[i].stack] |=
-            profile->rows[i].waiting ? HAS_WAITING : HAS_RUNNING;
-    append_varint(out, profile->stack_count - 1);
-    size_t start = out->len;
-    g_byte_array_set_size(out, start + profile->stack_count);
-    for (uint32_t i = 0; i < profile->stack_count; i++) {
-        uint32_t rank = layout->ranks[layout->order[i]];
-        out->data[start + i] = layout->flags[layout->order[i]] | MIN(rank, FAR_RANK) << RANK_SHIFT;
-        if (rank >= FAR_RANK)
-            append_varint(out, rank - FAR_RANK);
+    unsigned low_bits = 8 * low_bytes_for(layout->frame_count);
+    append_varint(out, layout->profile->stack_count - 1);
+    for (uint32_t i = 1; i < layout->profile->stack_count; i++) {
+        uint32_t place = place_of(layout, layout->order[i]);
+        append_little_endian(
+            out,
+            place < COMMON_FRAMES ? place : COMMON_FRAMES + ((place - COMMON_FRAMES) >> low_bits),
+            1);
     }
 }
 
+static void encode_lows(GByteArray *out, const Layout *layout)
+{
+    unsigned low_bytes = low_bytes_for(layout->frame_count);
+    g_autoptr(GByteArray) lows = g_byte_array_new();
+    for (uint32_t i = 1; i < layout->profile->stack_count; i++)
+        if (place_of(layout, layout->order[i]) >= COMMON_FRAMES)
+            append_little_endian(lows, place_of(layout, layout->order[i]) - COMMON_FRAMES,
+                                 low_bytes);
+    append_little_endian(lows, 0, LOW_PADDING);
+    append_varint(out, lows->len);
+    g_byte_array_append(out, lows->data, lows->len);
+}
+
+static double *sums_of(const Layout *layout, StackId stack, bool waiting)
+{
+    return &layout->sums[(2 * (size_t)stack + waiting) * layout->profile->metric_count];
+}
+
+static void sum_rows(Layout *layout)
+{
+    const Profile *profile = layout->profile;
+    for (uint32_t i = 0; i < profile->row_count; i++)
+        for (size_t metric = 0; metric < profile->metric_count; metric++)
+            sums_of(layout, profile->rows[i].stack, profile->rows[i].waiting)[metric] +=
+                profile_values(profile, i)[metric];
+    for (uint32_t i = 0; i < profile->row_count; i++) {
+        const Row *row = &profile->rows[i];
+        double samples = sums_of(layout, row->stack, false)[0];
+        bool fits = samples >= 1 && samples < LISTED_SAMPLES && samples == floor(samples);
+        unsigned code = fits ? (unsigned)samples : LISTED_SAMPLES;
+        layout->shapes[row->stack] |= row->waiting ? HAS_WAITING : code << SAMPLES_SHIFT;
+    }
+}
+
+/* Lists the sums of each row in `rows`, and the sample counts that no shape holds in `listed`. */
+static void list_rows(const Layout *layout, GPtrArray *rows, GPtrArray *listed)
+{
+    for (uint32_t i = 0; i < layout->profile->stack_count; i++) {
+        StackId stack = layout->order[i];
+        unsigned samples = layout->shapes[stack] >> SAMPLES_SHIFT;
+        if (samples)
+            g_ptr_array_add(rows, sums_of(layout, stack, false));
+        if (samples == LISTED_SAMPLES)
+            g_ptr_array_add(listed, sums_of(layout, stack, false));
+        if (layout->shapes[stack] & HAS_WAITING) {
+            g_ptr_array_add(rows, sums_of(layout, stack, true));
+            g_ptr_array_add(listed, sums_of(layout, stack, true));
+        }
+    }
+}
+
+static double value_in(const GPtrArray *rows, size_t row, size_t metric)
+{
+    return ((const double *)rows->pdata[row])[metric];
+}
+
 /* The largest number that divides every value; 0 unless they are all counting numbers. */
-static uint64_t common_divisor(const double *values, size_t count, size_t stride)
+static uint64_t common_divisor(const GPtrArray *rows, size_t metric)
 {
     uint64_t divisor = 0;
-    for (size_t i = 0; i < count; i++) {
-        double value = values[i * stride];
+    for (size_t row = 0; row < rows->len; row++) {
+        double value = value_in(rows, row, metric);
         if (value < 0 || value > 0x1p53 || value != floor(value))
             return 0;
         for (uint64_t other = (uint64_t)value; other;) {
@@ -193,36 +238,44 @@ static uint64_t common_divisor(const double *values, size_t count, size_t stride
     return MAX(divisor, 1);
 }
 
+/* What each sample weighs, where that is the same in every row; otherwise NAN. */
+static double common_weight(const GPtrArray *rows, size_t metric)
+{
+    double weight = rows->len ? value_in(rows, 0, metric) / value_in(rows, 0, 0) : NAN;
+    for (size_t row = 0; row < rows->len; row++)
+        if (value_in(rows, row, 0) * weight != value_in(rows, row, metric))
+            return NAN;
+    return weight;
+}
+
+static void encode_column(GByteArray *out, const GPtrArray *rows, size_t metric)
+{
+    double weight = metric > 0 ? common_weight(rows, metric) : NAN;
+    if (!isnan(weight)) {
+        append_varint(out, COLUMN_BY_SAMPLES);
+        append_double(out, weight);
+        return;
+    }
+    uint64_t divisor = common_divisor(rows, metric);
+    append_varint(out, divisor ? COLUMN_OF_WHOLES : COLUMN_OF_FLOATS);
+    if (divisor)
+        append_varint(out, divisor);
+    for (size_t row = 0; row < rows->len; row++) {
+        if (divisor)
+            append_varint(out, (uint64_t)value_in(rows, row, metric) / divisor);
+        else
+            append_double(out, value_in(rows, row, metric));
+    }
+}
+
 static void encode_values(GByteArray *out, const Layout *layout)
 {
-    const Profile *profile = layout->profile;
-    /* A slot for each stack and waiting state; rows that differ only in thread are summed. */
-    size_t slots = 2 * (size_t)profile->stack_count, width = profile->metric_count;
-    g_autofree double *sums = g_new0(double, slots *width);
-    for (uint32_t i = 0; i < profile->row_count; i++) {
-        const Row *row = &profile->rows[i];
-        for (size_t metric = 0; metric < width; metric++)
-            sums[(2 * row->stack + row->waiting) * width + metric] +=
-                profile_values(profile, i)[metric];
-    }
-
-    for (size_t metric = 0; metric < width; metric++) {
-        uint64_t divisor = common_divisor(sums + metric, slots, width);
-        append_varint(out, divisor);
-        for (size_t slot = 0; slot < slots; slot++) {
-            StackId stack = layout->order[slot / 2];
-            if (!(layout->flags[stack] & (slot % 2 ? HAS_WAITING : HAS_RUNNING)))
-                continue;
-            union {
-                double value;
-                uint64_t bits;
-            } sum = {sums[(2 * (size_t)stack + slot % 2) * width + metric]};
-            if (divisor)
-                append_varint(out, (uint64_t)sum.value / divisor);
-            else
-                append_little_endian(out, sum.bits, 8);
-        }
-    }
+    g_autoptr(GPtrArray) rows = g_ptr_array_new();
+    g_autoptr(GPtrArray) listed = g_ptr_array_new();
+    list_rows(layout, rows, listed);
+    append_varint(out, rows->len);
+    for (size_t metric = 0; metric < layout->profile->metric_count; metric++)
+        encode_column(out, metric == 0 ? listed : rows, metric);
 }
 
 /* The sections have unlike bytes, so each gets a zstd block, and a Huffman code, of its own. */
@@ -250,21 +303,26 @@ GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids)
     g_autoptr(GByteArray) plain = g_byte_array_new();
     g_autofree StackId *order = g_new0(StackId, profile->stack_count);
     g_autofree uint32_t *places = g_new0(uint32_t, profile->frames->count);
-    g_autofree uint32_t *ranks = g_new0(uint32_t, profile->stack_count);
-    g_autofree uint8_t *flags = g_new0(uint8_t, profile->stack_count);
-    Layout layout = {profile, places, 0, ranks, flags, order};
-    size_t ends[5];
+    g_autofree uint8_t *shapes = g_new0(uint8_t, profile->stack_count);
+    g_autofree double *sums =
+        g_new0(double, 2 * (size_t)profile->stack_count * profile->metric_count);
+    Layout layout = {profile, places, 0, shapes, order, sums};
+    size_t ends[6];
     encode_heading(plain, profile);
     ends[0] = plain->len;
     encode_frames(plain, &layout, dictionary_ids);
     ends[1] = plain->len;
-    encode_callees(plain, &layout);
-    ends[2] = plain->len;
     order_tree(&layout);
-    encode_tree(plain, &layout);
+    encode_codes(plain, &layout);
+    ends[2] = plain->len;
+    encode_lows(plain, &layout);
     ends[3] = plain->len;
-    encode_values(plain, &layout);
+    sum_rows(&layout);
+    for (uint32_t i = 0; i < profile->stack_count; i++)
+        append_little_endian(plain, shapes[order[i]], 1);
     ends[4] = plain->len;
+    encode_values(plain, &layout);
+    ends[5] = plain->len;
     return pack(plain, ends, G_N_ELEMENTS(ends));
 }
 
@@ -281,12 +339,12 @@ static char *take_text(Cursor *in)
 
 static Error *decode_heading(Cursor *in, Profile *profile)
 {
-    g_autofree char *text = take_text(in);
-    g_autoptr(json_t) origin = json_loads(text, 0, NULL);
+    Cursor text = cursor_sub(in, cursor_varint(in));
+    g_autoptr(json_t) origin = json_loadb((const char *)text.at, cursor_left(&text), 0, NULL);
     uint64_t count = cursor_varint(in), default_metric = cursor_varint(in);
     if (!origin || count > MAX_METRICS || default_metric >= count)
         return damaged("metadata");
-    origin_from_json(&profile->origin, origin);
+    origin_share_json(&profile->origin, origin);
     for (uint64_t i = 1; i < count; i++) {
         g_autofree char *name = take_text(in);
         g_autofree char *unit = take_text(in);
@@ -302,128 +360,150 @@ static Error *decode_frames(Cursor *in, GArray **ret)
     if (count > MIN(cursor_left(in), MAX_FRAMES))
         return damaged("frames");
     *ret = g_array_set_size(g_array_sized_new(false, false, sizeof(int64_t), count + 1), count);
-    for (uint64_t i = 0, id = 0; i < count; i++)
-        g_array_index(*ret, int64_t, i) = (int64_t)(id += cursor_varint(in));
+    int64_t *ids = (int64_t *)(*ret)->data;
+    Cursor own = *in; /* stays in registers */
+    for (uint64_t place = 0, id = 0; place < count; place++) {
+        id = (place == COMMON_FRAMES ? 0 : id) + cursor_varint(&own);
+        ids[place] = (int64_t)id;
+    }
+    *in = own;
     return NULL;
 }
 
-/* A frame, or later a node of it, with the range of `callees` that lists what it calls. */
-typedef struct {
-    uint32_t id, first, count;
-} Caller;
+/* The loops from here on are the hottest of a query. No tree is predictable, so they avoid
+ * branching. */
 
-static Error *decode_callees(Cursor *in, const FrameId *frames, uint32_t frame_count,
-                             Caller *ret_root, Caller **ret_callees)
+static Error *decode_codes(const uint8_t *codes, Cursor lows, const FrameId *frames,
+                           uint32_t frame_count, Profile *profile)
 {
-    g_autofree Caller *callers = g_new0(Caller, frame_count + 1);
-    uint64_t total = 0;
-    for (uint32_t place = 0; place <= frame_count; place++) {
-        uint64_t count = cursor_varint(in);
-        if (count > frame_count || total + count > MIN(cursor_left(in), MAX_STACKS))
-            return damaged("callees");
-        callers[place] = (Caller){place ? frames[place - 1] : 0, total, count};
-        total += count;
+    struct {
+        uint32_t first_place, low_mask, low_bytes;
+    } meanings[256];
+    unsigned low_bytes = low_bytes_for(frame_count), low_bits = 8 * low_bytes;
+    for (uint32_t code = 0; code < G_N_ELEMENTS(meanings); code++) {
+        bool rare = code >= COMMON_FRAMES;
+        meanings[code].first_place =
+            rare ? COMMON_FRAMES + ((code - COMMON_FRAMES) << low_bits) : code;
+        meanings[code].low_mask = rare ? (UINT32_C(1) << low_bits) - 1 : 0;
+        meanings[code].low_bytes = rare ? low_bytes : 0;
     }
-    *ret_root = callers[0];
-    *ret_callees = g_new0(Caller, total + 1);
-    for (uint32_t caller = 0, i = 0; caller <= frame_count; caller++) {
-        for (uint32_t end = i + callers[caller].count; i < end; i++) {
-            uint64_t zigzag = cursor_varint(in);
-            uint64_t place = caller + ((zigzag >> 1) ^ -(zigzag & 1));
-            if (place == 0 || place > frame_count)
-                return damaged("callees");
-            (*ret_callees)[i] = callers[place];
-        }
+    Stack *stacks = profile->stacks;
+    for (StackId id = 1, count = profile->stack_count; id < count; id++) {
+        unsigned code = codes[id - 1];
+        Cursor ahead = lows;
+        uint32_t place =
+            meanings[code].first_place + (cursor_u32(&ahead) & meanings[code].low_mask);
+        if (G_UNLIKELY(place >= frame_count || cursor_failed(&ahead)))
+            return damaged("stacks");
+        lows.at += meanings[code].low_bytes;
+        stacks[id].frame = frames[place];
     }
     return NULL;
 }
 
-/* The hottest loop of a query. A tree's shape cannot be predicted, so it does not branch on that.
- */
-static Error *decode_stacks(Cursor *in, const uint8_t *nodes, Caller root, const Caller *callees,
-                            Profile *profile)
+static Error *decode_callers(const uint8_t *shapes, Profile *profile)
 {
     Stack *stacks = profile->stacks;
     uint32_t count = profile->stack_count;
-    g_autofree Caller *open = g_new(Caller, count + 2);
-    open[0] = (Caller){0}; /* has no callees, so nodes past the tree's end are refused */
-    size_t depth = 1;
-    Caller caller = root;
+    g_autofree StackId *open = g_new(StackId, count + 2); /* the callers with callees to come */
+    open[0] = open[1] = 0;
+    size_t depth = shapes[0] & HAS_CALLEE;
     for (StackId id = 1; id < count; id++) {
-        unsigned node = nodes[id];
-        uint64_t rank = node >> RANK_SHIFT;
-        if (G_UNLIKELY(rank == FAR_RANK))
-            rank += cursor_varint(in);
-        if (G_UNLIKELY(rank >= caller.count))
+        if (G_UNLIKELY(depth == 0))
             return damaged("stacks");
-        Caller callee = callees[caller.first + rank];
-        stacks[id] = (Stack){callee.id, caller.id};
-        callee.id = id;
-        open[depth] = caller;
-        depth += (node & HAS_SIBLING) != 0;
-        open[depth] = callee;
-        depth += (node & HAS_CALLEE) != 0;
-        caller = open[--depth];
+        unsigned shape = shapes[id];
+        stacks[id].caller = open[depth];
+        depth += (shape & HAS_SIBLING) != 0;
+        open[depth] = id;
+        depth -= !(shape & HAS_CALLEE);
     }
+    profile->depth_first_stacks = count;
     return NULL;
 }
 
-static Error *decode_rows(const uint8_t *nodes, Profile *profile)
+typedef struct {
+    uint64_t type;
+    double factor;
+} Column;
+
+static Column take_column(Cursor *in)
 {
-    g_autofree StackId *sampled = g_new0(StackId, profile->stack_count + 1);
-    size_t stacks = 0, count = 0;
-    for (StackId id = 0; id < profile->stack_count; id++) {
-        sampled[stacks] = id;
-        stacks += (nodes[id] & (HAS_RUNNING | HAS_WAITING)) != 0;
-    }
-    for (size_t i = 0; i < stacks; i++)
-        count += 1 + ((nodes[sampled[i]] & HAS_RUNNING) && (nodes[sampled[i]] & HAS_WAITING));
-    if (count > MAX_ROWS)
-        return damaged("rows");
-    profile_allot_rows(profile, count);
-    Row *row = profile->rows;
-    for (size_t i = 0; i < stacks; i++) {
-        if (nodes[sampled[i]] & HAS_RUNNING)
-            *row++ = (Row){sampled[i], 0, false, NO_TIME, NO_TIME};
-        if (nodes[sampled[i]] & HAS_WAITING)
-            *row++ = (Row){sampled[i], 0, true, NO_TIME, NO_TIME};
-    }
-    return NULL;
+    Column column = {cursor_varint(in), 1};
+    if (column.type == COLUMN_OF_WHOLES)
+        column.factor = cursor_varint(in);
+    else if (column.type != COLUMN_OF_FLOATS)
+        column.factor = column.type == COLUMN_BY_SAMPLES ? cursor_f64(in) : NAN;
+    return column;
 }
 
-static Error *decode_tree(Cursor *in, FrameLookup lookup, void *context, Profile *profile)
+static inline double take_value(Cursor *in, Column column)
 {
-    g_autoptr(GArray) ids = NULL;
-    TRY(decode_frames(in, &ids));
-    g_autofree FrameId *frames = g_new0(FrameId, ids->len + 1);
-    TRY(lookup(context, (const int64_t *)ids->data, ids->len, frames));
-    Caller root = {0};
-    g_autofree Caller *callees = NULL;
-    TRY(decode_callees(in, frames, ids->len, &root, &callees));
+    return column.factor * (column.type == COLUMN_OF_WHOLES ? cursor_varint(in) : cursor_f64(in));
+}
 
+/* Fills in the rows, with their sample counts. */
+static Error *decode_rows(Cursor *in, const uint8_t *shapes, Profile *profile)
+{
     uint64_t count = cursor_varint(in);
-    const uint8_t *nodes = count < MAX_STACKS ? cursor_bytes(in, count + 1) : NULL;
-    if (!nodes)
-        return damaged("stacks");
-    profile_allot_stacks(profile, count + 1);
-    return decode_stacks(in, nodes, root, callees, profile) ?: decode_rows(nodes, profile);
+    if (count > MIN(2 * (uint64_t)profile->stack_count, MAX_ROWS))
+        return damaged("rows");
+    profile_allot_rows(profile, count + 2); /* a node writes before it knows that it may */
+    Column listed = take_column(in);
+    Row *rows = profile->rows;
+    double *values = profile->values;
+    size_t width = profile->metric_count, row = 0;
+    bool finite = true;
+    for (StackId id = 0, end = profile->stack_count; id < end && row <= count; id++) {
+        unsigned shape = shapes[id], samples = shape >> SAMPLES_SHIFT;
+        rows[row] = (Row){id, 0, false, NO_TIME, NO_TIME};
+        values[row * width] = samples;
+        if (G_UNLIKELY(samples == LISTED_SAMPLES))
+            finite &= isfinite(values[row * width] = take_value(in, listed)) != 0;
+        row += samples > 0;
+        if (G_UNLIKELY(shape & HAS_WAITING)) {
+            rows[row] = (Row){id, 0, true, NO_TIME, NO_TIME};
+            finite &= isfinite(values[row++ * width] = take_value(in, listed)) != 0;
+        }
+    }
+    profile->row_count = count;
+    return row == count && finite ? NULL : damaged("rows");
 }
 
 static Error *decode_values(Cursor *in, Profile *profile)
 {
     Cursor own = *in; /* stays in registers */
     size_t width = profile->metric_count, end = profile->row_count * width;
-    for (size_t metric = 0; metric < width; metric++) {
-        double divisor = cursor_varint(&own);
-        for (size_t at = metric; at < end; at += width) {
-            double value = divisor ? cursor_varint(&own) * divisor : cursor_f64(&own);
+    double *values = profile->values;
+    for (size_t metric = 1; metric < width; metric++) {
+        Column column = take_column(&own);
+        for (size_t at = 0; at < end; at += width) {
+            double value = column.type == COLUMN_BY_SAMPLES ? column.factor * values[at]
+                                                            : take_value(&own, column);
             if (!isfinite(value))
                 return damaged("values");
-            profile->values[at] = value;
+            values[at + metric] = value;
         }
     }
     *in = own;
     return cursor_failed(in) ? cursor_error(in, "stored profile") : NULL;
+}
+
+static Error *decode_tree(Cursor *in, FrameLookup lookup, void *context, Profile *profile)
+{
+    g_autoptr(GArray) ids = NULL;
+    TRY(decode_frames(in, &ids));
+    g_autofree FrameId *frames = g_new(FrameId, ids->len + 1);
+    TRY(lookup(context, (const int64_t *)ids->data, ids->len, frames));
+
+    uint64_t count = cursor_varint(in);
+    const uint8_t *codes = count < MAX_STACKS ? cursor_bytes(in, count) : NULL;
+    Cursor lows = cursor_sub(in, cursor_varint(in));
+    const uint8_t *shapes = codes ? cursor_bytes(in, count + 1) : NULL;
+    if (!shapes)
+        return damaged("stacks");
+    profile_allot_stacks(profile, count + 1);
+    TRY(decode_codes(codes, lows, frames, ids->len, profile));
+    return decode_callers(shapes, profile) ?: decode_rows(in, shapes, profile);
 }
 
 static void free_decompressor(void *context)

@@ -1,19 +1,24 @@
 /*
  * The form in which history keeps a profile: a prefix tree over a shared dictionary of frames, with
  * every metric and the waiting state, but no threads and no times. It is one version byte, then one
- * zstd frame. In version 1 that holds the following, with every number a varint:
+ * zstd frame. In version 2 that holds the following; numbers are varints unless stated, and nodes
+ * are in depth-first order.
  *
  *   origin    length, JSON
  *   metrics   count, default; each one after the sample count has a name and a unit (length, text)
- *   frames    count; dictionary ids, rising, each as the difference from the one before
- *   callees   for the root and then each frame a count; then, in that order, the places in `frames`
- *             of what each one calls anywhere in the tree, most frequent first, each as its
- *             distance from the caller's place, zigzag-encoded
- *   tree      count; a byte for the root and for each node, depth first: 1 if it has a running row,
- *             2 a waiting row, 4 callees, 8 a further sibling, plus 16 times its place among its
- *             caller's callees, at most 15; then, for each node with 15, how much later it is
- *   values    for each metric a divisor, then each row's value over it; after a divisor of 0,
- *             each row's value as an eight-byte float
+ *   frames    count; the dictionary ids of the 224 with the most nodes, then of the rare rest.
+ *             Each list rises, and has each id as the difference from the one before
+ *   codes     count of nodes; a byte for each: its frame's place in `frames`, or for a rare frame
+ *             224 plus the high part of its place among the rare ones
+ *   lows      length; the low part for each node with a rare frame, little-endian, in the fewest
+ *             bytes that leave the high part under 32; four zero bytes
+ *   shapes    a byte for the root and for each node: 1 if it has callees, 2 a further sibling, 4 a
+ *             waiting row, plus 8 times the samples of its running row; 0 is no such row
+ *   values    count of rows; a column with the samples of waiting rows and of those that say 31; a
+ *             column for each further metric
+ *
+ * A column is 0, then eight-byte floats; or 1, a divisor, then each value over it; or 2, then the
+ * weight of every sample as one float.
  */
 #pragma once
 
@@ -22,7 +27,7 @@
 /** `dictionary_ids` has the positive id of each frame that a stack of the profile uses. */
 GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids);
 
-/** *ret has the dictionary ids, as rising int64_t, that the profile refers to. */
+/** *ret has the dictionary ids, as int64_t, that the profile refers to. */
 Error *compact_frames(GBytes *compact, GArray **ret);
 
 /** *ret has the origin and the metrics, and no stacks. */

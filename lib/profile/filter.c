@@ -33,7 +33,9 @@ struct Filter {
     IdMap verdict_index; /* frame and directory to a place in `verdicts`, from 1 */
     GArray *verdicts;
 
-    GArray *states, *nodes, *row_nodes;
+    GArray *plain_names; /* in place of all that where rules_only_name: by frame, a name or 0 */
+
+    GArray *states, *nodes, *stack_nodes, *row_nodes;
 };
 
 Error *filter_new(const RuleTexts *texts, bool keep_recursion, Filter **ret)
@@ -50,6 +52,8 @@ Error *filter_new(const RuleTexts *texts, bool keep_recursion, Filter **ret)
         .verdicts = g_array_new(false, false, sizeof(Verdict)),
         .states = g_array_new(false, false, sizeof(StackState)),
         .nodes = g_array_new(false, false, sizeof(Stack)),
+        .plain_names = g_array_new(false, true, sizeof(FrameId)),
+        .stack_nodes = g_array_new(false, false, sizeof(StackId)),
         .row_nodes = g_array_new(false, false, sizeof(StackId)),
     };
     if (texts->just_my_code)
@@ -73,6 +77,8 @@ void filter_free(Filter *filter)
     g_array_unref(filter->verdicts);
     g_array_unref(filter->states);
     g_array_unref(filter->nodes);
+    g_array_unref(filter->plain_names);
+    g_array_unref(filter->stack_nodes);
     g_array_unref(filter->row_nodes);
     g_free(filter);
 }
@@ -90,6 +96,7 @@ static void prepare_cache(Filter *filter, const Profile *profile)
         filter->frames = frames_ref(profile->frames);
         idmap_clear(&filter->verdict_index);
         g_array_set_size(filter->verdicts, 0);
+        g_array_set_size(filter->plain_names, 0);
         filter->epoch++;
     }
     if (rules_use_directories(filter->rules) &&
@@ -98,7 +105,6 @@ static void prepare_cache(Filter *filter, const Profile *profile)
         filter->directories = json_deep_copy(profile->origin.directories);
         filter->epoch++;
     }
-    g_array_set_size(filter->by_frame, profile->frames->count);
 }
 
 static Error *judge(Filter *filter, FrameId id, Verdict *ret)
@@ -160,10 +166,14 @@ static Error *map_stacks(Filter *filter, const Profile *profile)
 {
     StackState *states = (void *)g_array_set_size(filter->states, profile->stack_count)->data;
     Stack *nodes = (void *)g_array_set_size(filter->nodes, profile->stack_count)->data;
-    CachedVerdict *by_frame = (void *)filter->by_frame->data;
+    CachedVerdict *by_frame =
+        (void *)g_array_set_size(filter->by_frame, profile->frames->count)->data;
+    StackId *stack_nodes = (void *)filter->stack_nodes->data;
+    uint64_t all_includes = rules_all_includes(filter->rules);
     uint32_t node_count = 1;
     states[0] = (StackState){0};
     nodes[0] = (Stack){0};
+    stack_nodes[0] = all_includes ? STACK_DROPPED : 0;
 
     for (StackId id = 1; id < profile->stack_count; id++) {
         /* With tens of thousands of frames, waiting for verdicts is half of this loop's time. */
@@ -185,6 +195,42 @@ static Error *map_stacks(Filter *filter, const Profile *profile)
             }
         }
         states[id] = state;
+        stack_nodes[id] = state.includes == all_includes ? state.node : STACK_DROPPED;
+    }
+    g_array_set_size(filter->nodes, node_count);
+    return NULL;
+}
+
+static Error *name_frame(Filter *filter, FrameId frame)
+{
+    Verdict verdict = {0};
+    TRY(judge(filter, frame, &verdict));
+    g_array_index(filter->plain_names, FrameId, frame) = verdict.name;
+    return NULL;
+}
+
+/* The usual case needs no state, and without branches takes a third of the time. */
+static Error *map_plain_stacks(Filter *filter, const Profile *profile)
+{
+    const Stack *stacks = profile->stacks;
+    uint32_t count = profile->stack_count, node_count = 1;
+    const FrameId *names =
+        (void *)g_array_set_size(filter->plain_names, profile->frames->count)->data;
+    Stack *nodes = (void *)g_array_set_size(filter->nodes, count)->data;
+    StackId *stack_nodes = (void *)filter->stack_nodes->data;
+    bool keep_recursion = filter->keep_recursion;
+    nodes[0] = (Stack){0};
+    stack_nodes[0] = 0;
+    for (StackId id = 1; id < count; id++) {
+        Stack stack = stacks[id];
+        if (G_UNLIKELY(!names[stack.frame]))
+            TRY(name_frame(filter, stack.frame));
+        FrameId name = names[stack.frame];
+        StackId caller = stack_nodes[stack.caller];
+        uint32_t adds = keep_recursion | (name != names[stacks[stack.caller].frame]);
+        nodes[node_count] = (Stack){name, caller};
+        stack_nodes[id] = (node_count & -adds) | (caller & (adds - 1));
+        node_count += adds;
     }
     g_array_set_size(filter->nodes, node_count);
     return NULL;
@@ -214,13 +260,11 @@ static Error *map_rows(Filter *filter, const Profile *profile, bool keep_waiting
         TRY(want_thread(filter, &profile->origin, &profile->threads[id], &wanted[id]));
 
     StackId *row_nodes = (void *)g_array_set_size(filter->row_nodes, profile->row_count)->data;
-    uint64_t all_includes = rules_all_includes(filter->rules);
-    for (uint32_t i = 0; i < profile->row_count; i++) {
-        const Row *row = &profile->rows[i];
-        const StackState *state = &g_array_index(filter->states, StackState, row->stack);
-        bool kept = wanted[row->thread] && (keep_waiting || !row->waiting) &&
-                    state->includes == all_includes;
-        row_nodes[i] = kept ? state->node : STACK_DROPPED;
+    const StackId *stack_nodes = (void *)filter->stack_nodes->data;
+    const Row *rows = profile->rows;
+    for (uint32_t i = 0, count = profile->row_count; i < count; i++) {
+        bool kept = wanted[rows[i].thread] && (keep_waiting || !rows[i].waiting);
+        row_nodes[i] = kept ? stack_nodes[rows[i].stack] : STACK_DROPPED;
     }
     return NULL;
 }
@@ -228,7 +272,8 @@ static Error *map_rows(Filter *filter, const Profile *profile, bool keep_waiting
 Error *filter_apply(Filter *filter, const Profile *profile, bool keep_waiting, CallTree *ret)
 {
     prepare_cache(filter, profile);
-    TRY(map_stacks(filter, profile));
+    g_array_set_size(filter->stack_nodes, profile->stack_count);
+    TRY((rules_only_name(filter->rules) ? map_plain_stacks : map_stacks)(filter, profile));
     TRY(map_rows(filter, profile, keep_waiting));
     *ret = (CallTree){
         .profile = profile,
@@ -237,6 +282,9 @@ Error *filter_apply(Filter *filter, const Profile *profile, bool keep_waiting, C
         .node_count = filter->nodes->len,
         .row_nodes = (const void *)filter->row_nodes->data,
         .metric = profile->default_metric,
+        /* Only a user's frame under the framework's moves up the tree. */
+        .depth_first =
+            profile->depth_first_stacks == profile->stack_count && !filter->framework_marker,
     };
     return NULL;
 }

@@ -1,5 +1,7 @@
 #include "lib/profile/origin.h"
 
+#include <string.h>
+
 void origin_init(Origin *origin)
 {
     *origin = (Origin){
@@ -83,32 +85,43 @@ json_t *origin_to_json(const Origin *origin)
     return object;
 }
 
-static void copy_member(json_t **to, const json_t *object, const char *key)
+static void share_member(json_t **to, const json_t *object, const char *key)
 {
     const json_t *member = json_object_get(object, key);
     if (!member || json_typeof(member) != json_typeof(*to))
         return;
     json_decref(*to);
-    *to = json_deep_copy(member);
+    *to = json_incref((json_t *)member);
 }
 
-void origin_from_json(Origin *origin, const json_t *object)
+void origin_share_json(Origin *origin, const json_t *object)
 {
-    origin_clear(origin);
-    origin_init(origin);
     origin->format = g_strdup(json_get_text(object, "format"));
     origin->kind = g_strdup(json_get_text(object, "kind"));
     origin->started_at_us = json_get_integer(object, "started_at_us");
     origin->duration_ns = json_get_integer(object, "duration_ns");
     origin->quality = quality_from_json(json_object_get(object, "quality"));
-    copy_member(&origin->labels, object, "labels");
-    copy_member(&origin->settings, object, "settings");
-    copy_member(&origin->providers, object, "providers");
-    copy_member(&origin->processes, object, "processes");
-    copy_member(&origin->directories, object, "directories");
-    copy_member(&origin->warnings, object, "warnings");
-    copy_member(&origin->figures, object, "figures");
+    share_member(&origin->labels, object, "labels");
+    share_member(&origin->settings, object, "settings");
+    share_member(&origin->providers, object, "providers");
+    share_member(&origin->processes, object, "processes");
+    share_member(&origin->directories, object, "directories");
+    share_member(&origin->warnings, object, "warnings");
+    share_member(&origin->figures, object, "figures");
     json_object_update(origin->answer, json_object_get(object, "answer"));
+}
+
+void origin_from_json(Origin *origin, const json_t *object)
+{
+    g_autoptr(json_t) copy = json_object();
+    const char *key;
+    json_t *member;
+    json_object_foreach ((json_t *)object, key, member)
+        json_object_set_new(
+            copy, key, strcmp(key, "answer") == 0 ? json_incref(member) : json_deep_copy(member));
+    origin_clear(origin);
+    origin_init(origin);
+    origin_share_json(origin, copy);
 }
 
 void origin_copy(Origin *to, const Origin *from)

@@ -43,5 +43,8 @@ json_t *origin_to_json(const Origin *origin);
 /** Replaces the content of an initialised `origin`. Members of the wrong type count as absent. */
 void origin_from_json(Origin *origin, const json_t *object);
 
+/** The same for a fresh `origin`, which then shares the members of `object`. */
+void origin_share_json(Origin *origin, const json_t *object);
+
 /** Replaces the content of `to` with a deep copy. */
 void origin_copy(Origin *to, const Origin *from);

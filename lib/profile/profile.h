@@ -94,7 +94,8 @@ typedef struct {
     Thread *threads;
     Row *rows;
     uint32_t stack_count, thread_count, row_count; /* the first two count entry 0 */
-    double *values;                                /* see profile_values */
+    uint32_t depth_first_stacks; /* this many at the start are known to be in that order */
+    double *values;              /* see profile_values */
 
     int64_t first_ns, last_ns; /* start of the first and end of the last sample, or NO_TIME */
     int64_t range_start_ns, range_end_ns; /* what the When buckets divide, or NO_TIME */

@@ -239,6 +239,14 @@ uint64_t rules_all_includes(const Rules *rules)
     return count ? UINT64_MAX >> (64 - count) : 0;
 }
 
+bool rules_only_name(const Rules *rules)
+{
+    for (ListKind kind = GROUPS; kind <= EXCLUDES; kind++)
+        if (rules->lists[kind]->len > 0)
+            return false;
+    return !rules->just_my_code && !rules->use_directories;
+}
+
 bool rules_use_directories(const Rules *rules)
 {
     return rules->use_directories;

@@ -49,6 +49,9 @@ Error *rules_judge(Rules *rules, const Frame *frame, const char *directory, Fram
 /** The bits that a stack must gather from its frames to be included. */
 uint64_t rules_all_includes(const Rules *rules);
 
+/** Whether a verdict says no more than a name, whatever the directory. */
+bool rules_only_name(const Rules *rules);
+
 /** Whether a verdict can depend on the directory. */
 bool rules_use_directories(const Rules *rules);
 

@@ -16,74 +16,100 @@ static void *by_name(GArray **array, size_t entry_size, const CallTree *tree)
     return g_array_set_size(*array, tree->names->count)->data;
 }
 
-/*
- * Marks the nodes that carry their name's inclusive cost: those that some row reaches and that have
- * no caller of the same name. In depth-first order, that is a node which lies past the subtree of
- * the last one marked for its name. Positions go on counting from tree to tree, so nothing is
- * reset.
- */
-static bool *mark_outermost(Tally *tally, const CallTree *tree)
+typedef struct {
+    double inclusive;
+    uint32_t size; /* how many nodes of it some row reaches */
+} Subtree;
+
+typedef struct {
+    double exclusive, inclusive;
+    uint64_t subtree_end; /* the position after its last outermost node's subtree; 0 before any */
+} NameSums;
+
+/* Also adds each row's cost to its name's own. */
+static Subtree *sum_subtrees(Tally *tally, const CallTree *tree)
+{
+    NameSums *sums = by_name(&tally->costs, sizeof(NameSums), tree);
+    const CallTree own = *tree; /* stays in registers */
+    Subtree *subtrees = g_new0(Subtree, own.node_count);
+    const double *values = own.profile->values;
+    size_t width = own.profile->metric_count;
+    double sign = own.negated ? -1 : 1;
+    for (size_t row = 0, count = own.profile->row_count; row < count; row++) {
+        StackId node = own.row_nodes[row];
+        if (node == STACK_DROPPED)
+            continue;
+        double value = sign * values[row * width + own.metric];
+        subtrees[node].inclusive += value;
+        subtrees[node].size = 1;
+        sums[own.nodes[node].frame].exclusive += value;
+    }
+    for (StackId node = own.node_count - 1; node > 0; node--) {
+        Subtree *caller = &subtrees[own.nodes[node].caller];
+        caller->inclusive += subtrees[node].inclusive;
+        caller->size += subtrees[node].size + ((subtrees[node].size > 0) & (caller->size == 0));
+    }
+    return subtrees;
+}
+
+/* The nodes that some row reaches, depth first. */
+static StackId *order_nodes(const CallTree *tree, const Subtree *subtrees)
 {
     const Stack *nodes = tree->nodes;
-    g_autofree uint32_t *sizes = g_new0(uint32_t, tree->node_count);
-    for (uint32_t row = 0; row < tree->profile->row_count; row++)
-        if (tree->row_nodes[row] != STACK_DROPPED)
-            sizes[tree->row_nodes[row]] = 1;
-    for (StackId node = tree->node_count - 1; node > 0; node--) {
-        uint32_t *caller_size = &sizes[nodes[node].caller];
-        *caller_size += sizes[node] + ((sizes[node] > 0) & (*caller_size == 0));
-    }
-
     g_autofree uint32_t *next_position = g_new(uint32_t, tree->node_count);
-    g_autofree StackId *order = g_new0(StackId, sizes[0] + 1);
+    StackId *order = g_new0(StackId, subtrees[0].size + 1);
     next_position[0] = 1;
     for (StackId node = 1; node < tree->node_count; node++) {
-        if (!sizes[node])
+        if (!subtrees[node].size)
             continue;
         uint32_t position = next_position[nodes[node].caller];
-        next_position[nodes[node].caller] += sizes[node];
+        next_position[nodes[node].caller] += subtrees[node].size;
         next_position[node] = position + 1;
         order[position] = node;
     }
+    return order;
+}
 
+/*
+ * Adds and marks the nodes that carry their name's inclusive cost: those that some row reaches and
+ * that have no caller of the same name. In depth-first order, that is a node which lies past the
+ * subtree of the last one marked for its name. Positions go on counting from tree to tree, so
+ * nothing is reset. `cell` is a When cell that takes the costs too, or NULL.
+ */
+static bool *add_outermost(Tally *tally, const CallTree *tree, const Subtree *subtrees, float *cell)
+{
+    const Stack *nodes = tree->nodes;
+    g_autofree StackId *order = tree->depth_first ? NULL : order_nodes(tree, subtrees);
     bool *outermost = g_new0(bool, tree->node_count);
-    uint64_t *subtree_ends = by_name(&tally->subtree_ends, sizeof(uint64_t), tree);
-    for (uint32_t i = 0; i < sizes[0]; i++) {
-        uint64_t position = tally->nodes_seen + i, *end = &subtree_ends[nodes[order[i]].frame];
-        outermost[order[i]] = position >= *end;
-        *end = MAX(*end, position + sizes[order[i]]);
+    NameSums *all_sums = (NameSums *)tally->costs->data;
+    uint64_t position = tally->nodes_seen;
+    for (uint32_t i = 0, count = order ? subtrees[0].size : tree->node_count; i < count; i++) {
+        StackId node = order ? order[i] : i;
+        Subtree subtree = subtrees[node];
+        if (!subtree.size)
+            continue;
+        FrameId name = nodes[node].frame;
+        NameSums *sums = &all_sums[name];
+        /* A branch here is wrong too often, and a compiler makes one of a product with a bool. */
+        static const double weights[] = {0, 1};
+        bool counts = position >= sums->subtree_end;
+        double counted = subtree.inclusive * weights[counts];
+        sums->subtree_end = MAX(sums->subtree_end, position + subtree.size);
+        sums->inclusive += counted;
+        if (cell)
+            cell[name] += counted;
+        outermost[node] = counts;
+        position++;
     }
-    tally->nodes_seen += sizes[0];
+    tally->nodes_seen = position;
     return outermost;
 }
 
 bool *tally_outermost(const CallTree *tree)
 {
     g_auto(Tally) tally = {0};
-    return mark_outermost(&tally, tree);
-}
-
-/* `sums` is a When cell that takes the inclusive costs too, or NULL. */
-static void add_costs(Tally *tally, const CallTree *tree, const bool *outermost, float *sums)
-{
-    NameCost *costs = by_name(&tally->costs, sizeof(NameCost), tree);
-    g_autofree double *inclusive = g_new0(double, tree->node_count);
-    for (uint32_t row = 0; row < tree->profile->row_count; row++) {
-        StackId node = tree->row_nodes[row];
-        if (node != STACK_DROPPED) {
-            inclusive[node] += tree_row_value(tree, row);
-            costs[tree->nodes[node].frame].exclusive += tree_row_value(tree, row);
-        }
-    }
-    for (StackId id = tree->node_count; id-- > 0;) {
-        Stack node = tree->nodes[id];
-        double counted = inclusive[id] * outermost[id];
-        inclusive[node.caller] += inclusive[id];
-        costs[node.frame].inclusive += counted;
-        costs[node.frame].seen |= outermost[id];
-        if (sums)
-            sums[node.frame] += counted;
-    }
+    g_autofree Subtree *subtrees = sum_subtrees(&tally, tree);
+    return add_outermost(&tally, tree, subtrees, NULL);
 }
 
 typedef struct {
@@ -171,9 +197,10 @@ static bool is_timed(const CallTree *tree)
 
 /*
  * Of a profile without times inside, all that is known is that its cost lies within its span. For
- * such a one this returns the When cell that is to take the cost; otherwise NULL.
+ * such a one this returns the When cell that is to take the cost; otherwise NULL. Where the profile
+ * has buckets to add, *ret_buckets is their range.
  */
-static float *add_times(Tally *tally, const CallTree *tree, const bool *outermost)
+static float *add_times(Tally *tally, const CallTree *tree, bool has_rows, Span *ret_buckets)
 {
     const Profile *profile = tree->profile;
     bool placed = profile->origin.started_at_us > 0 && profile->origin.started_at_us < MAX_START_US;
@@ -189,16 +216,16 @@ static float *add_times(Tally *tally, const CallTree *tree, const bool *outermos
     int64_t start_ns = has_range ? profile->range_start_ns : 0;
     int64_t end_ns =
         has_range ? profile->range_end_ns : MIN(profile->origin.duration_ns, MAX_TIME_NS);
-    tally->unbounded |= end_ns <= start_ns && outermost[0];
+    tally->unbounded |= end_ns <= start_ns && has_rows;
     if (end_ns <= start_ns || tally->unbounded || (tally->unplaced && tally->trees > 1))
         return NULL;
     Span range = {origin_ns + start_ns, origin_ns + MAX(end_ns, start_ns + WHEN_BUCKETS)};
     when_extend(&tally->when, range);
     if (has_range && (profile->when || profile->row_count == 0)) {
-        add_buckets(tally, tree, outermost, range);
+        *ret_buckets = range;
         return NULL;
     }
-    if (outermost[0])
+    if (has_rows)
         tally->longest_untimed_ns = MAX(tally->longest_untimed_ns, range.end_ns - range.start_ns);
     return when_cover(&tally->when, range, tree->names->count);
 }
@@ -206,9 +233,13 @@ static float *add_times(Tally *tally, const CallTree *tree, const bool *outermos
 void tally_add(Tally *tally, const CallTree *tree)
 {
     tally->trees++;
-    g_autofree bool *outermost = mark_outermost(tally, tree);
-    add_costs(tally, tree, outermost,
-              tally->wants_times ? add_times(tally, tree, outermost) : NULL);
+    g_autofree Subtree *subtrees = sum_subtrees(tally, tree);
+    Span buckets = {0};
+    float *cell =
+        tally->wants_times ? add_times(tally, tree, subtrees[0].size > 0, &buckets) : NULL;
+    g_autofree bool *outermost = add_outermost(tally, tree, subtrees, cell);
+    if (buckets.end_ns)
+        add_buckets(tally, tree, outermost, buckets);
     if (tree->thread_slices)
         tree_each_slice(tree, add_slice, &(SliceTally){&tally->by_slice, outermost});
 }
@@ -216,7 +247,8 @@ void tally_add(Tally *tally, const CallTree *tree)
 NameCost tally_cost(const Tally *tally, FrameId name)
 {
     bool known = tally->costs && name < tally->costs->len;
-    return known ? g_array_index(tally->costs, NameCost, name) : (NameCost){0};
+    NameSums sums = known ? g_array_index(tally->costs, NameSums, name) : (NameSums){0};
+    return (NameCost){sums.exclusive, sums.inclusive, sums.subtree_end > 0};
 }
 
 GArray *tally_names(const Tally *tally)
@@ -249,7 +281,6 @@ void tally_clear(Tally *tally)
 {
     g_clear_pointer(&tally->costs, g_array_unref);
     g_clear_pointer(&tally->times, g_array_unref);
-    g_clear_pointer(&tally->subtree_ends, g_array_unref);
     breakdown_clear(&tally->by_slice);
     when_clear(&tally->when);
 }

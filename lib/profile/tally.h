@@ -16,14 +16,13 @@ typedef struct {
 typedef struct {
     bool wants_times; /* set before the first tree, for `when` and `times` */
 
-    GArray *costs;      /* NameCost by name; NULL before the first tree */
     Breakdown by_slice; /* inclusive cost by name, from the trees that have slices */
     When when;          /* see tally_has_when */
     GArray *times; /* Span by name, its first sample to 1 ns past its last; see tally_has_times */
     uint64_t origin_ns; /* where on the clock of those two the earliest profile started */
 
     /* Private. */
-    GArray *subtree_ends;
+    GArray *costs;
     uint64_t nodes_seen, trees, longest_untimed_ns;
     bool unplaced, unbounded, untimed;
 } Tally;

@@ -19,6 +19,7 @@ typedef struct {
     uint32_t node_count;
     const StackId *row_nodes; /* by row of `profile`; STACK_DROPPED for one filtered out */
     uint32_t metric;
+    bool depth_first;             /* known to have each subtree in one piece, just after its root */
     bool negated;                 /* a baseline's rows count against the total */
     const SliceId *thread_slices; /* by thread of `profile`; NULL when nothing is counted apart */
 } CallTree;

@@ -48,10 +48,11 @@ static void add_quality(Quality *sum, const Quality *quality)
 static void add_samples(Trust *trust, const Profile *part)
 {
     double running = 0, unnamed = 0;
+    static const double weights[] = {0, 1}; /* quicker than a branch, or converting the flag */
     for (uint32_t i = 0; i < part->row_count; i++) {
-        double samples = part->rows[i].waiting ? 0 : profile_values(part, i)[0];
+        double samples = profile_values(part, i)[0] * weights[!part->rows[i].waiting];
         running += samples;
-        unnamed += samples * frame_is_unnamed(profile_leaf(part, part->rows[i].stack));
+        unnamed += samples * weights[frame_is_unnamed(profile_leaf(part, part->rows[i].stack))];
     }
     trust->running_samples += running;
     trust->unnamed_samples += part->origin.quality.unnamed_frames > 0 ? unnamed : 0;

@@ -23,7 +23,7 @@ SLOWER_METHOD = "Pricing.Quote"
 
 # In CPU time, so that a busy machine records as much of the program as an idle one.
 WARM_UP_SECONDS = 5
-CAPTURE_SECONDS = 4
+CAPTURE_SECONDS = {"kernel": 15, "runtime": 4}  # the kernel engine takes a tenth of the samples
 
 
 def build(offers: int) -> Path:
@@ -41,7 +41,7 @@ def let_run(app: dotnet.App, cpu_seconds: float) -> None:
         time.sleep(0.1)
 
 
-def record_start(assembly: Path, number: int) -> Path:
+def record_start(engine: str, assembly: Path, number: int) -> Path:
     def record(directory: Path) -> None:
         command = [dotnet.dotnet_root() / "dotnet", assembly]
         defaults = {k: v for k, v in os.environ.items() if not k.startswith("DOTNET_")}
@@ -50,13 +50,14 @@ def record_start(assembly: Path, number: int) -> Path:
             app = dotnet.App(process, None)
             let_run(app, WARM_UP_SECONDS)
             options = [f"--pid={app.pid}", "--duration=10m", "-o", directory / "run.nettrace"]
+            options.append(f"--engine={engine}")
             with subprocess.Popen([AGENT, "record", "cpu", *options], stderr=pipe) as agent:
-                let_run(app, CAPTURE_SECONDS)
+                let_run(app, CAPTURE_SECONDS[engine])
                 agent.send_signal(signal.SIGINT)
                 said = agent.communicate()[1]
         assert (directory / "run.nettrace").exists(), said
 
-    name = f"{assembly.parent.name}-{WARM_UP_SECONDS}s-{CAPTURE_SECONDS}s-{number}"
+    name = f"{assembly.parent.name}-{engine}-{WARM_UP_SECONDS}s-{CAPTURE_SECONDS[engine]}s-{number}"
     return Path(dotnet.cached(name, record), "run.nettrace")
 
 
@@ -72,17 +73,19 @@ def gate(base: Sequence[Path], test: Sequence[Path]) -> tuple[int, Any]:
     return done.returncode, json.loads(done.stdout)
 
 
-def run() -> bool:
+def run(engine: str | None = None) -> bool:
+    if not engine:
+        return min(run(each) for each in CAPTURE_SECONDS)
     usual_build, slower_build = build(offers=6), build(offers=12)
     usual, slower = [], []
     for number in range(2 * STARTS):  # by turns, so that the machine's load hits both alike
-        usual.append(record_start(usual_build, number))
+        usual.append(record_start(engine, usual_build, number))
         if number % 2 == 0:
-            slower.append(record_start(slower_build, number))
+            slower.append(record_start(engine, slower_build, number))
 
     status, report = gate(usual[::2], slower)
     first = report["rows"][0]
-    print(f"gate: a build with twice the work in {SLOWER_METHOD} exits {status}")
+    print(f"gate, {engine}: a build with twice the work in {SLOWER_METHOD} exits {status}")
     print(f"  first of {report['regressions']} regressions: {first['name']}")
     print(f"  from {first['base_percent']:.1f}% to {first['test_percent']:.1f}%", flush=True)
 

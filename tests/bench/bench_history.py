@@ -14,6 +14,7 @@ import product
 from measure import BUILD, FLEETPROF, RUNS, children_cpu_seconds
 from shop import cpu_seconds, recording
 
+ENGINES = ["kernel", "runtime", "perf"]
 CAPTURES = 10_000
 STARTS = 8
 BYTES_TARGET = 10_000
@@ -22,10 +23,9 @@ PPROF_TARGET = 20
 GROWTH_TARGET = 1.5
 
 
-def fill(fleet: Any, files: Path, service: str, count: int) -> None:
+def fill(fleet: Any, paths: list[Path], files: Path, service: str, count: int) -> None:
     files.mkdir()
     command = [BUILD / "tests/bench/fill-history", fleet.dsn, files, service, str(count // STARTS)]
-    paths = [recording(start) for start in range(STARTS)]
     fillers = [subprocess.Popen([*command, str(n), path]) for n, path in enumerate(paths)]
     while any(filler.poll() is None for filler in fillers):
         fleet.sql("VACUUM")  # as autovacuum would, over the day that this stands for
@@ -58,12 +58,12 @@ def command_seconds(call: Callable[[], object]) -> float:
     return children_cpu_seconds() - before
 
 
-def measure(fleet: Any, scratch: Path) -> bool:
-    fill(fleet, scratch / "few", "few", CAPTURES // 10)
+def measure(fleet: Any, paths: list[Path], scratch: Path) -> bool:
+    fill(fleet, paths, scratch / "few", "few", CAPTURES // 10)
     small = top_seconds(fleet, "service=few", CAPTURES // 10, 3)
     size = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
     fleet.sql("TRUNCATE capture, profile, frame")
-    fill(fleet, scratch / "files", "shop", CAPTURES)
+    fill(fleet, paths, scratch / "files", "shop", CAPTURES)
     each = int(fleet.sql(size)) / CAPTURES
     print(f"  {each:,.0f} bytes a capture, all tables and indexes (target {BYTES_TARGET:,})")
 
@@ -86,8 +86,11 @@ def measure(fleet: Any, scratch: Path) -> bool:
     )
 
 
-def run() -> bool:
-    print("history:", flush=True)
+def run(engine: str | None = None) -> bool:
+    if not engine:
+        return min(run(each) for each in ENGINES)
+    print(f"history, {engine}:", flush=True)
+    paths = [recording(engine, start) for start in range(STARTS)]
     subprocess.run(["ninja", "--quiet", "-C", BUILD, "tests/bench/fill-history"], check=True)
     product.CLI = FLEETPROF
     fleet_module.COLLECTOR = BUILD / "collector/fleetprof-collector"
@@ -96,4 +99,4 @@ def run() -> bool:
         tempfile.TemporaryDirectory() as scratch,
         contextlib.ExitStack() as stack,
     ):
-        return measure(fleet_module.Fleet(database, Path(scratch), stack), Path(scratch))
+        return measure(fleet_module.Fleet(database, Path(scratch), stack), paths, Path(scratch))

@@ -22,11 +22,16 @@ typedef struct {
     unsigned windows;
 } Plan;
 
+/* A window is a range of rows with WINDOW_SAMPLES running ones, and any that wait between them. */
+typedef struct {
+    uint32_t first, end;
+} Rows;
+
 /* Gives the window's copy of each stack that its rows reach. */
-static StackId *copy_stacks(Profile *window, const Profile *whole, uint32_t first_row)
+static StackId *copy_stacks(Profile *window, const Profile *whole, Rows rows)
 {
     StackId *copies = g_new0(StackId, whole->stack_count);
-    for (uint32_t row = first_row; row < first_row + WINDOW_SAMPLES; row++)
+    for (uint32_t row = rows.first; row < rows.end; row++)
         for (StackId at = whole->rows[row].stack; at && !copies[at]; at = whole->stacks[at].caller)
             copies[at] = 1;
     for (StackId id = 1; id < whole->stack_count; id++)
@@ -36,15 +41,15 @@ static StackId *copy_stacks(Profile *window, const Profile *whole, uint32_t firs
     return copies;
 }
 
-static Profile *cut(const Profile *whole, uint32_t first_row)
+static Profile *cut(const Profile *whole, Rows rows)
 {
     Profile *window = profile_new(whole->frames, NULL);
     origin_copy(&window->origin, &whole->origin);
-    window->origin.quality = (Quality){.complete = true};
+    window->origin.quality.samples = window->origin.quality.cut_stacks = 0;
     for (uint32_t i = 1; i < whole->metric_count; i++)
         profile_add_metric(window, whole->metrics[i].name, whole->metrics[i].unit);
-    g_autofree StackId *copies = copy_stacks(window, whole, first_row);
-    for (uint32_t row = first_row; row < first_row + WINDOW_SAMPLES; row++)
+    g_autofree StackId *copies = copy_stacks(window, whole, rows);
+    for (uint32_t row = rows.first; row < rows.end; row++)
         profile_add(window, &(Sample){copies[whole->rows[row].stack], 0, whole->rows[row].waiting,
                                       NO_TIME, 0, profile_values(whole, row)});
     profile_measure_quality(window);
@@ -59,8 +64,9 @@ static void describe(Origin *origin, const Plan *plan, unsigned start, unsigned 
                            json_pack("{ss ss ss ss ss ss ss ss ss ss}", "service", plan->service,
                                      "host", host, "pod", pod, "namespace", "production", "pid",
                                      LOG_NUMBER(1000 + start), "process", "dotnet", "runtime",
-                                     "10.0.0", "kind", "cpu", "engine", "kernel", "version",
-                                     number % FILE_EVERY ? "1.0.0" : "files"));
+                                     "10.0.0", "kind", "cpu", "engine",
+                                     json_get_text_or(origin->settings, "engine", "kernel"),
+                                     "version", number % FILE_EVERY ? "1.0.0" : "files"));
     g_free(origin->kind);
     origin->kind = g_strdup("cpu");
     origin->duration_ns = 60 * NS_PER_S;
@@ -89,19 +95,25 @@ static Error *fill_from(const Plan *plan, const char *path, unsigned start)
     g_autoptr(Profile) whole = NULL;
     TRY(input_open(path, &input));
     TRY(formats_read(input, &(ReadOptions){.every_sample = true}, &whole));
-    if (whole->row_count < WINDOW_SAMPLES + plan->windows)
-        return error_new(ERROR_BAD_DATA, "%s has only %u samples", path, whole->row_count);
+    g_autofree uint32_t *running = g_new(uint32_t, whole->row_count + 1);
+    uint32_t count = 0;
+    for (uint32_t row = 0; row < whole->row_count; row++)
+        if (!whole->rows[row].waiting)
+            running[count++] = row;
+    if (count < WINDOW_SAMPLES + plan->windows)
+        return error_new(ERROR_BAD_DATA, "%s has only %u samples", path, count);
     double stacks = 0, nodes = 0;
     for (unsigned number = 0; number < plan->windows; number++) {
-        uint64_t room = whole->row_count - WINDOW_SAMPLES;
-        g_autoptr(Profile) window = cut(whole, room * number / plan->windows);
+        const uint32_t *first =
+            &running[(uint64_t)(count - WINDOW_SAMPLES) * number / plan->windows];
+        g_autoptr(Profile) window = cut(whole, (Rows){*first, first[WINDOW_SAMPLES - 1] + 1});
         describe(&window->origin, plan, start, number);
         TRY(keep(plan, window, number % FILE_EVERY == 0));
         stacks += window->row_count;
         nodes += window->stack_count;
     }
-    printf("  start %u: %u samples; a window has %.0f stacks, in %.0f nodes\n", start,
-           whole->row_count, stacks / plan->windows, nodes / plan->windows);
+    printf("  start %u: %u samples; a window has %.0f stacks, in %.0f nodes\n", start, count,
+           stacks / plan->windows, nodes / plan->windows);
     return NULL;
 }
 

@@ -20,10 +20,12 @@ executable(
 
 executable('images', 'images.c', dependencies: agent, build_by_default: false)
 
-executable(
-  'verdicts',
-  'verdicts.c',
-  '../unit/views/simulation.c',
-  dependencies: views,
-  build_by_default: get_option('tests'),
-)
+foreach name : ['alarms', 'verdicts']
+  executable(
+    name,
+    name + '.c',
+    '../unit/views/simulation.c',
+    dependencies: views,
+    build_by_default: get_option('tests'),
+  )
+endforeach

@@ -1,18 +1,23 @@
-"""Recordings of the ASP.NET Core service in shop/, by perf: managed, native and kernel frames."""
+"""Recordings of the ASP.NET Core service in shop/, by each engine and by perf."""
 
+import contextlib
+import functools
 import os
 import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import dotnet
-from measure import HERE
+from measure import AGENT, HERE
 
 WARM_UP_CPU_SECONDS = 7
-RECORDED_CPU_SECONDS = 4
-RATE = 10_000
+PERF_CPU_SECONDS = 4
+PERF_RATE = 10_000
+AGENT_CPU_SECONDS = {"kernel": 8, "runtime": 12}
+AGENT_OPTIONS = {"kernel": ["--engine=kernel", "--rate=2000"], "runtime": ["--engine=runtime"]}
 
 
 def cpu_seconds(pid: int) -> float:
@@ -27,28 +32,43 @@ def wait_for_cpu(pid: int, seconds: float) -> None:
         time.sleep(0.1)
 
 
-def record(directory: Path) -> None:
-    assembly = dotnet.build_project(HERE / "shop") / "Shop.dll"
-    command = [dotnet.dotnet_root() / "dotnet", assembly]
-    env = {**os.environ, "DOTNET_PerfMapEnabled": "3", "DOTNET_EnableWriteXorExecute": "0"}
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shop,
-    ):
+@contextlib.contextmanager
+def warm_shop(**env: str) -> Iterator[int]:
+    command = [dotnet.dotnet_root() / "dotnet", dotnet.build_project(HERE / "shop") / "Shop.dll"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, env={**os.environ, **env}, stdin=pipe, stdout=pipe) as shop:
         assert shop.stdout and shop.stdout.readline() == b"ready\n"
         wait_for_cpu(shop.pid, WARM_UP_CPU_SECONDS)
-        options = ["-qgN", "-m8M", "-ecpu-clock", f"-F{RATE}", f"-p{shop.pid}"]
-        with subprocess.Popen(["perf", "record", *options], cwd=scratch) as perf:
-            wait_for_cpu(shop.pid, RECORDED_CPU_SECONDS)
-            perf.send_signal(signal.SIGINT)
+        yield shop.pid
         shop.terminate()
+
+
+def record_with_perf(directory: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        with warm_shop(DOTNET_PerfMapEnabled="3", DOTNET_EnableWriteXorExecute="0") as pid:
+            options = ["-qgN", "-m8M", "-ecpu-clock", f"-F{PERF_RATE}", f"-p{pid}"]
+            with subprocess.Popen(["perf", "record", *options], cwd=scratch) as perf:
+                wait_for_cpu(pid, PERF_CPU_SECONDS)
+                perf.send_signal(signal.SIGINT)
         with open(directory / "shop.perf.txt", "w") as text:
             script = ["perf", "script", "-iperf.data", "--no-inline"]
             subprocess.run(script, cwd=scratch, stdout=text, check=True)
     for kind in "perf", "perfinfo":
-        Path(f"/tmp/{kind}-{shop.pid}.map").unlink(missing_ok=True)
+        Path(f"/tmp/{kind}-{pid}.map").unlink(missing_ok=True)
 
 
-def recording(start: int) -> Path:
+def record_with_agent(engine: str, directory: Path) -> None:
+    with warm_shop() as pid:
+        options = [f"--pid={pid}", *AGENT_OPTIONS[engine], "--duration=10m", "-o", "shop.nettrace"]
+        with subprocess.Popen([AGENT, "record", "cpu", *options], cwd=directory) as agent:
+            wait_for_cpu(pid, AGENT_CPU_SECONDS[engine])
+            agent.send_signal(signal.SIGINT)
+    assert (directory / "shop.nettrace").exists()
+
+
+def recording(engine: str, start: int) -> Path:
     """One process start, recorded the first time that it is asked for."""
-    return Path(dotnet.cached(f"shop-start-{start}", record), "shop.perf.txt")
+    if engine == "perf":
+        return Path(dotnet.cached(f"shop-start-{start}", record_with_perf), "shop.perf.txt")
+    record = functools.partial(record_with_agent, engine)
+    return Path(dotnet.cached(f"shop-{engine}-{start}", record), "shop.nettrace")

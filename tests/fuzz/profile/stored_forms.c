@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     size_t bound = ZSTD_compressBound(size);
     g_autofree uint8_t *packed = g_malloc(1 + bound);
-    packed[0] = 1;
+    packed[0] = 2;
     size_t packed_size = 1 + ZSTD_compress(packed + 1, bound, data, size, -5);
     g_autoptr(FrameTable) frames = frames_new();
     g_autoptr(Profile) expanded = NULL;

@@ -1,5 +1,7 @@
 #include "lib/profile/codec.h"
 #include "lib/profile/compact.h"
+#include "lib/profile/filter.h"
+#include "lib/profile/tally.h"
 #include "tests/unit/check.h"
 
 enum { ID_STEP = 1000003 };
@@ -88,15 +90,85 @@ static GBytes *compact(const Profile *profile)
     return compact_encode(profile, ids);
 }
 
+static Profile *round_trip(const Profile *profile)
+{
+    g_autoptr(GBytes) stored = compact(profile);
+    Profile *decoded = NULL;
+    assert_ok(compact_decode(g_bytes_get_data(stored, NULL), g_bytes_get_size(stored),
+                             profile->frames, divide_ids, NULL, &decoded));
+    return decoded;
+}
+
 static void test_the_compact_form_keeps_every_metric_and_the_waiting_state(void **state)
 {
     for (uint32_t seed = 0; seed < 200; seed++) {
         g_autoptr(Profile) profile = random_profile(seed, NULL);
-        g_autoptr(GBytes) stored = compact(profile);
-        g_autoptr(Profile) decoded = NULL;
-        assert_ok(compact_decode(g_bytes_get_data(stored, NULL), g_bytes_get_size(stored),
-                                 profile->frames, divide_ids, NULL, &decoded));
+        g_autoptr(Profile) decoded = round_trip(profile);
         assert_same(decoded, profile);
+    }
+}
+
+/* On both sides of each count at which a frame's place takes another byte. */
+static void test_the_compact_form_keeps_any_number_of_frames_and_samples(void **state)
+{
+    static const uint32_t frame_counts[] = {224, 225, 256, 257, 8416, 8417};
+    static const double samples[] = {0, 1, 30, 31, 32, 0.5, -2, 1e12};
+    for (size_t i = 0; i < G_N_ELEMENTS(frame_counts); i++) {
+        g_autoptr(Profile) profile = profile_new(NULL, NULL);
+        profile_add_metric(profile, "even", "é");
+        StackId stack = 0;
+        for (uint32_t number = 0; number < frame_counts[i]; number++) {
+            g_autofree char *name = g_strdup_printf("f%u", number);
+            FrameId frame = frames_intern(profile->frames, NULL, name, FRAME_NATIVE);
+            stack = profile_stack(profile, number % 3 ? stack : 0, frame);
+            double count = samples[(number + i) % G_N_ELEMENTS(samples)];
+            profile_add(profile, &(Sample){stack, 0, number % 5 == 0, NO_TIME, 0,
+                                           (double[]){count, count * 2.5}});
+        }
+        g_autoptr(Profile) decoded = round_trip(profile);
+        assert_same(decoded, profile);
+    }
+}
+
+static void tally_profile(const Profile *profile, const RuleTexts *texts, json_t *costs)
+{
+    g_autoptr(Filter) filter = NULL;
+    CallTree tree;
+    g_auto(Tally) tally = {0};
+    assert_ok(filter_new(texts, false, &filter) ?: filter_apply(filter, profile, false, &tree));
+    tally_add(&tally, &tree);
+    tally_add(&tally, &tree);
+    g_autoptr(GArray) names = tally_names(&tally);
+    for (unsigned i = 0; i < names->len; i++) {
+        FrameId name = g_array_index(names, FrameId, i);
+        NameCost cost = tally_cost(&tally, name);
+        json_object_set_new(costs, tree_name(tree.names, name),
+                            json_pack("[ff]", cost.exclusive, cost.inclusive));
+    }
+}
+
+/* A stored profile, and a filter without patterns, each take a shorter way. */
+static void test_every_way_to_a_tally_gives_the_same_costs(void **state)
+{
+    const char *const *nothing = (const char *[]){"^absent", NULL}, *const *b =
+                                                                        (const char *[]){"b", NULL};
+    const RuleTexts pairs[][2] = {
+        {{0}, {.excludes = nothing}},
+        {{.group_by = GROUP_BY_MODULE}, {.group_by = GROUP_BY_MODULE, .excludes = nothing}},
+        {{.folds = b}, {.folds = b}},
+        {{.includes = b}, {.includes = b}},
+        {{.just_my_code = true}, {.just_my_code = true}},
+    };
+    for (uint32_t seed = 0; seed < 200; seed += 3) {
+        g_autoptr(Profile) profile = random_profile(seed, NULL);
+        g_autoptr(Profile) stored = round_trip(profile);
+        for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
+            g_autoptr(json_t) got = json_object();
+            g_autoptr(json_t) wanted = json_object();
+            tally_profile(stored, &pairs[i][0], got);
+            tally_profile(profile, &pairs[i][1], wanted);
+            assert_true(json_equal(got, wanted));
+        }
     }
 }
 
@@ -119,6 +191,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_message_keeps_threads_and_times),
         cmocka_unit_test(test_the_compact_form_keeps_every_metric_and_the_waiting_state),
+        cmocka_unit_test(test_the_compact_form_keeps_any_number_of_frames_and_samples),
+        cmocka_unit_test(test_every_way_to_a_tally_gives_the_same_costs),
         cmocka_unit_test(test_a_cut_or_newer_compact_profile_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -25,3 +25,16 @@ typedef struct {
 
 /** Runs trials with the seeds from 1 on. Each has 16 hosts a side, with 10 captures each. */
 Outcomes simulate(Scenario scenario, unsigned trials);
+
+/** `outliers` on 16 hosts, of which one has `factor` times the cost in that method. */
+Outcomes simulate_outliers(double factor, unsigned trials);
+
+enum { RUNS_BETWEEN_RESTARTS = 24 }; /* at which every host gets new lasting noise */
+
+typedef struct {
+    unsigned alarmed; /* watches with any finding */
+    unsigned regressed_runs;
+} WatchOutcomes;
+
+/** Watches of an unchanged fleet: after each run, its last 10 against a baseline of 10. */
+WatchOutcomes simulate_watches(unsigned watches, unsigned runs);
