@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from dotnet import require_root, start_app
 from fleet import unique_service
-from pausing import MIB, leftovers, logged, logging_hooks, run_wrapped, with_mock_cgroup
+from pausing import MARKER, MIB, leftovers, logged, logging_hooks, run_wrapped, with_mock_cgroup
 from product import AGENT, environment, fleetprof, report, wait_until
 
 MINI = ("--dump-type", "mini")
@@ -91,6 +91,30 @@ def test_the_first_failure_leaves_the_rest_alone_in_a_schedule_too(fleet, log):
 
     assert wait_until(outcome, "the run")["state"] == "partial"
     assert logged(log) == in_turn(apps[:2])
+
+
+def test_a_snapshot_that_lost_events_stops_the_job(fleet):
+    fleet.add_agent("web-1")
+    service = unique_service()
+    first, _ = (fleet.add_app("held", 1_000_000, service=service) for _ in range(2))
+    fleet.wait_for_processes(first.selector, 2)
+    job = fleet.report("capture", "heap", first.selector, "--buffer=16M", "--yes", status=1)
+    cut, spared = job["captures"]
+    assert (cut["state"], spared["state"]) == ("failed", "cancelled") and "--buffer" in cut["error"]
+
+
+def peak_bytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+
+
+def test_the_agent_holds_no_snapshot_in_memory(fleet):
+    agent = fleet.add_agent("web-1")
+    app = fleet.add_app("held", 3_000_000)  # a stream of 126 MiB
+    fleet.wait_for_processes(app.selector)
+    before = peak_bytes(agent.pid)
+    heap = fleet.report("capture", "heap", app.selector)["report"]
+    assert [row["count"] for row in heap["rows"] if row["type"] == MARKER] == [3_000_000]
+    assert peak_bytes(agent.pid) - before < 64 * MIB
 
 
 def test_a_failed_resume_keeps_the_dump_and_stops_the_job(fleet, log):
