@@ -156,7 +156,7 @@ static void list_references(const QueryScope *scope, const bool *subjects, json_
     json_object_set_new(answer, "referents", sum_by_type(scope, referents));
 }
 
-json_t *query_answer(const json_t *query, const QueryScope *scope)
+json_t *heap_query_answer(const json_t *query, const QueryScope *scope)
 {
     json_t *answer = json_object();
     const char *typed = json_get_text(query, "type");

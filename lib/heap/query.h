@@ -30,4 +30,4 @@ typedef struct {
     const FrameId *kinds; /* by type: its name in `names`, which has no modules */
 } QueryScope;
 
-json_t *query_answer(const json_t *query, const QueryScope *scope);
+json_t *heap_query_answer(const json_t *query, const QueryScope *scope);

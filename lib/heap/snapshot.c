@@ -81,7 +81,7 @@ Error *snapshot_fill(const HeapGraph *graph, Profile *profile)
     QueryScope scope = {graph, &dominators, selected, names, kinds};
     add_rows(&scope, stacks, profile);
     if (query)
-        json_object_set_new(profile->origin.answer, HEAP_KIND, query_answer(query, &scope));
+        json_object_set_new(profile->origin.answer, HEAP_KIND, heap_query_answer(query, &scope));
     return profile_check(profile);
 }
 
