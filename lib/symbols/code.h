@@ -27,6 +27,9 @@ Elf_Scn *code_find_section(Elf *elf, const char *name, GElf_Shdr *ret_header);
 /** Adds the unwinding rules, and gives each function's Extent, sorted. */
 GArray *code_add_frames(const Code *code, TableWriter *table);
 
+/** The set of the addresses of Go's functions beyond which a stack cannot be followed. */
+GHashTable *code_list_go_roots(const Code *code);
+
 /** Adds the symbols. `functions` bound those that have no size. */
 void code_add_symbols(const Code *code, const GArray *functions, TableWriter *table);
 

@@ -241,9 +241,8 @@ static void add_plt_rows(TableWriter *table, Extent row, uint64_t address, Unwin
     }
 }
 
-static void add_function(const Code *code, const Function *function, TableWriter *table)
+static void add_rows(const Code *code, const Function *function, TableWriter *table)
 {
-    table_add_function(table, function->extent.start);
     for (Extent row = function->extent; row.start < function->extent.end; row.start = row.end) {
         uint64_t address = function->address + (row.start - function->extent.start);
         Dwarf_Frame *frame = NULL;
@@ -280,12 +279,18 @@ GArray *code_add_frames(const Code *code, TableWriter *table)
         list_functions(code, &sections[i], functions);
     g_array_sort(functions, compare_functions);
 
+    g_autoptr(GHashTable) roots = code_list_go_roots(code);
     GArray *extents = g_array_new(false, false, sizeof(Extent));
     for (size_t i = 0; i < functions->len; i++) {
         const Function *function = &g_array_index(functions, Function, i);
         if (function->extent.start < table->rows_end)
             continue;
-        add_function(code, function, table);
+        table_add_function(table, function->extent.start);
+        if (g_hash_table_contains(roots, GSIZE_TO_POINTER(function->address)))
+            table_add_row(table, function->extent.start, function->extent.end,
+                          &(UnwindRule){UNWIND_OUTERMOST});
+        else
+            add_rows(code, function, table);
         g_array_append_val(extents, function->extent);
     }
     return extents;

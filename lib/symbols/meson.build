@@ -12,6 +12,7 @@ symbols = declare_dependency(
     'convert.c',
     'frames.c',
     'functions.c',
+    'go.c',
     'image.c',
     'kallsyms.c',
     'names.c',

@@ -8,7 +8,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from dotnet import cached, require_root
+from dotnet import CACHE, cached, require_root
 from fleet import innermost
 from product import CLI, ROOT, environment, fleetprof, report, wait_until
 
@@ -23,6 +23,10 @@ def build(source, *flags):
     name = Path(source).stem
 
     def compile_into(directory):
+        if source.endswith(".go"):
+            command = ["go", "build", "-o", directory / name, SOURCES / source]
+            subprocess.run(command, check=True, env={**os.environ, "GOCACHE": str(CACHE / "go")})
+            return
         compiler = "g++" if source.endswith(".cpp") else "gcc"
         command = [compiler, "-D_GNU_SOURCE", "-O2", "-g", "-pthread", SOURCES / source, *flags]
         subprocess.run([*command, "-o", directory / name], check=True)

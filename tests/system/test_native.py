@@ -52,6 +52,13 @@ def test_cpp_names_are_demangled(tmp_path, flags):
     assert stacks.share(*path) > 0.95
 
 
+def test_a_goroutines_stack_ends_at_its_root(tmp_path):
+    with start_native(build("spin.go")) as app:
+        stacks = profile(app, tmp_path)
+    heaviest = max(stacks.weights, key=stacks.weights.get)
+    assert heaviest == ("spin!runtime.goexit.abi0", "spin!main.work", "spin!main.burn")
+
+
 def test_a_signal_handler_keeps_the_stack_that_it_interrupted(busy, tmp_path):
     with start_native(busy, "signal") as app:
         stacks = profile(app, tmp_path)
@@ -205,3 +212,11 @@ def test_the_fleet_captures_native_processes_that_are_named(fleet, busy, cleanup
     options = ("--every", "1h", "--duration", "1s", "--jitter", "0s")
     fleet.run("schedule", "set", "hourly", "cpu", f"service={service}", *options)
     wait_until(lambda: fleet.report("captures", "schedule=hourly")["captures"], "its first run")
+    options = ("--continuous", "--duration", "2s", "--budget", "100%")
+    fleet.run("schedule", "set", "always", "cpu", f'service=~"{service}|{mixed}"', *options)
+
+    def followed():
+        targets = fleet.http("GET", "/api/v1/schedules/always")[1]["targets"]
+        return len(targets) > 1 and {target["pid"] for target in targets}
+
+    assert wait_until(followed, "its targets") == {app.pid, managed.pid}
