@@ -336,10 +336,11 @@ static Error *read_sampling(Reader *reader, double count_scale, double size_scal
 /* What follows the fields that we read is of no use here, but must be there to its end. */
 static Error *check_trailer(Cursor in)
 {
-    uint64_t size = in.end_offset;
+    uint64_t size = in.end_offset, read_until = cursor_offset(&in);
     cursor_bytes(&in, MAX(cursor_left(&in), 8) - 8);
     uint32_t references_at = cursor_u32(&in), field_at = cursor_u32(&in);
-    if (cursor_failed(&in) || field_at != size - 8 || references_at >= field_at)
+    if (cursor_failed(&in) || field_at != size - 8 || references_at >= field_at ||
+        references_at < read_until)
         return error_new(ERROR_BAD_DATA,
                          "the file is cut off or damaged: it lacks its trailer at offset %" PRIu64,
                          size);

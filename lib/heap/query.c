@@ -29,7 +29,7 @@ static bool is_large(const HeapGraph *graph, NodeId node)
                                   : graph->sizes[node] >= LARGE_OBJECT_BYTES;
 }
 
-Error *query_select(const json_t *query, const HeapGraph *graph, bool **ret)
+Error *heap_query_select(const json_t *query, const HeapGraph *graph, bool **ret)
 {
     const json_t *generation = json_object_get(query, "generation");
     if (generation && graph->ranges->len == 0)

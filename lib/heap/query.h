@@ -20,7 +20,7 @@
 enum { MAX_INSTANCES = 100000 };
 
 /** By node, whether it is an object that passes the filters. Release it with g_free. */
-Error *query_select(const json_t *query, const HeapGraph *graph, bool **ret);
+Error *heap_query_select(const json_t *query, const HeapGraph *graph, bool **ret);
 
 typedef struct {
     const HeapGraph *graph;

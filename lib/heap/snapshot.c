@@ -68,7 +68,7 @@ Error *snapshot_fill(const HeapGraph *graph, Profile *profile)
 
     g_autofree bool *selected = NULL;
     g_autofree float *priorities = NULL;
-    TRY(query_select(query, graph, &selected));
+    TRY(heap_query_select(query, graph, &selected));
     TRY(spanning_priorities(graph, json_get_text_or(query, "priority", ""), &priorities));
     g_auto(Dominators) dominators = {0};
     dominators_init(&dominators, graph); /* first, since it needs the most memory on the way */
