@@ -207,7 +207,10 @@ static bool is_serving(Flow *flow, StackId stack)
 void flow_revise(Flow *flow, Sample *sample)
 {
     bool just_then = false;
-    uint32_t index = doing_when(flow, sample->thread, sample->time_ns, &just_then);
+    /* A switch can stand for several waits in a row, and has the stack of the last. */
+    bool is_switch = sample->waiting && flow->pass.survey->samples[SAMPLE_SWITCH] > 0;
+    int64_t time_ns = sample->time_ns + (is_switch ? sample->span_ns : 0);
+    uint32_t index = doing_when(flow, sample->thread, time_ns, &just_then);
     StackId stack = sample->stack;
     Doing doing = find_work(flow, index, &stack);
     if (!flow->profile->options.raw)

@@ -19,7 +19,7 @@ typedef struct {
 
 /* A thread asks for one before it has the lock, so several can be open while one is in force. */
 typedef struct {
-    bool open, for_gc;
+    bool open, for_gc, has_collection;
     uint64_t restarter; /* the thread that asked, except when a background collection begins */
     int64_t asked_ns, stopped_ns;
     int64_t counted_ns; /* up to here its time is some collection's already */
@@ -32,6 +32,7 @@ typedef struct {
     Underway background, *ended;
     int64_t restarted_ns; /* the end of the latest pause */
     bool has_baseline;
+    int64_t baseline_ns;
     double baseline[AREAS]; /* the objects that the latest collection left */
 } Process;
 
@@ -69,27 +70,31 @@ bool gc_is_induced(const Collection *collection)
     return g_str_has_prefix(reason, "Induced") && strcmp(reason, "InducedLowMemory") != 0;
 }
 
-/* A background collection leaves generation 0 to the blocking ones. */
+/* What is allocated and freed again while a background collection runs shows in no size. */
 static void estimate_allocation(Process *process, Underway *gc)
 {
-    bool background = gc->collection.type == GC_TYPE_BACKGROUND;
+    Collection *collection = &gc->collection;
+    bool usable = gc->has_history && collection->complete && collection->type != GC_TYPE_BACKGROUND;
     double allocated = 0;
-    for (int area = background ? LARGE_AREA : 0; area < AREAS; area++) {
+    for (int area = 0; area < AREAS; area++) {
         if (area == 0 || area >= LARGE_AREA)
             allocated += fmax(gc->objects_before[area] - process->baseline[area], 0);
         process->baseline[area] = gc->objects_after[area];
     }
-    gc->collection.heap_before = gc->size_before;
-    gc->collection.allocated = process->has_baseline ? allocated : NAN;
-    process->has_baseline |= !background;
+    if (usable && process->has_baseline) {
+        collection->allocated = allocated;
+        collection->allocating_ns = MAX(collection->start_ns - process->baseline_ns, 0);
+    }
+    collection->heap_before = gc->size_before > 0 ? gc->size_before : NAN;
+    process->has_baseline = usable;
+    process->baseline_ns = collection->start_ns;
 }
 
 static void hand_over(GcLog *log, Process *process, Underway *gc)
 {
     if (!gc->open)
         return;
-    if (gc->has_history && gc->collection.complete)
-        estimate_allocation(process, gc);
+    estimate_allocation(process, gc);
     log->handler(&gc->collection, log->context);
     gc->open = false;
 }
@@ -188,12 +193,15 @@ static void start(GcLog *log, Process *process, const Event *event)
         return;
     }
 
-    /* One suspension can hold two collections. The first has its time until the second starts. */
+    /* One suspension can hold two collections. Of a background one GCStats counts the stopping. */
     Underway *background = &process->background;
     if (suspension->blocking.open)
         charge(process, suspension, &suspension->blocking, event->time_ns);
     else if (background->open && background->collection.start_ns >= suspension->asked_ns)
-        charge(process, suspension, background, event->time_ns);
+        charge(process, suspension, background, suspension->stopped_ns);
+    if (suspension->has_collection)
+        suspension->counted_ns = event->time_ns;
+    suspension->has_collection = true;
     hand_over(log, process, &suspension->blocking);
 
     Underway *gc = collection.type == GC_TYPE_BACKGROUND ? background : &suspension->blocking;
@@ -209,6 +217,20 @@ static Underway *current(Process *process)
     return process->background.open ? &process->background : NULL;
 }
 
+/* When its thread is slow to start, the runtime does a background collection there and then. */
+static Underway *unmask(Process *process)
+{
+    Suspension *suspension = process->in_force;
+    Underway *gc = &process->background;
+    if (!suspension || suspension->blocking.open || gc->collection.pause_count > 0 ||
+        gc->collection.start_ns < suspension->asked_ns)
+        return gc;
+    suspension->blocking = *gc;
+    suspension->blocking.collection.type = GC_TYPE_BLOCKING;
+    gc->open = false;
+    return &suspension->blocking;
+}
+
 static void end(Process *process, const Event *event)
 {
     Cursor in = event->payload;
@@ -216,11 +238,12 @@ static void end(Process *process, const Event *event)
     Underway *gc = current(process);
     if (gc && gc->collection.number != number)
         gc = &process->background;
-    process->ended = gc && gc->open && gc->collection.number == number ? gc : NULL;
-    if (process->ended) {
-        gc->collection.end_ns = event->time_ns;
-        gc->collection.complete = true;
-    }
+    process->ended = NULL;
+    if (!gc || !gc->open || gc->collection.number != number)
+        return;
+    process->ended = gc == &process->background ? unmask(process) : gc;
+    process->ended->collection.end_ns = event->time_ns;
+    process->ended->collection.complete = true;
 }
 
 static void read_sizes(GcLog *log, Process *process, const Event *event)

@@ -9,7 +9,8 @@
 
 #define GC_MEANINGS MEANINGS_FROM(MEANS_GC_START, MEANS_RESTART_END)
 
-enum { GENERATIONS = 3, GC_TYPE_BACKGROUND = 1 };
+enum { GENERATIONS = 3 };
+enum { GC_TYPE_BLOCKING, GC_TYPE_BACKGROUND };
 
 typedef struct {
     int64_t start_ns, end_ns;
@@ -26,7 +27,8 @@ typedef struct {
 
     /* In bytes; NAN where the trace does not say. */
     double heap_before, heap_after, large_after, promoted;
-    double allocated; /* since the previous collection */
+    double allocated;      /* since the previous collection, if neither is a background one, and */
+    int64_t allocating_ns; /* how long ago that was */
 
     bool complete; /* otherwise the trace ends in it, or lost its end */
 } Collection;

@@ -56,7 +56,6 @@ static void count_reason(GcStats *stats, const char *reason, double count)
 
 typedef struct {
     int64_t first_pause_ns, last_pause_ns;
-    int64_t previous_ns; /* the start of the latest blocking collection */
 } Process;
 
 typedef struct {
@@ -100,17 +99,11 @@ static void add_to_process(Reading *reading, const Collection *gc)
 {
     uint32_t position = idmap_intern(&reading->process_index, gc->pid, reading->processes->len + 1);
     int64_t start_ns = gc->pauses[0].start_ns, end_ns = gc->pauses[gc->pause_count > 1].end_ns;
-    bool first = position > reading->processes->len;
-    if (first)
-        g_array_append_val(reading->processes, ((Process){start_ns, end_ns, gc->start_ns}));
+    if (position > reading->processes->len)
+        g_array_append_val(reading->processes, ((Process){start_ns, end_ns}));
     Process *process = &g_array_index(reading->processes, Process, position - 1);
     process->first_pause_ns = MIN(process->first_pause_ns, start_ns);
     process->last_pause_ns = MAX(process->last_pause_ns, end_ns);
-    if (!first && !isnan(gc->allocated)) {
-        reading->stats->allocated += gc->allocated;
-        reading->stats->allocating_ns += (double)MAX(gc->start_ns - process->previous_ns, 0);
-    }
-    process->previous_ns = MAX(process->previous_ns, gc->start_ns);
 }
 
 static void add_collection(const Collection *gc, void *context)
@@ -128,6 +121,8 @@ static void add_collection(const Collection *gc, void *context)
     add_to_generation(&stats->generations[GENERATIONS], gc);
     add_to_process(reading, gc);
     count_reason(stats, gc_reason_name(gc), 1);
+    stats->allocated += fmax(gc->allocated, 0);
+    stats->allocating_ns += (double)gc->allocating_ns;
     stats->background += gc->type == GC_TYPE_BACKGROUND;
     stats->large_max = fmax(stats->large_max, gc->large_after);
     stats->suspension_max_ns = fmax(stats->suspension_max_ns, (double)gc->suspension_ns);

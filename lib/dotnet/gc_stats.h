@@ -18,7 +18,7 @@ typedef struct {
     double background, large_max, suspension_max_ns;
     double process_ns;               /* the capture's length, for each process that collected */
     double collecting_ns;            /* from the first pause to the end of the last */
-    double allocated, allocating_ns; /* between the first and last collections */
+    double allocated, allocating_ns; /* as far as the collections tell */
 } GcStats;
 
 void gc_stats_init(GcStats *stats);

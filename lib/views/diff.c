@@ -4,6 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/views/diff_output.h"
+#include "lib/views/figure_log.h"
 #include "lib/views/gate.h"
 #include "lib/views/heap_changes.h"
 #include "lib/views/report.h"
@@ -325,10 +326,9 @@ static Error *compare(Diff *diff, const ViewRequest *request, json_t *report)
 }
 
 /* To a gate, a side without captures is a result. A path that does not exist is still an error. */
-static Error *accept_empty_side(const Diff *diff, const ViewRequest *request, Error *error,
+static Error *accept_empty_side(bool in_test, const ViewRequest *request, Error *error,
                                 json_t *report)
 {
-    bool in_test = diff->analysis.test.report != NULL;
     const char *source = in_test ? request->source : request->base_source;
     if (!error || error->code != ERROR_NOT_FOUND || !options_has(request->options, "gate") ||
         !(source_is_stored(source) || g_file_test(source, G_FILE_TEST_IS_DIR)))
@@ -357,10 +357,15 @@ static Error *add_document(json_t *report, Format format)
 
 static Error *run(const ViewRequest *request, json_t *report)
 {
+    g_auto(FigureLog) figures;
+    figure_log_init(&figures, request);
+    request = &figures.request;
     g_auto(Diff) diff = {0};
     TRY(analysis_init(&diff.analysis, request));
     TRY(read_options(&diff, request->options));
-    TRY(accept_empty_side(&diff, request, compare(&diff, request, report), report));
+    Error *error = figures.chosen ? figure_diff(&figures, diff.criteria, report) : compare(&diff, request, report);
+    TRY(accept_empty_side(figures.in_test, request, error, report));
+    figures_compare(&figures, report);
     if (options_has(request->options, "gate")) {
         json_object_set(report, "gate", json_object_get(report, "outcome"));
         if (json_get_text(report, "reason"))

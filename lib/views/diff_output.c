@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/views/figure_log.h"
 #include "lib/views/gate.h"
 #include "lib/views/heap_changes.h"
 #include "lib/views/heap_reading.h"
@@ -49,6 +50,8 @@ static Table table_of(const json_t *report)
 {
     if (report_is_of_heaps(report))
         return heap_diff_table;
+    if (json_get_text(report, "figure"))
+        return figure_verdict_table;
     return (Table){"rows", has_verdicts(report) ? verdict_columns : columns, "nothing to compare"};
 }
 
@@ -69,6 +72,8 @@ static char *describe_outcome(const json_t *report)
 {
     const char *outcome = json_get_text_or(report, "outcome", "");
     uint64_t count = json_get_integer(report, "regressions");
+    if (strcmp(outcome, GATE_REGRESSED) == 0 && json_get_text(report, "figure"))
+        return g_strdup_printf("%s regressed", json_get_text(report, "figure"));
     if (strcmp(outcome, GATE_REGRESSED) == 0)
         return g_strdup_printf("%.0f %s%s regressed", (double)count,
                                report_is_of_heaps(report) ? "type" : "method", text_plural(count));
@@ -110,12 +115,20 @@ void diff_print_text(FILE *out, const json_t *report)
     table_print_text(out, &table, report);
     report_print_cut(out, report, "rows", "row_count", "names");
     heap_print_row_paths(out, report);
+    if (json_object_get(report, "figures")) {
+        fputs("\nMeans per capture; --metric FIGURE gives one a verdict\n", out);
+        table_print_text(out, &figures_table, report);
+    }
 }
 
 void diff_print_csv(FILE *out, const json_t *report)
 {
     if (report_is_of_heaps(report))
         heap_diff_print_csv(out, report);
+    else if (json_get_text(report, "figure"))
+        table_print_csv(out, &figure_verdict_table, report);
+    else if (json_object_get(report, "figures") && json_get_number(report, "row_count") == 0)
+        table_print_csv(out, &figures_table, report);
     else
         table_print_csv(out, &(Table){"rows", columns}, report);
 }
@@ -130,6 +143,8 @@ void diff_write_section(Document document, const json_t *report)
     if (json_get_number(report, "row_count") > (double)shown)
         document_paragraph(document, "These are %zu of %.0f names.", shown,
                            json_get_number(report, "row_count"));
+    if (json_object_get(report, "figures"))
+        document_table(document, &figures_table, report);
     g_autoptr(json_t) paths = heap_row_paths(report);
     if (json_array_size(paths) > 0)
         document_list(document, paths);
@@ -153,6 +168,8 @@ char *diff_describe_row(const json_t *report, const json_t *row)
         return heap_diff_describe_row(report, row);
     g_autofree char *base = report_amount(report, row, "base");
     g_autofree char *test = report_amount(report, row, "test");
+    if (json_get_text(report, "figure"))
+        return g_strdup_printf("From %s to %s.", base, test);
     g_autofree char *own = report_amount(report, row, "exclusive_delta");
     GString *text = g_string_new(NULL);
     g_string_printf(text, "From %.2f%% to %.2f%% of the total, and from %s to %s a capture",

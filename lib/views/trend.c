@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/profile/costs.h"
 #include "lib/views/analysis.h"
+#include "lib/views/figure_log.h"
 #include "lib/views/focus.h"
 #include "lib/views/heap_changes.h"
 #include "lib/views/heap_reading.h"
@@ -179,11 +181,16 @@ static Error *read_options(const Options *options, int *measure, int64_t *step_n
 
 static Error *run(const ViewRequest *request, json_t *report)
 {
+    g_auto(FigureLog) figures;
+    figure_log_init(&figures, request);
+    request = &figures.request;
     g_auto(Analysis) analysis = {0};
     int measure = -1;
     int64_t step_ns = 0;
     TRY(analysis_init(&analysis, request));
     TRY(read_options(request->options, &measure, &step_ns));
+    if (figures.chosen)
+        return figure_trend(&figures, step_ns / NS_PER_US, report);
 
     g_autoptr(GArray) captures = g_array_new(false, false, sizeof(Sums));
     g_autoptr(GByteArray) closenesses = g_byte_array_new();
@@ -199,6 +206,9 @@ static Error *run(const ViewRequest *request, json_t *report)
     TRY(analysis_tally(&analysis, &tally, report));
     if (analysis_read_heaps(&analysis))
         return heap_trend(&analysis, step_ns / NS_PER_US, report);
+    bool has_stacks = analysis.test.trust.quality.samples > 0 || event_cost_find(json_get_text(report, "metric"));
+    if (!has_stacks && figures.names->len > 0 && measure < 0 && !series.focus && !series.windowed)
+        return figure_trend(&figures, step_ns / NS_PER_US, report);
     TRY(steps_check_dates(request->source, captures->len, series.undated, report));
     if (series.focus) {
         TRY(focus_find(&tally, analysis.names, series.focus, &series.leader));
@@ -255,16 +265,18 @@ static void print_text(FILE *out, const json_t *report)
         measure--;
     g_autofree char *summary =
         report_is_of_heaps(report) ? heap_summary(report) : report_summary(report, report);
-    text_print_line(out, "Total: %s", summary);
+    const char *figure = json_get_text(report, "figure");
+    g_autofree char *source = report_source(report);
+    text_print_line(out, "Total: %s", figure ? source ?: "1 capture" : summary);
     text_print_line(out, "Trend: %s, in steps of %s",
-                    json_get_text_or(report, "focus", "one process"),
+                    figure ?: json_get_text_or(report, "focus", "one process"),
                     json_get_text_or(report, "step", ""));
     fputc('\n', out);
 
     const Column columns[] = {{"Time", "time", CELL_TIME},
                               {"Captures", "captures", CELL_NUMBER},
-                              values[measure],
-                              {"", "bar"},
+                              figure ? figure_column(report) : values[measure],
+ {"", "bar"},
                               {0}};
     g_autoptr(json_t) drawn =
         json_pack("{so sO*}", "rows", drawn_rows(json_object_get(report, "points")), "unit",
@@ -297,6 +309,7 @@ const View trend_view = {
     .details =
         "share is of all cost in the step, rate is per second of one process, and mean is per\n"
         "capture. cpu is the kernel's count, in percent of one core.\n"
+        "--metric also takes a figure, such as gc-pause-max or counter:proc/resident.\n"
         "For heaps it shows their size, and without --focus the types that keep growing.\n",
     .examples = "fleetprof trend service=orders --since 7d --focus Pricing.Quote\n"
                 "fleetprof trend service=orders --since 30d --step 1d --measure cpu\n",

@@ -1,5 +1,6 @@
-// usage: Oracle perfview-xml|perfview-json FILE
-// Prints each name's exclusive weight as TraceEvent's call tree computes it, as JSON.
+// usage: Oracle perfview-xml|perfview-json|nettrace FILE
+// Prints each name's exclusive weight as TraceEvent's call tree computes it, as JSON; for a
+// nettrace, its RuntimeFigures.
 //
 // The class that opens these files is part of the Windows program PerfView, not of TraceEvent. So
 // the file goes through the same .NET parsers, and then into a TraceEvent stack source.
@@ -9,6 +10,11 @@ using System.Xml;
 using System.Xml.Linq;
 using Microsoft.Diagnostics.Tracing.Stacks;
 
+if (args[0] == "nettrace")
+{
+    Console.WriteLine(JsonSerializer.Serialize(RuntimeFigures.Read(args[1])));
+    return;
+}
 using var file = File.OpenRead(args[1]);
 var samples = args[0] == "perfview-xml" ? ReadXml(file) : ReadJson(file);
 var tree = new CallTree(ScalingPolicyKind.ScaleToData) { StackSource = new Source(samples) };

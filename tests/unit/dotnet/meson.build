@@ -1,5 +1,5 @@
 unit_tests += {'dotnet/writer': [dotnet]}
-foreach name : ['address_map', 'attribution', 'names', 'nettrace']
+foreach name : ['address_map', 'attribution', 'event_fields', 'event_stories', 'names', 'nettrace']
   unit_tests += {'dotnet' / name: [dotnet]}
 endforeach
 unit_tests += {'dotnet/universal': [dotnet]}
