@@ -363,7 +363,8 @@ static Error *run(const ViewRequest *request, json_t *report)
     g_auto(Diff) diff = {0};
     TRY(analysis_init(&diff.analysis, request));
     TRY(read_options(&diff, request->options));
-    Error *error = figures.chosen ? figure_diff(&figures, diff.criteria, report) : compare(&diff, request, report);
+    Error *error = figures.chosen ? figure_diff(&figures, diff.criteria, report)
+                                  : compare(&diff, request, report);
     TRY(accept_empty_side(figures.in_test, request, error, report));
     figures_compare(&figures, report);
     if (options_has(request->options, "gate")) {

@@ -8,8 +8,12 @@
 
 static const Column columns[] = {
     {"Verdict", "verdict", CELL_TEXT, true},
-    {"Base", "base", CELL_NUMBER}, {"Test", "test", CELL_NUMBER}, {"Change", "change_percent", CELL_CHANGE},
-    {"Unit", "unit"},              {"Figure", "name"},            {0},
+    {"Base", "base", CELL_NUMBER},
+    {"Test", "test", CELL_NUMBER},
+    {"Change", "change_percent", CELL_CHANGE},
+    {"Unit", "unit"},
+    {"Figure", "name"},
+    {0},
 };
 const Table figures_table = {"figures", columns, ""};
 const Table figure_verdict_table = {"rows", columns, "nothing to compare"};
@@ -28,9 +32,10 @@ static double mean_of(const GArray *values, bool in_test)
 
 static json_t *row_of(const char *name, double base, double test)
 {
-    return json_pack("{so ss so so so so}", "name", json_text(name), "unit", figure_find(name)->unit, "base",
-                     json_amount(base), "test", json_amount(test), "delta", json_amount(test - base),
-                     "change_percent", json_amount(base == test ? 0 : 100 * (test - base) / fabs(base)));
+    return json_pack("{so ss so so so so}", "name", json_text(name), "unit",
+                     figure_find(name)->unit, "base", json_amount(base), "test", json_amount(test),
+                     "delta", json_amount(test - base), "change_percent",
+                     json_amount(base == test ? 0 : 100 * (test - base) / fabs(base)));
 }
 
 void figures_compare(const FigureLog *log, json_t *report)
@@ -46,7 +51,8 @@ void figures_compare(const FigureLog *log, json_t *report)
         json_object_set(report, "figures", rows);
     if (json_array_size(log->absent) > 0 && !log->chosen)
         json_append_once(json_object_get(report, "warnings"),
-                         "only %d figures are compared; --metric names any other", MAX_NOTED_FIGURES);
+                         "only %d figures are compared; --metric names any other",
+                         MAX_NOTED_FIGURES);
 }
 
 static bool has_several_hosts(const GArray *values, bool in_test)
@@ -71,14 +77,17 @@ static Spread spread_over_units(const GArray *values, bool in_test, json_t *side
         const FigureValue *value = &g_array_index(values, FigureValue, i);
         if (value->in_test != in_test)
             continue;
-        uint32_t unit = idmap_intern(&index, by_host && value->host ? value->host : value->run, index.used + 1) - 1;
+        uint32_t unit = idmap_intern(&index, by_host && value->host ? value->host : value->run,
+                                     index.used + 1) -
+                        1;
         sums[unit] += value->value;
         counts[unit]++;
     }
     for (size_t unit = 0; unit < index.used; unit++)
         sums[unit] /= counts[unit];
-    json_object_update_new(side, json_pack("{sI ss so}", "units", (json_int_t)index.used, "unit_of_evidence",
-                                           by_host ? "host" : "run", "total", json_amount(mean_of(values, in_test))));
+    json_object_update_new(side, json_pack("{sI ss so}", "units", (json_int_t)index.used,
+                                           "unit_of_evidence", by_host ? "host" : "run", "total",
+                                           json_amount(mean_of(values, in_test))));
     return spread_of(sums, index.used);
 }
 
@@ -93,7 +102,8 @@ static Error *read_min(const Options *options, const char *unit, double *ret)
     else if (g_str_has_prefix(unit, "bytes"))
         TRY(options_size(options, "min", &bytes));
     else if (text && (!((*ret = g_ascii_strtod(text, &end)) >= 0) || end == text || *end))
-        return error_new(ERROR_MISUSE, "for this figure --min takes a number such as 10, not '%s'", text);
+        return error_new(ERROR_MISUSE, "for this figure --min takes a number such as 10, not '%s'",
+                         text);
     *ret += (double)ns / NS_PER_MS + (double)bytes;
     return NULL;
 }
@@ -111,7 +121,8 @@ static Error *read_side(FigureLog *log, const char *name, const char *source, js
 }
 
 /* Says in *ret_reason why a verdict is inconclusive. */
-static VerdictKind judge(Spread base, Spread test, Criteria criteria, json_t *row, const char **ret_reason)
+static VerdictKind judge(Spread base, Spread test, Criteria criteria, json_t *row,
+                         const char **ret_reason)
 {
     if (!criteria.thresholds_only && base.count + test.count < MIN_UNITS) {
         *ret_reason = "a verdict needs 3 hosts or runs a side, or 1 against 5; --thresholds-only "
@@ -119,13 +130,17 @@ static VerdictKind judge(Spread base, Spread test, Criteria criteria, json_t *ro
         return VERDICT_INCONCLUSIVE;
     }
     double delta = json_get_number(row, "delta");
-    if (delta == 0 || fabs(delta) < fmax(criteria.min_cost, criteria.threshold * fabs(json_get_number(row, "base"))))
+    if (delta == 0 || fabs(delta) < fmax(criteria.min_cost,
+                                         criteria.threshold * fabs(json_get_number(row, "base"))))
         return VERDICT_SAME;
     if (!criteria.thresholds_only) {
         double p = base.variance + test.variance > 0 ? difference_p(difference_of(base, test)) : 0;
         json_object_set_new(row, "p", json_amount(p));
         if (!(p <= criteria.significance) || (test.mean > base.mean) != (delta > 0)) {
-            *ret_reason = delta > 0 ? "it grew, and it takes more hosts or runs to tell whether that is chance" : NULL;
+            *ret_reason =
+                delta > 0
+                    ? "it grew, and it takes more hosts or runs to tell whether that is chance"
+                    : NULL;
             return VERDICT_INCONCLUSIVE;
         }
     }
@@ -146,9 +161,10 @@ Error *figure_diff(FigureLog *log, Criteria criteria, json_t *report)
     json_t *row = row_of(log->chosen, mean_of(values, false), mean_of(values, true));
     VerdictKind verdict = judge(base, test, criteria, row, &reason);
     json_object_set_new(row, "verdict", json_string(verdict_name(verdict)));
-    json_object_update_new(report, json_pack("{so so ss sO si s[O]}", "metric", json_text(log->chosen), "figure",
-                                             json_text(log->chosen), "unit", unit, "total",
-                                             json_object_get(row, "delta"), "row_count", 1, "rows", row));
+    json_object_update_new(report,
+                           json_pack("{so so ss sO si s[O]}", "metric", json_text(log->chosen),
+                                     "figure", json_text(log->chosen), "unit", unit, "total",
+                                     json_object_get(row, "delta"), "row_count", 1, "rows", row));
     json_decref(row);
     gate_conclude(report, verdict == VERDICT_REGRESSED, reason);
     return NULL;

@@ -9,7 +9,8 @@ enum { NAMES_IN_HINT = 12 };
 static uint32_t number_of(FigureLog *log, const char *key)
 {
     if (!json_object_get(log->numbers, key))
-        json_object_set_new(log->numbers, key, json_integer((json_int_t)json_object_size(log->numbers) + 1));
+        json_object_set_new(log->numbers, key,
+                            json_integer((json_int_t)json_object_size(log->numbers) + 1));
     return json_get_integer(log->numbers, key);
 }
 
@@ -17,10 +18,12 @@ static uint32_t number_of(FigureLog *log, const char *key)
 static FigureValue place(FigureLog *log, const Origin *origin)
 {
     const char *host = json_get_text(origin->labels, "host");
-    const char *pid = json_get_text(origin->labels, "capture") ? json_get_text(origin->labels, "pid") : NULL;
+    const char *pid =
+        json_get_text(origin->labels, "capture") ? json_get_text(origin->labels, "pid") : NULL;
     g_autofree char *run = pid ? g_strdup_printf("%s\n%s", host ?: "", pid)
                                : g_strdup_printf("\n\n%zu", json_object_size(log->numbers));
-    FigureValue value = {origin->started_at_us, .run = number_of(log, run), .in_test = log->in_test};
+    FigureValue value = {origin->started_at_us, .run = number_of(log, run),
+                         .in_test = log->in_test};
     value.host = host ? number_of(log, host) : 0;
     return value;
 }
@@ -44,7 +47,8 @@ static GArray *values_for(FigureLog *log, const char *name)
 static Error *note(const Profile *part, void *context)
 {
     FigureLog *log = context;
-    FigureValue value = json_object_size(part->origin.figures) ? place(log, &part->origin) : (FigureValue){0};
+    FigureValue value =
+        json_object_size(part->origin.figures) ? place(log, &part->origin) : (FigureValue){0};
     const char *name;
     json_t *number;
     json_object_foreach (part->origin.figures, name, number) {
@@ -77,7 +81,8 @@ void figure_log_init(FigureLog *log, const ViewRequest *request)
         .chosen = figure_find(metric) ? metric : NULL,
         .names = g_ptr_array_new_with_free_func(g_free),
         .inner = request->resolver,
-        .values = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref),
+        .values =
+            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref),
         .numbers = json_object(),
         .absent = json_array(),
     };
@@ -100,12 +105,14 @@ GArray *figure_log_values(const FigureLog *log, const char *name)
 static Error *refuse_stack_options(const FigureLog *log)
 {
     static const char *const names[] = {
-        "group",   "group-by", "just-my-code", "fold",  "fold-percent", "include", "exclude",
-        "process", "thread",   "blocked",      "raw",   "focus",        "measure", "from-offset", "to-offset",
+        "group",   "group-by", "just-my-code", "fold",        "fold-percent",
+        "include", "exclude",  "process",      "thread",      "blocked",
+        "raw",     "focus",    "measure",      "from-offset", "to-offset",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (options_has(log->request.options, names[i]))
-            return error_new(ERROR_MISUSE, "%s is a figure of whole captures, so --%s does not apply",
+            return error_new(ERROR_MISUSE,
+                             "%s is a figure of whole captures, so --%s does not apply",
                              log->chosen, names[i]);
     return NULL;
 }
@@ -129,7 +136,8 @@ static Error *no_such_figure(const FigureLog *log, const char *source)
         g_string_append_printf(known, "%s%s", i ? ", " : "", json_nth_text(log->absent, i));
     Error *error = error_new(ERROR_CONFLICT, "%s has no figure '%s'", source, log->chosen);
     return known->len ? error_hint(error, "among those that it has are %s", known->str)
-                      : error_hint(error, "captures of the kind %s have it", figure_find(log->chosen)->kind);
+                      : error_hint(error, "captures of the kind %s have it",
+                                   figure_find(log->chosen)->kind);
 }
 
 Error *figure_log_read(FigureLog *log, const char *source, json_t *report)

@@ -1,6 +1,6 @@
 /*
- * The figures (lib/profile/figures.h) of a view's sources, for trend and diff. The log is a resolver
- * that stands before the request's own, and notes each part's figures as it passes.
+ * The figures (lib/profile/figures.h) of a view's sources, for trend and diff. The log is a
+ * resolver that stands before the request's own, and notes each part's figures as it passes.
  */
 #pragma once
 

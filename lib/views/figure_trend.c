@@ -25,9 +25,10 @@ static json_t *list_points(const GArray *dated, int64_t step_us, bool is_peak)
             peak = fmax(peak, each[i].value);
         }
         g_autofree char *time = time_format(step * step_us);
-        json_array_append_new(points, json_pack("{ss so si sI}", "time", time, "value",
-                                                json_amount(is_peak ? peak : sum / count), "captures", count,
-                                                "gap_before", (json_int_t)(previous < 0 ? 0 : step - previous - 1)));
+        json_array_append_new(
+            points, json_pack("{ss so si sI}", "time", time, "value",
+                              json_amount(is_peak ? peak : sum / count), "captures", count,
+                              "gap_before", (json_int_t)(previous < 0 ? 0 : step - previous - 1)));
         previous = step;
     }
     return points;
@@ -48,13 +49,15 @@ Error *figure_trend(FigureLog *log, int64_t step_us, json_t *report)
     }
     TRY(steps_check_dates(log->request.source, dated->len, values->len - dated->len, report));
     g_array_sort(dated, compare_starts);
-    step_us = step_us ?: steps_default_us(g_array_index(dated, FigureValue, dated->len - 1).start_us -
-                                          g_array_index(dated, FigureValue, 0).start_us);
+    step_us = step_us
+                  ?: steps_default_us(g_array_index(dated, FigureValue, dated->len - 1).start_us -
+                                      g_array_index(dated, FigureValue, 0).start_us);
     g_autofree char *step = duration_format(step_us * NS_PER_US);
     json_object_del(report, "total");
-    json_object_update_new(report, json_pack("{ss ss ss ss ss so}", "metric", name, "figure", name, "unit",
-                                             figure->unit, "measure", figure->is_peak ? "max" : "mean",
-                                             "step", step, "points", list_points(dated, step_us, figure->is_peak)));
+    json_object_update_new(
+        report, json_pack("{ss ss ss ss ss so}", "metric", name, "figure", name, "unit",
+                          figure->unit, "measure", figure->is_peak ? "max" : "mean", "step", step,
+                          "points", list_points(dated, step_us, figure->is_peak)));
     return NULL;
 }
 

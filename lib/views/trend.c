@@ -206,7 +206,8 @@ static Error *run(const ViewRequest *request, json_t *report)
     TRY(analysis_tally(&analysis, &tally, report));
     if (analysis_read_heaps(&analysis))
         return heap_trend(&analysis, step_ns / NS_PER_US, report);
-    bool has_stacks = analysis.test.trust.quality.samples > 0 || event_cost_find(json_get_text(report, "metric"));
+    bool has_stacks =
+        analysis.test.trust.quality.samples > 0 || event_cost_find(json_get_text(report, "metric"));
     if (!has_stacks && figures.names->len > 0 && measure < 0 && !series.focus && !series.windowed)
         return figure_trend(&figures, step_ns / NS_PER_US, report);
     TRY(steps_check_dates(request->source, captures->len, series.undated, report));
@@ -276,7 +277,7 @@ static void print_text(FILE *out, const json_t *report)
     const Column columns[] = {{"Time", "time", CELL_TIME},
                               {"Captures", "captures", CELL_NUMBER},
                               figure ? figure_column(report) : values[measure],
- {"", "bar"},
+                              {"", "bar"},
                               {0}};
     g_autoptr(json_t) drawn =
         json_pack("{so sO*}", "rows", drawn_rows(json_object_get(report, "points")), "unit",

@@ -18,7 +18,8 @@ static uint32_t define_types(GByteArray *file)
     uint32_t count = 0;
     g_autoptr(EventEncoder) encoder = event_encoder_new();
     for (const KnownEvent *known = known_events; known->provider; known++) {
-        if (known->meaning == MEANS_NOTHING || (known->meaning == MEANS_BOOKKEEPING && known->id != 0))
+        if (known->meaning == MEANS_NOTHING ||
+            (known->meaning == MEANS_BOOKKEEPING && known->id != 0))
             continue;
         g_autoptr(GByteArray) row = g_byte_array_new();
 
@@ -34,8 +35,8 @@ static uint32_t define_types(GByteArray *file)
 
 static void begin_file(GByteArray *file)
 {
-    static const char opening[] = NETTRACE_MAGIC "\x14\0\0\0" NETTRACE_SERIALIZER
-                                                 "\5\5\1\4\0\0\0\4\0\0\0\5\0\0\0Trace\6";
+    static const char opening[] =
+        NETTRACE_MAGIC "\x14\0\0\0" NETTRACE_SERIALIZER "\5\5\1\4\0\0\0\4\0\0\0\5\0\0\0Trace\6";
     static const uint64_t header[] = {0, 0, 0, TICKS_PER_SECOND, 8 | UINT64_C(1) << 32, 1};
     g_byte_array_append(file, (const uint8_t *)opening, sizeof(opening) - 1);
     for (size_t i = 0; i < G_N_ELEMENTS(header); i++)
@@ -84,12 +85,15 @@ static void read_with(const Input *input, ReadOptions options)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const abouts[] = {"events", "gc", "counters", "jit", "exceptions", "timeline", "intervals"};
+    static const char *const abouts[] = {"events",     "gc",       "counters", "jit",
+                                         "exceptions", "timeline", "intervals"};
     g_autoptr(GByteArray) file = make_file(cursor_over(data, size, 0));
     g_autoptr(Input) input = input_from_memory(file->data, file->len);
-    read_with(input, (ReadOptions){.figures = true, .threads = true, .requests = true, .when = true});
-    g_autoptr(json_t) query = json_pack("{ss si sb sb}", "about", abouts[size % G_N_ELEMENTS(abouts)],
-                                        "limit", 2, "stacks", true, "any_kind", true);
+    read_with(input,
+              (ReadOptions){.figures = true, .threads = true, .requests = true, .when = true});
+    g_autoptr(json_t) query =
+        json_pack("{ss si sb sb}", "about", abouts[size % G_N_ELEMENTS(abouts)], "limit", 2,
+                  "stacks", true, "any_kind", true);
     read_with(input, (ReadOptions){.query = query});
 
     FILE *nowhere = fopen("/dev/null", "we");

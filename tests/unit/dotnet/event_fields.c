@@ -14,23 +14,33 @@ static char *decoded(Cursor definition, bool version_6, Cursor payload)
 static void test_the_types_of_version_6(void **state)
 {
     assert_text(decoded(BYTES("\6\0"
-                              "\3\0\1a\x14"             /* varint */
-                              "\6\0\1b\x16\x17\4\0"     /* 4 UTF-8 units */
-                              "\4\0\1c\x19\x17"         /* UTF-8 at an absolute place */
-                              "\4\0\1d\x18\x07"         /* 16-bit numbers at a relative one */
-                              "\3\0\1e\x1a"             /* a bool of one byte */
+                              "\3\0\1a\x14"         /* varint */
+                              "\6\0\1b\x16\x17\4\0" /* 4 UTF-8 units */
+                              "\4\0\1c\x19\x17"     /* UTF-8 at an absolute place */
+                              "\4\0\1d\x18\x07"     /* 16-bit numbers at a relative one */
+                              "\3\0\1e\x1a"         /* a bool of one byte */
                               "\3\0\1f\x0c"),
                         true,
-                        BYTES("\5" "sh\0\0" "\x16\0\3\0" "\x0c\0\4\0" "\1" "\xff\xff\xff\xff\xff\xff\xff\xff"
-                              "sda" "\1\0\xff\xff")),
-                "{\"a\":-3,\"b\":\"sh\",\"c\":\"sda\",\"d\":[1,-1],\"e\":true,\"f\":\"18446744073709551615\"}");
+                        BYTES("\5"
+                              "sh\0\0"
+                              "\x16\0\3\0"
+                              "\x0c\0\4\0"
+                              "\1"
+                              "\xff\xff\xff\xff\xff\xff\xff\xff"
+                              "sda"
+                              "\1\0\xff\xff")),
+                "{\"a\":-3,\"b\":\"sh\",\"c\":\"sda\",\"d\":[1,-1],\"e\":true,\"f\":"
+                "\"18446744073709551615\"}");
 }
 
 static void test_what_no_field_explains_shows_as_bytes(void **state)
 {
-    Cursor two_numbers = BYTES("\2\0" "\3\0\1a\x06" "\3\0\1b\x0a");
+    Cursor two_numbers = BYTES("\2\0"
+                               "\3\0\1a\x06"
+                               "\3\0\1b\x0a");
     assert_text(decoded(two_numbers, true, BYTES("\7\1\2")), "{\"a\":7,\"(undecoded)\":\"0102\"}");
-    assert_text(decoded(two_numbers, true, BYTES("\7\1\0\0\0\xee")), "{\"a\":7,\"b\":1,\"(undecoded)\":\"ee\"}");
+    assert_text(decoded(two_numbers, true, BYTES("\7\1\0\0\0\xee")),
+                "{\"a\":7,\"b\":1,\"(undecoded)\":\"ee\"}");
     assert_text(decoded(BYTES("\2\0\3\0\1a"), true, BYTES("\7")), "{\"(undecoded)\":\"07\"}");
     assert_text(decoded(BYTES("\1\0\3\0\1a\x63"), true, BYTES("\7")), "{\"(undecoded)\":\"07\"}");
 }
@@ -38,7 +48,9 @@ static void test_what_no_field_explains_shows_as_bytes(void **state)
 static void test_arrays_of_nothing_cannot_multiply(void **state)
 {
     /* 65535 times 65535 times 65535 empty objects */
-    assert_text(decoded(BYTES("\1\0\x0e\0\1a\x16\x16\x16\1\0\0\xff\xff\xff\xff\xff\xff"), true, BYTES("")), "{}");
+    assert_text(
+        decoded(BYTES("\1\0\x0e\0\1a\x16\x16\x16\1\0\0\xff\xff\xff\xff\xff\xff"), true, BYTES("")),
+        "{}");
 }
 
 static void test_the_runtimes_events_get_names_and_fields(void **state)
@@ -53,16 +65,17 @@ static void test_the_runtimes_events_get_names_and_fields(void **state)
     g_autoptr(Profile) profile = read_trace(&trace, (ReadOptions){.query = query});
     const json_t *rows = json_object_get(profile->origin.answer, "rows");
     assert_json_has(json_array_get(rows, 0), "\"name\":\"EventID(9999)\"");
-    assert_json_has(json_array_get(rows, 1),
-                    "\"GC/Start\",\"fields\":{\"Count\":7,\"Depth\":2,\"Reason\":\"Induced\",\"Type\":99}");
+    assert_json_has(
+        json_array_get(rows, 1),
+        "\"GC/Start\",\"fields\":{\"Count\":7,\"Depth\":2,\"Reason\":\"Induced\",\"Type\":99}");
 }
 
 static void test_version_6_has_activities_in_label_lists(void **state)
 {
     g_auto(Trace) trace = trace_begin(6);
     put(&trace, 4 | UINT64_C(2) << 32, 8);
-    put(&trace, 0x80 | 9 | 5 << 8, 2);   /* list 4: a level */
-    put(&trace, 5, 1);                   /* list 5: a key and value, and an activity */
+    put(&trace, 0x80 | 9 | 5 << 8, 2); /* list 4: a level */
+    put(&trace, 5, 1);                 /* list 5: a key and value, and an activity */
     put_utf8(&trace, "key", 1);
     put_utf8(&trace, "value", 1);
     put(&trace, 0x80 | 1, 1);
@@ -74,13 +87,15 @@ static void test_version_6_has_activities_in_label_lists(void **state)
     put(&trace, 0, 8);
     put(&trace, 0, 8);
     for (uint64_t list = 5; list >= 4; list--)
-        put(&trace, (EVENT_HAS_METADATA_ID | EVENT_HAS_ACTIVITY) | type << 8 | 1 << 16 | list << 24, 4);
+        put(&trace, (EVENT_HAS_METADATA_ID | EVENT_HAS_ACTIVITY) | type << 8 | 1 << 16 | list << 24,
+            4);
     add_block(&trace, TABLE_EVENTS);
     trace_end(&trace);
     g_autoptr(json_t) query = json_pack("{ss}", "about", "events");
     g_autoptr(Profile) profile = read_trace(&trace, (ReadOptions){.query = query});
     const json_t *rows = json_object_get(profile->origin.answer, "rows");
-    assert_json_has(json_array_get(rows, 0), "\"activity\":\"00001011-0000-0000-0000-000000000000\"");
+    assert_json_has(json_array_get(rows, 0),
+                    "\"activity\":\"00001011-0000-0000-0000-000000000000\"");
     assert_null(json_object_get(json_array_get(rows, 1), "activity"));
 }
 
@@ -91,7 +106,8 @@ static char *printed(const Trace *trace, size_t piece)
     FILE *out = open_memstream(&text, &size);
     g_autoptr(EventPrinter) printer = event_printer_new(NULL, false, out);
     for (size_t at = 0; at < trace->file->len; at += piece)
-        assert_ok(event_printer_feed(printer, trace->file->data + at, MIN(piece, trace->file->len - at)));
+        assert_ok(
+            event_printer_feed(printer, trace->file->data + at, MIN(piece, trace->file->len - at)));
     fclose(out);
     return text;
 }

@@ -4,7 +4,15 @@
 #include "lib/spec/catalogue.h"
 #include "tests/unit/dotnet/synthetic.h"
 
-enum { GC_START = 1, GC_END, RESTART_END, HEAP_SIZES, RESTART_BEGIN = 7, SUSPEND_END, SUSPEND_BEGIN };
+enum {
+    GC_START = 1,
+    GC_END,
+    RESTART_END,
+    HEAP_SIZES,
+    RESTART_BEGIN = 7,
+    SUSPEND_END,
+    SUSPEND_BEGIN
+};
 enum { FOR_OTHER, FOR_GC, FOR_GC_PREPARATION = 6, BLOCKING = 0, BACKGROUND };
 enum { WORKER = 1, COLLECTOR };
 
@@ -52,10 +60,11 @@ static char *collections(Trace *trace)
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        g_string_append_printf(text, "%g:%s:%g ", json_get_number(row, "number"), json_get_text(row, "type"),
-                               json_get_number(row, "pause_ms"));
+        g_string_append_printf(text, "%g:%s:%g ", json_get_number(row, "number"),
+                               json_get_text(row, "type"), json_get_number(row, "pause_ms"));
     }
-    return g_string_free(g_string_append(text, json_nth_text(profile->origin.warnings, 0) ?: ""), false);
+    return g_string_free(g_string_append(text, json_nth_text(profile->origin.warnings, 0) ?: ""),
+                         false);
 }
 
 static void test_the_samplers_restart_does_not_end_a_pause(void **state)
@@ -111,7 +120,8 @@ static void test_a_collection_that_lost_its_end_is_left_out_with_a_warning(void 
     start(&trace, 5002, 9, 0, BLOCKING);
     end(&trace, 5003, 9);
     restart(&trace, 5005, WORKER);
-    assert_text(collections(&trace), "9:blocking:5 left out 1 collection whose start or end is not in the capture");
+    assert_text(collections(&trace),
+                "9:blocking:5 left out 1 collection whose start or end is not in the capture");
 }
 
 static void add_throw(Trace *trace, int time_ms, uint64_t thread, const uint64_t *stack)
@@ -141,13 +151,15 @@ static void test_each_cost_is_selected_with_its_own_samples(void **state)
         g_autoptr(Profile) one = profile_select_cost(all, costs[i].metric);
         assert_int_equal(one->row_count, 1);
         assert_int_equal(profile_values(one, 0)[0], costs[i].samples);
-        assert_int_equal(profile_values(one, 0)[profile_find_metric(one, costs[i].metric)], costs[i].value);
+        assert_int_equal(profile_values(one, 0)[profile_find_metric(one, costs[i].metric)],
+                         costs[i].value);
     }
 }
 
 enum { RESUME = 0x6000 };
 
-static void add_task_event(Trace *trace, int time_ms, uint64_t thread, const char *name, uint64_t task)
+static void add_task_event(Trace *trace, int time_ms, uint64_t thread, const char *name,
+                           uint64_t task)
 {
     put(trace, 0, strstr(name, "Continuation") ? 0 : 8);
     put(trace, task | UINT64_C(2) << 32, 8);
@@ -165,7 +177,8 @@ static void test_only_the_continuation_itself_moves_under_its_caller(void **stat
     add_task_event(&trace, 5, 2, "TaskWaitContinuationComplete", 7);
     add_throw(&trace, 6, 2, STACK(SPIN, CALL, RESUME, SLEEP));
     add_rundown(&trace, 10 * MS);
-    add_method(&trace, RUNDOWN, 144, 10 * MS, RESUME, "System.Runtime.CompilerServices.Box", "Resume");
+    add_method(&trace, RUNDOWN, 144, 10 * MS, RESUME, "System.Runtime.CompilerServices.Box",
+               "Resume");
     trace_end(&trace);
 
     g_autoptr(Profile) profile = read_trace(&trace, (ReadOptions){0});
@@ -174,12 +187,14 @@ static void test_only_the_continuation_itself_moves_under_its_caller(void **stat
         for (StackId id = profile->rows[row].stack; id; id = profile->stacks[id].caller)
             g_string_append(text, strrchr(profile_leaf(profile, id)->name, '.') ?: " ");
     }
-    assert_string_equal(text->str, " .Spin().Call().Main() .Spin().Sleep() .Spin().Call().Resume().Sleep()");
+    assert_string_equal(text->str,
+                        " .Spin().Call().Main() .Spin().Sleep() .Spin().Call().Resume().Sleep()");
 }
 
 static void test_ids_in_a_path_do_not_split_its_cost(void **state)
 {
-    assert_text(request_path_pattern("/v2/orders/17/00112233-4455-6677-8899-aabbccddeeff/"), "/v2/orders/{id}/{id}/");
+    assert_text(request_path_pattern("/v2/orders/17/00112233-4455-6677-8899-aabbccddeeff/"),
+                "/v2/orders/{id}/{id}/");
 }
 
 int main(void)
