@@ -12,6 +12,7 @@ struct Feed {
     pid_t pid;
     atomic_size_t bytes;
     _Atomic uint64_t lost;
+    atomic_int spare_channel; /* or -1 */
     GMutex lock;
     GPtrArray *arrived;    /* under the lock */
     GHashTable *strangers; /* likewise: pids, or NULL */
@@ -23,6 +24,7 @@ Feed *feed_new(pid_t pid)
 {
     Feed *feed = g_new0(Feed, 1);
     feed->pid = pid;
+    feed->spare_channel = -1;
     feed->arrived = g_ptr_array_new_with_free_func(g_free);
     feed->sorted = g_ptr_array_new_with_free_func(g_free);
     return feed;
@@ -69,8 +71,18 @@ static bool is_strangers_sample(Feed *feed, const Record *record)
     return found;
 }
 
+void feed_spare_samples(Feed *feed, uint8_t channel)
+{
+    feed->spare_channel = channel;
+}
+
 void feed_put(Feed *feed, Record *record)
 {
+    if (record->kind == RECORD_SAMPLE && record->channel == feed->spare_channel && !record->tag &&
+        feed->bytes > MAX_BYTES / 2) {
+        g_free(record);
+        return;
+    }
     if (feed->strangers && is_strangers_sample(feed, record)) {
         g_free(record);
         return;

@@ -21,6 +21,9 @@ void feed_keep_to_family(Feed *feed, pid_t member);
 /** Whether the feed takes the records of this process; see record_peek_pid. */
 bool feed_wants(const Feed *feed, pid_t pid);
 
+/** The untagged samples of this channel only add detail: they go first, and not as lost. */
+void feed_spare_samples(Feed *feed, uint8_t channel);
+
 /** Takes `record`. */
 void feed_put(Feed *feed, Record *record);
 

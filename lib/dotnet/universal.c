@@ -394,7 +394,9 @@ Error *universal_salvage(int fd, const char *reason)
 
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     int64_t latest_ns = INT64_MIN;
+    uint64_t whole_bytes;
     do {
+        whole_bytes = file.next_offset;
         TRY(block_file_next(&file));
         if (file.table != TABLE_EVENTS)
             continue;
@@ -408,5 +410,5 @@ Error *universal_salvage(int fd, const char *reason)
     if (latest_ns == INT64_MIN)
         return error_new(ERROR_NOT_FOUND, "nothing was recorded");
     append_ending(g_byte_array_set_size(bytes, 0), file.header.pid, latest_ns, 0, reason);
-    return write_ending(fd, &file.offset, bytes);
+    return write_ending(fd, &whole_bytes, bytes);
 }

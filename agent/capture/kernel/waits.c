@@ -194,6 +194,7 @@ static Error *open_waits(const Stage *stage, void **ret_self)
     Waits *waits = *ret_self = g_new(Waits, 1);
     *waits = (Waits){stage, g_hash_table_new_full(NULL, NULL, NULL, followed_free),
                      .payload = g_byte_array_new()};
+    feed_spare_samples(stage->feed, stage->channel);
     survey_threads(waits);
     /* New threads inherit this one. Events for stacks they cannot: each needs its own period. */
     EventRequest switches = {
