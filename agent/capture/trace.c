@@ -17,6 +17,7 @@ enum {
     /* A launched process has no code to list at first. */
     LAUNCH_SPARE_DELAY_MS = 2000,
     UNHURRIED_TICK_MS = 100,
+    MIN_SPARE_BUFFER_MIB = 16,
 };
 
 typedef struct {
@@ -165,9 +166,9 @@ static Error *fetch_spare_rundown(Trace *trace)
     g_autoptr(Session) session = NULL;
     TRY(session_await_turn(trace->session, &turn));
     TRY(session_start(trace->capture->target,
-                      spec->samples_stacks ? sampler_providers : silent_providers, spec->buffer_mib,
-                      WITH_RUNDOWN, (SessionHandler){consume_spare, tick, trace, trace->session},
-                      &session));
+                      spec->samples_stacks ? sampler_providers : silent_providers,
+                      MAX(spec->buffer_mib, MIN_SPARE_BUFFER_MIB), WITH_RUNDOWN,
+                      (SessionHandler){consume_spare, tick, trace, trace->session}, &session));
     return session_stop(session, turn);
 }
 

@@ -163,12 +163,19 @@ static Error *parse_duration(const Options *options, CaptureSpec *spec)
     return NULL;
 }
 
+static bool kind_shows_stacks(const CaptureKind *kind)
+{
+    return !kind->lasts_days && strcmp(kind->name, "events") != 0;
+}
+
 static Error *parse_buffer(const Options *options, CaptureSpec *spec)
 {
     uint64_t bytes = DEFAULT_BUFFER_MIB * MIB;
     TRY(options_size(options, "buffer", &bytes));
-    if (bytes < MIN_BUFFER_MIB * MIB || bytes > MAX_BUFFER_MIB * MIB)
-        return error_new(ERROR_MISUSE, "--buffer must be from %dM to %dM, not '%s'", MIN_BUFFER_MIB,
+    bool shows_stacks = spec->samples_stacks || kind_shows_stacks(spec->kind);
+    int min_mib = shows_stacks ? MIN_BUFFER_MIB : 1;
+    if (bytes < min_mib * MIB || bytes > MAX_BUFFER_MIB * MIB)
+        return error_new(ERROR_MISUSE, "--buffer must be from %dM to %dM, not '%s'", min_mib,
                          MAX_BUFFER_MIB, options_text(options, "buffer"));
     spec->buffer_mib = bytes / MIB;
     return NULL;

@@ -211,7 +211,7 @@ def test_a_capture_that_would_change_anothers_counters_is_refused(fleet):
     app = fleet.add_app("idle")
     fleet.add_agent("web-1")
     fleet.wait_for_processes(app.selector)
-    job = fleet.report("capture", "counters", app.selector, "--duration=1h", "--detach")["job"]
+    job = fleet.report("capture", "counters", app.selector, "--duration=30d", "--detach")["job"]
     wait_until(app.is_traced, "the first capture")
 
     again = ["capture", "counters", app.selector, "--duration=1s"]

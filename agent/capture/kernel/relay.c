@@ -1,5 +1,6 @@
 #include "agent/capture/kernel/relay.h"
 
+#include "agent/capture/claims.h"
 #include "lib/base/units.h"
 #include "lib/dotnet/transcoder.h"
 
@@ -12,6 +13,7 @@ struct Relay {
     UniversalWriter *file;
     Error *(*tick)(void *context);
     void *context;
+    Claim *claim;
     Session *session;
     Transcoder *transcoder;
     bool aligned;
@@ -56,6 +58,7 @@ Error *relay_start(const Capture *capture, Tracee *tracee, UniversalWriter *file
     relay->transcoder = transcoder_new(file, add_event, relay);
     /* Only a session's own rundown can name what a program ran just before it exits. */
     const CaptureSpec *spec = capture->spec;
+    TRY(claim_take(capture->target->proc, spec->providers->rows, &relay->claim));
     return session_start(capture->target, spec->providers->rows, spec->buffer_mib,
                          spec->launched ? WITH_RUNDOWN : WITHOUT_RUNDOWN,
                          (SessionHandler){consume, pass_tick, relay}, &relay->session);
@@ -66,6 +69,7 @@ void relay_free(Relay *relay)
     if (!relay)
         return;
     session_free(relay->session);
+    g_clear_pointer(&relay->claim, claim_free);
     transcoder_free(relay->transcoder);
     g_free(relay);
 }

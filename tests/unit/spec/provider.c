@@ -120,7 +120,9 @@ static void test_kinds_refuse_what_they_cannot_do(void **state)
     assert_error(parse_spec("gc", "--rate 5", &spec), ERROR_MISUSE, "takes no --rate");
     assert_error(parse_spec("counters", "--interval 1ms", &spec), ERROR_MISUSE, "from 100ms");
     assert_error(parse_spec("counters", "--counters a;b", &spec), ERROR_MISUSE, "is no name");
-    assert_ok(parse_spec("gc", "--duration 30d", &spec));
+    assert_error(parse_spec("alloc", "--buffer 1M", &spec), ERROR_MISUSE, "from 16M");
+    assert_error(parse_spec("gc", "--buffer 1023K", &spec), ERROR_MISUSE, "from 1M");
+    assert_ok(parse_spec("gc", "--duration 30d --buffer 1M", &spec));
 }
 
 static void test_sessions_conflict_only_over_process_wide_settings(void **state)
