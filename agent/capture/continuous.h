@@ -9,7 +9,8 @@
 
 typedef struct {
     const char *engine;
-    const char *why_bursts; /* NULL when it records throughout; lives as long as the call */
+    const char *why_bursts; /* NULL when it records throughout */
+    const char *fallback;   /* as in Capture; both live as long as the call */
     uint32_t rate_hz;       /* 0 with the runtime engine */
     int64_t burst_ms;       /* or 0 */
     bool backed_off, resting;

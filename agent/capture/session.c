@@ -96,6 +96,7 @@ Error *session_stop(Session *session, const Turn *turn)
     /* The id of a session that has ended may already be somebody else's. */
     if (!session_is_open(session))
         return NULL;
+    session->stop_sent = true;
     g_autoptr(GByteArray) command = ipc_stop_tracing(session->id);
     AUTO_FD fd = -1;
     g_autoptr(Error) unsent = turn_send(turn, command, &fd);
@@ -115,6 +116,25 @@ Error *session_stop(Session *session, const Turn *turn)
         TRY(session_pump(session));
     }
     return NULL;
+}
+
+static Error *refuse_to_wait(void *context, int fd)
+{
+    return error_new(ERROR_UNAVAILABLE, "another command is under way");
+}
+
+void session_abandon(Session *session)
+{
+    /* After a stop or a hang-up, the id may already be somebody else's. */
+    if (session && session_is_open(session) && !session->stop_sent &&
+        poll(&(struct pollfd){session->stream, POLLRDHUP}, 1, 0) == 0) {
+        g_autoptr(GByteArray) command = ipc_stop_tracing(session->id);
+        g_autoptr(Turn) turn = NULL;
+        AUTO_FD fd = -1;
+        error_free(target_await_turn(session->target, (Waiter){refuse_to_wait}, &turn)
+                       ?: turn_send(turn, command, &fd));
+    }
+    session_free(session);
 }
 
 void session_free(Session *session)

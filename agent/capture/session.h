@@ -31,6 +31,7 @@ struct Session {
     int64_t heard_ms;   /* when the stream last gave bytes */
     int tick_ms;        /* the longest wait; SESSION_TICK_MS unless its owner changes it */
     int64_t checked_ms; /* when a silent target was last found alive */
+    bool stop_sent;
 };
 
 /** `providers` must not be empty. */
@@ -52,6 +53,12 @@ Error *session_await_turn(Session *session, Turn **ret);
 
 /** Asks the runtime to stop, and drains the stream, with the rundown, to its end. */
 Error *session_stop(Session *session, const Turn *turn);
+
+/**
+ * Frees it, after asking for a stop if that takes no waiting: a runtime that has nothing to write
+ * would not notice the hang-up. Accepts NULL.
+ */
+void session_abandon(Session *session);
 
 void session_free(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)

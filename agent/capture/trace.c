@@ -7,9 +7,6 @@
 #include "agent/target/tracing_cost.h"
 #include "lib/base/units.h"
 
-/* Time lost to the sampler's stops is no thread's CPU time. This is the worst that was measured. */
-#define SAMPLER_SLOWDOWN 0.26
-
 enum {
     /* The runtime sends what it has every 100 ms, so a stream that is silent for this long lacks
      * nothing older. */
@@ -296,12 +293,11 @@ static void end_session(Trace *trace)
 {
     if (trace->cost) {
         tracing_cost_update(trace->cost);
-        trace->cost_ns += tracing_cost_ns(trace->cost) +
-                          (int64_t)(SAMPLER_SLOWDOWN * tracing_cost_other_ns(trace->cost));
+        trace->cost_ns += tracing_cost_ns(trace->cost);
     }
     g_clear_pointer(&trace->cost, tracing_cost_free);
     trace->polling = false;
-    g_clear_pointer(&trace->session, session_free);
+    g_clear_pointer(&trace->session, session_abandon);
     g_clear_pointer(&trace->claim, claim_free);
     g_clear_pointer(&trace->cpu_times, cpu_times_free);
 }

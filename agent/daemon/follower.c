@@ -44,10 +44,12 @@ static void set_state(Follower *follower, const char *state, const char *reason,
 
 static void note_period(void *follower, const ContinuousState *state)
 {
+    g_autofree char *why_bursts = g_strjoin(
+        ", and the kernel engine cannot run: ", state->why_bursts ?: "", state->fallback, NULL);
     if (state->resting)
         set_state(follower, "resting", "it went over its budget, and is making up for that", state);
     else if (state->why_bursts)
-        set_state(follower, "bursts", state->why_bursts, state);
+        set_state(follower, "bursts", why_bursts, state);
     else
         set_state(follower, "sampling",
                   state->backed_off ? "the rate is lowered to stay within the budget" : NULL,

@@ -6,7 +6,6 @@ struct TracingCost {
     CpuTimes *times;
     GHashTable *tracers; /* the id of each tracing thread to its CPU time */
     int64_t tracing_ns;
-    uint64_t first_process_ns, process_ns;
 };
 
 static bool is_tracing_thread(const char *name)
@@ -33,7 +32,6 @@ TracingCost *tracing_cost_new(const Proc *proc)
     cost->tracers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     tracing_cost_update(cost);
     cost->tracing_ns = 0;
-    cost->first_process_ns = cost->process_ns;
     return cost;
 }
 
@@ -48,15 +46,10 @@ void tracing_cost_free(TracingCost *cost)
 
 void tracing_cost_update(TracingCost *cost)
 {
-    cpu_times_poll(cost->times, add_thread, cost, &cost->process_ns);
+    cpu_times_poll(cost->times, add_thread, cost, &(uint64_t){0});
 }
 
 int64_t tracing_cost_ns(const TracingCost *cost)
 {
     return cost->tracing_ns;
-}
-
-int64_t tracing_cost_other_ns(const TracingCost *cost)
-{
-    return MAX((int64_t)(cost->process_ns - cost->first_process_ns) - cost->tracing_ns, 0);
 }

@@ -15,6 +15,5 @@ void tracing_cost_free(TracingCost *cost);
 /** A session's threads end with it and take their times along, so call this before a stop too. */
 void tracing_cost_update(TracingCost *cost);
 
-/* Up to the last update: of those threads, and of all others. */
+/** Up to the last update. */
 int64_t tracing_cost_ns(const TracingCost *cost);
-int64_t tracing_cost_other_ns(const TracingCost *cost);

@@ -2,9 +2,11 @@
 
 import os
 
+from continuous import CONTINUOUS
 from overhead import Mode, recording, report, with_dotnet_trace
 
 MODES = [
+    CONTINUOUS,
     Mode("gc", recording("gc"), steady=True),
     Mode("dotnet-trace-gc", with_dotnet_trace("--profile", "gc-collect"), steady=True),
     Mode("cpu", recording("cpu")),

@@ -75,6 +75,7 @@ class Mode:
     start: Callable[[Server, Path], Profiling]  # the path is a scratch directory
     steady: bool = False  # meant to run for hours, so attaching and detaching are left out
     most_percent: float | None = None  # the target, for the server's and the profiler's cost
+    check: Callable[["Overhead"], bool] | None = None  # a target of its own, which it prints
 
 
 @contextlib.contextmanager
@@ -175,6 +176,7 @@ class Overhead:
     server: Estimate  # how many fewer with it
     total: Estimate  # the same, when the profiler's CPU time counts too
     profiler_percent: float  # of one core
+    server_cores: float  # that it kept busy
 
 
 def measure(server: Server, mode: Mode) -> Overhead:
@@ -195,6 +197,7 @@ def measure(server: Server, mode: Mode) -> Overhead:
         loss(lambda on: on.server_cpu),
         loss(lambda on: on.server_cpu + on.profiler_cpu),
         100 * sum(on.profiler_cpu for _, on in pairs) / sum(on.time for _, on in pairs),
+        sum(on.server_cpu for _, on in pairs) / sum(on.time for _, on in pairs),
     )
 
 
@@ -210,4 +213,5 @@ def report(modes: Sequence[Mode]) -> bool:
         figures = f"{cost.server!s:16}{cost.total!s:16}{cost.profiler_percent:6.2f}%"
         print(f"  {mode.name:28}{cost.baseline:10,.0f}  {figures}{target}", flush=True)
         met &= mode.most_percent is None or cost.total.mean <= mode.most_percent
+        met &= mode.check is None or mode.check(cost)
     return met

@@ -2,14 +2,24 @@
 
 import os
 import signal
+import subprocess
+import tempfile
 import uuid
+from datetime import datetime
+from pathlib import Path
 
 import pytest
+from dotnet import NOBODY, STEADY, as_user
 from fleet import unique_service
-from product import fleetprof, wait_until
+from product import fleetprof, skip_without, wait_until
 
 # Short periods and sanitizers make the fixed costs large.
 QUICK = ("--continuous", "--duration", "2s", "--budget", "100%")
+
+
+def require_kernel():
+    if os.geteuid() != 0:
+        skip_without("the kernel engine for the whole host", "run the tests as root")
 
 
 def set_always(fleet, selector, *options, quick=QUICK):
@@ -101,6 +111,8 @@ def test_bursts_of_the_runtime_engine_say_so_and_leave_only_profiles(fleet):
 
 @pytest.mark.parametrize("engine", ["runtime", "kernel"])
 def test_it_survives_restarts_of_target_agent_and_collector(fleet, engine):
+    if engine == "kernel":
+        require_kernel()
     agent = fleet.add_agent("web-1")
     service = unique_service()
     set_always(fleet, f"service={service}", "--engine", engine)
@@ -123,6 +135,54 @@ def test_it_survives_restarts_of_target_agent_and_collector(fleet, engine):
     fleet.run("schedule", "rm", "always")
     wait_until(lambda: not (agent.data / "rules").read_bytes(), "the agent to forget the rule")
     wait_until(lambda: not second.is_traced() and not list(agent.spool.iterdir()), "the end")
+
+
+def test_the_kernel_engine_samples_without_gaps_and_backs_off(fleet):
+    require_kernel()
+    fleet.add_agent("web-1")
+    app = fleet.add_app("spin", env=STEADY)
+    set_always(fleet, app.selector)
+    newest, before, *_ = more_captures(fleet, app, 3)
+    assert (newest["labels"]["engine"], newest["settings"]["rate"]) == ("kernel", "19")
+    start, earlier = (datetime.fromisoformat(row["started_at"]) for row in (newest, before))
+    assert abs((start - earlier).total_seconds() * 1000 - before["duration_ms"]) < 20
+    top = fleet.report("top", app.selector)
+    assert "Work.Burn" in top["rows"][0]["name"]
+    assert not any("continuous" in warning for warning in top["warnings"])
+
+    set_always(fleet, app.selector, "--rate", "2000", "--budget", "1%", quick=QUICK[:3])
+    target = target_where(fleet, lambda row: row["state"] == "sampling" and row["reason"])
+    assert target["rate_hz"] < 2000 and "budget" in target["reason"]
+
+    def lowered():
+        return [row for row in captures(fleet) if "backed-off" in row["settings"]]
+
+    capture = wait_until(lowered, "a profile at a lower rate")[0]
+    assert int(capture["settings"]["rate"]) < 2000
+    assert "lowered its rate" in fleet.run("top", f"capture:{capture['id']}").stderr
+
+
+def test_a_native_process_is_taken_only_when_the_selector_names_it(fleet, cleanup):
+    require_kernel()
+    fleet.add_agent("web-1")
+    service = unique_service()
+    loop = subprocess.Popen(["sh", "-c", "while :; do :; done"], env={"OTEL_SERVICE_NAME": service})
+    cleanup.callback(cleanup.enter_context(loop).kill)
+    fleet.run("schedule", "set", "broad", "cpu", f'service=~"{service}.*"', *QUICK)
+    set_always(fleet, f"service={service}")
+    assert {row["labels"]["schedule"] for row in more_captures(fleet, loop, 2)} == {"always"}
+
+
+def test_without_privilege_it_samples_in_bursts(fleet, cleanup):
+    user = as_user()
+    data = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+    os.chown(data, NOBODY, NOBODY)
+    fleet.add_agent("web-1", wrap=user, data=data)
+    app = fleet.add_app("spin", wrap=user)
+    set_always(fleet, app.selector)
+    more_captures(fleet, app, 2)
+    assert target_where(fleet, lambda row: row["profiles"])["state"] == "bursts"
+    assert "short bursts" in fleet.run("top", app.selector).stderr
 
 
 def test_it_rests_when_even_its_shortest_burst_is_over_budget(fleet):
