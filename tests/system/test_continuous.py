@@ -148,7 +148,7 @@ def test_the_kernel_engine_samples_without_gaps_and_backs_off(fleet):
     assert abs((start - earlier).total_seconds() * 1000 - before["duration_ms"]) < 20
     top = fleet.report("top", app.selector)
     assert "Work.Burn" in top["rows"][0]["name"]
-    assert not any("continuous" in warning for warning in top["warnings"])
+    assert not any("continuous" in warning for warning in top["warnings"]), top["warnings"]
 
     set_always(fleet, app.selector, "--rate", "2000", "--budget", "1%", quick=QUICK[:3])
     target = target_where(fleet, lambda row: row["state"] == "sampling" and row["reason"])
@@ -166,9 +166,10 @@ def test_a_native_process_is_taken_only_when_the_selector_names_it(fleet, cleanu
     require_kernel()
     fleet.add_agent("web-1")
     service = unique_service()
-    loop = subprocess.Popen(["sh", "-c", "while :; do :; done"], env={"OTEL_SERVICE_NAME": service})
+    labels = {"OTEL_SERVICE_NAME": service, "OTEL_RESOURCE_ATTRIBUTES": f"service.version={service}"}
+    loop = subprocess.Popen(["sh", "-c", "while :; do :; done"], env=labels)
     cleanup.callback(cleanup.enter_context(loop).kill)
-    fleet.run("schedule", "set", "broad", "cpu", f'service=~"{service}.*"', *QUICK)
+    fleet.run("schedule", "set", "broad", "cpu", f"version={service}", *QUICK)
     set_always(fleet, f"service={service}")
     assert {row["labels"]["schedule"] for row in more_captures(fleet, loop, 2)} == {"always"}
 
