@@ -108,7 +108,8 @@ def peak_bytes(pid):
 
 
 def test_the_agent_holds_no_snapshot_in_memory(fleet):
-    agent = fleet.add_agent("web-1")
+    reusing_memory = f"ASAN_OPTIONS={environment()['ASAN_OPTIONS']}:quarantine_size_mb=0"
+    agent = fleet.add_agent("web-1", wrap=("env", reusing_memory))
     app = fleet.add_app("held", 3_000_000)  # a stream of 126 MiB
     fleet.wait_for_processes(app.selector)
     before = peak_bytes(agent.pid)
