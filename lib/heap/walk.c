@@ -7,7 +7,12 @@
 
 #define RUNTIME "Microsoft-Windows-DotNETRuntime"
 
-enum { FULL_GENERATION = 2, GC_BLOCKING = 0, LARGEST_EVENT_BYTES = 64 * 1024 };
+enum {
+    FULL_GENERATION = 2,
+    GC_BLOCKING = 0,
+    LARGEST_EVENT_BYTES = 64 * 1024,
+    MOST_BUFFER_MIB = 4096
+};
 
 static const struct {
     const char *provider;
@@ -134,11 +139,16 @@ static Error *dropped(const EventStream *stream)
     uint64_t buffer_mib = 16;
     while ((double)(buffer_mib * MIB) < 1.25 * bytes && buffer_mib < UINT32_MAX)
         buffer_mib += MIN(buffer_mib, 256);
-    return error_hint(error_new(ERROR_BAD_DATA,
-                                "the heap snapshot is incomplete: the process dropped %" PRIu64
-                                " of its events, because they did not fit its buffer",
-                                stream->lost_events),
-                      "capture again with --buffer %" PRIu64 "M", buffer_mib);
+    Error *error = error_new(ERROR_BAD_DATA,
+                             "the heap snapshot is incomplete: the process dropped %" PRIu64
+                             " of its events, because they did not fit its buffer",
+                             stream->lost_events);
+    if (buffer_mib > MOST_BUFFER_MIB)
+        return error_hint(error,
+                          "it needs up to %" PRIu64 " MiB; if the largest, --buffer 4G, does not "
+                          "do, capture a dump instead",
+                          buffer_mib);
+    return error_hint(error, "capture again with --buffer %" PRIu64 "M", buffer_mib);
 }
 
 Error *walk_find(const Input *trace, HeapWalk *ret)

@@ -32,6 +32,9 @@ Error *heap_trend(const Analysis *analysis, int64_t step_us, json_t *report);
 /** What follows the points in text. */
 void heap_trend_print(FILE *out, const json_t *report);
 
+/** The types that keep growing. */
+void heap_trend_print_csv(FILE *out, const json_t *report);
+
 Error *heap_outliers(const Analysis *analysis, const char *by, Criteria criteria, uint32_t limit,
                      json_t *report);
 void heap_outliers_print(FILE *out, const json_t *report);

@@ -1,11 +1,10 @@
 /* Hosts that hold much more or less of a type than their peers do. */
 #include <math.h>
 
+#include "lib/base/text.h"
 #include "lib/views/heap_changes.h"
 #include "lib/views/heap_reading.h"
 #include "lib/views/report.h"
-
-#include "lib/base/text.h"
 
 /* In robust standard deviations. A few hosts can agree by chance, hence the floor under those. */
 #define LEAST_SCORE 6

@@ -171,6 +171,7 @@ static const Column columns[] = {
     {"Objects", "count_growth", CELL_NUMBER},
     {"Rising %", "rising_percent", CELL_PERCENT},
     {"Type", "name"},
+    {NULL, "path"},
     {0},
 };
 
@@ -182,4 +183,9 @@ void heap_trend_print(FILE *out, const json_t *report)
     table_print_text(out, &(Table){"rows", columns, "none"}, report);
     report_print_cut(out, report, "rows", "row_count", "types");
     heap_print_row_paths(out, report);
+}
+
+void heap_trend_print_csv(FILE *out, const json_t *report)
+{
+    heap_print_csv(out, "rows", columns, report);
 }

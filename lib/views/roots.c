@@ -122,7 +122,14 @@ static Error *run(const ViewRequest *request, json_t *report)
     json_object_set_new(report, "retained",
                         reading.census.regrouped ? json_null() : census_amount(subject->retained));
     list_paths(&reading, report);
-    if (wants_references(request) && json_array_size(reading.census.answers) > 0 &&
+    bool is_narrowed =
+        options_has(request->options, "include") || options_has(request->options, "exclude");
+    if (options_has(request->options, "references") &&
+        (is_narrowed || reading.census.regrouped ||
+         json_array_size(reading.census.answers) < reading.census.snapshots->len))
+        return error_new(ERROR_CONFLICT, "--references needs every snapshot's artefact, and no "
+                                         "option that filters paths or merges types");
+    if (wants_references(request) && !is_narrowed && json_array_size(reading.census.answers) > 0 &&
         !reading.census.regrouped) {
         list_neighbours(&reading, "referrers", report);
         list_neighbours(&reading, "referents", report);

@@ -292,7 +292,10 @@ static void print_csv(FILE *out, const json_t *report)
         {NULL, "time"},    {NULL, "value"},      {NULL, "captures"},
         {NULL, "samples"}, {NULL, "gap_before"}, {0},
     };
-    table_print_csv(out, &(Table){"points", columns}, report);
+    if (json_object_get(report, "rows"))
+        heap_trend_print_csv(out, report);
+    else
+        table_print_csv(out, &(Table){"points", columns}, report);
 }
 
 static const OptionSpec trend_options[] = {

@@ -88,6 +88,7 @@ def test_history_keeps_types_and_paths_but_refuses_filters_without_the_artefact(
     assert fleet.report("roots", source, "--type", "Cart")["paths"][0]["count"] == 100
     for option in "--large", "--instances", "--priority=Cart->1":
         assert "expired" in fleet.run("heap", source, option, status=1).stderr
+    assert "artefact" in fleet.run("roots", source, "--type=Cart", "--references", status=1).stderr
 
 
 def test_verdicts_and_outliers_take_hosts_as_their_evidence(fleet):
@@ -122,5 +123,6 @@ def test_a_trend_follows_each_process_and_puts_steady_growth_before_one_jump(fle
         ("App.Cache", 40),
     ]
     assert round(rows[0]["per_hour"] / OBJECT_BYTES) == 100
+    assert "[static var s_1];App.Leak" in fleet.run("trend", "kind=heap", "--csv").stdout
     points = fleet.report("trend", "kind=heap", "--focus=Leak", "--metric=count")["points"]
     assert [point["value"] for point in points] == [100, 200, 300, 400, 100, 200, 300]
