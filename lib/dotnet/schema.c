@@ -2,7 +2,7 @@
 
 #include "lib/dotnet/payload.h"
 
-enum { MAX_NESTING = 32, MAX_FIELD_NAME_BYTES = 1024, TAG_FIELDS = 2 };
+enum { MAX_NESTING = 32, MAX_FIELD_NAME_BYTES = 1024, TAG_OPCODE = 1, TAG_FIELDS = 2 };
 
 Field *field_add(Field *parent, char *name, FieldType type)
 {
@@ -85,6 +85,8 @@ Field *schema_read(Cursor description, bool version_6)
         uint32_t size = cursor_u32(in);
         uint8_t kind = cursor_u8(in);
         Cursor tag = cursor_sub(in, size);
+        if (kind == TAG_OPCODE)
+            root->opcode = cursor_u8(&tag);
         if (kind == TAG_FIELDS) {
             g_ptr_array_set_size(root->children, 0);
             read_fields(&tag, ENCODING_TAGGED, 0, root);

@@ -53,6 +53,7 @@ typedef struct Field {
     GPtrArray *children;       /* an object's fields, or an array's one element */
     const char *const *values; /* names for the numbers from 0, up to a NULL; or NULL */
     bool open_ended;           /* its versions differ in how many of the fields they have */
+    uint8_t opcode;            /* of a root from version 4 or 5: its event's */
 } Field;
 
 /** Adds a field to `parent`, which owns it; NULL makes a root. Takes `name`. */

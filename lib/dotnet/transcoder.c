@@ -1,14 +1,11 @@
 #include "lib/dotnet/transcoder.h"
 
 #include "lib/base/units.h"
-#include "lib/dotnet/encoder.h"
 #include "lib/dotnet/payload.h"
 #include "lib/dotnet/splitter.h"
 #include "lib/profile/idmap.h"
 
-enum { MAX_NESTING = 16, MAX_TYPES = 100000, MAX_THREADS = 1000000, MAX_STACK_BYTES = 32 * MIB };
-enum { TAG_OPCODE = 1, TAG_SIZED_FIELDS = 2 };
-enum { TYPE_DECIMAL = 15, TYPE_DATE = 16, DECIMAL_BYTES = 16 };
+enum { MAX_TYPES = 100000, MAX_THREADS = 1000000, MAX_STACK_BYTES = 32 * MIB };
 
 struct Transcoder {
     UniversalWriter *file;
@@ -44,68 +41,6 @@ void transcoder_free(Transcoder *transcoder)
     g_free(transcoder);
 }
 
-static void copy_fields(Cursor *in, bool sized, int depth, GByteArray *out);
-
-/* A runtime writes a date as a FILETIME and a decimal in 16 bytes; version 6 has neither. */
-static void copy_type(Cursor *in, bool sized, int depth,
-                      GByteArray *out) /* NOLINT(misc-no-recursion) */
-{
-    uint32_t code = cursor_u32(in);
-    if (depth > MAX_NESTING || code > FIELD_ARRAY)
-        cursor_fail(in, 0);
-    else if (code == TYPE_DECIMAL)
-        g_byte_array_append(out, (const uint8_t[]){FIELD_FIXED_ARRAY, FIELD_U8, DECIMAL_BYTES, 0},
-                            4);
-    else
-        append_little_endian(out, code == TYPE_DATE ? FIELD_I64 : code, 1);
-    if (code == FIELD_ARRAY && !cursor_failed(in))
-        copy_type(in, sized, depth + 1, out);
-    if (code == FIELD_OBJECT && !cursor_failed(in))
-        copy_fields(in, sized, depth + 1, out);
-}
-
-/* The newer layout has each field's size and name before its type, the older its name after it. */
-static void copy_fields(Cursor *in, bool sized, int depth,
-                        GByteArray *out) /* NOLINT(misc-no-recursion) */
-{
-    uint32_t count = cursor_u32(in);
-    append_little_endian(out, count, 2);
-    for (; count > 0 && !cursor_failed(in); count--) {
-        Cursor own = sized ? cursor_sub(in, cursor_u32(in) - (uint64_t)4) : *in;
-        Cursor *from = sized ? &own : in;
-        g_autoptr(GByteArray) type = g_byte_array_new(), field = g_byte_array_new();
-        g_autofree char *before = sized ? payload_text(from) : NULL;
-        copy_type(from, sized, depth, type);
-        g_autofree char *after = sized ? NULL : payload_text(from);
-        if (cursor_failed(from))
-            cursor_fail(in, 0);
-        append_counted(field, before ?: after);
-        g_byte_array_append(field, type->data, type->len);
-        append_little_endian(out, field->len, 2);
-        g_byte_array_append(out, field->data, field->len);
-    }
-}
-
-/* An event whose fields cannot be described is still kept. */
-static void read_fields(Cursor *in, EventShape *shape, GByteArray *fields)
-{
-    copy_fields(in, false, 0, fields);
-    bool failed = cursor_failed(in);
-    while (cursor_more(in)) {
-        uint32_t size = cursor_u32(in);
-        uint8_t kind = cursor_u8(in);
-        Cursor tag = cursor_sub(in, size);
-        if (kind == TAG_OPCODE)
-            shape->opcode = cursor_u8(&tag);
-        if (kind == TAG_SIZED_FIELDS) {
-            copy_fields(&tag, true, 0, g_byte_array_set_size(fields, 0));
-            failed = cursor_failed(&tag);
-        }
-    }
-    if (failed || fields->len > UINT16_MAX / 2)
-        append_little_endian(g_byte_array_set_size(fields, 0), 0, 2);
-}
-
 static Error *read_type(void *context, const EventHeader *unused, Cursor in)
 {
     Transcoder *self = context;
@@ -113,17 +48,15 @@ static Error *read_type(void *context, const EventHeader *unused, Cursor in)
     g_autofree char *provider = payload_text(&in);
     uint32_t event_id = cursor_u32(&in);
     g_autofree char *name = payload_text(&in);
-    EventShape shape = {provider, name, event_id, .keywords = cursor_u64(&in)};
+    g_autoptr(Field) fields = schema_read(in, false);
+    EventShape shape = {provider, name, event_id, .opcode = fields->opcode,
+                        .keywords = cursor_u64(&in)};
     shape.version = cursor_u32(&in);
     shape.level = cursor_u32(&in);
     if (cursor_failed(&in))
         return cursor_error(&in, "metadata record");
 
-    g_autoptr(GByteArray) fields = g_byte_array_new();
-    read_fields(&in, &shape, fields);
-    uint32_t type = self->types.used < MAX_TYPES
-                        ? universal_define(self->file, &shape, cursor_over_array(fields))
-                        : 0;
+    uint32_t type = self->types.used < MAX_TYPES ? universal_define(self->file, &shape, fields) : 0;
     if (!type)
         return error_new(ERROR_LIMIT, "the runtime described too many events, or too large a one");
     idmap_intern(&self->types, id, type);

@@ -24,9 +24,9 @@ enum { LABEL_ACTIVITY = 1, LABEL_RELATED_ACTIVITY = 2, LABEL_IS_LAST = 0x80 };
 #define WRITE_EVERY_NS NS_PER_S
 
 static const EventShape start_shape = {AGENT_PROVIDER, AGENT_EVENT_START, 1,
-                                       FIELDS({FIELD_UTF16, "Json"})};
+                                       FIELDS({FIELD_UTF16_TEXT, "Json"})};
 static const EventShape warning_shape = {AGENT_PROVIDER, AGENT_EVENT_WARNING, 20,
-                                         FIELDS({FIELD_UTF16, "Text"})};
+                                         FIELDS({FIELD_UTF16_TEXT, "Text"})};
 
 /* Its bytes are the addresses, the labels and the payload. */
 typedef struct {
@@ -106,7 +106,7 @@ void universal_free(UniversalWriter *writer)
     g_free(writer);
 }
 
-uint32_t universal_define(UniversalWriter *writer, const EventShape *shape, Cursor fields)
+uint32_t universal_define(UniversalWriter *writer, const EventShape *shape, const Field *fields)
 {
     if (writer->type_rows->len > FULL_BLOCK_BYTES)
         append_table(writer->out, TABLE_METADATA, writer->type_rows);
@@ -120,10 +120,10 @@ uint32_t universal_type(UniversalWriter *writer, const EventShape *shape)
     uint32_t id = idmap_get(&writer->types, (uintptr_t)shape);
     if (id)
         return id;
-    g_autoptr(GByteArray) fields = g_byte_array_new();
-    append_fields(fields, shape->fields);
-    return idmap_intern(&writer->types, (uintptr_t)shape,
-                        universal_define(writer, shape, cursor_over_array(fields)));
+    g_autoptr(Field) fields = field_add(NULL, NULL, FIELD_OBJECT);
+    for (const FieldShape *field = shape->fields; field && field->name; field++)
+        field_add(fields, g_strdup(field->name), field->type);
+    return idmap_intern(&writer->types, (uintptr_t)shape, universal_define(writer, shape, fields));
 }
 
 static uint32_t new_thread_index(UniversalWriter *writer)

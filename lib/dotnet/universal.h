@@ -6,30 +6,11 @@
 #pragma once
 
 #include "lib/dotnet/agent_events.h"
+#include "lib/dotnet/schema.h"
 #include "lib/dotnet/writer.h"
 
-/* As the format numbers them, but for the last. */
-typedef enum {
-    FIELD_OBJECT = 1,
-    FIELD_BOOLEAN = 3, /* of four bytes */
-    FIELD_I8 = 5,
-    FIELD_U8,
-    FIELD_I16,
-    FIELD_U16,
-    FIELD_I32,
-    FIELD_U32,
-    FIELD_I64,
-    FIELD_U64,
-    FIELD_UTF16 = 18, /* ends with NUL */
-    FIELD_ARRAY,
-    FIELD_VARINT = 21, /* unsigned */
-    FIELD_FIXED_ARRAY,
-    FIELD_UTF8_UNIT,
-    FIELD_UTF8 = 255, /* see append_utf8 */
-} FieldCode;
-
 typedef struct {
-    FieldCode code;
+    FieldType type;
     const char *name;
 } FieldShape;
 
@@ -43,14 +24,9 @@ typedef struct {
 
 #define FIELDS(...) ((const FieldShape[]){__VA_ARGS__, {0}})
 
-/** Appends a payload's FIELD_UTF8: a length of 16 bits, and as much of `text` as fits a block. */
+/** Appends a payload's FIELD_UTF8_TEXT: a length of 16 bits, and as much of `text` as fits a block.
+ */
 void append_utf8(GByteArray *out, const char *text);
-
-/** Appends a count of fields and their descriptions, for universal_define. */
-void append_fields(GByteArray *out, const FieldShape *fields);
-
-/** Appends a string as metadata and headers hold them. */
-void append_counted(GByteArray *out, const char *text);
 
 typedef struct {
     uint32_t type, thread; /* from universal_type and universal_thread */
@@ -70,8 +46,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(UniversalWriter, universal_free)
 /** Defines the type at its first use, and knows it by its address from then on. */
 uint32_t universal_type(UniversalWriter *writer, const EventShape *shape);
 
-/** Defines a type whose fields are encoded already, with their count. 0 when it is too large. */
-uint32_t universal_define(UniversalWriter *writer, const EventShape *shape, Cursor fields);
+/** Defines a type with these fields in place of the shape's. 0 when it is too large. */
+uint32_t universal_define(UniversalWriter *writer, const EventShape *shape, const Field *fields);
 
 /** `name` may be NULL; a new one replaces the thread's. */
 uint32_t universal_thread(UniversalWriter *writer, uint32_t pid, uint32_t tid, const char *name);

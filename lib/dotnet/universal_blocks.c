@@ -26,7 +26,7 @@ void append_utf8(GByteArray *out, const char *text)
     g_byte_array_append(out, (const uint8_t *)valid, strlen(valid));
 }
 
-void append_counted(GByteArray *out, const char *text)
+static void append_counted(GByteArray *out, const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     append_varint(out, strlen(valid));
@@ -93,31 +93,50 @@ void append_opening(GByteArray *out, const TraceHeader *header)
     append_table(out, TABLE_HEADER, block);
 }
 
-void append_fields(GByteArray *out, const FieldShape *fields)
+static void append_fields(GByteArray *out, const Field *object);
+
+/* Version 6 has no type for a FILETIME or a decimal, which runtimes write, or for counted text. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than a schema */
+static void append_type(GByteArray *out, const Field *field)
 {
-    size_t count = 0;
-    while (fields && fields[count].name)
-        count++;
-    append_little_endian(out, count, 2);
-    for (size_t i = 0; i < count; i++) {
-        g_autoptr(GByteArray) field = g_byte_array_new();
-        append_counted(field, fields[i].name);
-        if (fields[i].code == FIELD_UTF8)
-            g_byte_array_append(field, (const uint8_t[]){FIELD_ARRAY, FIELD_UTF8_UNIT}, 2);
-        else
-            append_little_endian(field, fields[i].code, 1);
-        append_sized(out, field);
+    if (field->type == FIELD_DECIMAL)
+        g_byte_array_append(out, (const uint8_t[]){FIELD_FIXED_ARRAY, FIELD_UINT_8, 16, 0}, 4);
+    else if (field->type == FIELD_UTF8_TEXT)
+        g_byte_array_append(out, (const uint8_t[]){FIELD_ARRAY, FIELD_UTF8_UNIT}, 2);
+    else if (field->type == FIELD_FILE_TIME)
+        append_little_endian(out, FIELD_INT_64, 1);
+    else
+        append_little_endian(out, MIN(field->type, UINT8_MAX), 1);
+
+    if (field->type == FIELD_OBJECT)
+        append_fields(out, field);
+    else if (field->children->len > 0)
+        append_type(out, field->children->pdata[0]);
+    if (field->type == FIELD_FIXED_ARRAY)
+        append_little_endian(out, field->length, 2);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than a schema */
+static void append_fields(GByteArray *out, const Field *object)
+{
+    append_little_endian(out, object->children->len, 2);
+    for (uint32_t i = 0; i < object->children->len; i++) {
+        const Field *field = object->children->pdata[i];
+        g_autoptr(GByteArray) row = g_byte_array_new();
+        append_counted(row, field->name);
+        append_type(row, field);
+        append_sized(out, row);
     }
 }
 
-bool append_type_row(GByteArray *rows, uint32_t id, const EventShape *shape, Cursor fields)
+bool append_type_row(GByteArray *rows, uint32_t id, const EventShape *shape, const Field *fields)
 {
     g_autoptr(GByteArray) row = g_byte_array_new(), optional = g_byte_array_new();
     append_varint(row, id);
     append_counted(row, shape->provider);
     append_varint(row, shape->id);
     append_counted(row, shape->name);
-    g_byte_array_append(row, fields.at, cursor_left(&fields));
+    append_fields(row, fields);
 
     if (shape->opcode)
         g_byte_array_append(optional, (const uint8_t[]){ROW_OPCODE, shape->opcode}, 2);
@@ -154,16 +173,16 @@ void append_ending(GByteArray *out, uint32_t pid, int64_t time_ns, uint32_t lost
                    const char *reason)
 {
     g_autoptr(GByteArray) rows = g_byte_array_new(), bytes = g_byte_array_new();
-    append_fields(bytes, FIELDS({FIELD_UTF16, "Json"}));
-    append_type_row(rows, ENDING_ID, &(EventShape){AGENT_PROVIDER, AGENT_EVENT_END, 4},
-                    cursor_over_array(bytes));
+    g_autoptr(Field) fields = field_add(NULL, NULL, FIELD_OBJECT);
+    field_add(fields, g_strdup("Json"), FIELD_UTF16_TEXT);
+    append_type_row(rows, ENDING_ID, &(EventShape){AGENT_PROVIDER, AGENT_EVENT_END, 4}, fields);
     append_table(out, TABLE_METADATA, rows);
     append_thread_row(rows, ENDING_ID, pid, AGENT_THREAD_ID, NULL);
     append_table(out, TABLE_THREADS, rows);
 
     g_autoptr(json_t) end = json_pack("{sb so}", "complete", !reason, "reason", json_text(reason));
     g_autofree char *text = json_to_text(end);
-    append_utf16(g_byte_array_set_size(bytes, 0), text);
+    append_utf16(bytes, text);
     g_autoptr(EventEncoder) events = event_encoder_new();
     event_encoder_add(events,
                       &(EventHeader){ENDING_ID, .sequence = lost + 1, .thread_id = ENDING_ID,

@@ -15,7 +15,7 @@ void append_event_table(GByteArray *out, EventEncoder *events);
 void append_opening(GByteArray *out, const TraceHeader *header);
 
 /** Appends to the payload of a metadata block. False when the row would be too large. */
-bool append_type_row(GByteArray *rows, uint32_t id, const EventShape *shape, Cursor fields);
+bool append_type_row(GByteArray *rows, uint32_t id, const EventShape *shape, const Field *fields);
 
 /** Appends to the payload of a thread block. */
 void append_thread_row(GByteArray *rows, uint32_t index, uint32_t pid, uint32_t tid,

@@ -31,7 +31,7 @@ typedef enum {
     TAG_POSIX_ALIGNED,
 } Tag;
 
-#define BLOCK_FIELDS FIELDS({FIELD_U64, "Address"}, {FIELD_U64, "Bytes"})
+#define BLOCK_FIELDS FIELDS({FIELD_UINT_64, "Address"}, {FIELD_UINT_64, "Bytes"})
 static const EventShape alloc_shape = {AGENT_PROVIDER, AGENT_EVENT_NATIVE_ALLOC, 21, BLOCK_FIELDS};
 static const EventShape free_shape = {AGENT_PROVIDER, AGENT_EVENT_NATIVE_FREE, 22, BLOCK_FIELDS};
 static const EventShape fault_shape = {AGENT_PROVIDER, AGENT_EVENT_NATIVE_FAULTS, 23, BLOCK_FIELDS};

@@ -7,7 +7,7 @@
 enum { TAG_FAULT = 1, TAG_FIRST_TRACEPOINT, EVENT_STACK_BYTES = 8192 };
 
 static const EventShape fault_shape = {KERNEL_PROVIDER, "PageFault", 1,
-                                       FIELDS({FIELD_U64, "Address"})};
+                                       FIELDS({FIELD_UINT_64, "Address"})};
 static const EventShape switch_out_shape = {KERNEL_PROVIDER, "SwitchOut", 2,
                                             FIELDS({FIELD_BOOLEAN, "Preempted"})};
 static const EventShape switch_in_shape = {KERNEL_PROVIDER, "SwitchIn", 3};
@@ -19,14 +19,14 @@ typedef struct {
     GByteArray *payload;
 } Events;
 
-static FieldCode field_code(const TracepointField *field)
+static FieldType field_code(const TracepointField *field)
 {
     if (field->form != FORM_NUMBER)
-        return FIELD_UTF16;
-    FieldCode signed_code = field->size == 1   ? FIELD_I8
-                            : field->size == 2 ? FIELD_I16
-                            : field->size == 4 ? FIELD_I32
-                                               : FIELD_I64;
+        return FIELD_UTF16_TEXT;
+    FieldType signed_code = field->size == 1   ? FIELD_INT_8
+                            : field->size == 2 ? FIELD_INT_16
+                            : field->size == 4 ? FIELD_INT_32
+                                               : FIELD_INT_64;
     return signed_code + !field->is_signed;
 }
 
@@ -39,15 +39,13 @@ static Error *add_tracepoint(Events *self, const char *name, EventRequest *reque
     request->tag = TAG_FIRST_TRACEPOINT + self->points->len;
     g_ptr_array_add(self->points, point);
 
-    g_autofree FieldShape *fields = g_new0(FieldShape, point->fields->len + 1);
+    g_autoptr(Field) fields = field_add(NULL, NULL, FIELD_OBJECT);
     for (uint32_t i = 0; i < point->fields->len; i++) {
         const TracepointField *field = &g_array_index(point->fields, TracepointField, i);
-        fields[i] = (FieldShape){field_code(field), field->name};
+        field_add(fields, g_strdup(field->name), field_code(field));
     }
-    g_autoptr(GByteArray) encoded = g_byte_array_new();
-    append_fields(encoded, fields);
     EventShape shape = {KERNEL_PROVIDER, name, switch_in_shape.id + self->points->len};
-    uint32_t type = universal_define(self->stage->file, &shape, cursor_over_array(encoded));
+    uint32_t type = universal_define(self->stage->file, &shape, fields);
     g_array_append_val(self->types, type);
     return NULL;
 }

@@ -8,10 +8,10 @@
 enum { CPU_INTERVAL_MS = 1000 };
 
 static const EventShape cpu_shape = {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, 3,
-                                     FIELDS({FIELD_U64, "CpuNs"})};
+                                     FIELDS({FIELD_UINT_64, "CpuNs"})};
 
 static const EventShape debug_shape = {AGENT_PROVIDER, AGENT_EVENT_DEBUG_OUTPUT, 7,
-                                       FIELDS({FIELD_UTF16, "Text"})};
+                                       FIELDS({FIELD_UTF16_TEXT, "Text"})};
 
 static const EventShape *counters_shape(void)
 {
@@ -21,7 +21,7 @@ static const EventShape *counters_shape(void)
     static size_t filled;
     if (g_once_init_enter(&filled)) {
         for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-            fields[i] = (FieldShape){FIELD_U64, names[i]};
+            fields[i] = (FieldShape){FIELD_UINT_64, names[i]};
         g_once_init_leave(&filled, true);
     }
     return &shape;

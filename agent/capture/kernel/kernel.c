@@ -24,7 +24,7 @@
 
 enum { CLOCK_CHANNEL = UINT8_MAX, MAX_PROBES = 3, PROBE_RING_BYTES = 8 * MIB, LIFE_CHECK_MS = 200 };
 
-static const EventShape cpu_shape = {UNIVERSAL_EVENTS, "cpu", 1, FIELDS({FIELD_VARINT, "Value"})};
+static const EventShape cpu_shape = {UNIVERSAL_EVENTS, "cpu", 1, FIELDS({FIELD_VARUINT, "Value"})};
 
 typedef struct {
     const ProbeType *type;

@@ -15,12 +15,13 @@ static const EventShape method_shape = {PROVIDER_RUNTIME "Rundown", "", 144, .ve
 static const EventShape module_shape = {PROVIDER_RUNTIME "Rundown", "", 154, .version = 2};
 static const EventShape mapping_shape = {
     UNIVERSAL_SYSTEM, "ProcessMapping", 3,
-    FIELDS({FIELD_VARINT, "Id"}, {FIELD_VARINT, "StartAddress"}, {FIELD_VARINT, "EndAddress"},
-           {FIELD_VARINT, "FileOffset"}, {FIELD_UTF8, "FileName"}, {FIELD_VARINT, "MetadataId"})};
-static const EventShape symbol_shape = {UNIVERSAL_SYSTEM, "ProcessSymbol", 4,
-                                        FIELDS({FIELD_VARINT, "Id"}, {FIELD_VARINT, "MappingId"},
-                                               {FIELD_VARINT, "StartAddress"},
-                                               {FIELD_VARINT, "EndAddress"}, {FIELD_UTF8, "Name"})};
+    FIELDS({FIELD_VARUINT, "Id"}, {FIELD_VARUINT, "StartAddress"}, {FIELD_VARUINT, "EndAddress"},
+           {FIELD_VARUINT, "FileOffset"}, {FIELD_UTF8_TEXT, "FileName"},
+           {FIELD_VARUINT, "MetadataId"})};
+static const EventShape symbol_shape = {
+    UNIVERSAL_SYSTEM, "ProcessSymbol", 4,
+    FIELDS({FIELD_VARUINT, "Id"}, {FIELD_VARUINT, "MappingId"}, {FIELD_VARUINT, "StartAddress"},
+           {FIELD_VARUINT, "EndAddress"}, {FIELD_UTF8_TEXT, "Name"})};
 
 typedef struct {
     MethodRange range;

@@ -10,9 +10,10 @@ enum { MAX_STATUS_BYTES = 16 * KIB, MAX_THREADS_KNOWN = 100000, NAME_BYTES = 16 
 /* A rundown costs the target tens of milliseconds, so they come ever more rarely. */
 enum { TEND_MS = 500, FIRST_REST_MS = 2000, LONGEST_REST_MS = 300000 };
 
-static const EventShape process_shape = {
-    UNIVERSAL_SYSTEM, "ExistingProcess", 0,
-    FIELDS({FIELD_VARINT, "NamespaceId"}, {FIELD_UTF8, "Name"}, {FIELD_UTF8, "NamespaceName"})};
+static const EventShape process_shape = {UNIVERSAL_SYSTEM, "ExistingProcess", 0,
+                                         FIELDS({FIELD_VARUINT, "NamespaceId"},
+                                                {FIELD_UTF8_TEXT, "Name"},
+                                                {FIELD_UTF8_TEXT, "NamespaceName"})};
 
 typedef struct {
     pid_t inner_id;

@@ -24,7 +24,7 @@ enum { TAG_STOPPED = 1, TAG_WINDOW };
 
 static const EventShape switch_shape = {
     UNIVERSAL_EVENTS, "cswitch", 2,
-    FIELDS({FIELD_VARINT, "Value"}, {FIELD_VARINT, "RunnableTicks"})};
+    FIELDS({FIELD_VARUINT, "Value"}, {FIELD_VARUINT, "RunnableTicks"})};
 
 typedef struct {
     int64_t end_ns, length_ns;
@@ -141,23 +141,22 @@ static Error *watch_thread(Waits *waits, Followed *thread)
     return error && error->code != ERROR_NOT_FOUND ? g_steal_pointer(&error) : NULL;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name */
 #define FOR_EACH_THREAD(thread, waits)                                                             \
     GHashTableIter thread##_at;                                                                    \
     g_hash_table_iter_init(&thread##_at, (waits)->threads);                                        \
-    for (Followed * thread;                                                                        \
-         g_hash_table_iter_next(&thread##_at, NULL, (void **)&thread);) /* NOLINT */
+    for (Followed * thread; g_hash_table_iter_next(&thread##_at, NULL, (void **)&thread);)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void set_periods(Waits *waits)
 {
     int64_t elapsed_ms = MAX(monotonic_ms() - waits->window_ms, 1);
     uint64_t busy = 0;
-    FOR_EACH_THREAD(counted, waits)
-    {
+    FOR_EACH_THREAD (counted, waits) {
         busy += counted->switches * 1000 / elapsed_ms > MIN_THREAD_STACKS_PER_S;
     }
     uint64_t allowed = MAX(STACKS_PER_S / MAX(busy, 1), MIN_THREAD_STACKS_PER_S);
-    FOR_EACH_THREAD(thread, waits)
-    {
+    FOR_EACH_THREAD (thread, waits) {
         /* Odd, so that two waits that take turns both get stacks. */
         uint64_t period = (thread->switches * 1000 / elapsed_ms / allowed) | 1;
         period = MAX(period, (thread->period / 2) | 1);
@@ -181,8 +180,7 @@ static void survey_threads(Waits *waits)
         thread->switches = thread_switches(proc, thread->tid);
     }
     g_usleep((gulong)SURVEY_MS * 1000);
-    FOR_EACH_THREAD(thread, waits)
-    {
+    FOR_EACH_THREAD (thread, waits) {
         uint64_t total = thread_switches(proc, thread->tid);
         thread->switches = total - MIN(thread->switches, total);
     }
@@ -200,8 +198,7 @@ static Error *open_waits(const Stage *stage, void **ret_self)
     EventRequest switches = {
         {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .context_switch = true}};
     TRY(sampler_watch_process(stage->sampler, &switches, stage->proc));
-    FOR_EACH_THREAD(thread, waits)
-    {
+    FOR_EACH_THREAD (thread, waits) {
         TRY(watch_thread(waits, thread));
     }
     return NULL;
@@ -235,8 +232,7 @@ static void tick(void *self)
     Waits *waits = self;
     if (!waits->surge && monotonic_ms() < waits->window_ms + WINDOW_MS)
         return;
-    FOR_EACH_THREAD(thread, waits)
-    {
+    FOR_EACH_THREAD (thread, waits) {
         if (thread->stirred)
             put_window_end(waits, thread);
         else if (thread->lacks_stack)
@@ -345,8 +341,7 @@ static void take(void *self, const Record *record)
 static void finish(void *self, int64_t end_ns)
 {
     Waits *waits = self;
-    FOR_EACH_THREAD(thread, waits)
-    {
+    FOR_EACH_THREAD (thread, waits) {
         end_wait(thread, end_ns);
         end_window(waits, thread, end_ns, -1);
     }

@@ -11,7 +11,7 @@
 
 enum { PID = 5, START_NS = 1000, INTERVAL_NS = 1000000 };
 
-static const EventShape cpu = {UNIVERSAL_EVENTS, "cpu", 1, FIELDS({FIELD_VARINT, "Value"})};
+static const EventShape cpu = {UNIVERSAL_EVENTS, "cpu", 1, FIELDS({FIELD_VARUINT, "Value"})};
 static const EventShape alloc = {AGENT_PROVIDER, AGENT_EVENT_NATIVE_ALLOC, 21};
 static const EventShape release = {AGENT_PROVIDER, AGENT_EVENT_NATIVE_FREE, 22};
 
