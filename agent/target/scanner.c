@@ -18,6 +18,9 @@ typedef struct {
 struct Scanner {
     GHashTable *known; /* by pid */
     GPtrArray *processes;
+    /* Most pids of a large host are these, and reading each would be most of a scan's cost. */
+    GHashTable *kernel_threads;
+    int64_t recheck_kernel_ms; /* in case a pid has passed to a process between two scans */
 };
 
 static void known_free(Known *known)
@@ -37,6 +40,7 @@ Scanner *scanner_new(void)
     Scanner *scanner = g_new0(Scanner, 1);
     scanner->known = known_table_new();
     scanner->processes = g_ptr_array_new();
+    scanner->kernel_threads = g_hash_table_new(NULL, NULL);
     return scanner;
 }
 
@@ -46,6 +50,7 @@ void scanner_free(Scanner *scanner)
         return;
     g_hash_table_unref(scanner->known);
     g_ptr_array_unref(scanner->processes);
+    g_hash_table_unref(scanner->kernel_threads);
     g_free(scanner);
 }
 
@@ -85,13 +90,23 @@ const GPtrArray *scanner_scan(Scanner *scanner)
     int64_t now_ms = monotonic_ms();
     GHashTable *present = known_table_new();
     g_ptr_array_set_size(scanner->processes, 0);
+    g_autoptr(GHashTable) were_kernel = scanner->kernel_threads;
+    scanner->kernel_threads = g_hash_table_new(NULL, NULL);
+    if (now_ms >= scanner->recheck_kernel_ms) {
+        g_hash_table_remove_all(were_kernel);
+        scanner->recheck_kernel_ms = now_ms + MAX_RECHECK_MS;
+    }
 
     g_autoptr(GArray) pids = proc_list_ids(AT_FDCWD, "/proc");
     for (size_t i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
         g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
-        ProcStat stat;
-        if (!proc_read_stat(AT_FDCWD, path, &stat) || stat.is_kernel || proc_stat_is_dead(&stat))
+        ProcStat stat = {.is_kernel = g_hash_table_contains(were_kernel, GINT_TO_POINTER(pid))};
+        if (!stat.is_kernel && !proc_read_stat(AT_FDCWD, path, &stat))
+            continue;
+        if (stat.is_kernel)
+            g_hash_table_add(scanner->kernel_threads, GINT_TO_POINTER(pid));
+        if (stat.is_kernel || proc_stat_is_dead(&stat))
             continue;
         Known *known = refresh(scanner, pid, &stat, now_ms);
         if (!known)

@@ -91,10 +91,12 @@ static Error *read_compact(Reading *reading, const json_t *rows, size_t first, s
     return NULL;
 }
 
-static Error *open_artefact(Store *store, const char *id, int *ret_fd)
+static Error *open_artefact(Store *store, const char *id, bool *ret_continuous, int *ret_fd)
 {
     g_autoptr(json_t) capture = NULL;
-    TRY(store_get_capture(store, id, &capture) ?: capture_check_artefact(capture));
+    TRY(store_get_capture(store, id, &capture));
+    *ret_continuous = capture_is_continuous(capture);
+    TRY(capture_check_artefact(capture));
     return artefacts_read(store->artefacts, id, ret_fd);
 }
 
@@ -118,11 +120,14 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
     const json_t *row = json_array_get(rows, index);
     const char *id = json_get_text(row, "id");
     AUTO_FD fd = -1;
-    g_autoptr(Error) missing = open_artefact(reading->history->store, id, &fd);
+    bool continuous = false;
+    g_autoptr(Error) missing = open_artefact(reading->history->store, id, &continuous, &fd);
     if (missing && needs_artefacts(reading->options))
         return error_hint(
             g_steal_pointer(&missing),
             "history keeps no raw names, threads or times; leave out the option that needs them");
+    if (continuous && !reading->options->query) /* nothing has been lost */
+        return read_compact(reading, rows, index, index + 1);
     if (missing) {
         if (json_object_get(reading->options->query, "heap")) /* the view says what it lacks */
             return read_compact(reading, rows, index, index + 1);

@@ -106,11 +106,16 @@ Error *capture_check_ingested(const json_t *row)
         "try again in a moment");
 }
 
+bool capture_is_continuous(const json_t *row)
+{
+    return g_strcmp0(json_get_text(row, "artefact_why"), "continuous") == 0;
+}
+
 Error *capture_check_artefact(const json_t *row)
 {
     if (json_get_flag(row, "has_artefact"))
         return NULL;
-    if (g_strcmp0(json_get_text(row, "artefact_why"), "continuous") == 0)
+    if (capture_is_continuous(row))
         return error_hint(error_new(ERROR_NOT_FOUND,
                                     "capture %s is continuous, and has no artefact",
                                     json_get_text(row, "id")),

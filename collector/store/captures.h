@@ -26,6 +26,9 @@ Error *store_get_capture(Store *store, const char *id, json_t **ret);
 /** The same at the time `now`, perhaps in a transaction. */
 Error *capture_find(Db *db, const char *id, const char *now, json_t **ret);
 
+/** Such a capture loses its artefact as it is ingested. */
+bool capture_is_continuous(const json_t *row);
+
 /* These fail for a row that is still being ingested, and for one whose artefact has expired. */
 Error *capture_check_ingested(const json_t *row);
 Error *capture_check_artefact(const json_t *row);

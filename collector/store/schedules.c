@@ -46,7 +46,7 @@ Error *store_set_schedule(Store *store, const json_t *schedule)
     "                       FROM schedule_run\n"                                                   \
     "                      WHERE schedule_id = schedule.id\n"                                      \
     "                      ORDER BY id DESC\n"                                                     \
-    "                      LIMIT 1) AS latest ON true\n"
+    "                      LIMIT 1) AS latest ON rule_id IS NULL\n"
 
 Error *store_list_schedules(Store *store, const Page *page, json_t **ret)
 {
