@@ -29,11 +29,5 @@ foreach name : ['alarms', 'verdicts']
     build_by_default: get_option('tests'),
   )
 endforeach
-executable(
-  'verdicts',
-  'verdicts.c',
-  '../unit/views/simulation.c',
-  dependencies: views,
-  build_by_default: get_option('tests'),
-)
+
 executable('gaps', 'gaps.c')
