@@ -75,9 +75,7 @@ def test_a_file_of_dotnet_gcdump_compares_with_ours_without_a_change(tmp_path):
         dotnet_gcdump("collect", "--process-id", app.pid, "--output", theirs, app=app)
         ours = snapshot(app, tmp_path / "ours.gcdump")
     assert types(theirs)[SUBSCRIBER]["count"] == types(ours)[SUBSCRIBER]["count"] == 5010
-    known = types(ours)
-    passing = [row for name, row in types(theirs).items() if name not in known]
-    assert sum(row["count"] for row in passing) < 5  # such as await their finalizer
+    assert set(types(theirs, "--exclude", "[finalizer")) <= set(types(ours))
     assert report("diff", theirs, ours, "--gate", "--thresholds-only")["gate"] == "passed"
     assert path_of(theirs, "Subscriber") == path_of(ours, "Subscriber")
     said = fleetprof("heap", theirs, "--generation", 2, status=2).stderr
