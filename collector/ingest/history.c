@@ -129,10 +129,9 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
     if (continuous && !reading->options->query) /* nothing has been lost */
         return read_compact(reading, rows, index, index + 1);
     if (missing) {
-        if (json_object_get(reading->options->query, "heap")) /* the view says what it lacks */
-            return read_compact(reading, rows, index, index + 1);
-        json_append_once(reading->warnings, "%s, so its %s are unknown", missing->message,
-                         reading->options->query ? "events" : "threads and times");
+        if (!reading->options->query) /* or else the view says what it lacks */
+            json_append_once(reading->warnings, "%s, so its threads and times are unknown",
+                             missing->message);
         return read_compact(reading, rows, index, index + 1);
     }
     g_autoptr(Profile) part = NULL;

@@ -105,8 +105,23 @@ static json_t *summary_lines(const json_t *report, bool aligned)
     return lines;
 }
 
+static bool has_only_figures(const json_t *report)
+{
+    return json_object_get(report, "figures") && json_get_number(report, "row_count") == 0;
+}
+
+static void print_figures(FILE *out, const json_t *report)
+{
+    fputs("Means per capture; --metric FIGURE gives one a verdict\n", out);
+    table_print_text(out, &figures_table, report);
+}
+
 void diff_print_text(FILE *out, const json_t *report)
 {
+    if (has_only_figures(report)) {
+        print_figures(out, report);
+        return;
+    }
     g_autoptr(json_t) lines = summary_lines(report, true);
     for (size_t i = 0; i < json_array_size(lines); i++)
         text_print_line(out, "%s", json_nth_text(lines, i));
@@ -116,8 +131,8 @@ void diff_print_text(FILE *out, const json_t *report)
     report_print_cut(out, report, "rows", "row_count", "names");
     heap_print_row_paths(out, report);
     if (json_object_get(report, "figures")) {
-        fputs("\nMeans per capture; --metric FIGURE gives one a verdict\n", out);
-        table_print_text(out, &figures_table, report);
+        fputc('\n', out);
+        print_figures(out, report);
     }
 }
 
@@ -127,7 +142,7 @@ void diff_print_csv(FILE *out, const json_t *report)
         heap_diff_print_csv(out, report);
     else if (json_get_text(report, "figure"))
         table_print_csv(out, &figure_verdict_table, report);
-    else if (json_object_get(report, "figures") && json_get_number(report, "row_count") == 0)
+    else if (has_only_figures(report))
         table_print_csv(out, &figures_table, report);
     else
         table_print_csv(out, &(Table){"rows", columns}, report);

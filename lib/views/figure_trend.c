@@ -39,6 +39,11 @@ Error *figure_trend(FigureLog *log, int64_t step_us, json_t *report)
     if (log->chosen)
         TRY(figure_log_read(log, log->request.source, report));
     const char *name = log->names->pdata[0];
+    const char *asked = options_text(log->request.options, "metric");
+    if (asked && !log->chosen)
+        return error_hint(error_new(ERROR_MISUSE, "%s has no stacks, and no figure '%s'",
+                                    log->request.source, asked),
+                          "one that it has is %s; docs/events.md lists them all", name);
     const Figure *figure = figure_find(name);
     const GArray *values = figure_log_values(log, name);
     g_autoptr(GArray) dated = g_array_new(false, false, sizeof(FigureValue));

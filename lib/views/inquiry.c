@@ -110,9 +110,9 @@ static Error *explain_no_answer(const Inquiry *inquiry)
     if (format && strcmp(format, "nettrace") != 0)
         return error_new(ERROR_CONFLICT, "%s is %s, and only a nettrace has events", source,
                          format);
-    return error_hint(
-        error_new(ERROR_NOT_FOUND, "the events of %s have expired with the artefact", source),
-        "its summary figures are still there, for 'fleetprof trend' and 'diff'");
+    return error_hint(error_new(ERROR_NOT_FOUND,
+                                "%s has no artefact, or none any more, and so no events", source),
+                      "its summary figures are still there, for 'fleetprof trend' and 'diff'");
 }
 
 Error *inquiry_run(Inquiry *inquiry, PartVisitor visit, void *context, json_t *report)
@@ -127,7 +127,8 @@ Error *inquiry_run(Inquiry *inquiry, PartVisitor visit, void *context, json_t *r
 
     json_t *warnings = json_object_get(report, "warnings");
     if (inquiry->unanswered)
-        json_append_once(warnings, "left out %.0f capture%s without events",
+        json_append_once(warnings,
+                         "left out %.0f capture%s with no nettrace, or whose artefact is gone",
                          (double)inquiry->unanswered, text_plural(inquiry->unanswered));
     if (inquiry->row_count > MAX_ANSWER_ROWS && inquiry->limit > MAX_ANSWER_ROWS)
         json_append_once(warnings,

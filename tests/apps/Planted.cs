@@ -22,6 +22,13 @@ static class Planted
         return 20;
     }
 
+    public static object Storm(int count)
+    {
+        for (int i = 0; i < count; i++)
+            GC.Collect(0);
+        return count;
+    }
+
     // Survivors and large objects bring about collections of every generation and type.
     public static object Churn()
     {

@@ -33,6 +33,7 @@ static class Program
         ["parent"] = _ => Start(1, Children.StartOnSignal),
         ["cues"] = declared => Start(1, () => Cues.Drive(declared == 1)),
         ["planted-collections"] = _ => Planted.OnReport(Planted.Collect),
+        ["planted-storm"] = count => Planted.OnReport(() => Planted.Storm(count ?? 1000)),
         ["planted-churn"] = _ => Planted.OnReport(Planted.Churn),
         ["planted-throws"] = _ => Planted.OnReport(Planted.Throw),
         ["planted-allocations"] = _ => Planted.OnReport(Planted.Allocate),

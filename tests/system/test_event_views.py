@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import os
+import shutil
 import signal
 import subprocess
 import urllib.request
@@ -12,7 +13,7 @@ import urllib.request
 import pytest
 from dotnet import RUNTIMES, App, build_project, dotnet_root, sdk_environment, start_app
 from planted import do_deed, record_deed, recording
-from product import ROOT, fleetprof, report
+from product import ROOT, fleetprof, report, wait_until
 from recorder import run_tool
 
 every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
@@ -253,6 +254,9 @@ def test_received_and_lost_add_up_to_written_and_every_view_warns(runtime, path)
             os.kill(agent.pid, signal.SIGSTOP)
             written = int(do_deed(app))
             os.kill(agent.pid, signal.SIGCONT)
+            # Into a buffer that is still full, the stop would lose events of its own.
+            (file,) = path.parent.iterdir()
+            wait_until(lambda: file.stat().st_size > 500_000, "the buffer to drain")
     lost = report("info", path)["lost_events"]
     received = report("events", path, "--name=Numbered")["row_count"]
     assert lost > 0 and received + lost == written
@@ -267,7 +271,10 @@ def test_counters_of_all_three_sorts(runtime, path):
         fleetprof("record", "counters", *words)
         threads = len(os.listdir(f"/proc/{app.pid}/task"))
     table = {f"{row['provider']}/{row['name']}": row for row in rows("counters", path)}
-    assert (table["Planted.Till/drawer"]["mean"], table["Planted.Till/drawer"]["unit"]) == (42.5, "coins")
+    assert (table["Planted.Till/drawer"]["mean"], table["Planted.Till/drawer"]["unit"]) == (
+        42.5,
+        "coins",
+    )
     assert abs(table["proc/threads"]["last"] - threads) <= 4
     resident_mb = table["proc/resident"]["last"] / 1e6
     assert table["System.Runtime/working-set"]["last"] == pytest.approx(resident_mb, rel=0.2)
@@ -316,6 +323,13 @@ def test_figures_feed_trend_and_diff(fleet, tmp_path):
     assert (row["base"], row["test"], row["verdict"]) == (0, 20, "regressed")
     fleetprof("diff", busy, quiet, *gate, "--thresholds-only")
     fleetprof("diff", quiet, busy, *gate, status=4)
+    for name, file in {"before": quiet, "after": busy}.items():
+        (tmp_path / name).mkdir()
+        for run in range(3):
+            shutil.copy(file, tmp_path / name / f"{run}.nettrace")
+    fleetprof("diff", tmp_path / "before", tmp_path / "after", *gate, status=3)
+    fleetprof("diff", tmp_path / "after", tmp_path / "after", *gate)
+    assert "no figure 'gc-cont'" in fleetprof("trend", busy, "--metric=gc-cont", status=2).stderr
 
 
 def test_a_file_without_events_is_refused():
