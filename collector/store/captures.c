@@ -146,9 +146,9 @@ Error *store_set_artefact(Store *store, const char *id, uint64_t bytes, const ch
 Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret)
 {
     static const char sql[] =
-        "SELECT capture_id, data\n"
-        "  FROM profile\n"
-        " WHERE capture_id = ANY (ARRAY(SELECT json_array_elements_text($1)))";
+        "SELECT id, data\n"
+        "  FROM json_array_elements_text($1) AS id,\n"
+        "       LATERAL (SELECT data FROM profile WHERE capture_id = id LIMIT 1) AS found";
     g_autofree char *text = json_to_text(ids);
     return db_blobs(store->db, sql, DB_ARGS(text), ret);
 }

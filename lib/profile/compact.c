@@ -49,15 +49,7 @@ static void drop_defaults(json_t *object)
 static void encode_heading(GByteArray *out, const Profile *profile)
 {
     g_autoptr(json_t) origin = origin_to_json(&profile->origin);
-    json_t *directories = json_object(); /* only of modules that appear */
-    bool has_directories = json_object_size(profile->origin.directories) > 0;
-    for (StackId id = 1; has_directories && id < profile->stack_count; id++) {
-        const char *module = profile_leaf(profile, id)->module;
-        json_t *directory = json_object_get(profile->origin.directories, module);
-        if (directory)
-            json_object_set(directories, module, directory);
-    }
-    json_object_set_new(origin, "directories", directories);
+    json_object_del(origin, "directories");
     drop_defaults(origin);
     drop_defaults(json_object_get(origin, "quality"));
     g_autofree char *text = json_to_text(origin);
@@ -74,6 +66,7 @@ static void encode_heading(GByteArray *out, const Profile *profile)
 typedef struct {
     const Profile *profile;
     uint32_t *places; /* by frame: where the list of frames has it */
+    FrameId *used;    /* by place */
     uint32_t frame_count;
     uint8_t *shapes; /* by stack */
     StackId *order;  /* depth first */
@@ -98,7 +91,7 @@ static void encode_frames(GByteArray *out, Layout *layout, const int64_t *dictio
 {
     const Profile *profile = layout->profile;
     g_autofree uint32_t *uses = g_new0(uint32_t, profile->frames->count);
-    g_autofree FrameId *used = g_new(FrameId, profile->frames->count);
+    FrameId *used = layout->used;
     uint32_t count = 0;
     for (StackId id = 1; id < profile->stack_count; id++)
         if (!uses[profile->stacks[id].frame]++)
@@ -115,6 +108,33 @@ static void encode_frames(GByteArray *out, Layout *layout, const int64_t *dictio
         layout->places[used[place]] = place;
     }
     layout->frame_count = count;
+}
+
+/* Only of the modules that appear, each of which one of its frames stands for. */
+static void encode_directories(GByteArray *out, const Layout *layout)
+{
+    const Profile *profile = layout->profile;
+    g_autoptr(json_t) unseen = json_copy(profile->origin.directories);
+    g_autoptr(json_t) places = json_object(); /* by directory */
+    for (uint32_t place = 0; place < layout->frame_count; place++) {
+        const char *module = profile->frames->frames[layout->used[place]].module;
+        const char *directory = json_get_text(unseen, module);
+        if (!directory)
+            continue;
+        if (!json_object_get(places, directory))
+            json_object_set_new(places, directory, json_array());
+        json_array_append_new(json_object_get(places, directory), json_integer(place));
+        json_object_del(unseen, module);
+    }
+    append_varint(out, json_object_size(places));
+    const char *directory;
+    json_t *list;
+    json_object_foreach (places, directory, list) {
+        append_text(out, directory);
+        append_varint(out, json_array_size(list));
+        for (size_t i = 0; i < json_array_size(list); i++)
+            append_varint(out, json_integer_value(json_array_get(list, i)));
+    }
 }
 
 static uint32_t place_of(const Layout *layout, StackId stack)
@@ -306,11 +326,13 @@ GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids)
     g_autofree uint8_t *shapes = g_new0(uint8_t, profile->stack_count);
     g_autofree double *sums =
         g_new0(double, 2 * (size_t)profile->stack_count * profile->metric_count);
-    Layout layout = {profile, places, 0, shapes, order, sums};
+    g_autofree FrameId *used = g_new(FrameId, profile->frames->count);
+    Layout layout = {profile, places, used, 0, shapes, order, sums};
     size_t ends[6];
     encode_heading(plain, profile);
     ends[0] = plain->len;
     encode_frames(plain, &layout, dictionary_ids);
+    encode_directories(plain, &layout);
     ends[1] = plain->len;
     order_tree(&layout);
     encode_codes(plain, &layout);
@@ -367,6 +389,23 @@ static Error *decode_frames(Cursor *in, GArray **ret)
         ids[place] = (int64_t)id;
     }
     *in = own;
+    return NULL;
+}
+
+static Error *decode_directories(Cursor *in, const FrameId *frames, uint32_t frame_count,
+                                 Profile *profile)
+{
+    for (uint64_t left = cursor_varint(in); left > 0 && !cursor_failed(in); left--) {
+        g_autofree char *text = take_text(in);
+        g_autoptr(json_t) directory = json_text(text);
+        for (uint64_t modules = cursor_varint(in); modules > 0 && !cursor_failed(in); modules--) {
+            uint64_t place = cursor_varint(in);
+            if (place >= frame_count)
+                return damaged("directories");
+            json_object_set_nocheck(profile->origin.directories,
+                                    profile->frames->frames[frames[place]].module, directory);
+        }
+    }
     return NULL;
 }
 
@@ -494,6 +533,7 @@ static Error *decode_tree(Cursor *in, FrameLookup lookup, void *context, Profile
     TRY(decode_frames(in, &ids));
     g_autofree FrameId *frames = g_new(FrameId, ids->len + 1);
     TRY(lookup(context, (const int64_t *)ids->data, ids->len, frames));
+    TRY(decode_directories(in, frames, ids->len, profile));
 
     uint64_t count = cursor_varint(in);
     const uint8_t *codes = count < MAX_STACKS ? cursor_bytes(in, count) : NULL;

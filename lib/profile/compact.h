@@ -4,10 +4,12 @@
  * zstd frame. In version 2 that holds the following; numbers are varints unless stated, and nodes
  * are in depth-first order.
  *
- *   origin    length, JSON
+ *   origin    length, JSON without the directories
  *   metrics   count, default; each one after the sample count has a name and a unit (length, text)
  *   frames    count; the dictionary ids of the 224 with the most nodes, then of the rare rest.
  *             Each list rises, and has each id as the difference from the one before
+ *   folders   count; for each directory its text, a count, and for that many of its modules the
+ *             place of one of their frames
  *   codes     count of nodes; a byte for each: its frame's place in `frames`, or for a rare frame
  *             224 plus the high part of its place among the rare ones
  *   lows      length; the low part for each node with a rare frame, little-endian, in the fewest
@@ -30,7 +32,7 @@ GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids);
 /** *ret has the dictionary ids, as int64_t, that the profile refers to. */
 Error *compact_frames(GBytes *compact, GArray **ret);
 
-/** *ret has the origin and the metrics, and no stacks. */
+/** *ret has the metrics and the origin, but for its directories, and no stacks. */
 Error *compact_heading(GBytes *compact, Profile **ret);
 
 /** Gives the frame in the reader's table for each of `count` dictionary ids. */

@@ -14,6 +14,8 @@ static Profile *random_profile(uint32_t seed, const ReadOptions *options)
     profile_add_metric(profile, "odd", "é");
     profile_set_range(profile, 0, 1000);
     profile->origin.quality.lost_events = seed;
+    json_object_set_new(profile->origin.directories, "m", json_string("/lib"));
+    json_object_set_new(profile->origin.directories, "unused", json_string("/opt"));
     for (uint32_t samples = seed % 200; samples > 0; samples--) {
         Sample sample = {.waiting = g_rand_boolean(random),
                          .time_ns = g_rand_int_range(random, 0, 1000)};
@@ -105,6 +107,10 @@ static void test_the_compact_form_keeps_every_metric_and_the_waiting_state(void 
         g_autoptr(Profile) profile = random_profile(seed, NULL);
         g_autoptr(Profile) decoded = round_trip(profile);
         assert_same(decoded, profile);
+        if (seed > 20) {
+            g_autofree char *directories = json_to_text(decoded->origin.directories);
+            assert_string_equal(directories, "{\"m\":\"/lib\"}");
+        }
     }
 }
 
