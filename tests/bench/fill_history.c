@@ -76,9 +76,10 @@ static void describe(Origin *origin, const Plan *plan, unsigned start, unsigned 
 static Error *keep(const Plan *plan, const Profile *window, bool as_file)
 {
     static const char sql[] =
-        "INSERT INTO capture (id, owner, kind, labels, started_at, bytes, sha256, has_artefact,\n"
+        "INSERT INTO capture (id, owner, kind, labels, started_at, bytes, sha256, details,\n"
         "                     leased_until)\n"
-        "VALUES ($1, 'host:1', 'cpu', '{}', now(), 0, $1 || $1, false, 'infinity')";
+        "VALUES ($1, 'host:1', 'cpu', '{}', now(), 0, $1 || $1, '{\"continuous\": true}',\n"
+        "        'infinity')";
     g_autofree char *id = id_new();
     TRY(db_execute(plan->store->db, sql, DB_ARGS(id)));
     TRY(store_finish_ingest(plan->store, id, window));
