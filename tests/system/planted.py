@@ -29,6 +29,8 @@ def do_deed(app):
 
 def record_deed(deed, kind, path, *options, **app_options):
     """Gives what the app measured."""
-    with start_app(f"planted-{deed}", **app_options) as app:
-        with recording(kind, app.pid, path, *options):
-            return do_deed(app)
+    with (
+        start_app(f"planted-{deed}", **app_options) as app,
+        recording(kind, app.pid, path, *options),
+    ):
+        return do_deed(app)

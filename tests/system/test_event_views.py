@@ -1,8 +1,9 @@
-"""What the views make of the events of real .NET processes, against planted truths and TraceEvent."""
+"""The views of real .NET processes' events, against planted truths and TraceEvent."""
 
 import collections
 import csv
 import io
+import itertools
 import json
 import os
 import shutil
@@ -50,7 +51,7 @@ def pauses_that_traceevent_misses(path):
     """
     events = rows("events", path, "--name=GC/Start", "--name=GC/Stop", "--name=EESt")
     missed = {}
-    for asked, _, start, stop, _, restarted in zip(*(events[skip:] for skip in range(6))):
+    for asked, _, start, stop, _, restarted in (events[i : i + 6] for i in range(len(events) - 5)):
         if start["fields"].get("Type") == "BackgroundGC" and stop["name"] == "GC/Stop":
             missed[start["fields"]["Count"]] = restarted["time_ms"] - asked["time_ms"]
     return missed
@@ -204,7 +205,7 @@ def test_the_chromium_export_has_states_and_intervals(site_trace):
     assert "order 7 is late" in [e["args"]["detail"] for e in events if e.get("cat") == "log"]
     states = [event for event in events if event.get("cat") == "state"]
     assert {event["name"] for event in states} == {"running", "waiting"}
-    for before, after in zip(states, states[1:]):
+    for before, after in itertools.pairwise(states):
         assert before["tid"] != after["tid"] or before["ts"] + before["dur"] <= after["ts"] + 0.01
 
 
@@ -249,14 +250,17 @@ def test_a_programs_own_events_are_decoded(runtime, path):
 @every_runtime
 def test_received_and_lost_add_up_to_written_and_every_view_warns(runtime, path):
     options = ["--provider=Planted-Orders", "--buffer=16M"]
-    with start_app("planted-flood", runtime=runtime) as app:
-        with recording("events", app.pid, path, *options) as agent:
-            os.kill(agent.pid, signal.SIGSTOP)
-            written = int(do_deed(app))
-            os.kill(agent.pid, signal.SIGCONT)
-            # Into a buffer that is still full, the stop would lose events of its own.
-            (file,) = path.parent.iterdir()
-            wait_until(lambda: file.stat().st_size > 500_000, "the buffer to drain")
+    with (
+        start_app("planted-flood", runtime=runtime) as app,
+        recording("events", app.pid, path, *options) as agent,
+    ):
+        # The spare rundown and the stop each cause an event, which must not meet the full buffer.
+        (file,) = path.parent.iterdir()
+        wait_until(lambda: "ProcessInfo".encode("utf-16-le") in file.read_bytes(), "the rundown")
+        os.kill(agent.pid, signal.SIGSTOP)
+        written = int(do_deed(app))
+        os.kill(agent.pid, signal.SIGCONT)
+        wait_until(lambda: file.stat().st_size > 500_000, "the buffer to drain")
     lost = report("info", path)["lost_events"]
     received = report("events", path, "--name=Numbered")["row_count"]
     assert lost > 0 and received + lost == written
