@@ -64,6 +64,8 @@ Error *request_job(const Request *request, JobRequest *asked)
     TRY(spec_parse(asked->kind, options, &spec));
     if (!is_admin(request) && spec->given->count > 0)
         return error_new(ERROR_FORBIDDEN, "only an admin may add providers to a capture");
+    if (!is_admin(request) && spec->kernel.events)
+        return error_new(ERROR_FORBIDDEN, "only an admin may add kernel events to a capture");
     asked->duration_ms = spec->duration_ms;
     asked->settings = spec_settings(spec);
     asked->labels = json_object_get(request->body, "labels");
