@@ -6,6 +6,7 @@
 #include "agent/record.h"
 #include "agent/sampler/image_helper.h"
 #include "agent/sampler/image_server.h"
+#include "agent/sampler/uprobes.h"
 #include "lib/base/config.h"
 
 static void print_help(void)
@@ -33,6 +34,7 @@ static Error *run(char **words)
     g_auto(Settings) settings = {0};
     TRY(settings_read(options, &settings));
     TRY(policy_install(options, settings.data));
+    uprobes_sweep();
     g_autofree char *debug_files = g_build_filename(settings.data, "debuginfod", NULL);
     image_server_configure(options_text(options, "debuginfod"), debug_files);
     return daemon_run(&settings);

@@ -28,6 +28,7 @@ static Error *open_clock(uint32_t rate_hz, const Proc *only, Sampler **ret)
                  .comm_exec = true,
                  .task = true},
         .stack_bytes = CLOCK_STACK_BYTES,
+        .with_children = true,
     };
     size_t half_second = (size_t)rate_hz * CLOCK_STACK_BYTES / 2;
     Sampler *sampler = NULL;

@@ -7,13 +7,18 @@
 
 /* What sample_id_all puts at the end of other records: ids, time, CPU and the event's id. */
 enum { TRAILER_BYTES = 32 };
+enum { EMPTY_RAW_BYTES = 4 }; /* only padding */
 
 void record_prepare_event(struct perf_event_attr *attr, uint32_t stack_bytes)
 {
-    /* Not PERF_SAMPLE_PERIOD, with which a software event ignores its period. */
     attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                        PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN |
-                        PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+                        PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
+                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    /*
+     * With PERF_SAMPLE_PERIOD an event ignores its period and gives one sample a hit. Without it, a
+     * tracepoint that counts nanoseconds, as sched_stat_runtime does, would give one for each.
+     */
+    attr->sample_type |= attr->type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_PERIOD : PERF_SAMPLE_ADDR;
     attr->sample_regs_user = arch.sampled_mask;
     attr->sample_stack_user = stack_bytes;
     attr->exclude_callchain_user = stack_bytes == 0;
@@ -89,10 +94,13 @@ static Record *decode_sample(Cursor *in)
     header.pid = (pid_t)cursor_u32(in);
     header.tid = (pid_t)cursor_u32(in);
     header.time_ns = (int64_t)cursor_u64(in);
-    uint64_t address = cursor_u64(in);
-    header.cpu = cursor_u64(in);
+    uint64_t first = cursor_u64(in), second = cursor_u64(in);
     Cursor chain = cursor_sub(in, (cursor_u64(in) & UINT32_MAX) * sizeof(uint64_t));
     Cursor raw = cursor_sub(in, cursor_u32(in));
+    /* A tracepoint's two words are the CPU and the period; those of others an address and the CPU.
+     */
+    bool is_tracepoint = cursor_left(&raw) > EMPTY_RAW_BYTES;
+    header.cpu = is_tracepoint ? first : second;
     uint64_t abi = cursor_u64(in);
     Cursor registers = cursor_sub(in, abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : register_bytes());
     Cursor room = cursor_sub(in, cursor_u64(in));
@@ -100,7 +108,7 @@ static Record *decode_sample(Cursor *in)
     if (cursor_failed(in) || cursor_failed(&stack))
         return NULL;
     Record *record = sample_new(&header, chain, registers, stack, raw);
-    record->sample->address = address;
+    record->sample->address = is_tracepoint ? 0 : first;
     return record;
 }
 

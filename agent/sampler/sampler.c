@@ -20,13 +20,15 @@ enum {
     MAX_HOST_RING_BYTES = 512 * MIB,
     DRAIN_NICENESS = -10,
     MAX_EVENTS = 100000,
-    SPARE_DESCRIPTORS = 512, /* for the rest of the agent */
+    SAMPLE_EXTRA_BYTES = 2 * KIB, /* beside its copy of the stack */
+    SPARE_DESCRIPTORS = 512,      /* for the rest of the agent */
 };
 
 typedef struct {
     int cpu, fd;
     struct perf_event_mmap_page *page;
     size_t size;
+    uint64_t full_at; /* its head when it last had no room for a sample, or 0 */
 } Ring;
 
 typedef struct {
@@ -44,6 +46,7 @@ struct Sampler {
     GArray *rings, *subscribers;
     GHashTable *watches;
     IdMap tags; /* by the id of an event */
+    uint32_t most_stack_bytes;
     int stop_fd;
     GThread *thread;
     _Atomic int64_t cpu_ns;
@@ -67,7 +70,7 @@ static void deliver(Sampler *sampler, Cursor bytes)
     }
 }
 
-static void drain_ring(Sampler *sampler, const Ring *ring)
+static void drain_ring(Sampler *sampler, Ring *ring)
 {
     const uint8_t *data = (const uint8_t *)ring->page + getpagesize();
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
@@ -81,6 +84,9 @@ static void drain_ring(Sampler *sampler, const Ring *ring)
             bytes = sampler->joined;
         }
         deliver(sampler, cursor_over(bytes, header.size, 0));
+        uint64_t newest = __atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED);
+        if (newest - tail + sampler->most_stack_bytes + SAMPLE_EXTRA_BYTES > ring->size)
+            ring->full_at = newest;
         tail = header.size ? tail + header.size : head;
         __atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_RELEASE);
     }
@@ -92,6 +98,17 @@ void sampler_drain(Sampler *sampler)
     for (uint32_t i = 0; i < sampler->rings->len; i++)
         drain_ring(sampler, &g_array_index(sampler->rings, Ring, i));
     g_mutex_unlock(&sampler->lock);
+}
+
+bool sampler_hides_losses(Sampler *sampler)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
+    for (uint32_t i = 0; i < sampler->rings->len; i++) {
+        const Ring *ring = &g_array_index(sampler->rings, Ring, i);
+        if (ring->full_at && ring->page->data_tail <= ring->full_at)
+            return true;
+    }
+    return false;
 }
 
 static void *drain_until_stopped(void *context)
@@ -277,6 +294,10 @@ static Error *open_event(Sampler *sampler, const EventRequest *request, pid_t th
     record_prepare_event(&attr, request->stack_bytes);
     attr.disabled = true;
     int fd = perf_open(&attr, thread, ring->cpu);
+    if (fd < 0 && errno == EINVAL && attr.inherit_thread) { /* before Linux 5.13 */
+        attr.inherit_thread = false;
+        fd = perf_open(&attr, thread, ring->cpu);
+    }
     if (fd < 0 && errno == ENODEV)
         return NULL;
     if (fd < 0 && errno == ESRCH)
@@ -290,6 +311,7 @@ static Error *open_event(Sampler *sampler, const EventRequest *request, pid_t th
     if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
         return error_errno("connecting a perf event to its ring");
     g_mutex_lock(&sampler->lock);
+    sampler->most_stack_bytes = MAX(sampler->most_stack_bytes, request->stack_bytes);
     if (request->tag)
         idmap_intern(&sampler->tags, id, request->tag);
     g_mutex_unlock(&sampler->lock);
@@ -320,6 +342,7 @@ Error *sampler_watch_process(Sampler *sampler, const EventRequest *request, cons
 {
     EventRequest inherited = *request;
     inherited.attr.inherit = true;
+    inherited.attr.inherit_thread = !request->with_children;
     /* Listed once: a thread that starts later inherits the event, and would count twice. */
     g_autoptr(GArray) threads = proc_list_ids(proc->fd, "task");
     for (uint32_t i = 0; i < threads->len; i++) {

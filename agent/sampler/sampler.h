@@ -21,13 +21,20 @@ void sampler_unsubscribe(Sampler *sampler, const Feed *feed);
 /** Passes on all that the rings hold now. */
 void sampler_drain(Sampler *sampler);
 
+/**
+ * Whether a ring was full and has had no record since. The kernel tells of its losses only with the
+ * next one.
+ */
+bool sampler_hides_losses(Sampler *sampler);
+
 /** The CPU time of the sampler's thread, divided among its feeds. */
 int64_t sampler_cost_ns(Sampler *sampler);
 
 typedef struct {
     struct perf_event_attr attr; /* what to count, and how often to take a sample */
     uint32_t stack_bytes;
-    uint32_t tag; /* for its samples */
+    uint32_t tag;       /* for its samples */
+    bool with_children; /* sampler_watch_process: the processes that it forks inherit it too */
 } EventRequest;
 
 /* One event, on every CPU, until it is freed or its sampler is. */

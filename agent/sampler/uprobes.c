@@ -4,10 +4,8 @@
  */
 #include "agent/sampler/uprobes.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -22,6 +20,7 @@
 
 struct Uprobes {
     int tracefs, file;
+    char *path;
     Image *image;
     GArray *offsets;
     GPtrArray *names;
@@ -42,17 +41,33 @@ static void remove_probe(int tracefs, const char *name)
     error_free(command(tracefs, line));
 }
 
-/* Those of agents that were killed. The kernel refuses to remove one that is in use. */
+/* What the names of a process's probes begin with. An agent in a container always has one pid. */
+static char *name_owner(pid_t pid)
+{
+    g_autoptr(Proc) owner = NULL;
+    error_free(proc_open(pid, &owner));
+    return g_strdup_printf("p%d_%" PRIu64 "_", pid, owner ? owner->stat.start_ticks : 0);
+}
+
+/* The kernel refuses to remove one that is in use. */
 static void remove_orphans(int tracefs)
 {
     g_autoptr(GString) list = proc_read(tracefs, "uprobe_events", MIB);
     for (const char *at = list ? list->str : ""; (at = strstr(at, ":" GROUP "/p"));) {
         at += strlen(":" GROUP "/");
         g_autofree char *name = g_strndup(at, strcspn(at, " \n"));
-        pid_t owner = (pid_t)g_ascii_strtoll(name + 1, NULL, 10);
-        if (owner > 0 && kill(owner, 0) < 0 && errno == ESRCH)
+        g_autofree char *owner = name_owner((pid_t)g_ascii_strtoll(name + 1, NULL, 10));
+        if (!g_str_has_prefix(name, owner))
             remove_probe(tracefs, name);
     }
+}
+
+void uprobes_sweep(void)
+{
+    AUTO_FD tracefs = -1;
+    g_autoptr(Error) error = tracefs_open(&tracefs);
+    if (!error)
+        remove_orphans(tracefs);
 }
 
 /* There a return probe makes a system call of its own, for which a filter kills the process. */
@@ -75,7 +90,7 @@ static int allocator_rank(const char *path)
     return g_str_has_prefix(name, "/ld-linux") ? 0 : mapping_is_c_library(path) ? 1 : 2;
 }
 
-Error *uprobes_open(const Proc *proc, Uprobes **ret)
+Error *uprobes_open(const Proc *proc, bool before_exec, Uprobes **ret)
 {
     Uprobes *uprobes = *ret = g_new(Uprobes, 1);
     *uprobes = (Uprobes){-1, -1, .offsets = g_array_new(false, false, sizeof(uint64_t)),
@@ -89,17 +104,25 @@ Error *uprobes_open(const Proc *proc, Uprobes **ret)
     for (Mapping *mapping = NULL; (mapping = mappings_next(mappings, mapping));) {
         if (allocator_rank(mapping->file.path) <= (best ? allocator_rank(best->file.path) : 0))
             continue;
+        if (before_exec && !mapping_is_c_library(mapping->file.path))
+            continue;
         const Image *image = mappings_image(mappings, mapping);
         if (image && image_find_entry(image, "malloc", &(uint64_t){0}))
             best = mapping;
     }
     if (!best)
         return error_new(ERROR_FAILED, "no file of the process has a function named malloc");
+    uprobes->path = g_strdup(best->file.path);
     uprobes->image = image_ref((Image *)mappings_image(mappings, best));
     g_autofree char *path =
         g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, best->file.start, best->file.end);
     uprobes->file = openat(proc->fd, path, O_PATH | O_CLOEXEC);
     return uprobes->file < 0 ? error_errno("opening %s", best->file.path) : NULL;
+}
+
+const char *uprobes_path(const Uprobes *uprobes)
+{
+    return uprobes->path;
 }
 
 void uprobes_free(Uprobes *uprobes)
@@ -114,13 +137,15 @@ void uprobes_free(Uprobes *uprobes)
         image_unref(uprobes->image);
     g_array_unref(uprobes->offsets);
     g_ptr_array_unref(uprobes->names);
+    g_free(uprobes->path);
     g_free(uprobes);
 }
 
 static Error *add_probe(Uprobes *uprobes, char kind, uint64_t offset, uint64_t *ret_id)
 {
     static atomic_uint count;
-    g_autofree char *name = g_strdup_printf("p%d_%u_%08x", getpid(), ++count, g_random_int());
+    g_autofree char *owner = name_owner(getpid());
+    g_autofree char *name = g_strdup_printf("%s%u_%08x", owner, ++count, g_random_int());
     g_autofree char *line = g_strdup_printf("%c:" GROUP "/%s /proc/self/fd/%d:0x%" PRIx64 "\n",
                                             kind, name, uprobes->file, offset);
     TRY(command(uprobes->tracefs, line));

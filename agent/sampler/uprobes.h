@@ -8,8 +8,17 @@
 
 typedef struct Uprobes Uprobes;
 
-/** Finds the file whose malloc the process calls. Sets *ret first, for uprobes_free. */
-Error *uprobes_open(const Proc *proc, Uprobes **ret);
+/**
+ * Finds the file whose malloc the process calls; `before_exec`, the C library, which the next
+ * program is likeliest to share. Sets *ret first, for uprobes_free.
+ */
+Error *uprobes_open(const Proc *proc, bool before_exec, Uprobes **ret);
+
+/** That file, as the process names it. */
+const char *uprobes_path(const Uprobes *uprobes);
+
+/** Removes the probes of agents that were killed, which keep their files' mounts busy. */
+void uprobes_sweep(void);
 
 /** Every event on them must be closed. */
 void uprobes_free(Uprobes *uprobes);

@@ -22,6 +22,15 @@ bool thread_place(const Proc *proc, pid_t tid, ThreadPlace *ret)
     return ret->pc != 0;
 }
 
+bool thread_is_blocked_unseen(const Proc *proc, pid_t tid)
+{
+    g_autoptr(GString) line = read_file(proc, tid, "syscall");
+    g_autofree char *path = g_strdup_printf("task/%d/stat", tid);
+    ProcStat stat;
+    return !(line && line->len) && proc_read_stat(proc->fd, path, &stat) && !stat.is_exiting &&
+           strchr("SDTt", stat.state);
+}
+
 uint64_t thread_switches(const Proc *proc, pid_t tid)
 {
     g_autoptr(GString) status = read_file(proc, tid, "status");

@@ -49,6 +49,8 @@ typedef struct {
     Uprobes *uprobes;
     GHashTable *calls; /* by thread */
     uint64_t program_break;
+    bool allocator_was_called; /* since the latest exec */
+    bool address_was_missed;
     GByteArray *payload;
 } Allocations;
 
@@ -100,7 +102,7 @@ static Error *watch_allocator(Allocations *self)
         {"aligned_alloc", TAG_ALIGNED},
         {"posix_memalign", TAG_POSIX_ALIGNED},
     };
-    TRY(uprobes_open(self->stage->proc, &self->uprobes));
+    TRY(uprobes_open(self->stage->proc, self->stage->spec->launched, &self->uprobes));
     for (size_t i = 0; i < G_N_ELEMENTS(functions); i++) {
         uint64_t entry = 0, way_out = 0;
         TRY(uprobes_add(self->uprobes, functions[i].name, &entry,
@@ -228,11 +230,21 @@ static void take_return(Allocations *self, Call *call, const Record *record)
         block = stored;
         if (stored && offset < sample->stack_size && sample->stack_size - offset >= sizeof(block))
             memcpy(&block, sample->stack + offset, sizeof(block));
+        self->address_was_missed |= block == 1;
     } else if (call->old_block && (block || !call->bytes)) {
         add(self, &free_shape, record, call->old_block, 0);
     }
     if (block && call->bytes)
         add(self, &alloc_shape, record, block == 1 ? 0 : block, call->bytes);
+}
+
+/* The old program's memory is gone, and the new one's heap lies elsewhere. */
+static void take_exec(Allocations *self, const Record *record)
+{
+    add(self, &free_shape, record, 0, INT64_MAX);
+    g_hash_table_remove_all(self->calls);
+    self->program_break = 0;
+    self->allocator_was_called = false;
 }
 
 static void take(void *context, const Record *record)
@@ -241,12 +253,15 @@ static void take(void *context, const Record *record)
     void *thread = GINT_TO_POINTER(record->tid);
     if (record->kind == RECORD_EXIT)
         g_hash_table_remove(self->calls, thread);
+    if (record->kind == RECORD_EXEC)
+        take_exec(self, record);
     if (record->kind != RECORD_SAMPLE || !record->sample->registers)
         return;
     Call *call = g_hash_table_lookup(self->calls, thread);
     if (!call)
         g_hash_table_insert(self->calls, thread, call = g_new0(Call, 1));
 
+    self->allocator_was_called |= record->tag >= TAG_MALLOC;
     if (record->tag == TAG_FAULT)
         add(self, &fault_shape, record, record->sample->address,
             (uint64_t)FAULTS_PER_SAMPLE * getpagesize());
@@ -260,6 +275,22 @@ static void take(void *context, const Record *record)
         add(self, &free_shape, record, argument(record, 0), 0);
 }
 
+static void finish(void *context, int64_t end_ns)
+{
+    const Allocations *self = context;
+    if (self->uprobes && !self->allocator_was_called) {
+        g_autofree char *text = g_strdup_printf(
+            "--malloc saw no call to the allocator in %s; if the program has another, as it may "
+            "after a launch or an exec, capture it again with --pid",
+            uprobes_path(self->uprobes));
+        universal_warn(self->stage->file, text);
+    }
+    if (self->address_was_missed)
+        universal_warn(self->stage->file,
+                       "some blocks of posix_memalign have no known address, so net and peak count "
+                       "them even if they were freed");
+}
+
 static void free_allocations(void *context)
 {
     Allocations *self = context;
@@ -269,4 +300,5 @@ static void free_allocations(void *context)
     g_free(self);
 }
 
-const ProbeType allocation_probe = {open_allocations, .take = take, .free = free_allocations};
+const ProbeType allocation_probe = {open_allocations, .take = take, .finish = finish,
+                                    .free = free_allocations};

@@ -15,7 +15,8 @@ static const EventShape switch_in_shape = {KERNEL_PROVIDER, "SwitchIn", 3};
 typedef struct {
     const Stage *stage;
     GPtrArray *points;
-    GArray *types; /* of each */
+    GArray *types;     /* of each */
+    GPtrArray *silent; /* the names of those that have not been hit, or NULL */
     GByteArray *payload;
 } Events;
 
@@ -38,6 +39,7 @@ static Error *add_tracepoint(Events *self, const char *name, EventRequest *reque
     request->attr.config = point->id;
     request->tag = TAG_FIRST_TRACEPOINT + self->points->len;
     g_ptr_array_add(self->points, point);
+    g_ptr_array_add(self->silent, (char *)name);
 
     g_autoptr(Field) fields = field_add(NULL, NULL, FIELD_OBJECT);
     for (uint32_t i = 0; i < point->fields->len; i++) {
@@ -54,7 +56,8 @@ static Error *open_events(const Stage *stage, void **ret_self)
 {
     Events *self = *ret_self = g_new(Events, 1);
     *self = (Events){stage, g_ptr_array_new_with_free_func((GDestroyNotify)tracepoint_free),
-                     g_array_new(false, false, sizeof(uint32_t)), g_byte_array_new()};
+                     g_array_new(false, false, sizeof(uint32_t)), g_ptr_array_new(),
+                     g_byte_array_new()};
     for (char **name = stage->spec->kernel.events; *name; name++) {
         EventRequest request = {
             {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS, .sample_period = 1,
@@ -103,6 +106,7 @@ static void take(void *context, const Record *record)
     } else if (record->kind == RECORD_SAMPLE && record->tag >= TAG_FIRST_TRACEPOINT) {
         size_t index = record->tag - TAG_FIRST_TRACEPOINT;
         type = g_array_index(self->types, uint32_t, index);
+        self->silent->pdata[index] = NULL;
         append_tracepoint(payload, self->points->pdata[index],
                           cursor_over(record->sample->raw, record->sample->raw_size, 0));
     }
@@ -110,13 +114,27 @@ static void take(void *context, const Record *record)
         probe_add(self->stage->tracee, type, record, payload);
 }
 
+static void finish(void *context, int64_t end_ns)
+{
+    const Events *self = context;
+    for (uint32_t i = 0; i < self->silent->len; i++) {
+        const char *name = self->silent->pdata[i];
+        g_autofree char *text =
+            name ? g_strdup_printf("no thread of the process passed the tracepoint %s", name)
+                 : NULL;
+        if (text)
+            universal_warn(self->stage->file, text);
+    }
+}
+
 static void free_events(void *context)
 {
     Events *self = context;
     g_ptr_array_unref(self->points);
     g_array_unref(self->types);
+    g_ptr_array_unref(self->silent);
     g_byte_array_unref(self->payload);
     g_free(self);
 }
 
-const ProbeType event_probe = {open_events, .take = take, .free = free_events};
+const ProbeType event_probe = {open_events, .take = take, .finish = finish, .free = free_events};

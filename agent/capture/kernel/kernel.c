@@ -175,8 +175,9 @@ static bool notice(void *context, const Record *record)
 
 static void take(Kernel *kernel, const Record *record)
 {
+    bool for_all = record->kind == RECORD_EXIT || record->kind == RECORD_EXEC;
     for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
-        if (record->channel == probe->stage.channel || record->kind == RECORD_EXIT)
+        if (for_all || record->channel == probe->stage.channel)
             probe->type->take(probe->self, record);
     Tracee *tracee = tracees_follow(kernel->tracees, record);
     if (tracee && record->channel == CLOCK_CHANNEL && record->kind == RECORD_SAMPLE &&
@@ -321,6 +322,11 @@ static void end_time(Kernel *kernel)
     gauges_read(&kernel->gauges, kernel->end_ns, true);
     for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++) {
         sampler_drain(probe->stage.sampler);
+        if (sampler_hides_losses(probe->stage.sampler)) {
+            universal_lose(kernel->file, 1);
+            universal_warn(kernel->file, "a perf ring ran full, and the kernel never told how many "
+                                         "events that cost: more were lost than are counted");
+        }
         sampler_unsubscribe(probe->stage.sampler, kernel->feed);
         g_clear_pointer(&probe->stage.sampler, sampler_free);
     }

@@ -29,7 +29,7 @@ typedef struct {
     void (*notice)(void *self, const Record *record);
     /** Called often while its sampler is there. */
     void (*tick)(void *self);
-    /** Takes the records of its channel, and those of exits, in order of time. */
+    /** Takes the records of its channel, and those of exits and execs, in order of time. */
     void (*take)(void *self, const Record *record);
     void (*finish)(void *self, int64_t end_ns);
     void (*free)(void *self);

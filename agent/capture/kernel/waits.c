@@ -20,7 +20,7 @@ enum {
 };
 
 /* Of the records that the probe puts into the feed itself, so that they get their turn in time. */
-enum { TAG_STOPPED = 1, TAG_WINDOW };
+enum { TAG_STOPPED = 1, TAG_STOPPED_UNSEEN, TAG_WINDOW };
 
 static const EventShape switch_shape = {
     UNIVERSAL_EVENTS, "cswitch", 2,
@@ -55,6 +55,7 @@ typedef struct {
     GHashTable *threads; /* by id */
     int64_t window_ms;
     bool surge;
+    bool blind;      /* /proc would not tell where a thread is blocked */
     char *unwatched; /* why a thread is not followed */
     GByteArray *payload;
 } Waits;
@@ -98,24 +99,35 @@ static void put(const Waits *waits, Record *record, uint64_t tag, int64_t time_n
     feed_put(waits->stage->feed, record);
 }
 
-static void put_window_end(const Waits *waits, const Followed *thread)
+static Record *note_new(const Waits *waits, const Followed *thread)
 {
-    Record end = {.pid = waits->stage->proc->pid,
-                  .tid = thread->tid,
-                  .size = sizeof(Record),
-                  .kind = RECORD_NOTE};
-    end.count = thread_run_delay_ns(waits->stage->proc, thread->tid);
-    put(waits, g_memdup2(&end, sizeof(end)), TAG_WINDOW, monotonic_ns());
+    Record note = {.pid = waits->stage->proc->pid,
+                   .tid = thread->tid,
+                   .size = sizeof(Record),
+                   .kind = RECORD_NOTE};
+    return g_memdup2(&note, sizeof(note));
 }
 
-static void put_stack_from_proc(const Waits *waits, Followed *thread)
+static void put_window_end(const Waits *waits, const Followed *thread)
+{
+    Record *end = note_new(waits, thread);
+    end->count = thread_run_delay_ns(waits->stage->proc, thread->tid);
+    put(waits, end, TAG_WINDOW, monotonic_ns());
+}
+
+static void put_stack_from_proc(Waits *waits, Followed *thread)
 {
     const Proc *proc = waits->stage->proc;
     ThreadPlace place, again;
     int64_t time_ns = monotonic_ns();
     thread->lacks_stack = false;
-    if (!thread_place(proc, thread->tid, &place))
+    if (!thread_place(proc, thread->tid, &place)) {
+        if (thread_is_blocked_unseen(proc, thread->tid)) {
+            waits->blind = true;
+            put(waits, note_new(waits, thread), TAG_STOPPED_UNSEEN, time_ns);
+        }
         return;
+    }
     g_autofree void *stack = g_malloc(STOPPED_STACK_BYTES);
     size_t size = read_process_memory(proc->pid, place.sp, stack, STOPPED_STACK_BYTES);
     if (thread_place(proc, thread->tid, &again) && again.pc == place.pc && again.sp == place.sp)
@@ -303,6 +315,14 @@ static void end_wait(Followed *thread, int64_t time_ns)
     thread->last_stacks[wait.preempted] = g_steal_pointer(&stack);
 }
 
+static void find_blocked(Followed *thread, int64_t time_ns)
+{
+    if (thread->out_ns)
+        return;
+    thread->out_ns = time_ns;
+    thread->preempted = false;
+}
+
 static void take_stack(Waits *waits, Followed *thread, const Record *record)
 {
     if (record->tag == TAG_STOPPED && thread->stack)
@@ -311,10 +331,16 @@ static void take_stack(Waits *waits, Followed *thread, const Record *record)
     tracee_unwind(waits->stage->tracee, record, &stack);
     g_bytes_unref(thread->stack);
     thread->stack = g_bytes_new(stack.addresses, stack.depth * sizeof(uint64_t));
-    if (record->tag == TAG_STOPPED && !thread->out_ns) {
-        thread->out_ns = record->time_ns;
-        thread->preempted = false;
-    }
+    if (record->tag == TAG_STOPPED)
+        find_blocked(thread, record->time_ns);
+}
+
+/* Its stacks need their names before the old program's code is forgotten. */
+static void take_exec(Waits *waits, Followed *thread, int64_t time_ns)
+{
+    end_window(waits, thread, time_ns, -1);
+    g_clear_pointer(&thread->last_stacks[0], g_bytes_unref);
+    g_clear_pointer(&thread->last_stacks[1], g_bytes_unref);
 }
 
 static void take(void *self, const Record *record)
@@ -327,6 +353,10 @@ static void take(void *self, const Record *record)
         take_stack(waits, thread, record);
     } else if (record->kind == RECORD_SWITCH_IN) {
         end_wait(thread, record->time_ns);
+    } else if (record->kind == RECORD_EXEC) {
+        take_exec(waits, thread, record->time_ns);
+    } else if (record->kind == RECORD_NOTE && record->tag == TAG_STOPPED_UNSEEN) {
+        find_blocked(thread, record->time_ns);
     } else if (record->kind == RECORD_NOTE) {
         end_window(waits, thread, record->time_ns, (int64_t)record->count);
     } else if (record->kind == RECORD_EXIT) {
@@ -345,6 +375,10 @@ static void finish(void *self, int64_t end_ns)
         end_wait(thread, end_ns);
         end_window(waits, thread, end_ns, -1);
     }
+    if (waits->blind)
+        universal_warn(waits->stage->file,
+                       "waits that began before the capture have no stacks: reading them from "
+                       "/proc needs root, or CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
     if (!waits->unwatched)
         return;
     g_autofree char *text =
