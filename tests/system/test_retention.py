@@ -1,8 +1,8 @@
 """Retention: rules, previews, expiry by an injected clock, and sweeps that are disturbed."""
 
 import concurrent.futures
-import datetime
 import contextlib
+import datetime
 import gzip
 import os
 import subprocess

@@ -1,3 +1,5 @@
+#include <zstd.h>
+
 #include "lib/profile/codec.h"
 #include "lib/profile/compact.h"
 #include "lib/profile/filter.h"
@@ -192,6 +194,35 @@ static void test_a_cut_or_newer_compact_profile_is_refused(void **state)
                  ERROR_BAD_DATA, "unknown version 200");
 }
 
+static Error *first_frame(void *context, const int64_t *ids, size_t count, FrameId *ret_frames)
+{
+    for (size_t i = 0; i < count; i++)
+        ret_frames[i] = 1;
+    return NULL;
+}
+
+static void test_a_damaged_compact_profile_is_refused_or_is_a_tree(void **state)
+{
+    g_autoptr(Profile) profile = random_profile(40, NULL);
+    g_autoptr(GBytes) stored = compact(profile);
+    const uint8_t *packed = g_bytes_get_data(stored, NULL);
+    uint8_t plain[4096], repacked[8192] = {packed[0]};
+    size_t size = ZSTD_decompress(plain, sizeof(plain), packed + 1, g_bytes_get_size(stored) - 1);
+    assert_false(ZSTD_isError(size));
+    for (size_t bit = 0; bit < 8 * size; bit++) {
+        plain[bit / 8] ^= 1 << bit % 8;
+        size_t length = 1 + ZSTD_compress(repacked + 1, sizeof(repacked) - 1, plain, size, -5);
+        plain[bit / 8] ^= 1 << bit % 8;
+        g_autoptr(Profile) decoded = NULL;
+        g_autoptr(Error) error =
+            compact_decode(repacked, length, profile->frames, first_frame, NULL, &decoded);
+        for (StackId id = 1; !error && id < decoded->stack_count; id++)
+            assert_true(decoded->stacks[id].caller < id && decoded->stacks[id].frame == 1);
+        for (uint32_t row = 0; !error && row < decoded->row_count; row++)
+            assert_true(decoded->rows[row].stack < decoded->stack_count);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -199,6 +230,7 @@ int main(void)
         cmocka_unit_test(test_the_compact_form_keeps_every_metric_and_the_waiting_state),
         cmocka_unit_test(test_the_compact_form_keeps_any_number_of_frames_and_samples),
         cmocka_unit_test(test_every_way_to_a_tally_gives_the_same_costs),
+        cmocka_unit_test(test_a_damaged_compact_profile_is_refused_or_is_a_tree),
         cmocka_unit_test(test_a_cut_or_newer_compact_profile_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
