@@ -47,7 +47,8 @@ def top_seconds(fleet: Any, selector: str, captures: int, repeats: int) -> float
         before = servers_cpu_seconds(fleet)
         for _ in range(repeats):
             report = fleet.report("top", selector, "--since", "7d")
-            assert (report["captures"], report["samples"]) == (captures, captures * 6000), report
+            assert report["captures"] == captures, report
+            assert 6000 <= round(report["samples"] / captures, 3) < 6001, report
         costs.append((servers_cpu_seconds(fleet) - before) / repeats)
     return float(statistics.median(costs))
 

@@ -22,7 +22,8 @@ typedef struct {
     unsigned windows;
 } Plan;
 
-/* A window is a range of rows with WINDOW_SAMPLES running ones, and any that wait between them. */
+/* A window is a range of rows with WINDOW_SAMPLES running samples, and any that wait between them.
+ */
 typedef struct {
     uint32_t first, end;
 } Rows;
@@ -90,30 +91,41 @@ static Error *keep(const Plan *plan, const Profile *window, bool as_file)
     return file ? pprof_write(window, file) : error_errno("creating %s", path);
 }
 
+/* The runtime engine can count a part of a sample as running. */
+static double running_in(const Profile *whole, uint32_t row)
+{
+    return whole->rows[row].waiting ? 0 : profile_values(whole, row)[0];
+}
+
+/* The row that lies that many running samples after `row`. */
+static uint32_t skip(const Profile *whole, uint32_t row, double samples)
+{
+    while (samples > 0 && row < whole->row_count)
+        samples -= running_in(whole, row++);
+    return row;
+}
+
 static Error *fill_from(const Plan *plan, const char *path, unsigned start)
 {
     g_autoptr(Input) input = NULL;
     g_autoptr(Profile) whole = NULL;
     TRY(input_open(path, &input));
     TRY(formats_read(input, &(ReadOptions){.every_sample = true}, &whole));
-    g_autofree uint32_t *running = g_new(uint32_t, whole->row_count + 1);
-    uint32_t count = 0;
+    double count = 0;
     for (uint32_t row = 0; row < whole->row_count; row++)
-        if (!whole->rows[row].waiting)
-            running[count++] = row;
+        count += running_in(whole, row);
     if (count < WINDOW_SAMPLES + plan->windows)
-        return error_new(ERROR_BAD_DATA, "%s has only %u samples", path, count);
+        return error_new(ERROR_BAD_DATA, "%s has only %.0f samples", path, count);
     double stacks = 0, nodes = 0;
     for (unsigned number = 0; number < plan->windows; number++) {
-        const uint32_t *first =
-            &running[(uint64_t)(count - WINDOW_SAMPLES) * number / plan->windows];
-        g_autoptr(Profile) window = cut(whole, (Rows){*first, first[WINDOW_SAMPLES - 1] + 1});
+        uint32_t first = skip(whole, 0, (count - WINDOW_SAMPLES) * number / plan->windows);
+        g_autoptr(Profile) window = cut(whole, (Rows){first, skip(whole, first, WINDOW_SAMPLES)});
         describe(&window->origin, plan, start, number);
         TRY(keep(plan, window, number % FILE_EVERY == 0));
         stacks += window->row_count;
         nodes += window->stack_count;
     }
-    printf("  start %u: %u samples; a window has %.0f stacks, in %.0f nodes\n", start, count,
+    printf("  start %u: %.0f samples; a window has %.0f stacks, in %.0f nodes\n", start, count,
            stacks / plan->windows, nodes / plan->windows);
     return NULL;
 }

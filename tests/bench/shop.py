@@ -16,7 +16,7 @@ from measure import AGENT, HERE
 WARM_UP_CPU_SECONDS = 7
 PERF_CPU_SECONDS = 4
 PERF_RATE = 10_000
-AGENT_CPU_SECONDS = {"kernel": 8, "runtime": 12}
+AGENT_CPU_SECONDS = {"kernel": 8, "runtime": 20}
 AGENT_OPTIONS = {"kernel": ["--engine=kernel", "--rate=2000"], "runtime": ["--engine=runtime"]}
 
 
