@@ -45,7 +45,8 @@ struct Sampler {
     GMutex lock;
     GArray *rings, *subscribers;
     GHashTable *watches;
-    IdMap tags; /* by the id of an event */
+    GArray *held; /* descriptors of events that are yet to start, or NULL */
+    IdMap tags;   /* by the id of an event */
     uint32_t most_stack_bytes;
     int stop_fd;
     GThread *thread;
@@ -247,6 +248,7 @@ void sampler_free(Sampler *sampler)
     }
     fd_close(&sampler->stop_fd);
     unmap_rings(sampler);
+    g_clear_pointer(&sampler->held, g_array_unref);
     g_array_unref(sampler->rings);
     g_array_unref(sampler->subscribers);
     idmap_clear(&sampler->tags);
@@ -287,6 +289,24 @@ static Error *make_room_for_events(size_t count)
     return NULL;
 }
 
+static Error *start_event(int fd)
+{
+    return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? error_errno("starting a perf event") : NULL;
+}
+
+void sampler_hold(Sampler *sampler)
+{
+    sampler->held = g_array_new(false, false, sizeof(int));
+}
+
+Error *sampler_start(Sampler *sampler)
+{
+    g_autoptr(GArray) held = g_steal_pointer(&sampler->held);
+    for (uint32_t i = 0; i < held->len; i++)
+        TRY(start_event(g_array_index(held, int, i)));
+    return NULL;
+}
+
 static Error *open_event(Sampler *sampler, const EventRequest *request, pid_t thread,
                          const Ring *ring, Watch *watch)
 {
@@ -315,7 +335,7 @@ static Error *open_event(Sampler *sampler, const EventRequest *request, pid_t th
     if (request->tag)
         idmap_intern(&sampler->tags, id, request->tag);
     g_mutex_unlock(&sampler->lock);
-    return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? error_errno("starting a perf event") : NULL;
+    return sampler->held ? NULL : start_event(fd);
 }
 
 Error *sampler_watch(Sampler *sampler, const EventRequest *request, pid_t thread, Watch **ret)
@@ -332,6 +352,8 @@ Error *sampler_watch(Sampler *sampler, const EventRequest *request, pid_t thread
     }
     g_mutex_lock(&sampler->lock);
     g_hash_table_add(sampler->watches, watch);
+    if (sampler->held)
+        g_array_append_vals(sampler->held, watch->fds, watch->count);
     g_mutex_unlock(&sampler->lock);
     if (ret)
         *ret = watch;

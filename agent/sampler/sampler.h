@@ -46,5 +46,12 @@ Error *sampler_watch(Sampler *sampler, const EventRequest *request, pid_t thread
 /** Watches the threads of the process, and those that they start. */
 Error *sampler_watch_process(Sampler *sampler, const EventRequest *request, const Proc *proc);
 
+/**
+ * Events that are opened between these two start only with the second, in the same order. Opening
+ * many takes seconds, in which nobody takes their records. None may be unwatched in between.
+ */
+void sampler_hold(Sampler *sampler);
+Error *sampler_start(Sampler *sampler);
+
 void watch_set_period(Watch *watch, uint64_t period);
 void sampler_unwatch(Sampler *sampler, Watch *watch);

@@ -152,5 +152,9 @@ Error *native_memory_read(const Survey *survey, EventStream *stream, StackNamer 
         json_append_once(profile->origin.warnings,
                          "nothing was mapped or allocated, but pages came into use: see --metric "
                          "faulted, or capture with --malloc");
+    if (profile->origin.quality.lost_events)
+        json_append_once(profile->origin.warnings,
+                         "a block whose release was among the lost events looks like a leak: net "
+                         "and peak can be too high as well as too low");
     return NULL;
 }

@@ -73,6 +73,7 @@ def test_a_loss_that_no_later_event_reports_is_warned_of(trace, app):
     assert cost(top(trace), "!churn") < 20000 * 4096
     assert report("info", trace)["lost_events"] > 0
     assert warns(top(trace), "more were lost than are counted")
+    assert warns(top(trace), "looks like a leak")
 
 
 def test_a_tracepoint_gives_one_event_a_hit_and_a_silent_one_a_warning(trace, app):

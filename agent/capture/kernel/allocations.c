@@ -128,17 +128,18 @@ static Error *open_allocations(const Stage *stage, void **ret_self)
     Allocations *self = *ret_self = g_new(Allocations, 1);
     *self = (Allocations){stage, .calls = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                           .payload = g_byte_array_new()};
+    sampler_hold(stage->sampler);
     if (stage->spec->kernel.malloc)
         TRY(error_wrap(watch_allocator(self), "--malloc"));
     TRY(watch(stage, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, TAG_FAULT, STACK_COPY_BYTES));
-    proc_find_line(stage->proc, "maps", find_heap_end, &self->program_break);
     g_autoptr(Error) error = watch_system_calls(stage);
     if (error) {
         g_autofree char *text = g_strdup_printf(
             "mmap and brk were not seen, so only --metric faulted counts: %s", error->message);
         universal_warn(stage->file, text);
     }
-    return NULL;
+    proc_find_line(stage->proc, "maps", find_heap_end, &self->program_break);
+    return sampler_start(stage->sampler);
 }
 
 static void add(Allocations *self, const EventShape *shape, const Record *record, uint64_t address,

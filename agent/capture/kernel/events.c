@@ -58,6 +58,7 @@ static Error *open_events(const Stage *stage, void **ret_self)
     *self = (Events){stage, g_ptr_array_new_with_free_func((GDestroyNotify)tracepoint_free),
                      g_array_new(false, false, sizeof(uint32_t)), g_ptr_array_new(),
                      g_byte_array_new()};
+    sampler_hold(stage->sampler);
     for (char **name = stage->spec->kernel.events; *name; name++) {
         EventRequest request = {
             {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS, .sample_period = 1,
@@ -73,7 +74,7 @@ static Error *open_events(const Stage *stage, void **ret_self)
         }
         TRY(error_wrap(sampler_watch_process(stage->sampler, &request, stage->proc), "%s", *name));
     }
-    return NULL;
+    return sampler_start(stage->sampler);
 }
 
 static void append_tracepoint(GByteArray *out, const Tracepoint *point, Cursor raw)

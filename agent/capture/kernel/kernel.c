@@ -260,6 +260,8 @@ static void open_file(Kernel *kernel, TraceSink sink)
     kernel->file = universal_new(sink, &header, start);
     kernel->file_is_open = true;
     tracees_begin(kernel->tracees, kernel->file, kernel->start_ns);
+    if (kernel->target && !capture->spec->kernel.relays)
+        tracee_add_command_line(kernel->target, kernel->start_ns);
     kernel->gauges = (Gauges){capture, kernel->file};
     gauges_read(&kernel->gauges, monotonic_ns(), true);
 }

@@ -3,8 +3,10 @@
 #include "agent/capture/kernel/code_watch.h"
 #include "agent/capture/kernel/namer.h"
 #include "lib/base/units.h"
+#include "lib/dotnet/encoder.h"
 #include "lib/dotnet/kernel_events.h"
 
+enum { MAX_COMMAND_BYTES = 16 * KIB };
 enum { MAX_STATUS_BYTES = 16 * KIB, MAX_THREADS_KNOWN = 100000, NAME_BYTES = 16 };
 
 /* A rundown costs the target tens of milliseconds, so they come ever more rarely. */
@@ -14,6 +16,9 @@ static const EventShape process_shape = {UNIVERSAL_SYSTEM, "ExistingProcess", 0,
                                          FIELDS({FIELD_VARUINT, "NamespaceId"},
                                                 {FIELD_UTF8_TEXT, "Name"},
                                                 {FIELD_UTF8_TEXT, "NamespaceName"})};
+
+static const EventShape command_shape = {"Microsoft-DotNETCore-EventPipe", "ProcessInfo", 1,
+                                         FIELDS({FIELD_UTF16_TEXT, "CommandLine"})};
 
 typedef struct {
     pid_t inner_id;
@@ -121,6 +126,20 @@ void tracee_begin(Tracee *tracee, UniversalWriter *file, int64_t time_ns)
     tracee->file = file;
     namer_begin(tracee->namer, file);
     announce(tracee, time_ns);
+}
+
+void tracee_add_command_line(Tracee *tracee, int64_t time_ns)
+{
+    g_autoptr(GString) words =
+        tracee->watch ? proc_read(tracee->proc->fd, "cmdline", MAX_COMMAND_BYTES) : NULL;
+    if (!words)
+        return;
+    for (size_t i = 0; i + 1 < words->len; i++)
+        words->str[i] = words->str[i] ?: ' ';
+    append_utf16(universal_payload(tracee->file), words->str);
+    universal_add(tracee->file,
+                  &(UniversalEvent){universal_type(tracee->file, &command_shape),
+                                    universal_process(tracee->file, tracee->code.pid), time_ns});
 }
 
 static KnownThread *find_thread(Tracee *tracee, pid_t tid)

@@ -24,6 +24,9 @@ void tracee_inherit(Tracee *tracee, const Tracee *parent);
 
 void tracee_begin(Tracee *tracee, UniversalWriter *file, int64_t time_ns);
 
+/** Adds the command line of a .NET process, as its runtime does in a stream of its own. */
+void tracee_add_command_line(Tracee *tracee, int64_t time_ns);
+
 /** Looks the thread up while it is still there. */
 void tracee_meet_thread(Tracee *tracee, pid_t tid);
 
