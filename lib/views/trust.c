@@ -60,12 +60,15 @@ static void add_samples(Trust *trust, const Profile *part)
 
 static void add_cpu(Trust *trust, const Profile *part)
 {
+    bool sampled_by_kernel =
+        json_get_text(part->origin.settings, "rate") &&
+        g_strcmp0(json_get_text(part->origin.settings, "engine"), "kernel") == 0;
     /* These figures cover the whole capture, and say nothing of a window in it. */
-    if (part->options.windowed || !part_is_cpu(part))
+    if (part->options.windowed || !(part_is_cpu(part) || sampled_by_kernel))
         return;
     const Quality *quality = &part->origin.quality;
     double busy_ns = quality->kernel_cpu_ns > 0 ? quality->kernel_cpu_ns : quality->sampled_cpu_ns;
-    if (busy_ns > 0 && part->origin.duration_ns > 0) {
+    if (part_is_cpu(part) && busy_ns > 0 && part->origin.duration_ns > 0) {
         trust->busy_ns += busy_ns;
         trust->elapsed_ns += part->origin.duration_ns;
     }
