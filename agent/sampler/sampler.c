@@ -289,6 +289,11 @@ static Error *make_room_for_events(size_t count)
     return NULL;
 }
 
+Error *sampler_make_room(size_t watches)
+{
+    return make_room_for_events(watches * sysconf(_SC_NPROCESSORS_CONF));
+}
+
 static Error *start_event(int fd)
 {
     return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? error_errno("starting a perf event") : NULL;

@@ -40,6 +40,9 @@ typedef struct {
 /* One event, on every CPU, until it is freed or its sampler is. */
 typedef struct Watch Watch;
 
+/** Fails unless there are descriptors for this many more. */
+Error *sampler_make_room(size_t watches);
+
 /** `thread` is -1 for whatever runs. ERROR_NOT_FOUND when it has exited. `ret` may be NULL. */
 Error *sampler_watch(Sampler *sampler, const EventRequest *request, pid_t thread, Watch **ret);
 

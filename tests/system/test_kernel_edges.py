@@ -111,6 +111,16 @@ def test_malloc_follows_a_launched_command_and_admits_unknown_addresses(trace, a
     assert warns(top(trace), "saw no call")
 
 
+def test_wall_checks_its_samples_against_the_kernels_count(trace):
+    """At one sample a second, a quarter of a second is too much or too little."""
+    with (
+        start_native(build("errands.c")) as app,
+        recording(trace, app.pid, "--rate=1", kind="wall"),
+    ):
+        wait_until(lambda: app.ask("burn") and app.cpu_seconds() > 0.25, "the app to use CPU")
+    assert warns(top(trace), "but the kernel counted")
+
+
 def test_a_killed_agent_uploads_what_it_had_and_removes_its_probes(fleet, app):
     agent = fleet.add_agent("web-1")
     wait_until(lambda: fleet.report("ps", "--all", app.selector)["processes"], "the app")

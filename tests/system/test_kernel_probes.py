@@ -57,9 +57,11 @@ def test_a_thread_that_switches_all_the_time_keeps_its_totals(trace):
     assert cost(table, "SelfTimed.Rally") == pytest.approx(2 * info["duration_ms"], rel=0.15)
 
 
-def test_wall_falls_back_to_the_runtime_engine(trace):
+@pytest.mark.parametrize("lacking", ["perf_event_open", "descriptors"])
+def test_wall_falls_back_to_the_runtime_engine(trace, lacking):
+    wrap = ("prlimit", "--nofile=520") if lacking == "descriptors" else without(lacking)
     with dotnet.start_app("timed-waits") as app:
-        record(trace, f"--pid={app.pid}", kind="wall", engine=None, wrap=without("perf_event_open"))
+        record(trace, f"--pid={app.pid}", kind="wall", engine=None, wrap=wrap)
     table = top(trace)
     assert warns(table, "the runtime engine took this capture")
     assert cost(table, "SelfTimed.Hibernate") > 500

@@ -49,6 +49,7 @@ typedef struct {
     Uprobes *uprobes;
     GHashTable *calls; /* by thread */
     uint64_t program_break;
+    Error *unseen;             /* why system calls are not */
     bool allocator_was_called; /* since the latest exec */
     bool address_was_missed;
     GByteArray *payload;
@@ -128,18 +129,24 @@ static Error *open_allocations(const Stage *stage, void **ret_self)
     Allocations *self = *ret_self = g_new(Allocations, 1);
     *self = (Allocations){stage, .calls = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                           .payload = g_byte_array_new()};
-    sampler_hold(stage->sampler);
     if (stage->spec->kernel.malloc)
         TRY(error_wrap(watch_allocator(self), "--malloc"));
     TRY(watch(stage, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, TAG_FAULT, STACK_COPY_BYTES));
-    g_autoptr(Error) error = watch_system_calls(stage);
-    if (error) {
-        g_autofree char *text = g_strdup_printf(
-            "mmap and brk were not seen, so only --metric faulted counts: %s", error->message);
-        universal_warn(stage->file, text);
+    self->unseen = watch_system_calls(stage);
+    return NULL;
+}
+
+static Error *begin(void *context)
+{
+    Allocations *self = context;
+    if (self->unseen) {
+        g_autofree char *text =
+            g_strdup_printf("mmap and brk were not seen, so only --metric faulted counts: %s",
+                            self->unseen->message);
+        universal_warn(self->stage->file, text);
     }
-    proc_find_line(stage->proc, "maps", find_heap_end, &self->program_break);
-    return sampler_start(stage->sampler);
+    proc_find_line(self->stage->proc, "maps", find_heap_end, &self->program_break);
+    return NULL;
 }
 
 static void add(Allocations *self, const EventShape *shape, const Record *record, uint64_t address,
@@ -296,10 +303,11 @@ static void free_allocations(void *context)
 {
     Allocations *self = context;
     uprobes_free(self->uprobes);
+    error_free(self->unseen);
     g_hash_table_unref(self->calls);
     g_byte_array_unref(self->payload);
     g_free(self);
 }
 
-const ProbeType allocation_probe = {open_allocations, .take = take, .finish = finish,
+const ProbeType allocation_probe = {open_allocations, begin, .take = take, .finish = finish,
                                     .free = free_allocations};

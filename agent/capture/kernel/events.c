@@ -40,15 +40,6 @@ static Error *add_tracepoint(Events *self, const char *name, EventRequest *reque
     request->tag = TAG_FIRST_TRACEPOINT + self->points->len;
     g_ptr_array_add(self->points, point);
     g_ptr_array_add(self->silent, (char *)name);
-
-    g_autoptr(Field) fields = field_add(NULL, NULL, FIELD_OBJECT);
-    for (uint32_t i = 0; i < point->fields->len; i++) {
-        const TracepointField *field = &g_array_index(point->fields, TracepointField, i);
-        field_add(fields, g_strdup(field->name), field_code(field));
-    }
-    EventShape shape = {KERNEL_PROVIDER, name, switch_in_shape.id + self->points->len};
-    uint32_t type = universal_define(self->stage->file, &shape, fields);
-    g_array_append_val(self->types, type);
     return NULL;
 }
 
@@ -58,7 +49,6 @@ static Error *open_events(const Stage *stage, void **ret_self)
     *self = (Events){stage, g_ptr_array_new_with_free_func((GDestroyNotify)tracepoint_free),
                      g_array_new(false, false, sizeof(uint32_t)), g_ptr_array_new(),
                      g_byte_array_new()};
-    sampler_hold(stage->sampler);
     for (char **name = stage->spec->kernel.events; *name; name++) {
         EventRequest request = {
             {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_PAGE_FAULTS, .sample_period = 1,
@@ -74,7 +64,29 @@ static Error *open_events(const Stage *stage, void **ret_self)
         }
         TRY(error_wrap(sampler_watch_process(stage->sampler, &request, stage->proc), "%s", *name));
     }
-    return sampler_start(stage->sampler);
+    return NULL;
+}
+
+static void define_tracepoint(Events *self, uint32_t index)
+{
+    const Tracepoint *point = self->points->pdata[index];
+    const char *name = self->silent->pdata[index];
+    g_autoptr(Field) fields = field_add(NULL, NULL, FIELD_OBJECT);
+    for (uint32_t i = 0; i < point->fields->len; i++) {
+        const TracepointField *field = &g_array_index(point->fields, TracepointField, i);
+        field_add(fields, g_strdup(field->name), field_code(field));
+    }
+    EventShape shape = {KERNEL_PROVIDER, name, switch_in_shape.id + index + 1};
+    uint32_t type = universal_define(self->stage->file, &shape, fields);
+    g_array_append_val(self->types, type);
+}
+
+static Error *begin(void *context)
+{
+    Events *self = context;
+    for (uint32_t i = 0; i < self->points->len; i++)
+        define_tracepoint(self, i);
+    return NULL;
 }
 
 static void append_tracepoint(GByteArray *out, const Tracepoint *point, Cursor raw)
@@ -138,4 +150,5 @@ static void free_events(void *context)
     g_free(self);
 }
 
-const ProbeType event_probe = {open_events, .take = take, .finish = finish, .free = free_events};
+const ProbeType event_probe = {open_events, begin, .take = take, .finish = finish,
+                               .free = free_events};

@@ -79,7 +79,10 @@ Error *kernel_check(const Capture *capture)
     if (maps < 0)
         return error_hint(error_errno("reading the process's mappings"),
                           "run as its user, or as root with CAP_SYS_PTRACE");
-    return NULL;
+    if (!capture->spec->kernel.waits)
+        return NULL;
+    /* One event for a thread's switches, and one for its stacks. */
+    return sampler_make_room((size_t)2 * capture->target->proc->stat.threads);
 }
 
 static void rest(const Kernel *kernel)
@@ -233,12 +236,42 @@ static Error *open_probe(Kernel *kernel, const ProbeType *type)
     const Capture *capture = kernel->capture;
     Probe *probe = &kernel->probes[kernel->probe_count];
     *probe = (Probe){type,
-                     {capture->spec, capture->target->proc, kernel->access, kernel->target,
-                      kernel->file, kernel->feed, .channel = kernel->probe_count}};
+                     {capture->spec, capture->target->proc, kernel->access, kernel->target, NULL,
+                      kernel->feed, .channel = kernel->probe_count}};
     TRY(sampler_new(PROBE_RING_BYTES, &probe->stage.sampler));
     kernel->probe_count++;
     sampler_subscribe(probe->stage.sampler, kernel->feed, probe->stage.channel);
+    sampler_hold(probe->stage.sampler);
     return type->open(&probe->stage, &probe->self);
+}
+
+static Error *open_probes(Kernel *kernel)
+{
+    const KernelSpec *spec = &kernel->capture->spec->kernel;
+    if (spec->native_memory)
+        TRY(open_probe(kernel, &allocation_probe));
+    if (spec->events)
+        TRY(open_probe(kernel, &event_probe));
+    return spec->waits ? open_probe(kernel, &wait_probe) : NULL;
+}
+
+static Error *start_probes(Kernel *kernel)
+{
+    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++) {
+        probe->stage.file = kernel->file;
+        TRY(sampler_start(probe->stage.sampler));
+        TRY(probe->type->begin(probe->self));
+    }
+    return NULL;
+}
+
+static void stop_probes(Kernel *kernel)
+{
+    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++) {
+        if (probe->stage.sampler)
+            sampler_unsubscribe(probe->stage.sampler, kernel->feed);
+        g_clear_pointer(&probe->stage.sampler, sampler_free);
+    }
 }
 
 static void open_file(Kernel *kernel, TraceSink sink)
@@ -278,16 +311,11 @@ static Error *begin(void *self, TraceSink sink)
     kernel->began = false;
     if (!goes_on)
         TRY(start_clock(kernel, rate_hz));
+    TRY(open_probes(kernel));
     kernel->start_ns = goes_on ? kernel->end_ns : monotonic_ns();
     kernel->end_ns = INT64_MAX;
     open_file(kernel, sink);
-
-    if (spec->kernel.waits)
-        TRY(open_probe(kernel, &wait_probe));
-    if (spec->kernel.native_memory)
-        TRY(open_probe(kernel, &allocation_probe));
-    if (spec->kernel.events)
-        TRY(open_probe(kernel, &event_probe));
+    TRY(start_probes(kernel));
     if (spec->kernel.relays && capture->target->socket)
         TRY(relay_start(capture, kernel->target, kernel->file, advance, kernel, &kernel->relay));
     kernel->began = true;
@@ -329,9 +357,8 @@ static void end_time(Kernel *kernel)
             universal_warn(kernel->file, "a perf ring ran full, and the kernel never told how many "
                                          "events that cost: more were lost than are counted");
         }
-        sampler_unsubscribe(probe->stage.sampler, kernel->feed);
-        g_clear_pointer(&probe->stage.sampler, sampler_free);
     }
+    stop_probes(kernel);
 }
 
 static Error *await_names(Kernel *kernel, int64_t until_ns)
@@ -399,8 +426,7 @@ static uint64_t count_bytes(const void *self)
 static void free_kernel(void *self)
 {
     Kernel *kernel = self;
-    if (kernel->file_is_open)
-        end_time(kernel);
+    stop_probes(kernel);
     free_sources(kernel);
     stop_clock(kernel);
     tracees_free(kernel->tracees);

@@ -21,10 +21,15 @@ typedef struct {
     uint8_t channel;
 } Stage;
 
-/* All but `open`, `take` and `free` may be NULL. */
+/* All but `open`, `begin`, `take` and `free` may be NULL. */
 typedef struct {
-    /** Opens its events. Sets *ret_self first, so that `free` follows a failure too. */
+    /**
+     * Does what is slow, before there is a file. The events that it opens start with the file. Sets
+     * *ret_self first, so that `free` follows a failure too.
+     */
     Error *(*open)(const Stage *stage, void **ret_self);
+    /** The file is there, and its time runs. */
+    Error *(*begin)(void *self);
     /** Looks at each record of the process as it arrives, well before its turn. */
     void (*notice)(void *self, const Record *record);
     /** Called often while its sampler is there. */

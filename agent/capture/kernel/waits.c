@@ -206,6 +206,13 @@ static Error *open_waits(const Stage *stage, void **ret_self)
                      .payload = g_byte_array_new()};
     feed_spare_samples(stage->feed, stage->channel);
     survey_threads(waits);
+    return NULL;
+}
+
+static Error *begin(void *self)
+{
+    Waits *waits = self;
+    const Stage *stage = waits->stage;
     /* New threads inherit this one. Events for stacks they cannot: each needs its own period. */
     EventRequest switches = {
         {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .context_switch = true}};
@@ -395,4 +402,4 @@ static void free_waits(void *self)
     g_free(waits);
 }
 
-const ProbeType wait_probe = {open_waits, notice, tick, take, finish, free_waits};
+const ProbeType wait_probe = {open_waits, begin, notice, tick, take, finish, free_waits};
