@@ -34,7 +34,8 @@ static Error *send_file(HttpClient *client, const char *path, const Input *input
         return error_new(ERROR_BAD_DATA, "%s is empty", path);
     g_autofree char *name = g_path_get_basename(strcmp(path, "-") == 0 ? "stdin" : path);
     json_object_set_new(details, "file_name", json_text(name));
-    if (dump_is_core(input)) /* unreadable, but kept, and so in need of the ceiling for dumps */
+    /* Unreadable, but kept, and so in need of the ceiling for dumps. */
+    if (dump_is_core(input) || dump_is_packed_core(input))
         json_object_set_new(details, "kind", json_string("dump"));
 
     for (unsigned attempt = 1;; attempt++) {

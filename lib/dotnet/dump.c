@@ -60,6 +60,22 @@ bool dump_is_core(const Input *input)
     return !too_short && memcmp(magic, ELFMAG, SELFMAG) == 0 && type == ET_CORE;
 }
 
+bool dump_is_packed_core(const Input *input)
+{
+    size_t size = MIN(input->size, 2 * ZSTD_BLOCKSIZE_MAX);
+    g_autofree uint8_t *packed = g_malloc(size);
+    g_autoptr(Error) unread = input_read(input, 0, packed, size);
+    ZSTD_DCtx *unpacker = unread ? NULL : ZSTD_createDCtx();
+    if (!unpacker)
+        return false;
+    uint8_t plain[sizeof(Elf64_Ehdr)];
+    ZSTD_outBuffer out = {plain, sizeof(plain)};
+    ZSTD_decompressStream(unpacker, &out, &(ZSTD_inBuffer){packed, size});
+    ZSTD_freeDCtx(unpacker);
+    g_autoptr(Input) head = input_from_memory(plain, out.pos);
+    return dump_is_core(head);
+}
+
 Error *dump_check_core(const Input *core)
 {
     if (!dump_is_core(core))

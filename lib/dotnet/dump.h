@@ -11,6 +11,9 @@
 /** Whether it starts like a plain core. */
 bool dump_is_core(const Input *input);
 
+/** Whether it starts like a core in zstd: a cut-off dump, or one of systemd-coredump's. */
+bool dump_is_packed_core(const Input *input);
+
 /** ERROR_BAD_DATA unless it is an ELF core that holds all the memory which it lists. */
 Error *dump_check_core(const Input *core);
 

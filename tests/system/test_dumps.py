@@ -94,6 +94,9 @@ def test_a_stored_dump_is_for_admins_audited_and_short_lived(timed_fleet, clock,
     core.write_bytes(core_file(b"secrets"))
     (unreadable,) = fleet.report("import", core, status=1)["captures"]
     assert unreadable["sensitive"]
+    core.write_bytes(packed.read_bytes()[:300_000])
+    (cut_off,) = fleet.report("import", core, status=1)["captures"]
+    assert cut_off["sensitive"]
     assert list(agent.spool.iterdir()) == []
     clock.advance(hours=25)
     assert "expired" in fleet.run("get", target["id"], "-o", core, status=1).stderr
