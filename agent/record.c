@@ -222,7 +222,11 @@ static Error *capture_to(const char *path, const CaptureSpec *spec, const Proces
     TRY(record_files_init(&files, path));
     umask(mask);
     Display display = {spec, process, .live = isatty(STDERR_FILENO)};
-    return capture_into(record_files_sink(&files), display) ?: check_any_file(&files);
+    TRY(capture_into(record_files_sink(&files), display));
+    /* A script must not go on to the next process while this one may still be drained. */
+    if (spec_pauses(spec) && files.any_incomplete)
+        return error_new(ERROR_FAILED, "the capture is kept, but did not end as it should");
+    return check_any_file(&files);
 }
 
 static Error *launch_to(const Options *options, LaunchRequest request, int *ret_status)

@@ -83,6 +83,7 @@ static Error *commit_file(void *context, const CaptureOutcome *outcome)
     TRY(output_commit(files->output));
     record_files_clear(files);
     g_autofree char *path = numbered_path(files->path, files->count++);
+    files->any_incomplete |= !outcome->complete;
     show_outcome(outcome, path);
     return NULL;
 }

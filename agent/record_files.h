@@ -7,6 +7,7 @@
 typedef struct {
     const char *path; /* of the first; borrowed */
     unsigned count;   /* committed so far */
+    bool any_incomplete;
     OutputFile *output;
     int scratch; /* stands in for a pipe or device */
 } RecordFiles;

@@ -9,7 +9,7 @@
 Error *record_pause_configure(const Options *options, CaptureSpec *spec)
 {
     FOR_EACH_SPEC (option, OPTION_GROUPS(pause_host_options, pause_dry_options))
-        if (!spec->kind->pauses && options_has(options, option->name))
+        if (!spec_pauses(spec) && options_has(options, option->name))
             return error_new(ERROR_MISUSE, "--%s is only for a heap or a dump", option->name);
     spec->pause.uncompressed = !g_str_has_suffix(options_text(options, "output") ?: "", ".zst");
     return policy_install(options, NULL);

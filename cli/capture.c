@@ -85,7 +85,8 @@ static Error *capture(Invocation *invocation)
         TRY(pausing_confirm(invocation, request, ""));
     TRY(http_call(client, "POST", "/jobs", request, &job));
     if (options_has(invocation->options, "dry-run")) {
-        bool pauses = kind_find(json_get_text(request, "kind"))->pauses;
+        bool pauses =
+            settings_pause_target(json_get_text(job, "kind"), json_object_get(job, "settings"));
         (pauses ? pausing_print_plan : command_print)(invocation, job);
         return NULL;
     }

@@ -1,5 +1,6 @@
 #include "cli/record_heap.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,6 +13,14 @@ static char *spool_path(const OutputFile *output)
     if (output->temporary)
         return g_strdup_printf("%s.%.8s.nettrace", output->path, unique);
     return g_strdup_printf("%s/fleetprof-%s.nettrace", g_get_tmp_dir(), unique);
+}
+
+/* In the process's own container, the kernel would otherwise kill the larger of the two. */
+static void volunteer_for_oom_kill(void)
+{
+    static const char most[] = "1000";
+    AUTO_FD fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    error_free(fd_write_all(fd, most, strlen(most), "oom_score_adj"));
 }
 
 static Error *convert(const char *spool, OutputFile *output)
@@ -36,8 +45,9 @@ Error *record_heap(Invocation *invocation, Error *(*run_agent)(Invocation *invoc
     spooling.options = &(Options){values, invocation->options->arguments};
     TRY(run_agent(&spooling));
     invocation->status = spooling.status;
+    volunteer_for_oom_kill(); /* only now, since the guard of the pause must not inherit it */
 
-    Error *error = invocation->status == 0 ? convert(spool, output) : NULL;
+    Error *error = access(spool, F_OK) == 0 ? convert(spool, output) : NULL;
     if (!error || error->code == ERROR_BAD_DATA) {
         unlink(spool);
         return error;

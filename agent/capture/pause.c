@@ -5,8 +5,6 @@
 
 #include "agent/capture/session.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pause, pause_free)
-
 static Error *wait_and_tick(void *context, int fd)
 {
     Pause *pause = context;
@@ -53,6 +51,13 @@ Error *pause_begin(Capture *capture, TraceSink output, const char *dump_director
     if (error)
         return pause_end(pause, error);
     *ret = g_steal_pointer(&pause);
+    return NULL;
+}
+
+Error *pause_begin_trace(Capture *capture, TraceSink output, Pause **ret)
+{
+    TRY(pause_begin(capture, output, NULL, ret));
+    g_clear_pointer(&(*ret)->turn, turn_free);
     return NULL;
 }
 

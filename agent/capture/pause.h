@@ -20,6 +20,9 @@ typedef struct {
 /** Fails, with the process untouched, unless it answers, has the room and could be drained. */
 Error *pause_begin(Capture *capture, TraceSink output, const char *dump_directory, Pause **ret);
 
+/** The same for a trace whose providers walk the heap. It leaves the command queue open. */
+Error *pause_begin_trace(Capture *capture, TraceSink output, Pause **ret);
+
 /** Waits while the capture ticks. */
 Waiter pause_waiter(Pause *pause);
 
@@ -34,6 +37,7 @@ Error *pause_join_errors(Error *failure, Error *unresumed);
 
 /** Ends it too. */
 void pause_free(Pause *pause);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pause, pause_free)
 
 /** The content of CaptureStart, with the measured "pause_ms". */
 json_t *pause_describe(const Pause *pause);

@@ -1,6 +1,7 @@
 /*
  * What a heap or a dump will take, judged from /proc without touching the process, and whether
- * there is room for it. Only the memory that is asked for is a worst case.
+ * there is room for it. Memory and sizes are worst cases. A trace that walks the heap is planned
+ * as a heap.
  */
 #pragma once
 

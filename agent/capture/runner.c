@@ -1,6 +1,7 @@
 #include "agent/capture/runner.h"
 
 #include "agent/capture/manual.h"
+#include "agent/capture/pause.h"
 #include "lib/base/units.h"
 #include "lib/dotnet/universal.h"
 
@@ -151,8 +152,19 @@ Error *flight_record(Flight *flight, int64_t limit_ms, FileIsDue is_due, void *c
     TraceSink file;
     TRY(sink->open(sink->context, &file));
     CaptureOutcome outcome = {0};
-    Error *cut = name_cause(flight, record(flight, file, limit_ms, is_due, context));
-    Error *error = close_file(flight, cut, &outcome);
+    /* Any full collection walks the heap again, so the process stays drained for the whole file. */
+    const CaptureSpec *spec = flight->capture.spec;
+    g_autoptr(Pause) walk = NULL;
+    Error *error = spec->walks_heap && spec_pauses(spec)
+                       ? pause_begin_trace(&flight->capture, file, &walk)
+                       : NULL;
+    if (!error) {
+        Error *cut = name_cause(flight, record(flight, file, limit_ms, is_due, context));
+        /* After a failure the session is still open, and only closing the file ends it. */
+        error = close_file(flight, walk && !cut ? pause_end(walk, NULL) : cut, &outcome);
+    }
+    if (walk)
+        error = pause_end(walk, error);
     if (error) {
         sink->discard(sink->context);
         return error;

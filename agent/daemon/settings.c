@@ -10,7 +10,7 @@ const OptionSpec daemon_options[] = {
     {"label", "KEY=VALUE", "a label for this host and all its processes", .repeats = true},
     {"join-token-file", "FILE", "the join token, in place of FLEETPROF_JOIN_TOKEN"},
     {"ca-file", "FILE", "the authority behind a collector's supplied certificate"},
-    {"spool-size", "SIZE", "the most that captures may take before their upload (default 2G)"},
+    {"spool-size", "SIZE", "the most that captures may take before their upload (default 4G)"},
     {"spool-age", "D", "how long to keep trying to upload one (default 7d)"},
     {"max-captures", "N", "how many run at once; others wait (default 16)"},
     {"debuginfod", "URLS", "servers to ask for debug files, in place of DEBUGINFOD_URLS"},
@@ -54,7 +54,7 @@ Error *settings_read(const Options *options, Settings *settings)
         .host = options_text(options, "host"),
         .ca_file = options_text(options, "ca-file") ?: environment_text("FLEETPROF_CA_FILE"),
         .labels = json_object(),
-        .spool_bytes = 2 * GIB,
+        .spool_bytes = 4 * GIB, /* the largest sized heap buffer, and as much again */
         .max_captures = 16,
         .max_continuous = 64,
         .ready_fd = -1,

@@ -126,7 +126,7 @@ static Error *create_job(Request *request)
     NewJob job = {asked.kind,     asked.selector, asked.settings,
                   asked.parallel, targets,        request->principal};
     TRY(request_lifetime(request, "ttl", &job.ttl_ms));
-    if (json_is_true(dry_run) && kind_find(job.kind)->pauses)
+    if (json_is_true(dry_run) && settings_pause_target(job.kind, job.settings))
         TRY(estimates_gather(request->api->store, request->api->dispatch, &job, warnings));
     if (json_is_true(dry_run))
         request->answer = describe_dry_run(&job);

@@ -52,5 +52,5 @@ bool settings_pause_target(const char *kind, const json_t *settings)
     g_autoptr(CaptureSpec) spec = NULL;
     g_autoptr(Error) invalid = options_add_json(options, OPTION_GROUPS(spec_options), settings)
                                    ?: spec_parse(kind, options, &spec);
-    return !invalid && (spec->kind->pauses || spec->walks_heap);
+    return !invalid && spec_pauses(spec);
 }

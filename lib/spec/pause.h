@@ -22,7 +22,7 @@ typedef struct {
 
 Error *pause_spec_parse(const Options *options, PauseSpec *ret);
 
-/** Adds the settings of `kind`, heap or dump, and removes a buffer that is yet to be sized. */
+/** Adds the settings of a `kind` that pauses, and removes a buffer that is yet to be sized. */
 void pause_spec_settings(const PauseSpec *pause, const char *kind, json_t *settings);
 
 /** Whether a capture with these spec_settings stops its target. False when they are invalid. */

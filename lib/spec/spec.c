@@ -253,6 +253,13 @@ static Error *parse(const char *kind, const Options *options, bool launched, Cap
     TRY(parse_engine(options, spec));
     TRY(parse_kernel(options, spec));
     TRY(pause_spec_parse(options, &spec->pause));
+    spec->pause.size_buffer &= spec->kind->pauses;
+    if (spec->pause.force && !spec_pauses(spec))
+        return error_new(ERROR_MISUSE, "--force is only for a heap or a dump, or for providers "
+                                       "that walk the heap of a running process");
+    if (spec->manual && spec_pauses(spec))
+        return error_new(ERROR_MISUSE, "--manual starts all its targets at once, and takes no "
+                                       "providers that walk the heap");
     *ret = g_steal_pointer(&spec);
     return NULL;
 }
@@ -297,7 +304,7 @@ json_t *spec_settings(const CaptureSpec *spec)
     if (spec->manual)
         put_setting(settings, spec, "manual", g_strdup("true"));
     put_setting(settings, spec, "buffer", g_strdup_printf("%uM", spec->buffer_mib));
-    if (spec->kind->pauses)
+    if (spec_pauses(spec))
         pause_spec_settings(&spec->pause, spec->kind->name, settings);
     tracing_describe(spec, settings);
     kernel_spec_settings(&spec->kernel, settings);

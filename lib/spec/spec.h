@@ -24,7 +24,7 @@ typedef struct {
 } CaptureKind;
 
 /** What every trace kind takes. */
-#define TRACE_OPTIONS "duration buffer provider interval kernel-events manual"
+#define TRACE_OPTIONS "duration buffer provider interval kernel-events manual force"
 
 /** Ends with an empty row. */
 extern const CaptureKind capture_kinds[];
@@ -78,6 +78,12 @@ Error *spec_parse(const char *kind, const Options *options, CaptureSpec **ret);
 
 /** The same, for a process that is started for the capture. */
 Error *spec_parse_launch(const char *kind, const Options *options, CaptureSpec **ret);
+
+/** Whether the safety rules of heaps and dumps apply. A launched process serves nobody yet. */
+static inline bool spec_pauses(const CaptureSpec *spec)
+{
+    return spec->kind->pauses || (spec->walks_heap && !spec->launched);
+}
 
 void spec_free(CaptureSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CaptureSpec, spec_free)

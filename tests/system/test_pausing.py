@@ -10,7 +10,7 @@ import pytest
 from dotnet import require_root, start_app
 from fleet import unique_service
 from pausing import MARKER, MIB, leftovers, logged, logging_hooks, run_wrapped, with_mock_cgroup
-from product import AGENT, environment, fleetprof, report, wait_until
+from product import AGENT, CLI, environment, fleetprof, report, wait_until
 
 MINI = ("--dump-type", "mini")
 
@@ -126,6 +126,18 @@ def test_a_failed_resume_keeps_the_dump_and_stops_the_job(fleet, log):
     assert logged(log) == in_turn(apps[:1])
 
 
+@pytest.mark.parametrize(("kind", "start"), [("heap", b"!FastSerialization"), ("dump", b"ELF")])
+def test_a_failed_resume_fails_record_and_keeps_its_file(tmp_path, kind, start):
+    path = tmp_path / "capture"
+    with start_app("idle") as app:
+        words = ("record", kind, "--pid", app.pid, "-o", path, "--resume-hook=false")
+        assert "may still be drained" in fleetprof(*words, status=1).stderr
+    assert list(tmp_path.iterdir()) == [path]
+    with path.open("rb") as file:
+        assert start in file.read(32)
+    path.unlink()
+
+
 @pytest.mark.parametrize(("command", "state"), [("stop", "cancelled"), ("abort", "aborted")])
 def test_ending_a_job_while_it_drains_resumes_and_pauses_nothing(
     fleet, log, tmp_path, command, state
@@ -149,12 +161,13 @@ def test_a_dry_run_estimates_and_touches_nothing(fleet, log):
     assert "EST. PAUSE" in fleet.run("capture", "heap", selector, "--dry-run").stdout
     (large,) = fleet.report("capture", "dump", selector, "--dry-run")["captures"]
     assert large["estimate"]["bytes"] > 5 * fits["estimate"]["bytes"]
-    assert re.search(r"spool: about [\d.]+ MiB is needed, and only 16.0 MiB", large["error"])
+    assert re.search(r"spool: up to [\d.]+ MiB is needed, and only 16.0 MiB", large["error"])
     assert fleet.sql("SELECT count(*) FROM job") == "0"
     assert logged(log) == leftovers(app) == list(agent.spool.iterdir()) == []
 
     (real,) = fleet.report("capture", "dump", selector, status=1)["captures"]
     assert "not enough room in the agent's spool" in real["error"]
+    assert re.search(r"--spool-size that is \d+M larger, or use 'fleetprof record'", real["error"])
     assert logged(log) == []
 
 
@@ -167,6 +180,66 @@ def test_the_estimated_size_of_a_dump_is_a_near_upper_bound(tmp_path, dump_type)
         size = report(*words, "-o", path)["bytes"]
     path.unlink()
     assert size <= estimate["bytes"] <= 4 * size
+
+
+def test_the_estimates_of_a_heap_cover_tiny_objects_in_a_large_array(tmp_path):
+    """The runtime copies an array's references outside the buffer, at 8 bytes each."""
+    path = tmp_path / "stream"
+    tight = with_mock_cgroup(tmp_path / "cgroup", limit=512 * MIB, used=512 * MIB)
+    with start_app("held", 8_000_000) as app:
+        before = peak_bytes(app.pid)
+        for buffer in "64M", "1G":
+            words = ["record", "heap", f"--pid={app.pid}", f"--buffer={buffer}", "-o", path]
+            (plan,) = run_wrapped(tight, *words, "--dry-run", "--json")["captures"]
+            needed = float(re.search(r"needs about ([\d.]+) MiB", plan["error"])[1]) * MIB
+            subprocess.run([AGENT, *words], env=environment(), check=True)
+            assert peak_bytes(app.pid) - before <= needed
+            assert path.stat().st_size <= plan["estimate"]["stored_bytes"]
+    path.unlink()
+
+
+def test_a_file_on_a_tmpfs_counts_as_memory(tmp_path):
+    limit = with_mock_cgroup(tmp_path / "cgroup", limit=512 * MIB, used=448 * MIB)
+    memory = tmp_path / "memory"
+    memory.mkdir()
+    wrap = (*limit, "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', memory)
+    with start_app("held", 1_000_000) as app:
+        words = ("record", "dump", "--pid", app.pid, "-o", memory / "app.dmp")
+        said = run_wrapped(wrap, *words, status=1)
+    assert "not enough memory" in said and "tmpfs" in said
+
+
+def test_building_the_graph_is_killed_before_the_process_is():
+    with start_app("held", 100_000) as app:
+        words = [CLI, "record", "heap", f"--pid={app.pid}", "-o", "-"]
+        with subprocess.Popen(words, env=environment(), stdout=subprocess.PIPE) as recorder:
+            recorder.stdout.read(1)
+            assert Path(f"/proc/{recorder.pid}/oom_score_adj").read_text() == "1000\n"
+            recorder.communicate()
+
+
+WALK = ("--provider=clr:GCHeapSnapshot", "--duration=1s")
+
+
+def test_providers_that_walk_the_heap_take_turns_between_hooks(fleet, log):
+    _, selector, apps = start_service(fleet, 2, *logging_hooks(log))
+    plans = fleet.report("capture", "events", selector, *WALK, "--dry-run")["captures"]
+    assert [plan["estimate"]["pause_ms"] > 0 for plan in plans] == [True, True]
+    said = fleet.run("capture", "events", selector, *WALK, "--manual", "-y", status=2).stderr
+    assert "takes no providers that walk the heap" in said
+    fleet.run("capture", "events", selector, *WALK, "--yes", "--force")
+    assert logged(log) == in_turn(apps)
+
+
+@pytest.mark.parametrize("kind", ["events", "cpu"])
+def test_providers_that_walk_the_heap_need_headroom(tmp_path, log, kind):
+    tight = with_mock_cgroup(tmp_path / "cgroup", limit=512 * MIB, used=480 * MIB)
+    with start_app("idle") as app:
+        words = ("record", kind, *WALK, "--pid", app.pid, "-o", tmp_path / "app.nettrace")
+        said = run_wrapped(tight, *words, *logging_hooks(log), status=1)
+        assert "only 32.0 MiB of the cgroup's limit" in said and logged(log) == []
+        said = run_wrapped(tight, *words, *logging_hooks(log, resume="false"), "--force", status=1)
+        assert "may still be drained" in said and logged(log) == in_turn([app])
 
 
 def test_a_host_can_forbid_kinds(fleet):
@@ -305,5 +378,5 @@ def test_a_hook_that_the_shell_cannot_parse_stops_the_agent_from_starting(fleet,
 
 def test_hooks_and_dry_runs_are_only_for_kinds_that_pause(tmp_path):
     words = ("record", "cpu", "--pid", os.getpid(), "-o", tmp_path / "cpu.nettrace")
-    for option in "--dry-run", "--drain-hook=true":
+    for option in "--dry-run", "--drain-hook=true", "--force":
         assert "only for a heap or a dump" in fleetprof(*words, option, status=2).stderr
