@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/capture/hook.h"
+#include "lib/base/log.h"
 #include "lib/base/units.h"
 
 enum { DEFAULT_HOOK_TIMEOUT_S = 60, MAX_HOOK_TIMEOUT_S = 3600 };
@@ -52,6 +53,8 @@ Error *policy_install(const Options *options, const char *data)
     policy.hook_timeout_ms = timeout_ns / NS_PER_MS;
     TRY(read_hook(options, "drain-hook", &policy.drain_hook));
     TRY(read_hook(options, "resume-hook", &policy.resume_hook));
+    if (policy.drain_hook && !policy.resume_hook)
+        log_warn("there is no resume-hook to undo the drain-hook");
     policy.dump_directory = copy_unless_empty(options, "dump-directory");
     if (policy.dump_directory && !g_path_is_absolute(policy.dump_directory))
         return error_new(ERROR_MISUSE, "--dump-directory must be an absolute path");

@@ -162,6 +162,8 @@ Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids)
         "       SET state = CASE WHEN $3 THEN 'aborted' ELSE 'cancelled' END, error = NULL\n"
         "     WHERE job_id IN (SELECT id FROM ended)\n"
         "       AND (state = 'queued' OR ($3 AND (active OR state IN ('lost', 'expired'))))\n"
+        /* A pause cannot be interrupted, so it keeps its turn until its agent says it is over. */
+        "       AND NOT (released AND state IN ('starting', 'recording', 'finishing'))\n"
         ")\n"
         "SELECT coalesce(json_agg(id::text ORDER BY id), '[]') AS ids FROM ended";
     g_autoptr(json_t) row = NULL;

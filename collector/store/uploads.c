@@ -44,11 +44,16 @@ static Error *drop(Store *store, const char *id)
 static Error *check_run(Db *db, const char *run, const Principal *owner)
 {
     g_autoptr(json_t) row = NULL;
-    TRY(db_row(db, "SELECT state FROM run WHERE id = $1 AND host_id = $2 FOR UPDATE",
-               DB_ARGS(run, DB_NUMBER(owner->id)), &row));
+    static const char sql[] = "SELECT state, wanted\n"
+                              "  FROM run\n"
+                              "  JOIN job ON job.id = job_id\n"
+                              " WHERE run.id = $1 AND host_id = $2\n"
+                              "   FOR UPDATE OF run";
+    TRY(db_row(db, sql, DB_ARGS(run, DB_NUMBER(owner->id)), &row));
     if (!row)
         return error_new(ERROR_FORBIDDEN, "the host '%s' was not given that run", owner->name);
-    if (strcmp(json_get_text(row, "state"), "aborted") == 0)
+    if (strcmp(json_get_text(row, "state"), "aborted") == 0 ||
+        strcmp(json_get_text(row, "wanted"), "abort") == 0)
         return error_new(ERROR_CONFLICT, "the job was aborted");
     if (strcmp(json_get_text(row, "state"), "uploaded") == 0)
         return error_new(ERROR_FORBIDDEN, "that run has its capture already");
@@ -205,7 +210,8 @@ Error *store_drop_stale_uploads(Store *store)
         "SELECT id\n"
         "  FROM upload\n"
         " WHERE updated_at < now() - interval '1 day'\n"
-        "    OR EXISTS (SELECT FROM run WHERE run.id = run_id AND state = 'aborted')";
+        "    OR EXISTS (SELECT FROM run JOIN job ON job.id = job_id\n"
+        "                WHERE run.id = run_id AND (state = 'aborted' OR wanted = 'abort'))";
     g_autoptr(json_t) rows = NULL;
     TRY(db_rows(store->db, sql, DB_NO_ARGS, &rows));
     for (size_t i = 0; i < json_array_size(rows); i++)

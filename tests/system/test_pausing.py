@@ -154,6 +154,23 @@ def test_ending_a_job_while_it_drains_resumes_and_pauses_nothing(
     assert fleet.report("captures", "kind=dump")["captures"] == []
 
 
+def test_an_aborted_job_keeps_its_turn_until_its_process_is_resumed(fleet, log, tmp_path):
+    gate = tmp_path / "gate"
+    _, selector, apps = start_service(fleet, 2, *logging_hooks(log, drain=await_file(gate)))
+    first, second = (
+        fleet.report("capture", "dump", f"{selector},pid={app.pid}", *MINI, "--detach")["job"]
+        for app in apps
+    )
+    fleet.wait_for_states(first, "starting")
+    fleet.run("job", "abort", first)
+    fleet.run("capture", "gc", selector, "--duration=1s")  # time for the second to start
+    assert logged(log) == in_turn(apps)[:1]
+    gate.touch()
+    fleet.wait_for_states(first, "aborted")
+    fleet.wait_for_states(second, "done")
+    assert logged(log) == in_turn(apps)
+
+
 def test_a_dry_run_estimates_and_touches_nothing(fleet, log):
     agent, selector, (app,) = start_service(fleet, 1, *logging_hooks(log), "--spool-size=16M")
     (fits,) = fleet.report("capture", "dump", selector, *MINI, "--dry-run")["captures"]
@@ -303,7 +320,8 @@ def test_a_hook_gets_labels_as_text_and_no_token(tmp_path, log):
     hook = f'--drain-hook=echo "$FLEETPROF_KIND|$FLEETPROF_SERVICE|$FLEETPROF_TOKEN" >{log}'
     with start_app("idle", env={"OTEL_SERVICE_NAME": service}) as app:
         words = ("record", "dump", *MINI, "--pid", app.pid, "-o", tmp_path / "app.dmp", hook)
-        fleetprof(*words, env={"FLEETPROF_TOKEN": "secret"})
+        said = fleetprof(*words, env={"FLEETPROF_TOKEN": "secret"}).stderr
+    assert "no resume-hook to undo the drain-hook" in said
     assert logged(log) == [f"dump|{service}|"]
     assert not (tmp_path / "ran").exists()
 
