@@ -9,10 +9,13 @@
 /* A process changes most while it is young, so looks at it thin out up to this interval. */
 enum { MAX_RECHECK_MS = 15000, RECHECKS_PER_AGE = 4 };
 
+/* A native process that has been there for a while is not even read in each scan. */
+enum { SETTLED_MS = 5000, SETTLED_READ_MS = 4000 };
+
 typedef struct {
     Process *process;
     ProcStat stat; /* from just before the inspection */
-    int64_t first_seen_ms, recheck_ms;
+    int64_t first_seen_ms, recheck_ms, read_ms;
 } Known;
 
 struct Scanner {
@@ -85,6 +88,33 @@ static Known *refresh(Scanner *scanner, pid_t pid, const ProcStat *stat, int64_t
     return gone ? NULL : g_steal_pointer(&fresh);
 }
 
+static Known *take_settled(Scanner *scanner, pid_t pid, int64_t now_ms)
+{
+    Known *known = g_hash_table_lookup(scanner->known, GINT_TO_POINTER(pid));
+    if (!known || known->process->dotnet || now_ms < known->first_seen_ms + SETTLED_MS ||
+        now_ms >= known->read_ms + SETTLED_READ_MS)
+        return NULL;
+    g_hash_table_steal(scanner->known, GINT_TO_POINTER(pid));
+    return known;
+}
+
+/* NULL for a kernel thread too, which it notes. */
+static Known *read_process(Scanner *scanner, pid_t pid, bool was_kernel, int64_t now_ms)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
+    ProcStat stat = {.is_kernel = was_kernel};
+    if (!was_kernel && !proc_read_stat(AT_FDCWD, path, &stat))
+        return NULL;
+    if (stat.is_kernel)
+        g_hash_table_add(scanner->kernel_threads, GINT_TO_POINTER(pid));
+    if (stat.is_kernel || proc_stat_is_dead(&stat))
+        return NULL;
+    Known *known = refresh(scanner, pid, &stat, now_ms);
+    if (known)
+        known->read_ms = now_ms;
+    return known;
+}
+
 const GPtrArray *scanner_scan(Scanner *scanner)
 {
     int64_t now_ms = monotonic_ms();
@@ -100,15 +130,9 @@ const GPtrArray *scanner_scan(Scanner *scanner)
     g_autoptr(GArray) pids = proc_list_ids(AT_FDCWD, "/proc");
     for (size_t i = 0; i < pids->len; i++) {
         pid_t pid = g_array_index(pids, pid_t, i);
-        g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
-        ProcStat stat = {.is_kernel = g_hash_table_contains(were_kernel, GINT_TO_POINTER(pid))};
-        if (!stat.is_kernel && !proc_read_stat(AT_FDCWD, path, &stat))
-            continue;
-        if (stat.is_kernel)
-            g_hash_table_add(scanner->kernel_threads, GINT_TO_POINTER(pid));
-        if (stat.is_kernel || proc_stat_is_dead(&stat))
-            continue;
-        Known *known = refresh(scanner, pid, &stat, now_ms);
+        bool was_kernel = g_hash_table_contains(were_kernel, GINT_TO_POINTER(pid));
+        Known *known =
+            take_settled(scanner, pid, now_ms) ?: read_process(scanner, pid, was_kernel, now_ms);
         if (!known)
             continue;
         g_hash_table_insert(present, GINT_TO_POINTER(pid), known);

@@ -8,18 +8,12 @@ struct TracingCost {
     int64_t tracing_ns;
 };
 
-static bool is_tracing_thread(const char *name)
-{
-    return g_str_has_prefix(name, ".NET EventPipe") || g_str_has_prefix(name, ".NET DiagServ") ||
-           g_str_has_prefix(name, ".NET SampleProf");
-}
-
 /* `name` is empty unless it has changed. */
 static void add_thread(void *context, pid_t id, uint64_t cpu_ns, const char *name)
 {
     TracingCost *cost = context;
     uint64_t *known_ns = g_hash_table_lookup(cost->tracers, GINT_TO_POINTER(id));
-    if (*name ? !is_tracing_thread(name) : !known_ns)
+    if (*name ? !g_str_equal(name, ".NET EventPipe") : !known_ns)
         return;
     cost->tracing_ns += (int64_t)(cpu_ns - (known_ns && *known_ns <= cpu_ns ? *known_ns : 0));
     g_hash_table_insert(cost->tracers, GINT_TO_POINTER(id), g_memdup2(&cpu_ns, sizeof(cpu_ns)));

@@ -9,6 +9,8 @@ import pytest
 from dotnet import RUNTIMES, build_project, dotnet_root, start_app
 from product import CLI, ROOT, environment, fleetprof, report, wait_until
 
+RUNTIME = "Microsoft-Windows-DotNETRuntime"
+
 
 def attach(fleet, selector, *options, count=1, kind="cpu", **run_options):
     fleet.wait_for_processes(selector, count)
@@ -104,6 +106,7 @@ def test_only_a_manual_job_takes_commands_and_only_from_its_owner(fleet):
     assert "there is no job 99" in fleet.run("job", "snapshot", "99", status=1).stderr
     for words, complaint in [
         (("capture", "heap", app.selector), "takes no --manual"),
+        (("capture", "gc", app.selector, "--provider", f"{RUNTIME}:0x800000"), "walk the heap"),
         (("capture", "cpu", app.selector, "--duration", "25h"), "1s to 1d"),
         (("capture", "cpu", app.selector, "--parallel", "1"), "takes no --parallel"),
         (("schedule", "set", "x", "cpu", app.selector, "--every", "1h"), "--manual"),

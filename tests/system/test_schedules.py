@@ -194,7 +194,8 @@ def test_the_collector_refuses_what_could_never_run(fleet):
         ({"webhook": "http://127.0.0.1/"}, "without --watch"),
         ({"webhook": "file:///hook", "watch": "previous-version"}, "http or https"),
         ({"watch": "previous-version", "criteria": {"threshold": "much"}}, "--threshold takes"),
-        ({"continuous": True}, "unknown member"),
+        ({"continuous": True}, "takes no --cron"),
+        ({"forever": True}, "unknown member"),
     ]:
         status, answer = fleet.http("PUT", "/api/v1/schedules/x", good | change)
         assert (status, message in answer["detail"]) == (400, True), answer
