@@ -58,6 +58,7 @@ static GByteArray *make_file(Cursor in)
     GByteArray *file = g_byte_array_new();
     begin_file(file);
     uint32_t count = define_types(file);
+    g_assert(count > 0);
     g_autoptr(EventEncoder) encoder = event_encoder_new();
     for (EventHeader event = {0}; cursor_more(&in);) {
         event.metadata_id = 1 + cursor_u8(&in) % count;
