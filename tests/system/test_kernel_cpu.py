@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -173,6 +174,11 @@ def test_kestrels_stacks_are_whole_and_named_from_a_cold_start(tmp_path, runtime
         assert whole >= 0.99
         assert named >= 0.98
     assert_traceevent_agrees(tmp_path / "cold")
+    for stack in stacks_of(tmp_path / "warm", "--raw"):
+        assert not any(
+            caller.endswith("!?") and callee.endswith("!SystemNative_Send")
+            for caller, callee in itertools.pairwise(stack)
+        )
 
 
 @on_each_runtime

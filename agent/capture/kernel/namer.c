@@ -32,6 +32,7 @@ typedef struct {
 typedef struct {
     int64_t time_ns;
     uint64_t frames;
+    bool calls_out; /* into a native library */
 } Unnamed;
 
 struct Namer {
@@ -205,7 +206,16 @@ static void note_native(Namer *namer, Mapping *mapping, uint64_t address, int64_
     add_symbol(namer, mapping->serial, &symbol, time_ns);
 }
 
-static void note_unnamed(Namer *namer, uint64_t address, int64_t time_ns)
+/* Any managed code may call the runtime's helpers, some of which are the C library's functions. */
+static bool is_in_called_library(const Namer *namer, uint64_t address)
+{
+    const Mapping *mapping = mappings_find(namer->code->mappings, address);
+    return mapping && mapping->kind == MAPPING_NATIVE && strstr(mapping->file.path, ".so") &&
+           !strstr(mapping->file.path, "/libcoreclr.so") &&
+           !strstr(mapping->file.path, "/libm.so") && !mapping_is_c_library(mapping->file.path);
+}
+
+static void note_unnamed(Namer *namer, uint64_t address, bool calls_out, int64_t time_ns)
 {
     Unnamed *unnamed = g_hash_table_lookup(namer->unnamed, GSIZE_TO_POINTER(address));
     if (!unnamed && g_hash_table_size(namer->unnamed) == MAX_UNNAMED)
@@ -213,7 +223,7 @@ static void note_unnamed(Namer *namer, uint64_t address, int64_t time_ns)
     if (!unnamed)
         g_hash_table_insert(namer->unnamed, GSIZE_TO_POINTER(address),
                             unnamed = g_new0(Unnamed, 1));
-    *unnamed = (Unnamed){time_ns, unnamed->frames + 1};
+    *unnamed = (Unnamed){time_ns, unnamed->frames + 1, unnamed->calls_out || calls_out};
 }
 
 void namer_note(Namer *namer, const uint64_t *addresses, uint32_t depth, int64_t time_ns)
@@ -229,7 +239,8 @@ void namer_note(Namer *namer, const uint64_t *addresses, uint32_t depth, int64_t
             if (mapping && mapping->kind == MAPPING_NATIVE)
                 note_native(namer, mapping, *at, time_ns);
             else if (mapping)
-                note_unnamed(namer, *at, time_ns);
+                note_unnamed(namer, *at, at > addresses && is_in_called_library(namer, at[-1]),
+                             time_ns);
         }
     }
 }
@@ -271,15 +282,21 @@ void namer_finish(Namer *namer, int64_t time_ns, bool all_known)
 {
     g_hash_table_foreach_remove(namer->unnamed, has_name_now, namer);
     GHashTableIter next;
-    void *key;
+    void *key, *unnamed;
     for (g_hash_table_iter_init(&next, namer->unnamed);
-         g_hash_table_iter_next(&next, &key, NULL);) {
+         g_hash_table_iter_next(&next, &key, &unnamed);) {
         uint64_t address = GPOINTER_TO_SIZE(key);
         const Mapping *mapping = mappings_find(namer->code->mappings, address);
-        if (mapping && mapping->kind == MAPPING_ASSEMBLY)
+        if (mapping && mapping->kind == MAPPING_ASSEMBLY) {
             add_mapping(namer, mapping->serial, &mapping->file, time_ns);
-        else if (mapping && all_known)
+            /* A rundown lists every precompiled method that has run, but no marshalling stub. */
+            if (all_known && ((Unnamed *)unnamed)->calls_out &&
+                g_hash_table_contains(namer->hopeless, key))
+                add_symbol(namer, mapping->serial, &(ImageSymbol){address, 1, "IL_STUB_PInvoke"},
+                           time_ns);
+        } else if (mapping && all_known) {
             add_made_up(namer, address, MARKER_MODULE, STUB_MARKER, time_ns);
+        }
     }
     close_methods(namer, time_ns);
     namer_begin(namer, NULL);
