@@ -47,7 +47,11 @@ Error *record_heap(Invocation *invocation, Error *(*run_agent)(Invocation *invoc
     invocation->status = spooling.status;
     volunteer_for_oom_kill(); /* only now, since the guard of the pause must not inherit it */
 
-    Error *error = access(spool, F_OK) == 0 ? convert(spool, output) : NULL;
+    bool spooled = access(spool, F_OK) == 0;
+    Error *error = spooled ? convert(spool, output) : NULL;
+    if (spooled && !error)
+        print_note("built %s from those events, and removed them",
+                   strcmp(path, "-") ? path : "a .gcdump");
     if (!error || error->code == ERROR_BAD_DATA) {
         unlink(spool);
         return error;

@@ -33,8 +33,9 @@ static inline void put(Writer *out, uint64_t value, size_t size)
     if (G_UNLIKELY(out->used + MAX_NUMBER_BYTES > BUFFER_BYTES))
         flush(out);
     value = htole64(value);
-    memcpy(out->buffer + out->used, &value, sizeof(value));
-    out->used += size;
+    size_t used = out->used;
+    memcpy(out->buffer + used, &value, sizeof(value));
+    out->used = used + size;
 }
 
 static void put_unit(Writer *out, uint32_t unit)
@@ -64,8 +65,11 @@ static inline size_t packed_size(int32_t value)
 /* Signed, seven bits a byte, most significant first. */
 static inline void put_packed(Writer *out, int32_t value)
 {
-    for (size_t left = packed_size(value); left-- > 0;)
-        put(out, ((value >> (7 * left)) & 0x7f) | (left ? 0x80 : 0), 1);
+    size_t size = packed_size(value);
+    uint64_t bytes = value & 0x7f;
+    for (size_t i = 1; i < size; i++)
+        bytes = bytes << 8 | 0x80 | ((value >> (7 * i)) & 0x7f);
+    put(out, bytes, size);
 }
 
 /* Returns where the class is described, which later objects of it refer to. */
@@ -99,6 +103,16 @@ static inline void put_node(Writer *out, const HeapGraph *graph, const int32_t *
         put_packed(out, (int32_t)(graph->edges[edge] - node));
 }
 
+static inline size_t node_bytes(const HeapGraph *graph, const int32_t *usual_sizes, NodeId node)
+{
+    int32_t type = (int32_t)graph->node_types[node], size = stored_size(graph, node);
+    size_t bytes = packed_size(2 * type) + (size != usual_sizes[type] ? packed_size(size) : 0) +
+                   packed_size((int32_t)(graph->first_edges[node + 1] - graph->first_edges[node]));
+    FOR_EACH_EDGE (edge, graph, node)
+        bytes += packed_size((int32_t)(graph->edges[edge] - node));
+    return bytes;
+}
+
 static void put_graph(Writer *out, const HeapGraph *graph)
 {
     g_autofree int32_t *usual_sizes = g_new0(int32_t, graph->types->len);
@@ -117,14 +131,13 @@ static void put_graph(Writer *out, const HeapGraph *graph)
     }
 
     /* Microsoft's reader takes a node at offset 0 of the blob for one that was never defined. */
-    g_autofree Writer *blob = g_new0(Writer, 1);
-    put(blob, 0, UNDEFINED_NODE_BYTES);
+    uint64_t offset = UNDEFINED_NODE_BYTES;
     put(out, graph->node_count, 4);
     for (NodeId node = 0; node < graph->node_count; node++) {
-        put(out, position(blob), 4);
-        put_node(blob, graph, usual_sizes, node);
+        put(out, offset, 4);
+        offset += node_bytes(graph, usual_sizes, node);
     }
-    put(out, position(blob), 4);
+    put(out, offset, 4);
     put(out, 0, UNDEFINED_NODE_BYTES);
     for (NodeId node = 0; node < graph->node_count; node++)
         put_node(out, graph, usual_sizes, node);

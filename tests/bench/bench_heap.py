@@ -10,6 +10,7 @@ from measure import AGENT, FLEETPROF, MEGABYTE, Cost, cost_of, median_cost
 from pausing import MARKER, temporary_directory
 
 SMALL, LARGE = 5_000_000, 50_000_000
+PEER_RUNS = 3
 CPU_TARGET = 3
 BUILD_BYTES_TARGET, VIEW_BYTES_TARGET = 64, 80
 AGENT_BYTES_TARGET = 64 * MEGABYTE
@@ -36,22 +37,23 @@ def measure(objects: int, directory: Path) -> dict[str, Cost]:
         (directory / "trace").unlink()
         to_file = ["sh", "-c", 'exec "$@" >"$0"', path, FLEETPROF, *target, "-"]
         costs["build"] = show("fleetprof record heap", cost(to_file), objects)
-        if objects == SMALL:
-            env = dotnet.sdk_environment() | {"TMPDIR": str(temporary_directory(app))}
-            words = [
-                "collect",
-                f"--process-id={app.pid}",
-                "--timeout=900",
-                "-o",
-                directory / "peer",
-            ]
-            peer = cost([dotnet.dotnet_tool("dotnet-gcdump"), *words], env)
-            costs["peer"] = show("dotnet-gcdump collect", peer, objects)
-            assert count_markers(directory / "peer.gcdump") == objects
     costs["view"] = show("fleetprof heap", cost([FLEETPROF, "heap", path]), objects)
     assert count_markers(path) == objects
     print(f"  the count is exact, in a file of {path.stat().st_size / MEGABYTE:.0f} MB")
     return costs
+
+
+def measure_peer(directory: Path) -> Cost:
+    """The run of median CPU time, each on a new process: the peer has hung on a used one."""
+    path, costs = directory / "peer.gcdump", []
+    for _ in range(PEER_RUNS):
+        with dotnet.start_app("held", SMALL) as app:
+            env = dotnet.sdk_environment() | {"TMPDIR": str(temporary_directory(app))}
+            words = ["collect", f"--process-id={app.pid}", "--timeout=120", "-o", path]
+            costs.append(cost_of([dotnet.dotnet_tool("dotnet-gcdump"), *words], env))
+        assert count_markers(path) == SMALL
+    costs.sort(key=lambda cost: cost.cpu_seconds)
+    return show("dotnet-gcdump collect", costs[PEER_RUNS // 2], SMALL)
 
 
 def count_markers(path: Path) -> int:
@@ -64,8 +66,9 @@ def count_markers(path: Path) -> int:
 
 def run() -> bool:
     with tempfile.TemporaryDirectory(dir="/var/tmp") as directory:
-        small, large = measure(SMALL, Path(directory)), measure(LARGE, Path(directory))
-    ratio = small["peer"].cpu_seconds / small["build"].cpu_seconds
+        small, peer = measure(SMALL, Path(directory)), measure_peer(Path(directory))
+        large = measure(LARGE, Path(directory))
+    ratio = peer.cpu_seconds / small["build"].cpu_seconds
     scaling = max(
         large[step].cpu_seconds / LARGE / (small[step].cpu_seconds / SMALL)
         for step in ("build", "view")
