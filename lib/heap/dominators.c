@@ -37,7 +37,7 @@ static void number_from(Search *search, NodeId start, uint32_t *vertices, uint32
 static void number_all(Search *search, uint32_t *vertices)
 {
     const HeapGraph *graph = search->graph;
-    g_autofree uint32_t *next_edges = g_new(uint32_t, graph->node_count);
+    g_autofree uint32_t *next_edges = g_new0(uint32_t, graph->node_count);
     memset(vertices, 0xff, graph->node_count * sizeof(*vertices));
     number_from(search, graph->root, vertices, next_edges);
     search->reachable = search->count;
@@ -168,8 +168,8 @@ static void sum_sizes(Dominators *tree, const HeapGraph *graph)
 
 void dominators_init(Dominators *tree, const HeapGraph *graph)
 {
-    Search search = {graph, .nodes = g_new(NodeId, graph->node_count),
-                     .parents = g_new(uint32_t, graph->node_count)};
+    Search search = {graph, .nodes = g_new0(NodeId, graph->node_count),
+                     .parents = g_new0(uint32_t, graph->node_count)};
     uint32_t *vertices = g_new(uint32_t, graph->node_count);
     number_all(&search, vertices);
     list_sources(&search, vertices);

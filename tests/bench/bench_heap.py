@@ -3,6 +3,8 @@
 import json
 import subprocess
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dotnet
@@ -44,13 +46,18 @@ def measure(objects: int, directory: Path) -> dict[str, Cost]:
 
 
 def measure_peer(directory: Path) -> Cost:
-    """The run of median CPU time, each on a new process: the peer has hung on a used one."""
+    """The run of median CPU time. The peer can wait for minutes on a process that is all idle."""
     path, costs = directory / "peer.gcdump", []
     for _ in range(PEER_RUNS):
         with dotnet.start_app("held", SMALL) as app:
             env = dotnet.sdk_environment() | {"TMPDIR": str(temporary_directory(app))}
             words = ["collect", f"--process-id={app.pid}", "--timeout=120", "-o", path]
-            costs.append(cost_of([dotnet.dotnet_tool("dotnet-gcdump"), *words], env))
+            with ThreadPoolExecutor() as pool:
+                peer = pool.submit(cost_of, [dotnet.dotnet_tool("dotnet-gcdump"), *words], env)
+                while not peer.done():
+                    assert app.responds()
+                    time.sleep(0.001)
+            costs.append(peer.result())
         assert count_markers(path) == SMALL
     costs.sort(key=lambda cost: cost.cpu_seconds)
     return show("dotnet-gcdump collect", costs[PEER_RUNS // 2], SMALL)
