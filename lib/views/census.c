@@ -9,6 +9,8 @@
 
 enum { MAX_CANDIDATES_NAMED = 10 };
 
+#define LEAST_PATH_SHARE 1e-4
+
 void type_sum_add(TypeSum *to, const TypeSum *more, double weight)
 {
     to->count += more->count * weight;
@@ -20,7 +22,7 @@ void type_sum_add(TypeSum *to, const TypeSum *more, double weight)
 /* Where a node of the snapshot's tree is in the census. */
 typedef struct {
     StackId path;
-    FrameId owner; /* the innermost type of the application on the path, or 0 */
+    StackId owner; /* the path up to its innermost type of the application, or 0 */
 } Place;
 
 static Place *place_nodes(Census *census, const CallTree *tree)
@@ -33,8 +35,8 @@ static Place *place_nodes(Census *census, const CallTree *tree)
         const char *module = tree->names->frames[name].module;
         types[name] = types[name] ?: frames_intern(census->paths->frames, NULL, text, FRAME_OTHER);
         Place above = places[tree->nodes[node].caller];
-        places[node] = (Place){profile_stack(census->paths, above.path, types[name]),
-                               heap_name_is_framework(module, text) ? above.owner : types[name]};
+        StackId path = profile_stack(census->paths, above.path, types[name]);
+        places[node] = (Place){path, heap_name_is_framework(module, text) ? above.owner : path};
     }
     return places;
 }
@@ -46,6 +48,7 @@ static void sum_rows(Census *census, const CallTree *tree, const Place *places, 
     int bytes = profile_find_metric(part, METRIC_HEAP_BYTES);
     int retained = profile_find_metric(part, METRIC_HEAP_RETAINED);
     g_autofree TypeSum *sums = g_new0(TypeSum, census_type_count(census));
+    g_autofree double *charged = g_new0(double, census->paths->stack_count);
     for (uint32_t row = 0; row < part->row_count; row++) {
         if (tree->row_nodes[row] == STACK_DROPPED)
             continue;
@@ -54,7 +57,9 @@ static void sum_rows(Census *census, const CallTree *tree, const Place *places, 
         const double *values = profile_values(part, row);
         TypeSum sum = {values[count], values[bytes], values[retained]};
         type_sum_add(&sums[type], &sum, 1);
-        sums[place.owner ?: type].charged += census_own(census, &sum);
+        StackId payer = place.owner ?: place.path;
+        sums[census->paths->stacks[payer].frame].charged += census_own(census, &sum);
+        charged[payer] += census_own(census, &sum);
         PathSum *path = &g_array_index(census->path_sums, PathSum, place.path);
         path->count[snapshot->side] += sum.count;
         path->bytes[snapshot->side] += sum.bytes;
@@ -64,6 +69,9 @@ static void sum_rows(Census *census, const CallTree *tree, const Place *places, 
             g_array_append_val(snapshot->entries, ((TypeEntry){type, sums[type]}));
         type_sum_add(&snapshot->total, &sums[type], 1);
     }
+    for (StackId path = 1; path < census->paths->stack_count; path++)
+        if (charged[path] > LEAST_PATH_SHARE * snapshot->total.charged)
+            g_array_append_val(snapshot->paths, ((PathEntry){path, charged[path]}));
 }
 
 static void clear_snapshot(void *element)
@@ -71,6 +79,7 @@ static void clear_snapshot(void *element)
     Snapshot *snapshot = element;
     json_decref(snapshot->labels);
     g_array_unref(snapshot->entries);
+    g_array_unref(snapshot->paths);
 }
 
 Error *census_add(Census *census, const CallTree *tree)
@@ -87,9 +96,12 @@ Error *census_add(Census *census, const CallTree *tree)
     g_array_set_size(census->path_sums, census->paths->stack_count);
 
     const Origin *origin = &tree->profile->origin;
-    Snapshot snapshot = {tree->negated ? SIDE_BASE : SIDE_TEST, origin->started_at_us,
-                         json_copy(origin->labels), origin->quality.complete,
-                         g_array_new(false, false, sizeof(TypeEntry))};
+    Snapshot snapshot = {tree->negated ? SIDE_BASE : SIDE_TEST,
+                         origin->started_at_us,
+                         json_copy(origin->labels),
+                         origin->quality.complete,
+                         g_array_new(false, false, sizeof(TypeEntry)),
+                         g_array_new(false, false, sizeof(PathEntry))};
     census->by_count = strcmp(tree->profile->metrics[tree->metric].unit, "bytes") != 0;
     sum_rows(census, tree, places, &snapshot);
     g_array_append_val(census->snapshots, snapshot);
@@ -99,10 +111,10 @@ Error *census_add(Census *census, const CallTree *tree)
     if (answer)
         json_array_append_new(census->answers,
                               json_pack("{sO sO}", "labels", snapshot.labels, "answer", answer));
-    census->entries += snapshot.entries->len;
+    census->entries += snapshot.entries->len + snapshot.paths->len;
     if (census->entries > MAX_CENSUS_ENTRIES)
         return error_hint(error_new(ERROR_LIMIT,
-                                    "the snapshots have more than %d types between them",
+                                    "the snapshots have more than %d types and paths between them",
                                     MAX_CENSUS_ENTRIES),
                           "narrow the selector or the range");
     return NULL;
@@ -143,6 +155,29 @@ StackId *census_main_paths(const Census *census)
         if (sides[SIDE_TEST] > 0 && (!paths[type] || growth > most[type])) {
             paths[type] = path;
             most[type] = growth;
+        }
+    }
+    return paths;
+}
+
+void snapshot_add_paths(const Snapshot *snapshot, double weight, double *amounts)
+{
+    for (uint32_t i = 0; i < snapshot->paths->len; i++) {
+        const PathEntry *entry = &g_array_index(snapshot->paths, PathEntry, i);
+        amounts[entry->path] += weight * entry->charged;
+    }
+}
+
+StackId *census_leading_paths(const Census *census, const double *amounts)
+{
+    const double rounding = 1e-3; /* means of equal amounts need not cancel exactly */
+    StackId *paths = census_main_paths(census);
+    g_autofree double *most = g_new0(double, census_type_count(census));
+    for (StackId path = 1; path < census->paths->stack_count; path++) {
+        FrameId type = census->paths->stacks[path].frame;
+        if (amounts[path] > most[type] + rounding) {
+            paths[type] = path;
+            most[type] = amounts[path];
         }
     }
     return paths;

@@ -6,7 +6,7 @@
 
 #include "lib/profile/evidence.h"
 
-#define MAX_CENSUS_ENTRIES 10000000 /* pairs of a snapshot and a type that it has */
+#define MAX_CENSUS_ENTRIES 10000000 /* pairs of a snapshot and a type or path that it has */
 
 typedef struct {
     double count, bytes, retained;
@@ -24,11 +24,17 @@ typedef struct {
 } TypeEntry;
 
 typedef struct {
+    StackId path;
+    double charged;
+} PathEntry;
+
+typedef struct {
     Side side;
     int64_t time_us; /* 0 when unknown */
     json_t *labels;
     bool complete;
     GArray *entries; /* of TypeEntry */
+    GArray *paths;   /* of PathEntry; the slightest are left out */
     TypeSum total;
 } Snapshot;
 
@@ -84,8 +90,14 @@ void type_sum_add(TypeSum *to, const TypeSum *more, double weight);
 /** By type, its mean over the side's snapshots; release them with g_free. `ret_total` too. */
 TypeSum *census_means(const Census *census, Side side, TypeSum *ret_total);
 
-/** By type, the path on which it grew most; without a base, its largest. Release with g_free. */
+/** By type, where its own amount grew most, or without a base is largest. Release with g_free. */
 StackId *census_main_paths(const Census *census);
+
+/** Adds what is charged to each of the snapshot's paths to `amounts`, which is by path. */
+void snapshot_add_paths(const Snapshot *snapshot, double weight, double *amounts);
+
+/** By type, its path with the most in `amounts`, or else its main path. Release with g_free. */
+StackId *census_leading_paths(const Census *census, const double *amounts);
 
 /** The path's names, root first. */
 json_t *census_path(const Census *census, StackId path);

@@ -274,6 +274,16 @@ static void conclude(const Comparison *comparison, const GArray *changes, json_t
     gate_conclude(report, regressions, reason);
 }
 
+static StackId *find_growing_paths(const Census *census)
+{
+    g_autofree double *growth = g_new0(double, census->paths->stack_count);
+    FOR_EACH_SNAPSHOT (snapshot, census)
+        snapshot_add_paths(snapshot,
+                           (snapshot->side == SIDE_TEST ? 1 : -1) / census->sizes[snapshot->side],
+                           growth);
+    return census_leading_paths(census, growth);
+}
+
 static Error *read_order(const Options *options, Order *ret)
 {
     static const char *const orders[] = {"verdict", "exclusive", "inclusive", "name", NULL};
@@ -309,11 +319,16 @@ Error *heap_diff(const Analysis *analysis, Criteria criteria, uint32_t limit, js
         conclude(&comparison, changes, report);
     }
     g_array_sort_with_data(changes, compare_changes, &comparison);
-    g_autofree StackId *paths = census_main_paths(census);
+    g_autofree StackId *own_paths = census_main_paths(census);
+    g_autofree StackId *growing_paths = find_growing_paths(census);
     json_t *rows = json_array();
     bool is_junit = g_strcmp0(options_text(options, "format"), "junit") == 0;
     for (uint32_t i = 0; i < changes->len; i++) {
         const Change *change = &g_array_index(changes, Change, i);
+        double own =
+            census_own(census, &test[change->type]) - census_own(census, &base[change->type]);
+        bool by_growth = change->growth > 0 && (change->notable || change->growth >= own);
+        const StackId *paths = by_growth ? growing_paths : own_paths;
         if (i < limit || (is_junit && change->verdict == VERDICT_REGRESSED))
             json_array_append_new(rows, row_of(&comparison, change, paths[change->type]));
     }

@@ -16,13 +16,18 @@ typedef struct {
     FrameTable *hosts;
     Breakdown amounts; /* by type and host: charged, summed over the host's snapshots */
     double *snapshots; /* by host */
-    StackId *paths;
     json_t *more, *less;
+    SliceId *hosts_of; /* by snapshot; 0 for one that is left out */
+    double *usual;     /* by path: charged, as the mean of the snapshots */
+    GPtrArray *paths;  /* by host, once needed: by type, where it holds more than is usual */
 } Peers;
 
 /* An incomplete snapshot would pass for a small heap. */
 static void gather(Peers *peers, const char *by, json_t *warnings)
 {
+    double complete = 0;
+    FOR_EACH_SNAPSHOT (snapshot, peers->census)
+        complete += snapshot->complete;
     FOR_EACH_SNAPSHOT (snapshot, peers->census) {
         if (!snapshot->complete)
             continue;
@@ -34,9 +39,27 @@ static void gather(Peers *peers, const char *by, json_t *warnings)
                              by ?: "host");
         SliceId host = frames_intern(peers->hosts, NULL, name ?: "(none)", FRAME_MARKER);
         peers->snapshots[host]++;
+        peers->hosts_of[snapshot - (const Snapshot *)peers->census->snapshots->data] = host;
+        snapshot_add_paths(snapshot, 1 / complete, peers->usual);
         FOR_EACH_ENTRY (entry, snapshot)
             breakdown_add(&peers->amounts, entry->type, host, entry->sum.charged);
     }
+}
+
+/* Host 0 stands for all of them, and gives each type's largest path. */
+static const StackId *paths_of(Peers *peers, SliceId host)
+{
+    const Census *census = peers->census;
+    if (peers->paths->pdata[host])
+        return peers->paths->pdata[host];
+    g_autofree double *amounts = g_new0(double, census->paths->stack_count);
+    for (StackId path = 0; path < census->paths->stack_count; path++)
+        amounts[path] = host ? -peers->usual[path] : peers->usual[path];
+    for (uint32_t i = 0; host && i < census->snapshots->len; i++)
+        if (peers->hosts_of[i] == host)
+            snapshot_add_paths(&g_array_index(census->snapshots, Snapshot, i),
+                               1 / peers->snapshots[host], amounts);
+    return peers->paths->pdata[host] = census_leading_paths(census, amounts);
 }
 
 static void judge_type(Peers *peers, FrameId type)
@@ -67,7 +90,7 @@ static void judge_type(Peers *peers, FrameId type)
                       "peers", census_amount(median), "difference", census_amount(fabs(excess)),
                       "change_percent", report_percent(excess, median), "p", json_amount(p),
                       "notable", excess > 0, "path",
-                      census_path(peers->census, peers->paths[type])));
+                      census_path(peers->census, paths_of(peers, excess > 0 ? i + 1 : 0)[type])));
     }
 }
 
@@ -84,10 +107,13 @@ Error *heap_outliers(const Analysis *analysis, const char *by, Criteria criteria
 
     g_autoptr(FrameTable) hosts = frames_new();
     g_autofree double *snapshots = g_new0(double, census->snapshots->len + 1);
-    g_autofree StackId *paths = census_main_paths(census);
+    g_autofree SliceId *hosts_of = g_new0(SliceId, census->snapshots->len);
+    g_autofree double *usual = g_new0(double, census->paths->stack_count);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_set_size(paths, (int)census->snapshots->len + 1);
     g_autoptr(json_t) more = json_array();
     g_autoptr(json_t) less = json_array();
-    Peers peers = {census, criteria, hosts, {{0}}, snapshots, paths, more, less};
+    Peers peers = {census, criteria, hosts, {{0}}, snapshots, more, less, hosts_of, usual, paths};
     json_t *warnings = json_object_get(report, "warnings");
     gather(&peers, by, warnings);
     bool judged = hosts->count - 1 >= MIN_PEERS;

@@ -17,7 +17,8 @@ typedef struct {
 
 typedef struct {
     const Census *census;
-    Course *courses; /* by type */
+    Course *courses;     /* by type */
+    double *path_growth; /* by path */
     double intervals, hours, processes;
 } Courses;
 
@@ -73,6 +74,8 @@ static void add_interval(Courses *all, const Snapshot *before, const Snapshot *a
         all->courses[type].growth += changes[type].charged;
         all->courses[type].count_growth += changes[type].count;
     }
+    snapshot_add_paths(before, -1, all->path_growth);
+    snapshot_add_paths(after, 1, all->path_growth);
     all->intervals++;
     all->hours += (double)(after->time_us - before->time_us) / G_TIME_SPAN_HOUR;
 }
@@ -101,14 +104,15 @@ static void rank_growing(const Census *census, const GPtrArray *dated, uint32_t 
                          json_t *report)
 {
     g_autofree Course *courses = g_new0(Course, census_type_count(census));
-    Courses all = {census, courses};
+    g_autofree double *path_growth = g_new0(double, census->paths->stack_count);
+    Courses all = {census, courses, path_growth};
     follow_processes(&all, dated);
     if (all.intervals < 2 * all.processes || all.processes == 0)
         json_append_once(json_object_get(report, "warnings"),
                          "it takes three snapshots of a process to tell steady growth from one "
                          "rise, and some processes have fewer");
 
-    g_autofree StackId *paths = census_main_paths(census);
+    g_autofree StackId *paths = census_leading_paths(census, path_growth);
     json_t *rows = json_array();
     for (FrameId type = 0; type < census_type_count(census); type++) {
         const Course *course = &courses[type];

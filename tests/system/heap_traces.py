@@ -32,20 +32,25 @@ def nettrace(events):
 
 
 def heap_trace(counts, more_events=()):
-    """`counts` has the objects of each type. They form a list that the static field `s_N` holds."""
+    """`counts` has the objects of each type. They form a list that the static field `s_N` holds.
+
+    In place of a type, a pair gives the type of the list's head and that of the rest.
+    """
     types, statics, nodes, edges = b"", b"", [], []
     for number, (name, count) in enumerate(counts.items(), 1):
-        types += pack("<QQ9x", number, 0) + utf16(name) + bytes(4)
+        for part, text in enumerate(name if isinstance(name, tuple) else (name, name)):
+            types += pack("<QQ9x", 2 * number + part, 0) + utf16(text) + bytes(4)
         first = 0x10000 + OBJECT_BYTES * len(nodes)
         statics += pack("<3QI", 0, first, number, 0) + utf16(f"s_{number}")
         for index in range(count):
             address = first + OBJECT_BYTES * index
-            nodes.append(pack("<4Q", address, OBJECT_BYTES, number, index < count - 1))
+            kind = 2 * number + (index > 0)
+            nodes.append(pack("<4Q", address, OBJECT_BYTES, kind, index < count - 1))
             edges += [pack("<QI", address + OBJECT_BYTES, 0)] * (index < count - 1)
     return nettrace(
         [
             (GC_START, pack("<4I", 1, 2, 1, 0)),
-            (TYPES, pack("<IH", len(counts), 0) + types),
+            (TYPES, pack("<IH", 2 * len(counts), 0) + types),
             (STATICS, pack("<I10x", len(counts)) + statics),
             (NODES, pack("<IIH", 0, len(nodes), 0) + b"".join(nodes)),
             (EDGES, pack("<IIH", 0, len(edges), 0) + b"".join(edges)),

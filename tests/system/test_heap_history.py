@@ -126,3 +126,21 @@ def test_a_trend_follows_each_process_and_puts_steady_growth_before_one_jump(fle
     assert "[static var s_1];App.Leak" in fleet.run("trend", "kind=heap", "--csv").stdout
     points = fleet.report("trend", "kind=heap", "--focus=Leak", "--metric=count")["points"]
     assert [point["value"] for point in points] == [100, 200, 300, 400, 100, 200, 300]
+
+
+def test_a_row_has_the_path_that_grew_and_not_the_types_largest(fleet):
+    def caches(leaked):
+        return {("App.Cache", "System.String"): 2000, ("App.Cache", "System.Uri"): leaked}
+
+    def blamed(*words):
+        row = fleet.report(*words)["rows"][0]
+        return row["name"], row["path"][1]
+
+    for age in 1, 2, 3:
+        import_heap(fleet, caches(700 * age - 690), f"{5 - age}h", host="web-0", pid=1, age=age)
+    for host in range(1, 5):
+        import_heap(fleet, caches(10), host=f"web-{host}", pid=1, age=3)
+    leaking = ("App.Cache", "[static var s_2]")
+    assert blamed("diff", "kind=heap,age=1", "kind=heap,age=3,host=web-0") == leaking
+    assert blamed("trend", "kind=heap") == leaking
+    assert blamed("outliers", "kind=heap,age=3") == leaking
