@@ -21,6 +21,7 @@ enum { MAX_NAMES_LISTED = 10, SAME_SIGNAL_MS = 1000 };
 static const OptionSpec own_options[] = {
     {"live", NULL, "write to stdout, a file, at once, and without method names"},
     {"free-stdout", NULL, "send the command's stdout to stderr"},
+    {"temporary", NULL, "the caller converts the file, so leave its name unsaid"},
     {"help", NULL, "show this help", .letter = 'h'},
     {0},
 };
@@ -213,14 +214,15 @@ static Error *capture_into(CaptureSink sink, Display display)
     return error;
 }
 
-static Error *capture_to(const char *path, const CaptureSpec *spec, const Process *process)
+static Error *capture_to(const Options *options, const CaptureSpec *spec, const Process *process)
 {
     g_auto(RecordFiles) files;
     mode_t mask = umask(077);
     if (strcmp(spec->kind->name, "dump") != 0) /* which holds the process's secrets */
         umask(mask);
-    TRY(record_files_init(&files, path));
+    TRY(record_files_init(&files, options_text(options, "output")));
     umask(mask);
+    files.is_temporary = options_has(options, "temporary");
     Display display = {spec, process, .live = isatty(STDERR_FILENO)};
     TRY(capture_into(record_files_sink(&files), display));
     /* A script must not go on to the next process while this one may still be drained. */
@@ -277,7 +279,7 @@ static Error *record(char **words, int *ret_status)
         spec->needs_rundown = false;
         return capture_into(record_live_sink(), (Display){spec, process});
     }
-    return capture_to(options_text(options, "output"), spec, process);
+    return capture_to(options, spec, process);
 }
 
 int record_main(char **words)

@@ -61,13 +61,16 @@ static Error *copy_to_stream(int fd, const OutputFile *output)
     }
 }
 
-static void show_outcome(const CaptureOutcome *outcome, const char *path)
+static void show_outcome(const CaptureOutcome *outcome, const char *path, bool is_temporary)
 {
     if (!outcome->complete)
         text_print_line(stderr, "warning: the capture is incomplete: %s", outcome->reason);
     g_autofree char *size = size_format(outcome->bytes);
     const char *name = strcmp(path, "-") == 0 ? "stdout" : path;
-    if (outcome->pause_ms)
+    if (is_temporary)
+        text_print_line(stderr, "received %s of events; the process was paused for %.2fs", size,
+                        outcome->pause_ms / 1e3);
+    else if (outcome->pause_ms)
         text_print_line(stderr, "wrote %s to %s; the process was paused for %.2fs", size, name,
                         outcome->pause_ms / 1e3);
     else
@@ -84,7 +87,7 @@ static Error *commit_file(void *context, const CaptureOutcome *outcome)
     record_files_clear(files);
     g_autofree char *path = numbered_path(files->path, files->count++);
     files->any_incomplete |= !outcome->complete;
-    show_outcome(outcome, path);
+    show_outcome(outcome, path, files->is_temporary);
     return NULL;
 }
 

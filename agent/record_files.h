@@ -8,6 +8,7 @@ typedef struct {
     const char *path; /* of the first; borrowed */
     unsigned count;   /* committed so far */
     bool any_incomplete;
+    bool is_temporary; /* its name means nothing to the user */
     OutputFile *output;
     int scratch; /* stands in for a pipe or device */
 } RecordFiles;

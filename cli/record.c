@@ -30,6 +30,8 @@ static Error *run_agent(Invocation *invocation, char **command, int stdout_fd)
     local_agent_add_options(words, invocation->options, invocation->command->options);
     if (command && wants_json(invocation))
         g_strv_builder_add(words, "--free-stdout");
+    if (options_has(invocation->options, "temporary")) /* which only record_heap sets */
+        g_strv_builder_add(words, "--temporary");
     g_strv_builder_add_many(words, "--", options_argument(invocation->options, 0), NULL);
     if (command)
         g_strv_builder_addv(words, (const char **)command);

@@ -41,6 +41,7 @@ Error *record_heap(Invocation *invocation, Error *(*run_agent)(Invocation *invoc
 
     g_autoptr(json_t) values = json_copy(invocation->options->values);
     json_object_set_new(values, "output", json_pack("[o]", json_string_nocheck(spool)));
+    json_object_set_new(values, "temporary", json_pack("[s]", "true"));
     Invocation spooling = *invocation;
     spooling.options = &(Options){values, invocation->options->arguments};
     TRY(run_agent(&spooling));
@@ -50,8 +51,7 @@ Error *record_heap(Invocation *invocation, Error *(*run_agent)(Invocation *invoc
     bool spooled = access(spool, F_OK) == 0;
     Error *error = spooled ? convert(spool, output) : NULL;
     if (spooled && !error)
-        print_note("built %s from those events, and removed them",
-                   strcmp(path, "-") ? path : "a .gcdump");
+        print_note("wrote the snapshot to %s", strcmp(path, "-") ? path : "stdout");
     if (!error || error->code == ERROR_BAD_DATA) {
         unlink(spool);
         return error;

@@ -264,3 +264,11 @@ def test_a_snapshot_under_load_is_exact_or_a_stated_failure(tmp_path, runtime):
         else:
             assert run.returncode == 1 and b"snapshot is incomplete" in run.stderr
     assert any(run.returncode == 0 for run in runs)
+
+
+def test_record_names_only_the_file_that_was_asked_for(tmp_path):
+    path = tmp_path / "app.gcdump"
+    with start_app("idle") as app:
+        said = fleetprof("record", "heap", "--pid", app.pid, "-o", path).stderr
+    assert "was paused for" in said and f"wrote the snapshot to {path}\n" in said
+    assert ".nettrace" not in said
