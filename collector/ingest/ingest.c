@@ -142,12 +142,33 @@ static Error *read_and_store(Claim *claim)
     return store_finish_ingest(store, claim->id, profile);
 }
 
+static Error *mark_if_core(Claim *claim)
+{
+    Store *store = claim->ingest->store;
+    AUTO_FD fd = -1;
+    bool is_core = false;
+    TRY(artefacts_read(store->artefacts, claim->id, &fd));
+    TRY(worker_find_core(fd, keep_claim, claim, &is_core));
+    return is_core ? store_mark_dump(store, claim->id) : NULL;
+}
+
+/* An unreadable file is kept, so one with a process's memory needs the ceiling for dumps. */
+static Error *give_up(Claim *claim, const char *reason)
+{
+    Store *store = claim->ingest->store;
+    Error *error = json_get_text(claim->row, "run_id") ? NULL : mark_if_core(claim);
+    bool may_work_later = error && error->code == ERROR_UNAVAILABLE;
+    log_failure("could not tell whether a file is a dump", error);
+    return may_work_later ? store_release_ingest(store, claim->id)
+                          : store_fail_ingest(store, claim->id, reason);
+}
+
 static Error *work_on(Claim *claim)
 {
     Store *store = claim->ingest->store;
     int64_t attempts = json_get_integer(claim->row, "attempts");
     if (attempts > MAX_ATTEMPTS)
-        return store_fail_ingest(store, claim->id, "collectors kept ending while they read it");
+        return give_up(claim, "collectors kept ending while they read it");
 
     g_autoptr(Error) error = read_and_store(claim);
     if (!error)
@@ -159,7 +180,7 @@ static Error *work_on(Claim *claim)
     if (error->code == ERROR_FAILED && attempts < MAX_ATTEMPTS)
         return NULL; /* it is claimed again when the lease ends */
     g_autofree char *reason = g_strjoin("; ", error->message, error->hint, NULL);
-    return store_fail_ingest(store, claim->id, reason);
+    return give_up(claim, reason);
 }
 
 static int64_t step(void *context)

@@ -12,6 +12,7 @@
 #include "lib/base/child.h"
 #include "lib/base/files.h"
 #include "lib/base/sandbox.h"
+#include "lib/formats/cores.h"
 #include "lib/formats/formats.h"
 #include "lib/heap/gcdump.h"
 #include "lib/heap/stream.h"
@@ -26,6 +27,7 @@ enum { WORKER_WALL_MS = 2 * WORKER_CPU_S * 1000, TICK_MS = 1000 };
 #define MAX_ANSWER_BYTES GIB
 
 #define CONVERT_HEAP "gcdump"
+#define FIND_CORE "core"
 
 /* A heap is held whole. Its graph is smaller than its trace, and some times its .gcdump. */
 static uint64_t memory_for_heap(bool converts)
@@ -60,6 +62,15 @@ static Error *convert_heap(void)
     return error;
 }
 
+/* Any answer means yes. */
+static Error *find_core(void)
+{
+    TRY(confine(false));
+    g_autoptr(Input) input = NULL;
+    TRY(input_from_fd(STDIN_FILENO, &input));
+    return holds_core(input) ? fd_write_all(STDOUT_FILENO, "y", 1, "the answer") : NULL;
+}
+
 static Error *read_and_answer(const char *options_json)
 {
     TRY(confine(false));
@@ -77,8 +88,9 @@ static Error *read_and_answer(const char *options_json)
 
 void worker_main(const char *options_json)
 {
-    Error *error =
-        strcmp(options_json, CONVERT_HEAP) == 0 ? convert_heap() : read_and_answer(options_json);
+    Error *error = strcmp(options_json, CONVERT_HEAP) == 0 ? convert_heap()
+                   : strcmp(options_json, FIND_CORE) == 0  ? find_core()
+                                                           : read_and_answer(options_json);
     if (error)
         json_dumpfd(problem_of_error(error), STDOUT_FILENO, 0);
     _exit(error ? EXIT_REFUSED : 0); /* exit handlers, a leak checker's above all, need ptrace */
@@ -169,4 +181,12 @@ Error *worker_convert_heap(int fd, int output, WorkerTick tick, void *context)
 {
     g_autoptr(GByteArray) answer = g_byte_array_new();
     return run_worker(CONVERT_HEAP, fd, output, tick, context, answer);
+}
+
+Error *worker_find_core(int fd, WorkerTick tick, void *context, bool *ret)
+{
+    g_autoptr(GByteArray) answer = g_byte_array_new();
+    TRY(run_worker(FIND_CORE, fd, 0, tick, context, answer));
+    *ret = answer->len > 0;
+    return NULL;
 }

@@ -22,5 +22,8 @@ Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *co
 /** Writes the .gcdump of the trace in `fd` to `output`. It fails as worker_read does. */
 Error *worker_convert_heap(int fd, int output, WorkerTick tick, void *context);
 
+/** Whether the file in `fd` holds a process's memory; see formats/cores.h. */
+Error *worker_find_core(int fd, WorkerTick tick, void *context, bool *ret);
+
 /** The worker's side: `fleetprof-collector worker OPTIONS-JSON`. */
 G_GNUC_NORETURN void worker_main(const char *options_json);

@@ -132,6 +132,14 @@ Error *store_set_note(Store *store, const char *id, const char *note)
                       DB_ARGS(id, note));
 }
 
+Error *store_mark_dump(Store *store, const char *id)
+{
+    static const char sql[] = "UPDATE capture\n"
+                              "   SET kind = 'dump', labels = labels || '{\"kind\": \"dump\"}'\n"
+                              " WHERE id = $1 AND state = 'ingesting'";
+    return db_execute(store->db, sql, DB_ARGS(id));
+}
+
 Error *store_set_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256,
                           const char *extension)
 {

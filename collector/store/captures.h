@@ -36,6 +36,9 @@ Error *capture_check_artefact(const json_t *row);
 /** An empty note removes it. */
 Error *store_set_note(Store *store, const char *id, const char *note);
 
+/** Gives the kind `dump` to a capture that is being ingested. */
+Error *store_mark_dump(Store *store, const char *id);
+
 /** Describes an artefact that ingest has replaced. `extension` has its dot. */
 Error *store_set_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256,
                           const char *extension);

@@ -13,6 +13,7 @@ formats = declare_dependency(
     'formats',
     'chromium.c',
     'chromium_timeline.c',
+    'cores.c',
     'export.c',
     'folded.c',
     'foreign.c',

@@ -1,18 +1,24 @@
 """Dumps of real processes, into files and through a collector."""
 
 import contextlib
+import gzip
 import hashlib
+import io
+import lzma
+import random
 import stat
 import subprocess
 import sys
+import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
 from dotnet import RUNTIMES, as_user, in_container, start_app
 from fake_dumper import core_file
 from pausing import analyze, leftovers, markers_in_dump, temporary_directory
-from product import fleetprof, report
+from product import fleetprof, report, wait_until
 
 
 def record_dump(pid, path, *options, **how):
@@ -102,6 +108,59 @@ def test_a_stored_dump_is_for_admins_audited_and_short_lived(timed_fleet, clock,
     assert "expired" in fleet.run("get", target["id"], "-o", core, status=1).stderr
     fleet.run("retention", "run")
     assert fleet.stored_files() == []
+
+
+def tar_of(*members):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for number, content in enumerate(members):
+            member = tarfile.TarInfo(str(number))
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return packed.getvalue()
+
+
+def zip_of(content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("core", content)
+    return packed.getvalue()
+
+
+def test_a_core_gets_the_ceiling_however_it_is_packed_and_uploaded(timed_fleet, clock):
+    fleet = timed_fleet
+    noise = random.Random(6).randbytes(400_000)
+    core = core_file(noise)
+    cores = {
+        "plain": core,
+        "gzip": gzip.compress(core),
+        "cut-gzip": gzip.compress(core)[:200_000],
+        "xz": lzma.compress(core),
+        "zip": zip_of(core),
+        "cut-zip": zip_of(core)[:200_000],
+        "tar": gzip.compress(tar_of(b"a log", core)),
+        "nested": tar_of(b"a log", gzip.compress(core)),
+        "windows": b"MDMP\x93\xa7" + noise,
+    }
+    others = {"noise": gzip.compress(noise), "logs": tar_of(b"a log", b"", b"another")}
+    kept = []
+    for number, (name, content) in enumerate((cores | others).items()):
+        upload = f"/api/v1/uploads/{number:020x}"
+        opening = {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
+        fleet.http("PUT", upload, opening | {"kind": "cpu", "ttl": "30d", "file_name": name})
+        fleet.http("PUT", f"{upload}/parts/0", content)
+        assert fleet.http("POST", f"{upload}/completion")[0] == 200
+        kept += [f"{number:020x}"] * (name in others)
+
+    def states():
+        return {row["state"] for row in fleet.report("captures")["captures"]}
+
+    wait_until(lambda: states() == {"failed"}, "ingest")
+    dumps = fleet.report("captures", "kind=dump")["captures"]
+    assert {row["file_name"] for row in dumps if row["sensitive"]} == set(cores)
+    clock.advance(hours=25)
+    fleet.run("retention", "run")
+    assert sorted(fleet.stored_files()) == kept
 
 
 @pytest.mark.parametrize("place", [as_user, in_container])
