@@ -66,6 +66,11 @@ Error *request_job(const Request *request, JobRequest *asked)
         return error_new(ERROR_FORBIDDEN, "only an admin may add providers to a capture");
     if (!is_admin(request) && spec->kernel.events)
         return error_new(ERROR_FORBIDDEN, "only an admin may add kernel events to a capture");
+    if (!is_admin(request) && spec->rate_hz > DEFAULT_RATE_HZ)
+        return error_new(ERROR_FORBIDDEN,
+                         "only an admin may sample above %d Hz, which interrupts every process of "
+                         "the host",
+                         DEFAULT_RATE_HZ);
     asked->duration_ms = spec->duration_ms;
     asked->settings = spec_settings(spec);
     asked->labels = json_object_get(request->body, "labels");

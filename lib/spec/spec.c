@@ -13,7 +13,6 @@ enum {
     MIN_BUFFER_MIB = 16,
     DEFAULT_BUFFER_MIB = 256,
     MAX_BUFFER_MIB = 4096,
-    DEFAULT_RATE_HZ = 99, /* not in step with timers that tick at 100 Hz */
     MAX_RATE_HZ = 2000,
 };
 

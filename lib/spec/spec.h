@@ -41,6 +41,8 @@ Error *record_command(const Options *options, char ***ret);
 /** A manual capture ends after this many. */
 enum { MAX_SNAPSHOTS = 1000 };
 
+enum { DEFAULT_RATE_HZ = 99 }; /* not in step with timers that tick at 100 Hz */
+
 typedef enum { ENGINE_AUTO, ENGINE_KERNEL, ENGINE_RUNTIME } Engine;
 
 typedef struct {

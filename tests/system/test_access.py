@@ -70,6 +70,8 @@ def test_a_scoped_token_captures_only_there_and_sees_no_command_lines(fleet):
     )
     tracing = ("capture", "cpu", allowed.selector, "--kernel-events=raw_syscalls:sys_enter")
     assert "only an admin" in fleet.run(*tracing, token=token, status=1).stderr
+    fast = ("capture", "cpu", allowed.selector, "--rate=100")
+    assert "above 99 Hz" in fleet.run(*fast, token=token, status=1).stderr
     relabel = ("capture", "cpu", allowed.selector, "--label", other.selector)
     assert "cannot be set" in fleet.run(*relabel, token=token, status=2).stderr
 

@@ -166,7 +166,10 @@ def test_a_native_process_is_taken_only_when_the_selector_names_it(fleet, cleanu
     require_kernel()
     fleet.add_agent("web-1")
     service = unique_service()
-    labels = {"OTEL_SERVICE_NAME": service, "OTEL_RESOURCE_ATTRIBUTES": f"service.version={service}"}
+    labels = {
+        "OTEL_SERVICE_NAME": service,
+        "OTEL_RESOURCE_ATTRIBUTES": f"service.version={service}",
+    }
     loop = subprocess.Popen(["sh", "-c", "while :; do :; done"], env=labels)
     cleanup.callback(cleanup.enter_context(loop).kill)
     fleet.run("schedule", "set", "broad", "cpu", f"version={service}", *QUICK)
