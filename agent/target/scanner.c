@@ -12,10 +12,15 @@ enum { MAX_RECHECK_MS = 15000, RECHECKS_PER_AGE = 4 };
 /* A native process that has been there for a while is not even read in each scan. */
 enum { SETTLED_MS = 5000, SETTLED_READ_MS = 4000 };
 
+/* A runtime's thread is there a moment before it has the name that gives it away. */
+enum { NAMING_MS = 2000 };
+
 typedef struct {
     Process *process;
     ProcStat stat; /* from just before the inspection */
     int64_t first_seen_ms, recheck_ms, read_ms;
+    int64_t threads_changed_ms;
+    bool threads_are_young; /* they were at the inspection */
 } Known;
 
 struct Scanner {
@@ -66,8 +71,8 @@ static bool same_program(const ProcStat *a, const ProcStat *b)
 /* A socket can come or go at any time, and a runtime that is loaded later starts threads. */
 static bool may_have_changed(const Known *known, const ProcStat *stat, int64_t now_ms)
 {
-    return now_ms >= known->recheck_ms &&
-           (known->process->dotnet || known->stat.threads != stat->threads);
+    return now_ms >= known->recheck_ms && (known->process->dotnet || known->threads_are_young ||
+                                           known->stat.threads != stat->threads);
 }
 
 /* What is known of the process now, or NULL when it has gone. */
@@ -83,6 +88,9 @@ static Known *refresh(Scanner *scanner, pid_t pid, const ProcStat *stat, int64_t
     g_autoptr(Error) gone = process_inspect(pid, &fresh->process);
     fresh->stat = *stat;
     fresh->first_seen_ms = same ? known->first_seen_ms : now_ms;
+    bool same_threads = same && known->stat.threads == stat->threads;
+    fresh->threads_changed_ms = same_threads ? known->threads_changed_ms : now_ms;
+    fresh->threads_are_young = stat->threads > 1 && now_ms < fresh->threads_changed_ms + NAMING_MS;
     fresh->recheck_ms =
         now_ms + MIN((now_ms - fresh->first_seen_ms) / RECHECKS_PER_AGE, MAX_RECHECK_MS);
     return gone ? NULL : g_steal_pointer(&fresh);

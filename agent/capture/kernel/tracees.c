@@ -69,8 +69,7 @@ Tracee *tracees_add(Tracees *tracees, pid_t pid, bool from_start)
 void tracees_begin(Tracees *tracees, UniversalWriter *file, int64_t time_ns)
 {
     tracees->file = file;
-    FOR_EACH_ENTRY(entry, tracees)
-    {
+    FOR_EACH_ENTRY (entry, tracees) {
         if (entry->tracee)
             tracee_begin(entry->tracee, file, time_ns);
     }
@@ -142,8 +141,7 @@ Tracee *tracees_follow(Tracees *tracees, const Record *record)
 
 void tracees_tend(Tracees *tracees, int64_t time_ns, double tolerance, bool last_chance)
 {
-    FOR_EACH_ENTRY(entry, tracees)
-    {
+    FOR_EACH_ENTRY (entry, tracees) {
         bool gone = !entry->stays && entry->exited_ns && entry->exited_ns < time_ns - LINGER_NS;
         if (entry->tracee && gone)
             tracee_finish(entry->tracee, time_ns);
@@ -156,8 +154,7 @@ void tracees_tend(Tracees *tracees, int64_t time_ns, double tolerance, bool last
 
 bool tracees_any(const Tracees *tracees, bool (*test)(const Tracee *tracee))
 {
-    FOR_EACH_ENTRY(entry, tracees)
-    {
+    FOR_EACH_ENTRY (entry, tracees) {
         if (entry->tracee && test(entry->tracee))
             return true;
     }
@@ -166,8 +163,7 @@ bool tracees_any(const Tracees *tracees, bool (*test)(const Tracee *tracee))
 
 void tracees_finish(Tracees *tracees, int64_t time_ns)
 {
-    FOR_EACH_ENTRY(entry, tracees)
-    {
+    FOR_EACH_ENTRY (entry, tracees) {
         if (entry->tracee)
             tracee_finish(entry->tracee, time_ns);
     }
