@@ -13,7 +13,7 @@ const OptionSpec daemon_options[] = {
     {"spool-size", "SIZE", "the most that captures may take before their upload (default 4G)"},
     {"spool-age", "D", "how long to keep trying to upload one (default 7d)"},
     {"max-captures", "N", "how many run at once; others wait (default 16)"},
-    {"debuginfod", "URLS", "servers to ask for debug files, in place of DEBUGINFOD_URLS"},
+    {"debuginfod", "URLS", "servers to ask for debug files, or FLEETPROF_DEBUGINFOD_URLS"},
     {"max-continuous", "N", "how many processes may be profiled continuously (default 64)"},
     {"config", "FILE", "read options from lines of 'name = value'"},
     {"ready-fd", "N", "write a line there once the collector has the process list"},

@@ -35,9 +35,10 @@ void image_server_configure(const char *urls, const char *cache_directory)
     server.cache_directory = g_canonicalize_filename(cache_directory, NULL);
 }
 
+/* Not DEBUGINFOD_URLS: distributions point that at their own servers without asking. */
 static const char *server_urls(void)
 {
-    return server.urls ?: environment_text(DEBUGINFOD_URLS_ENV_VAR) ?: "";
+    return server.urls ?: environment_text("FLEETPROF_DEBUGINFOD_URLS") ?: "";
 }
 
 bool image_server_is_configured(void)

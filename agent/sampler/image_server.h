@@ -8,8 +8,7 @@
 
 #define IMAGE_SERVER_COMMAND "fetch-debug-file"
 
-/** Replaces DEBUGINFOD_URLS, unless `urls` is NULL, and the cache's default place. Call it first.
- */
+/** Call it first. Where `urls` is NULL, FLEETPROF_DEBUGINFOD_URLS names the servers. */
 void image_server_configure(const char *urls, const char *cache_directory);
 
 bool image_server_is_configured(void);

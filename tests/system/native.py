@@ -88,7 +88,7 @@ def record_native(app, path, *words, duration="1s", during=None, stop=True, **op
     """Records for `duration`, or else while `during(app)` runs. Gives what the recorder said."""
     command = [*options.get("wrap", ()), CLI, "record", "cpu", "--pid", app.pid, "-o", path]
     command += ["--rate", 999, "--duration", "2m" if during else duration, *words]
-    env = environment(**{"DEBUGINFOD_URLS": "", **options.get("env", {})})
+    env = environment(**{"FLEETPROF_DEBUGINFOD_URLS": "", **options.get("env", {})})
     if "setpriv" in command:  # after a change of uid, the leak checker may not use ptrace
         env["ASAN_OPTIONS"] += ":detect_leaks=0"
     with subprocess.Popen(

@@ -36,7 +36,7 @@ def test_root_can_capture_everything():
 
 
 def test_a_configured_debuginfod_is_mentioned_without_its_address():
-    checks = examine(DEBUGINFOD_URLS="http://user:secret@127.0.0.1:9")
+    checks = examine(FLEETPROF_DEBUGINFOD_URLS="http://user:secret@127.0.0.1:9")
     assert "debuginfod" in by_name(checks)["symbols"]["detail"]
     assert "secret" not in json.dumps(checks)
 

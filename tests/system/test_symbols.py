@@ -103,19 +103,20 @@ def debuginfod(files, stall=None):
             server.shutdown()
 
 
-def client_of(url, directory):
-    return {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": directory / "cache", "no_proxy": "*"}
+def client_of(url, directory, variable="FLEETPROF_DEBUGINFOD_URLS"):
+    return {variable: url, "DEBUGINFOD_CACHE_PATH": directory / "cache", "no_proxy": "*"}
 
 
 def test_debuginfod_is_asked_only_where_configured_and_only_once(built, tmp_path):
     split_debug(built, tmp_path / "busy", tmp_path / "served")
     files = {build_id(built): (tmp_path / "served").read_bytes()}
-    # The target's own setting must not steer the agent.
+    # Neither the target's own setting nor a distribution's may steer the agent.
     with (
         debuginfod(files) as (url, asked),
-        start_native(tmp_path / "busy", "sort", env={"DEBUGINFOD_URLS": url}) as app,
+        start_native(tmp_path / "busy", "sort", env=client_of(url, tmp_path)) as app,
     ):
-        assert is_unnamed(profile(app, tmp_path)) and not asked
+        login = client_of(url, tmp_path, "DEBUGINFOD_URLS")
+        assert is_unnamed(profile(app, tmp_path, env=login)) and not asked
         for _ in range(2):
             assert is_named(profile(app, tmp_path, env=client_of(url, tmp_path)))
     assert asked.count(f"/buildid/{build_id(built)}/debuginfo") == 1
