@@ -39,6 +39,7 @@ typedef struct {
     const char *path; /* NULL for the kernel */
     int fd;
     int64_t patience_ms;
+    const char *root; /* as identify_root gave it at the start */
     int table_fd;
 } Request;
 
@@ -111,9 +112,25 @@ static void evict(void)
             g_hash_table_iter_remove(&outcomes);
 }
 
+/* A process chooses the debug files in its root, so they must name nothing for other roots. */
+static char *identify_root(const Proc *proc)
+{
+    struct stat root = {0}, mounts = {0};
+    if (!proc || fstatat(proc->fd, "root", &root, 0) < 0 ||
+        fstatat(proc->fd, "ns/mnt", &mounts, 0) < 0) {
+        stat("/", &root);
+        stat("/proc/self/ns/mnt", &mounts);
+    }
+    return g_strdup_printf("%ju %ju %ju", (uintmax_t)root.st_dev, (uintmax_t)root.st_ino,
+                           (uintmax_t)mounts.st_ino);
+}
+
 static bool use_debug_file(void *context, int debug_fd)
 {
     Request *request = context;
+    g_autofree char *root = identify_root(request->proc);
+    if (request->root && strcmp(root, request->root) != 0)
+        return false;
     int table_fd = -1;
     g_autoptr(Error) error = image_helper_convert_elf(request->fd, debug_fd, &table_fd);
     if (error)
@@ -232,11 +249,12 @@ static Error *find_mapped(const Proc *proc, const MappedFile *file, int64_t pati
     struct stat found;
     if (fstat(fd, &found) < 0)
         return error_errno("opening it");
+    g_autofree char *root = identify_root(proc);
     /* Inodes are used again, and builds fake the time of modification; that of change is true. */
     g_autofree char *identity = g_strdup_printf(
-        "%ju %ju %jd %jd.%ld", (uintmax_t)found.st_dev, (uintmax_t)found.st_ino,
-        (intmax_t)found.st_size, (intmax_t)found.st_ctim.tv_sec, found.st_ctim.tv_nsec);
-    return find(identity, (Request){proc, file->path, fd, patience_ms}, ret);
+        "%ju %ju %jd %jd.%ld %s", (uintmax_t)found.st_dev, (uintmax_t)found.st_ino,
+        (intmax_t)found.st_size, (intmax_t)found.st_ctim.tv_sec, found.st_ctim.tv_nsec, root);
+    return find(identity, (Request){proc, file->path, fd, patience_ms, root}, ret);
 }
 
 Error *images_find(const Proc *proc, const MappedFile *file, Image **ret)

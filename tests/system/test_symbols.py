@@ -73,6 +73,23 @@ def test_a_debug_file_is_found_by_build_id_in_either_root(built, tmp_path, root)
     assert is_named(stacks)
 
 
+def test_a_debug_file_in_one_root_names_nothing_for_another(fleet, built, tmp_path):
+    identity = build_id(built)
+    debug = tmp_path / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
+    split_debug(built, tmp_path / "busy", debug)
+    subprocess.run(["objcopy", "--redefine-sym=burn=forged", debug], check=True)
+    fleet.add_agent("web-1")
+
+    def hottest(wrap):
+        with start_native(tmp_path / "busy", "sort", wrap=wrap) as app:
+            wait_until(lambda: fleet.report("ps", "--all", f"pid={app.pid}")["processes"], "a scan")
+            job = fleet.report("capture", "cpu", f"pid={app.pid}", "--duration", "1s")
+        return job["report"]["rows"][0]["name"]
+
+    assert hottest(with_mount(tmp_path / "debug", "/usr/lib/debug")) == "busy!forged"
+    assert hottest(()) == "busy!?"
+
+
 @contextlib.contextmanager
 def debuginfod(files, stall=None):
     """Serves debug files by build id on loopback. Gives its URL and the paths asked for."""
