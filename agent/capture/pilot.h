@@ -25,7 +25,7 @@ typedef struct {
     int64_t started_at_us, started_ms, recorded_ms; /* of the latest file */
     unsigned files;                                 /* committed so far */
     bool cut; /* the latest file is incomplete, and no other can follow */
-    int64_t next_progress_ms, next_check_ms;
+    int64_t next_progress_ms, next_check_ms, overdue_ms;
 } Flight;
 
 struct Pilot {

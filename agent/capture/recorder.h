@@ -29,6 +29,9 @@ typedef struct {
 /** Call it after every wait. An error ends whatever was being waited for. */
 Error *capture_tick(Capture *capture);
 
+/** For waits that cannot tick: it was aborted, or should have ended a while ago. */
+bool capture_is_overdue(Capture *capture);
+
 /** Says, during `stop`, that recorded time ends here. */
 void capture_finishing(Capture *capture);
 

@@ -5,7 +5,7 @@
 #include "lib/base/units.h"
 #include "lib/dotnet/universal.h"
 
-enum { PROGRESS_INTERVAL_MS = 100, LIFE_CHECK_MS = 1000, PATIENCE_MS = 20 };
+enum { PROGRESS_INTERVAL_MS = 100, LIFE_CHECK_MS = 1000, PATIENCE_MS = 20, GRACE_MS = 10000 };
 
 CaptureControl *capture_control_new(void)
 {
@@ -83,6 +83,19 @@ Error *capture_tick(Capture *capture)
     return NULL;
 }
 
+static void allow_time(Flight *flight, int64_t limit_ms)
+{
+    flight->overdue_ms = monotonic_ms() + MIN(limit_ms, INT64_MAX / 2) + GRACE_MS;
+}
+
+bool capture_is_overdue(Capture *capture)
+{
+    Flight *flight = (Flight *)capture;
+    if (flight->request->control->stop)
+        flight->overdue_ms = MIN(flight->overdue_ms, monotonic_ms() + GRACE_MS);
+    return flight->request->control->abort || monotonic_ms() > flight->overdue_ms;
+}
+
 void capture_finishing(Capture *capture)
 {
     enter_phase((Flight *)capture, CAPTURE_FINISHING);
@@ -109,7 +122,9 @@ static Error *record(Flight *flight, TraceSink file, int64_t limit_ms, FileIsDue
     flight->recorded_ms = 0;
     if (flight->phase != CAPTURE_STARTING)
         enter_phase(flight, CAPTURE_STARTING);
+    allow_time(flight, limit_ms);
     TRY(flight->type->begin(flight->recorder, file));
+    allow_time(flight, limit_ms);
     flight->started_at_us = g_get_real_time();
     flight->started_ms = monotonic_ms();
     enter_phase(flight, CAPTURE_RECORDING);
@@ -191,6 +206,7 @@ static Error *fly(Flight *flight)
     const Pilot *pilot = flight->capture.spec->manual ? &manual_pilot : flight->request->pilot;
     enter_phase(flight, CAPTURE_STARTING);
     TRY(capture_tick(&flight->capture));
+    allow_time(flight, flight->capture.spec->duration_ms);
     TRY(recorder_choose(&flight->capture, &flight->type));
     TRY(name_cause(flight, flight->type->attach(&flight->capture, &flight->recorder)));
     if (pilot)

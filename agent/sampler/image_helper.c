@@ -18,7 +18,12 @@
 
 /* The helper writes a table and exits with 0, or a message and exits with this. */
 enum { EXIT_REFUSED = 10, MAX_MESSAGE_BYTES = 200 };
-enum { HELPER_MEMORY_GIB = 1, HELPER_CPU_S = 20, HELPER_WALL_S = 60 };
+enum { HELPER_MEMORY_GIB = 1, HELPER_CPU_S = 20, HELPER_WALL_S = 60, POLL_US = 5000 };
+
+static _Thread_local struct {
+    bool (*is_overdue)(void *context);
+    void *context;
+} deadline;
 
 static uint64_t size_of(int fd)
 {
@@ -67,8 +72,35 @@ static Error *explain(int status, int output)
                      how, HELPER_MEMORY_GIB, HELPER_CPU_S, HELPER_WALL_S);
 }
 
+void image_helper_set_deadline(bool (*is_overdue)(void *context), void *context)
+{
+    deadline.is_overdue = is_overdue;
+    deadline.context = context;
+}
+
+Error *image_helper_check_deadline(void)
+{
+    if (deadline.is_overdue && deadline.is_overdue(deadline.context))
+        return error_new(ERROR_TIMEOUT, "the capture could wait no longer; a longer one may");
+    return NULL;
+}
+
+static Error *await_helper(pid_t pid, int *ret_status)
+{
+    int64_t until_ms = monotonic_ms() + (int64_t)HELPER_WALL_S * 1000;
+    for (; waitpid(pid, ret_status, WNOHANG) == 0; g_usleep(POLL_US)) {
+        Error *overdue = image_helper_check_deadline();
+        if (overdue || monotonic_ms() >= until_ms) {
+            *ret_status = child_stop(pid, SIGKILL, 0);
+            return overdue;
+        }
+    }
+    return NULL;
+}
+
 static Error *run_helper(const char *input, int fd, int extra_fd, int *ret_table_fd)
 {
+    TRY(image_helper_check_deadline());
     AUTO_FD output = memfd_create("fleetprof-image", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     AUTO_FD nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (output < 0 || nowhere < 0)
@@ -86,7 +118,8 @@ static Error *run_helper(const char *input, int fd, int extra_fd, int *ret_table
     };
     pid_t pid = 0;
     TRY(child_start(&child, &pid));
-    int status = child_stop(pid, 0, HELPER_WALL_S * 1000);
+    int status = 0;
+    TRY(await_helper(pid, &status));
     if (status != 0)
         return explain(status, output);
     if (fcntl(output, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) < 0)

@@ -11,6 +11,12 @@
 /** What the program does when its first argument is IMAGE_HELPER_COMMAND; `words` follow that. */
 G_NORETURN void image_helper_main(char **words);
 
+/** From now on this thread waits for a helper only until `is_overdue`, which may be NULL. */
+void image_helper_set_deadline(bool (*is_overdue)(void *context), void *context);
+
+/** ERROR_TIMEOUT when this thread can wait no longer. */
+Error *image_helper_check_deadline(void);
+
 /**
  * Gives a sealed file with the table. `debug_fd` may be -1. ERROR_BAD_DATA means that the helper
  * refused the file, crashed on it or ran into a limit, so that trying again is no use.

@@ -21,6 +21,8 @@ enum { SECOND_LOOK_MS = 10 * 60 * 1000 };
 /* Samples pile up while a capture waits for a download. */
 enum { PATIENCE_MS = 1000 };
 
+enum { DEADLINE_CHECK_US = 50000 };
+
 /* Containers see one file under many identities, so equal tables are kept once. */
 typedef struct {
     char *digest;
@@ -41,6 +43,7 @@ typedef struct {
     int64_t patience_ms;
     const char *root; /* as identify_root gave it at the start */
     int table_fd;
+    bool was_hurried; /* there was no time for a debug file */
 } Request;
 
 static struct {
@@ -133,6 +136,7 @@ static bool use_debug_file(void *context, int debug_fd)
         return false;
     int table_fd = -1;
     g_autoptr(Error) error = image_helper_convert_elf(request->fd, debug_fd, &table_fd);
+    request->was_hurried |= error && error->code == ERROR_TIMEOUT;
     if (error)
         return false;
     fd_close(&request->table_fd);
@@ -189,8 +193,10 @@ static Error *look_up_or_claim(const char *identity, Image **ret)
 {
     g_autoptr(GMutexLocker) locker = lock_cache();
     const Outcome *outcome;
-    while ((outcome = g_hash_table_lookup(cache.outcomes, identity)) && !is_settled(outcome))
-        g_cond_wait(&cache.settled, &cache.lock);
+    while ((outcome = g_hash_table_lookup(cache.outcomes, identity)) && !is_settled(outcome)) {
+        TRY(image_helper_check_deadline());
+        g_cond_wait_until(&cache.settled, &cache.lock, g_get_monotonic_time() + DEADLINE_CHECK_US);
+    }
 
     bool is_recent = outcome && monotonic_ms() - outcome->made_ms < SECOND_LOOK_MS;
     if (is_recent && outcome->failure)
@@ -223,7 +229,7 @@ static Error *find(const char *identity, Request request, Image **ret)
     g_autoptr(GMutexLocker) locker = lock_cache();
     error = error ?: keep_table(table_fd, digest, ret);
     Outcome *outcome = g_hash_table_lookup(cache.outcomes, identity);
-    outcome->made_ms = monotonic_ms();
+    outcome->made_ms = monotonic_ms() - (request.was_hurried ? SECOND_LOOK_MS : 0);
     if (!error)
         outcome->digest = g_steal_pointer(&digest);
     else if (error->code == ERROR_BAD_DATA)

@@ -10,7 +10,7 @@ import threading
 
 import pytest
 from dotnet import as_user, require_root
-from native import build, build_id, profile, split_debug, start_native, with_mount
+from native import SOURCES, build, build_id, profile, split_debug, start_native, with_mount
 from product import wait_until
 
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
@@ -240,3 +240,17 @@ def test_malformed_libraries_cannot_end_a_capture(built, tmp_path):
     assert stacks.info["complete"]
     assert all(stacks.share(f"damaged{number}!") > 0 for number in range(len(regions) * 3))
     assert stacks.share("busy!plugins", "plugin!plugin_burn") > 0
+
+
+def test_a_file_that_is_slow_to_read_cannot_hold_a_capture(tmp_path):
+    """Each of a function's rules is found by reading all those before it."""
+    rules = r".rept 200000;nop;.cfi_def_cfa_offset 16;nop;.cfi_def_cfa_offset 8;.endr"
+    (tmp_path / "slow.s").write_text(f".text;.cfi_startproc;{rules};.cfi_endproc\n")
+    plugin = tmp_path / "slow.so"
+    command = ["gcc", "-shared", "-fPIC", "-Wa,--noexecstack", SOURCES / "plugin.c"]
+    subprocess.run([*command, "-D_GNU_SOURCE", tmp_path / "slow.s", "-o", plugin], check=True)
+    with start_native(build("busy.c"), "plugins") as app:
+        app.ask(plugin)
+        stacks = profile(app, tmp_path)
+    assert any("slow.so: the capture could wait no longer" in text for text in stacks.warnings)
+    assert stacks.share("slow!") > 0.9

@@ -7,6 +7,7 @@
 #include "agent/capture/kernel/relay.h"
 #include "agent/capture/kernel/tracees.h"
 #include "agent/sampler/clock.h"
+#include "agent/sampler/image_helper.h"
 #include "agent/sampler/image_server.h"
 #include "lib/base/files.h"
 #include "lib/base/units.h"
@@ -106,10 +107,16 @@ static Error *fetch_debug_files(Capture *capture)
     return NULL;
 }
 
+static bool is_overdue(void *capture)
+{
+    return capture_is_overdue(capture);
+}
+
 static Error *attach(Capture *capture, void **ret_self)
 {
     Kernel *kernel = *ret_self = g_new0(Kernel, 1);
     kernel->capture = capture;
+    image_helper_set_deadline(is_overdue, capture);
     kernel->warnings = json_array();
     kernel->one_sample = g_byte_array_new();
     append_varint(kernel->one_sample, 1);
@@ -426,6 +433,7 @@ static uint64_t count_bytes(const void *self)
 static void free_kernel(void *self)
 {
     Kernel *kernel = self;
+    image_helper_set_deadline(NULL, NULL);
     stop_probes(kernel);
     free_sources(kernel);
     stop_clock(kernel);
