@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "lib/base/cursor.h"
+#include "lib/profile/compact_v1.h"
 
 enum { COMPACT_VERSION = 2, COMPRESSION_LEVEL = 13, BLOCK_HEADER_BYTES = 3 };
 enum { COMMON_FRAMES = 224, RARE_CODES = 256 - COMMON_FRAMES, LOW_PADDING = sizeof(uint32_t) };
@@ -348,11 +349,6 @@ GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids)
     return pack(plain, ends, G_N_ELEMENTS(ends));
 }
 
-static Error *damaged(const char *part)
-{
-    return error_new(ERROR_BAD_DATA, "the stored profile has damaged %s", part);
-}
-
 static char *take_text(Cursor *in)
 {
     Cursor text = cursor_sub(in, cursor_varint(in));
@@ -365,7 +361,7 @@ static Error *decode_heading(Cursor *in, Profile *profile)
     g_autoptr(json_t) origin = json_loadb((const char *)text.at, cursor_left(&text), 0, NULL);
     uint64_t count = cursor_varint(in), default_metric = cursor_varint(in);
     if (!origin || count > MAX_METRICS || default_metric >= count)
-        return damaged("metadata");
+        return compact_damaged("metadata");
     origin_share_json(&profile->origin, origin);
     for (uint64_t i = 1; i < count; i++) {
         g_autofree char *name = take_text(in);
@@ -376,16 +372,16 @@ static Error *decode_heading(Cursor *in, Profile *profile)
     return NULL;
 }
 
-static Error *decode_frames(Cursor *in, GArray **ret)
+static Error *decode_frames(Cursor *in, uint8_t version, GArray **ret)
 {
     uint64_t count = cursor_varint(in);
     if (count > MIN(cursor_left(in), MAX_FRAMES))
-        return damaged("frames");
+        return compact_damaged("frames");
     *ret = g_array_set_size(g_array_sized_new(false, false, sizeof(int64_t), count + 1), count);
     int64_t *ids = (int64_t *)(*ret)->data;
     Cursor own = *in; /* stays in registers */
     for (uint64_t place = 0, id = 0; place < count; place++) {
-        id = (place == COMMON_FRAMES ? 0 : id) + cursor_varint(&own);
+        id = (place == COMMON_FRAMES && version > 1 ? 0 : id) + cursor_varint(&own);
         ids[place] = (int64_t)id;
     }
     *in = own;
@@ -401,7 +397,7 @@ static Error *decode_directories(Cursor *in, const FrameId *frames, uint32_t fra
         for (uint64_t modules = cursor_varint(in); modules > 0 && !cursor_failed(in); modules--) {
             uint64_t place = cursor_varint(in);
             if (place >= frame_count)
-                return damaged("directories");
+                return compact_damaged("directories");
             json_object_set_nocheck(profile->origin.directories,
                                     profile->frames->frames[frames[place]].module, directory);
         }
@@ -433,7 +429,7 @@ static Error *decode_codes(const uint8_t *codes, Cursor lows, const FrameId *fra
         uint32_t place =
             meanings[code].first_place + (cursor_u32(&ahead) & meanings[code].low_mask);
         if (G_UNLIKELY(place >= frame_count || cursor_failed(&ahead)))
-            return damaged("stacks");
+            return compact_damaged("stacks");
         lows.at += meanings[code].low_bytes;
         stacks[id].frame = frames[place];
     }
@@ -449,7 +445,7 @@ static Error *decode_callers(const uint8_t *shapes, Profile *profile)
     size_t depth = shapes[0] & HAS_CALLEE;
     for (StackId id = 1; id < count; id++) {
         if (G_UNLIKELY(depth == 0))
-            return damaged("stacks");
+            return compact_damaged("stacks");
         unsigned shape = shapes[id];
         stacks[id].caller = open[depth];
         depth += (shape & HAS_SIBLING) != 0;
@@ -485,7 +481,7 @@ static Error *decode_rows(Cursor *in, const uint8_t *shapes, Profile *profile)
 {
     uint64_t count = cursor_varint(in);
     if (count > MIN(2 * (uint64_t)profile->stack_count, MAX_ROWS))
-        return damaged("rows");
+        return compact_damaged("rows");
     profile_allot_rows(profile, count + 2); /* a node writes before it knows that it may */
     Column listed = take_column(in);
     Row *rows = profile->rows;
@@ -505,7 +501,7 @@ static Error *decode_rows(Cursor *in, const uint8_t *shapes, Profile *profile)
         }
     }
     profile->row_count = count;
-    return row == count && finite ? NULL : damaged("rows");
+    return row == count && finite ? NULL : compact_damaged("rows");
 }
 
 static Error *decode_values(Cursor *in, Profile *profile)
@@ -519,7 +515,7 @@ static Error *decode_values(Cursor *in, Profile *profile)
             double value = column.type == COLUMN_BY_SAMPLES ? column.factor * values[at]
                                                             : take_value(&own, column);
             if (!isfinite(value))
-                return damaged("values");
+                return compact_damaged("values");
             values[at + metric] = value;
         }
     }
@@ -527,12 +523,15 @@ static Error *decode_values(Cursor *in, Profile *profile)
     return cursor_failed(in) ? cursor_error(in, "stored profile") : NULL;
 }
 
-static Error *decode_tree(Cursor *in, FrameLookup lookup, void *context, Profile *profile)
+static Error *decode_tree(Cursor *in, uint8_t version, FrameLookup lookup, void *context,
+                          Profile *profile)
 {
     g_autoptr(GArray) ids = NULL;
-    TRY(decode_frames(in, &ids));
+    TRY(decode_frames(in, version, &ids));
     g_autofree FrameId *frames = g_new(FrameId, ids->len + 1);
     TRY(lookup(context, (const int64_t *)ids->data, ids->len, frames));
+    if (version == 1)
+        return compact_v1_decode(in, frames, ids->len, profile);
     TRY(decode_directories(in, frames, ids->len, profile));
 
     uint64_t count = cursor_varint(in);
@@ -540,10 +539,11 @@ static Error *decode_tree(Cursor *in, FrameLookup lookup, void *context, Profile
     Cursor lows = cursor_sub(in, cursor_varint(in));
     const uint8_t *shapes = codes ? cursor_bytes(in, count + 1) : NULL;
     if (!shapes)
-        return damaged("stacks");
+        return compact_damaged("stacks");
     profile_allot_stacks(profile, count + 1);
     TRY(decode_codes(codes, lows, frames, ids->len, profile));
-    return decode_callers(shapes, profile) ?: decode_rows(in, shapes, profile);
+    TRY(decode_callers(shapes, profile));
+    return decode_rows(in, shapes, profile) ?: decode_values(in, profile);
 }
 
 static void free_decompressor(void *context)
@@ -562,7 +562,7 @@ static ZSTD_DCtx *decompressor(void)
 
 static Error *unpack(const uint8_t *packed, size_t size, uint8_t **ret_plain, Cursor *ret)
 {
-    if (size > 0 && packed[0] != COMPACT_VERSION)
+    if (size > 0 && (packed[0] < 1 || packed[0] > COMPACT_VERSION))
         return error_hint(
             error_new(ERROR_BAD_DATA, "the stored profile has the unknown version %u", packed[0]),
             "upgrade this collector");
@@ -570,7 +570,7 @@ static Error *unpack(const uint8_t *packed, size_t size, uint8_t **ret_plain, Cu
     g_autofree uint8_t *plain = plain_size <= MAX_UNPACKED_BYTES ? g_try_malloc(plain_size) : NULL;
     if (!plain ||
         ZSTD_decompressDCtx(decompressor(), plain, plain_size, packed + 1, size - 1) != plain_size)
-        return damaged("compression");
+        return compact_damaged("compression");
     *ret = cursor_over(plain, plain_size, 0);
     *ret_plain = g_steal_pointer(&plain);
     return NULL;
@@ -582,7 +582,8 @@ Error *compact_frames(GBytes *compact, GArray **ret)
     Cursor in = {0};
     TRY(unpack(g_bytes_get_data(compact, NULL), g_bytes_get_size(compact), &plain, &in));
     g_autoptr(Profile) heading = profile_new(NULL, NULL);
-    return decode_heading(&in, heading) ?: decode_frames(&in, ret);
+    const uint8_t *version = g_bytes_get_data(compact, NULL);
+    return decode_heading(&in, heading) ?: decode_frames(&in, *version, ret);
 }
 
 Error *compact_heading(GBytes *compact, Profile **ret)
@@ -604,8 +605,7 @@ Error *compact_decode(const void *data, size_t size, FrameTable *frames, FrameLo
     TRY(unpack(data, size, &plain, &in));
     g_autoptr(Profile) profile = profile_new(frames, NULL);
     TRY(decode_heading(&in, profile));
-    TRY(decode_tree(&in, lookup, context, profile));
-    TRY(decode_values(&in, profile));
+    TRY(decode_tree(&in, *(const uint8_t *)data, lookup, context, profile));
     TRY(profile_check(profile));
     *ret = g_steal_pointer(&profile);
     return NULL;

@@ -5,6 +5,7 @@ profile = declare_dependency(
     'blame.c',
     'codec.c',
     'compact.c',
+    'compact_v1.c',
     'contrast.c',
     'costs.c',
     'evidence.c',

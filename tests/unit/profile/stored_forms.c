@@ -223,6 +223,42 @@ static void test_a_damaged_compact_profile_is_refused_or_is_a_tree(void **state)
     }
 }
 
+/* What version 1 made of the profile below, which has more frames than version 2 calls common. */
+static const char version_1[] =
+    "ASi1L/1gfQfEBgASjiodoLsBn29VZbfoJjm9Xd4Pv6Mm+1WJUNgToK6UzgVXBsRIAxudLm2pQx/6kS8AgZUgXuHEzWJF"
+    "ToIdP9yy0l+6ysgtQdraXmpHKdEKNS7/21aO7WwFTm7WbK/tXGh58cV+oPvtB1bGWeDb93fhVhjvLZ3vLTW34nBsoeXW"
+    "t77j/p7QQxeuHFMvJ7yRP6fyYb2RW+HY3vfwxf4K30aXDrc5rzt++FTKcAVgAREAlTDLUIECQMvcPGZmXkCq2eXwRLMw"
+    "gk3DXYY21Pgu0VZNCgTHzOGcKE1kAAAo6wHDhD0BALusnBYUAQBCggWLMzMzMRAQowIUemIz9QnPEOFd1Np8AgCFAeXC"
+    "UM4I5AEARAOUAgYOJAoUIh0MDAkiMhwEESwEAkQCLg5CJQoUFAI/HBQEASwCNRJOLCQBNBwRNBQSVAQBAQADpgAUjQUA"
+    "1AcBAgIBKAGQq9ME0KyOBoiJhwHQnMkC6OfaAdjPyAHQgAXo9y6AkZsD8OW7AsjVpgPw3ucC+Mb5A7CNnQHwhIIEkOUi"
+    "iKOfBKicggTQn064h6YDqPDpAtihB6iuggLw5UG4zr4BiNu8AuDfpgEHAPA/v/gCwOD8vwDQQPjg8BmowHTD/r8B4Eyk"
+    "6AEQVIkCRW8H2AzkaJZ9nfIzC/ZHhr24FrKU9KFDPGiNqH7nmCgZ";
+
+static void test_version_1_still_opens(void **state)
+{
+    g_autoptr(Profile) profile = random_profile(30, NULL);
+    StackId stack = 0;
+    for (int i = 0; i < 230; i++) {
+        g_autofree char *name = g_strdup_printf("deep%d", i);
+        stack =
+            profile_stack(profile, stack, frames_intern(profile->frames, NULL, name, FRAME_NATIVE));
+    }
+    profile_add(profile, &(Sample){.stack = stack, .values = (double[]){40, 7, 0.5}});
+
+    size_t size = 0;
+    g_autofree uint8_t *stored = g_base64_decode(version_1, &size);
+    g_autoptr(Profile) decoded = NULL;
+    assert_ok(compact_decode(stored, size, profile->frames, divide_ids, NULL, &decoded));
+    assert_same(decoded, profile);
+    assert_string_equal(json_get_text(decoded->origin.directories, "m"), "/lib");
+
+    g_autoptr(GBytes) bytes = g_bytes_new_static(stored, size);
+    g_autoptr(GArray) ids = NULL;
+    assert_ok(compact_frames(bytes, &ids));
+    assert_int_equal(g_array_index(ids, int64_t, ids->len - 1),
+                     (int64_t)profile->stacks[stack].frame * ID_STEP);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -232,6 +268,7 @@ int main(void)
         cmocka_unit_test(test_every_way_to_a_tally_gives_the_same_costs),
         cmocka_unit_test(test_a_damaged_compact_profile_is_refused_or_is_a_tree),
         cmocka_unit_test(test_a_cut_or_newer_compact_profile_is_refused),
+        cmocka_unit_test(test_version_1_still_opens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
