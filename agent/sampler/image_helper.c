@@ -20,9 +20,13 @@
 enum { EXIT_REFUSED = 10, MAX_MESSAGE_BYTES = 200 };
 enum { HELPER_MEMORY_GIB = 1, HELPER_CPU_S = 20, HELPER_WALL_S = 60, POLL_US = 5000 };
 
+/* One slow file must not cost the others their names, so quick ones get a last call. */
+enum { QUICK_MS = 2000, LAST_CALL_MS = 5000 };
+
 static _Thread_local struct {
     bool (*is_overdue)(void *context);
     void *context;
+    int64_t passed_ms; /* when it was first seen to have passed, or 0 */
 } deadline;
 
 static uint64_t size_of(int fd)
@@ -76,20 +80,24 @@ void image_helper_set_deadline(bool (*is_overdue)(void *context), void *context)
 {
     deadline.is_overdue = is_overdue;
     deadline.context = context;
+    deadline.passed_ms = 0;
 }
 
-Error *image_helper_check_deadline(void)
+Error *image_helper_check_deadline(int64_t since_ms)
 {
-    if (deadline.is_overdue && deadline.is_overdue(deadline.context))
+    int64_t now_ms = monotonic_ms();
+    bool is_overdue = deadline.is_overdue && deadline.is_overdue(deadline.context);
+    deadline.passed_ms = is_overdue ? deadline.passed_ms ?: now_ms : 0;
+    if (is_overdue && (now_ms - since_ms > QUICK_MS || now_ms - deadline.passed_ms > LAST_CALL_MS))
         return error_new(ERROR_TIMEOUT, "the capture could wait no longer; a longer one may");
     return NULL;
 }
 
 static Error *await_helper(pid_t pid, int *ret_status)
 {
-    int64_t until_ms = monotonic_ms() + (int64_t)HELPER_WALL_S * 1000;
+    int64_t since_ms = monotonic_ms(), until_ms = since_ms + (int64_t)HELPER_WALL_S * 1000;
     for (; waitpid(pid, ret_status, WNOHANG) == 0; g_usleep(POLL_US)) {
-        Error *overdue = image_helper_check_deadline();
+        Error *overdue = image_helper_check_deadline(since_ms);
         if (overdue || monotonic_ms() >= until_ms) {
             *ret_status = child_stop(pid, SIGKILL, 0);
             return overdue;
@@ -100,7 +108,7 @@ static Error *await_helper(pid_t pid, int *ret_status)
 
 static Error *run_helper(const char *input, int fd, int extra_fd, int *ret_table_fd)
 {
-    TRY(image_helper_check_deadline());
+    TRY(image_helper_check_deadline(monotonic_ms()));
     AUTO_FD output = memfd_create("fleetprof-image", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     AUTO_FD nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (output < 0 || nowhere < 0)

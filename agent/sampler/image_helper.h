@@ -11,11 +11,11 @@
 /** What the program does when its first argument is IMAGE_HELPER_COMMAND; `words` follow that. */
 G_NORETURN void image_helper_main(char **words);
 
-/** From now on this thread waits for a helper only until `is_overdue`, which may be NULL. */
+/** This thread waits for helpers only until shortly after `is_overdue`, which may be NULL. */
 void image_helper_set_deadline(bool (*is_overdue)(void *context), void *context);
 
-/** ERROR_TIMEOUT when this thread can wait no longer. */
-Error *image_helper_check_deadline(void);
+/** ERROR_TIMEOUT when this thread, which has waited for a file since then, can do so no longer. */
+Error *image_helper_check_deadline(int64_t since_ms);
 
 /**
  * Gives a sealed file with the table. `debug_fd` may be -1. ERROR_BAD_DATA means that the helper

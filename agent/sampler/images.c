@@ -193,8 +193,9 @@ static Error *look_up_or_claim(const char *identity, Image **ret)
 {
     g_autoptr(GMutexLocker) locker = lock_cache();
     const Outcome *outcome;
+    int64_t since_ms = monotonic_ms();
     while ((outcome = g_hash_table_lookup(cache.outcomes, identity)) && !is_settled(outcome)) {
-        TRY(image_helper_check_deadline());
+        TRY(image_helper_check_deadline(since_ms));
         g_cond_wait_until(&cache.settled, &cache.lock, g_get_monotonic_time() + DEADLINE_CHECK_US);
     }
 

@@ -253,4 +253,4 @@ def test_a_file_that_is_slow_to_read_cannot_hold_a_capture(tmp_path):
         app.ask(plugin)
         stacks = profile(app, tmp_path)
     assert any("slow.so: the capture could wait no longer" in text for text in stacks.warnings)
-    assert stacks.share("slow!") > 0.9
+    assert stacks.share("busy!plugins", "slow.so!") > 0.9
