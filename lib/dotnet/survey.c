@@ -12,6 +12,7 @@
 #define RUNDOWN RUNTIME "Rundown"
 
 enum { DEFAULT_INTERVAL_NS = 1000000, MAX_AGENT_WARNINGS = 32 };
+#define ANY_ID UINT32_MAX
 
 static Error *checked(const Cursor *in, const Event *event)
 {
@@ -40,6 +41,7 @@ static Error *read_command_line(Survey *survey, const Event *event)
     json_t *process = process_entry(survey, event->thread->pid);
     json_object_set_new(process, "name", json_text(slash ? slash + 1 : program));
     json_object_set_new(process, "command_line", json_text(line));
+    survey->has_stop = true; /* which is when the runtime writes this event */
     return checked(&in, event);
 }
 
@@ -158,6 +160,7 @@ static const struct Decoder {
     Error *(*read_code)(CodeMap *map, const Event *event, SightingKind kind);
     SightingKind sighting;
     bool rundown;
+    bool after_stop;
 } decoders[] = {
     {""}, /* any other event */
     {"Microsoft-DotNETCore-SampleProfiler", .id = 0, SAMPLE_RUNTIME, read_sample_type},
@@ -171,10 +174,13 @@ static const struct Decoder {
     {RUNTIME, .id = 144, .read_code = code_map_add_method, SEEN_UNLOADED},
     {RUNTIME, .id = 152, .read_code = code_map_add_module, SEEN_LOADED},
     {RUNTIME, .id = 153, .read_code = code_map_add_module, SEEN_UNLOADED},
-    {RUNDOWN, .id = 143, .read_code = code_map_add_method, SEEN_PRESENT, .rundown = true},
-    {RUNDOWN, .id = 144, .read_code = code_map_add_method, SEEN_PRESENT, .rundown = true},
-    {RUNDOWN, .id = 153, .read_code = code_map_add_module, SEEN_PRESENT},
-    {RUNDOWN, .id = 154, .read_code = code_map_add_module, SEEN_PRESENT},
+    {RUNDOWN, .id = 143, .read_code = code_map_add_method, SEEN_PRESENT, .rundown = true,
+     .after_stop = true},
+    {RUNDOWN, .id = 144, .read_code = code_map_add_method, SEEN_PRESENT, .rundown = true,
+     .after_stop = true},
+    {RUNDOWN, .id = 153, .read_code = code_map_add_module, SEEN_PRESENT, .after_stop = true},
+    {RUNDOWN, .id = 154, .read_code = code_map_add_module, SEEN_PRESENT, .after_stop = true},
+    {RUNDOWN, .id = ANY_ID, .after_stop = true},
     {UNIVERSAL_SYSTEM, "ProcessMapping", .read_code = code_map_add_mapping, SEEN_LOADED},
     {UNIVERSAL_SYSTEM, "ProcessSymbol", .read_code = code_map_add_symbol, SEEN_LOADED},
 
@@ -185,7 +191,7 @@ static const struct Decoder {
     {AGENT_PROVIDER, AGENT_EVENT_THREAD_CPU, .read = read_thread_cpu},
     {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, .read = read_process_cpu},
     {AGENT_PROVIDER, AGENT_EVENT_WARNING, .read = read_warning},
-    {AGENT_PROVIDER, AGENT_EVENT_END, .read = read_capture_end},
+    {AGENT_PROVIDER, AGENT_EVENT_END, .read = read_capture_end, .after_stop = true},
 };
 
 static uint32_t find_decoder(const EventType *type)
@@ -193,7 +199,8 @@ static uint32_t find_decoder(const EventType *type)
     for (uint32_t i = 1; i < G_N_ELEMENTS(decoders); i++) {
         const struct Decoder *decoder = &decoders[i];
         if (strcmp(decoder->provider, type->provider) == 0 &&
-            (decoder->name ? strcmp(decoder->name, type->name) == 0 : decoder->id == type->id))
+            (decoder->name ? strcmp(decoder->name, type->name) == 0
+                           : decoder->id == type->id || decoder->id == ANY_ID))
             return i;
     }
     return 0;
@@ -216,6 +223,8 @@ static Error *read_event(const Event *event, void *context)
     Survey *survey = context;
     const struct Decoder *decoder = decoder_of(event->type);
     survey->last_event_ns = MAX(survey->last_event_ns, event->time_ns);
+    if (!decoder->after_stop)
+        survey->last_recorded_ns = MAX(survey->last_recorded_ns, event->time_ns);
     if (decoder->sample) {
         survey->samples[decoder->sample]++;
         survey->first_sample_ns = MIN(survey->first_sample_ns, event->time_ns);
@@ -306,6 +315,15 @@ static Error *judge_ending(Survey *survey, const BlockFile *file)
     return NULL;
 }
 
+/* Nothing is recorded while a session stops and runs down, so that time would thin every rate. */
+static int64_t end_of_recording(const Survey *survey)
+{
+    const Origin *origin = &survey->profile->origin;
+    bool stopped_in_order = survey->agent_ended && survey->has_stop && origin->quality.complete &&
+                            origin->quality.lost_events == 0;
+    return stopped_in_order ? survey->last_recorded_ns : survey->last_event_ns;
+}
+
 Error *survey_run(const Input *input, Profile *profile, Survey *survey)
 {
     *survey = (Survey){
@@ -334,7 +352,7 @@ Error *survey_run(const Input *input, Profile *profile, Survey *survey)
 
     /* The rundown that follows the last sample is no part of the capture. */
     origin->duration_ns = survey->last_sample_ns > 0 ? survey->last_sample_ns + survey->interval_ns
-                                                     : survey->last_event_ns;
+                                                     : end_of_recording(survey);
     /* The kernel engine takes no samples of an idle process, and ends with a reading of /proc. */
     const GArray *polls = survey->cpu.polls;
     if (stream->file.version_6 && polls->len > 1)

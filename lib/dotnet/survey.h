@@ -33,6 +33,8 @@ typedef struct {
 
     /* Private. */
     int64_t last_event_ns;
+    int64_t last_recorded_ns; /* of what is not written after the session's stop */
+    bool has_stop;
     uint64_t managed_samples, external_moves;
     GArray *last_stacks; /* by thread */
     json_t *processes;   /* by pid */
