@@ -31,6 +31,15 @@ static int decimals_for(double value, int usual)
     return value != 0 && fabs(value) < 0.1 ? 3 : usual;
 }
 
+/* A plain number may be in any unit, such as a request's length in seconds: keep two digits. */
+static int decimals_for_plain(double value)
+{
+    if (value == floor(value))
+        return 0;
+    return fabs(value) < 0.01 ? (int)fmin(1 - floor(log10(fabs(value))), 9)
+                              : decimals_for(value, 2);
+}
+
 static char *format_local_time(const char *rfc3339)
 {
     g_autoptr(GDateTime) moment = g_date_time_new_from_iso8601(rfc3339, NULL);
@@ -57,7 +66,7 @@ static char *format_number(CellType type, double value, const char *unit)
         g_autofree char *size = size_format((uint64_t)-value);
         return g_strconcat("-", size, NULL);
     }
-    return format_grouped(value, value == floor(value) ? 0 : decimals_for(value, 2), "");
+    return format_grouped(value, decimals_for_plain(value), "");
 }
 
 static char *format_plain(const json_t *value)
