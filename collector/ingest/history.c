@@ -44,6 +44,22 @@ static bool prefers_artefacts(const ReadOptions *options, const json_t *rows)
            bytes <= FEW_ARTEFACT_BYTES;
 }
 
+/* The name of a counter's figure ends in its tags, which the program wrote. */
+static void drop_tagged_figures(const Reading *reading, Origin *origin)
+{
+    json_t *kept = json_object(), *value;
+    const char *name;
+    json_object_foreach (origin->figures, name, value) {
+        if (!strchr(name, '{'))
+            json_object_set(kept, name, value);
+        else if (reading->options->figures)
+            json_append_once(reading->warnings,
+                             "left out the counters with tags, which only an admin may see");
+    }
+    json_decref(origin->figures);
+    origin->figures = kept;
+}
+
 /* The row has the last word on what an uploader could override. */
 static Error *visit_part(const Reading *reading, const json_t *row, Profile *part)
 {
@@ -57,6 +73,8 @@ static Error *visit_part(const Reading *reading, const json_t *row, Profile *par
     for (size_t i = 0;
          i < json_array_size(origin->processes) && !reading->history->shows_command_lines; i++)
         json_object_del(json_array_get(origin->processes, i), "command_line");
+    if (reading->options->hides_payloads)
+        drop_tagged_figures(reading, origin);
     Error *error = reading->visit(part, reading->context);
     if (error && error->code == ERROR_CONFLICT)
         return error_wrap(error, "at capture %s", json_get_text(row, "id"));

@@ -4,6 +4,8 @@
 
 #include "lib/dotnet/best_rows.h"
 #include "lib/dotnet/event_pass.h"
+#include "lib/dotnet/intervals.h"
+#include "lib/spec/provider.h"
 
 #define COUNTER_MEANINGS MEANINGS_FROM(MEANS_EVENT_COUNTER, MEANS_PROC_COUNTERS)
 #define MAX_READING 1e100 /* so that sums stay finite */
@@ -44,6 +46,7 @@ typedef struct {
     Profile *profile;
     const json_t *names; /* or NULL */
     json_t *counters;
+    json_t *providers; /* a set: those with any reading */
     GHashTable *series, *processes;
     BestRows *rows; /* or NULL */
 } Counters;
@@ -61,12 +64,12 @@ static bool is_wanted(const Counters *counters, const char *key)
     return json_array_size(counters->names) == 0;
 }
 
-static json_t *describe(const Reading *reading)
+static json_t *describe(const Counters *counters, const Reading *reading)
 {
+    const char *tags = counters->profile->options.hides_payloads ? HIDDEN_TEXT : reading->tags;
     return json_pack("{so so so* so}", "provider", json_text(reading->provider), "name",
-                     json_text(reading->name), "tags",
-                     *reading->tags ? json_text(reading->tags) : NULL, "unit",
-                     json_text(reading->unit));
+                     json_text(reading->name), "tags", *reading->tags ? json_text(tags) : NULL,
+                     "unit", json_text(reading->unit));
 }
 
 static Series *series_of(Counters *counters, const Reading *reading)
@@ -75,8 +78,11 @@ static Series *series_of(Counters *counters, const Reading *reading)
     g_autofree char *key =
         g_strconcat(reading->provider, "/", reading->name, open, reading->tags, "}", NULL);
     Series *series = g_hash_table_lookup(counters->series, key);
-    if (series || !is_wanted(counters, key))
+    if (series)
         return series;
+    g_autofree char *untagged = g_strconcat(reading->provider, "/", reading->name, NULL);
+    if (!is_wanted(counters, counters->profile->options.hides_payloads ? untagged : key))
+        return NULL;
     if (g_hash_table_size(counters->series) == MAX_COUNTERS) {
         json_append_once(counters->profile->origin.warnings,
                          "left out the counters past the limit of %d; --name chooses some",
@@ -84,7 +90,7 @@ static Series *series_of(Counters *counters, const Reading *reading)
         return NULL;
     }
     series = g_new(Series, 1);
-    *series = (Series){describe(reading), .min = INFINITY, .max = -INFINITY};
+    *series = (Series){describe(counters, reading), .min = INFINITY, .max = -INFINITY};
     json_object_set_new_nocheck(counters->counters, key, series->counter);
     g_hash_table_insert(counters->series, g_steal_pointer(&key), series);
     return series;
@@ -93,9 +99,11 @@ static Series *series_of(Counters *counters, const Reading *reading)
 static void add(Counters *counters, const Event *event, Reading reading)
 {
     const Profile *profile = counters->profile;
-    if (!(fabs(reading.value) < MAX_READING) || !window_holds(profile, event->time_ns))
+    if (!(fabs(reading.value) < MAX_READING))
         return;
-    Series *series = series_of(counters, &reading);
+    if (json_object_size(counters->providers) < MAX_COUNTERS)
+        json_object_set_new(counters->providers, reading.provider, json_true());
+    Series *series = window_holds(profile, event->time_ns) ? series_of(counters, &reading) : NULL;
     if (!series)
         return;
     series->readings++;
@@ -109,7 +117,7 @@ static void add(Counters *counters, const Event *event, Reading reading)
     series->counts[bucket]++;
 
     if (counters->rows && best_rows_offer(counters->rows, (double)event->time_ns)) {
-        json_t *row = describe(&reading);
+        json_t *row = describe(counters, &reading);
         json_object_set_new(row, "time_ms", json_milliseconds(event->time_ns));
         json_object_set_new(row, "value", json_amount(reading.value));
         best_rows_add(counters->rows, (double)event->time_ns, row);
@@ -266,16 +274,32 @@ static void finish_series(void *key, void *value, void *unused)
                                    json_amount(series->last), "over_time", over_time));
 }
 
+/* The runtime accepts any name, so a misspelt one shows only in this way. */
+static void warn_of_silence(const Counters *counters)
+{
+    Origin *origin = &counters->profile->origin;
+    g_auto(GStrv) names =
+        g_strsplit(json_get_text_or(origin->settings, "counters", ""), ",", MAX_PROVIDERS);
+    for (char **name = names; *name; name++)
+        if (!json_object_get(counters->providers, *name))
+            json_append_once(origin->warnings,
+                             "--counters %s gave no readings: check its spelling and case, and "
+                             "that the program used it during the capture",
+                             *name);
+}
+
 /* Each counter is written by one thread, so the file's order is good enough. */
 static Error *read_counters(const Survey *survey, const json_t *names, BestRows *rows, json_t **ret)
 {
     g_autoptr(json_t) found = json_object();
+    g_autoptr(json_t) providers = json_object();
     g_autoptr(GHashTable) series = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GHashTable) processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Counters counters = {{survey, COUNTER_MEANINGS, .in_file_order = true},
                          survey->profile,
                          names,
                          found,
+                         providers,
                          series,
                          processes,
                          rows};
@@ -283,6 +307,7 @@ static Error *read_counters(const Survey *survey, const json_t *names, BestRows 
     if (g_hash_table_size(processes) > 1)
         json_append_once(survey->profile->origin.warnings,
                          "the counters of several processes are taken together");
+    warn_of_silence(&counters);
     g_hash_table_foreach(series, finish_series, NULL);
     *ret = g_steal_pointer(&found);
     return NULL;
