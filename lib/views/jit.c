@@ -31,6 +31,13 @@ static Error *run(const ViewRequest *request, json_t *report)
         json_array_append(json_object_get(report, "tiers"), tier);
     }
     json_object_del(report, "tier");
+    const json_t *kinds = inquiry.trust.kinds;
+    if (json_get_number(report, "methods") == 0 &&
+        (json_object_get(kinds, "gc") || json_object_get(kinds, "counters") ||
+         json_object_get(kinds, "events")))
+        json_append_once(
+            json_object_get(report, "warnings"),
+            "only the kinds with stacks, such as cpu, are sure to record compilations");
     double untimed = json_get_number(report, "untimed");
     if (untimed > 0)
         json_append_once(

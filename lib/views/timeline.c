@@ -109,6 +109,10 @@ static Error *run(const ViewRequest *request, json_t *report)
                                  json_object()};
     json_object_set_new(inquiry.query, "requests", json_integer(all ? 0 : SLOWEST_REQUESTS));
     TRY(inquiry_run(&inquiry, add_part, &timeline, report));
+    const json_t *kinds = inquiry.trust.kinds;
+    if (!json_object_get(kinds, "timeline") || json_object_size(kinds) > 1)
+        json_append_once(json_object_get(report, "warnings"),
+                         "only the kind timeline is sure to record every sort of stall");
 
     json_t *totals = json_array();
     const char *kind;
