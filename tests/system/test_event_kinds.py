@@ -207,6 +207,30 @@ def test_the_fleet_captures_and_schedules_them(timed_fleet):
     assert (status, "position 3" in problem["detail"]) == (400, True)
 
 
+def test_every_kind_runs_on_a_schedule_and_feeds_a_trend(fleet):
+    app = fleet.add_app("ticking")
+    fleet.add_agent("web-1")
+    fleet.wait_for_processes(app.selector)
+    figures = {
+        "alloc": "allocation-rate",
+        "exceptions": "exception-rate",
+        "contention": "lock-wait-rate",
+        "counters": "counter:proc/threads",
+        "timeline": "gc-count",
+        "events": "event-rate:TestApp-Ticks/Tick",
+    }
+    for kind, figure in figures.items():
+        options = ["--duration=1s", "--every=1h", "--jitter=0"]
+        options += ["--provider=TestApp-Ticks"] if kind == "events" else []
+        fleet.run("schedule", "set", "nightly", kind, app.selector, *options)
+        assert finished_runs(fleet, 1)[0]["done"] == 1
+        (point,) = fleet.report("trend", f"{app.selector},kind={kind}", "--metric", figure)[
+            "points"
+        ]
+        assert point["value"] > 0
+        fleet.run("schedule", "rm", "nightly")
+
+
 def test_a_capture_that_would_change_anothers_counters_is_refused(fleet):
     app = fleet.add_app("idle")
     fleet.add_agent("web-1")

@@ -1,6 +1,7 @@
 """The views of real .NET processes' events, against planted truths and TraceEvent."""
 
 import collections
+import contextlib
 import csv
 import io
 import itertools
@@ -12,7 +13,7 @@ import subprocess
 import urllib.request
 
 import pytest
-from dotnet import RUNTIMES, App, build_project, dotnet_root, sdk_environment, start_app
+from dotnet import RUNTIMES, App, build_project, dotnet_root, start_app, web_host
 from planted import do_deed, record_deed, recording
 from product import ROOT, fleetprof, report, wait_until
 from recorder import run_tool
@@ -165,24 +166,83 @@ def test_work_after_an_await_stands_under_its_caller(runtime, engine, path):
     assert not any(row["name"].startswith(("Type ", "Throw ")) for row in rows("top", path))
 
 
-@pytest.fixture(scope="module", params=["runtime", "auto"])
-def site_trace(request, tmp_path_factory):
-    """A timeline of 8 requests for orders and 8 for the health page."""
-    scratch = tmp_path_factory.mktemp("site")
-    path = scratch / "site.nettrace"
-    command = [dotnet_root() / "dotnet", build_project(ROOT / "tests/apps/website") / "Website.dll"]
+@contextlib.contextmanager
+def website(runtime, directory):
+    """Gives its pid, and a function that asks for a page."""
+    command = [web_host(runtime), build_project(ROOT / "tests/apps/website") / "Website.dll"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with subprocess.Popen(command, env=sdk_environment(), cwd=scratch, **pipes) as process:
+    with subprocess.Popen(command, cwd=directory, **pipes) as process:
         site = App(process, None)
         address = site.read_line()
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        yield site.pid, lambda page: direct.open(f"{address}/{page}").close()
+
+
+@pytest.fixture(scope="module", params=[(10, "runtime"), (10, "auto"), (8, "auto")], ids=str)
+def site_trace(request, tmp_path_factory):
+    """A timeline of 8 requests for orders and 8 for the health page."""
+    runtime, engine = request.param
+    scratch = tmp_path_factory.mktemp("site")
+    path = scratch / "site.nettrace"
+    with website(runtime, scratch) as (pid, visit):
         for page in ("orders/0", "health"):
-            direct.open(f"{address}/{page}").close()
-        with recording("timeline", site.pid, path, f"--engine={request.param}"):
+            visit(page)
+        with recording("timeline", pid, path, f"--engine={engine}"):
             for number in range(8):
-                direct.open(f"{address}/orders/{number}").close()
-                direct.open(f"{address}/health").close()
+                visit(f"orders/{number}")
+                visit("health")
     return path
+
+
+@pytest.mark.parametrize("runtime", [8, 10])
+def test_meters_are_read_and_their_tags_kept_from_viewers(runtime, fleet, tmp_path, path):
+    with (
+        website(runtime, tmp_path) as (pid, visit),
+        recording("counters", pid, path, "--counters=Website,Wbsite"),
+    ):
+
+        def has_histograms():
+            visit("sell")
+            (file,) = tmp_path.glob("*out.nettrace*")
+            return file.read_bytes().count("0.5=6.375".encode("utf-16-le")) > 1
+
+        wait_until(has_histograms, "two readings of a histogram")
+    read = report("counters", path, "--name=Website/")
+    highest = {row["name"]: row["max"] for row in read["rows"]}
+    assert (highest["level"], highest["stock"]) == (2.5, 7.5)
+    assert (highest["weight.p50"], highest["weight.p95"]) == pytest.approx((6.3, 11.9), rel=0.02)
+    (warning,) = read["warnings"]
+    assert "--counters Wbsite gave no readings" in warning
+    assert " 0.00025 " in fleetprof("counters", path, "--name=delay.p50").stdout
+
+    capture = "capture:" + fleet.report("import", path)["captures"][0]["id"]
+    viewer = fleet.new_token("viewer")
+    for words in (
+        ["counters", capture],
+        ["counters", capture, "--readings", "--limit=0"],
+        ["diff", capture, capture, "--limit=0"],
+    ):
+        assert "customer=secret" in fleet.run(*words, "--json").stdout
+        seen = fleet.run(*words, "--json", token=viewer).stdout
+        assert "secret" not in seen and "weight.p50" in seen
+    assert fleet.report("counters", capture, "--name=secret", token=viewer)["rows"] == []
+
+
+@every_runtime
+def test_rates_leave_out_the_time_that_a_session_takes_to_stop(runtime, path):
+    with start_app("idle", runtime=runtime) as app:
+        fleetprof("record", "exceptions", "--pid", app.pid, "--duration=1s", "-o", path)
+    stop = rows("events", path, "--name=ProcessInfo")[-1]
+    rundown = report("events", path, "--provider=Rundown", "--limit=1")["rows"][0]
+    length_ms = report("info", path)["duration_ms"]
+    assert 1000 <= stop["time_ms"] <= length_ms + 1 and length_ms <= rundown["time_ms"]
+
+
+def test_a_view_says_when_the_kind_does_not_record_what_it_shows(path):
+    record_deed("throws", "gc", path)
+    for view in ("exceptions", "jit", "timeline"):
+        (warning,) = report(view, path)["warnings"]
+        assert "sure to record" in warning
 
 
 def test_cost_is_grouped_by_request(site_trace):
