@@ -12,13 +12,25 @@
 typedef struct {
     const ChildSpec *spec;
     pid_t parent;
+    bool ignores_hangup, ignores_interrupt;
 } Setup;
+
+static bool is_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
 
 /* Runs between fork and exec. */
 static void set_up(void *data)
 {
     const Setup *setup = data;
     const ChildSpec *spec = setup->spec;
+    /* GLib has reset these, which nohup and a script's & mean for all descendants. */
+    if (setup->ignores_hangup)
+        signal(SIGHUP, SIG_IGN);
+    if (setup->ignores_interrupt)
+        signal(SIGINT, SIG_IGN);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -35,7 +47,9 @@ static void set_up(void *data)
 
 Error *child_start(const ChildSpec *spec, pid_t *ret_pid)
 {
-    Setup setup = {spec, getpid()};
+    if (is_ignored(SIGCHLD)) /* then the kernel keeps no status, and a failure reads as 0 */
+        signal(SIGCHLD, SIG_DFL);
+    Setup setup = {spec, getpid(), is_ignored(SIGHUP), is_ignored(SIGINT)};
     g_autoptr(GError) failure = NULL;
     GSpawnFlags flags = G_SPAWN_DO_NOT_REAP_CHILD;
     if (spec->inherits_fds)
