@@ -5,6 +5,7 @@
 #include "cli/history.h"
 #include "cli/remote.h"
 #include "lib/base/text.h"
+#include "lib/formats/unpack.h"
 #include "lib/views/stored.h"
 #include "lib/wire/secret.h"
 
@@ -59,42 +60,53 @@ static void count_digest(json_t *counts, const char *digest, int change)
         json_object_del(counts, digest);
 }
 
+static Error *for_each_trace(const Files *files, MemberVisitor *visit, void *context)
+{
+    for (unsigned i = 0; i < files->paths->len; i++) {
+        g_autoptr(Input) opened = NULL;
+        if (!files->only)
+            TRY(input_open(files->paths->pdata[i], &opened));
+        TRY(bundle_for_each(files->only ?: opened, files->paths->pdata[i], visit, context));
+    }
+    return NULL;
+}
+
+static Error *match_trace(const Input *trace, const char *name, void *unmatched)
+{
+    g_autofree char *digest = NULL;
+    TRY(sha256_of_file(trace->fd, &digest, &(uint64_t){0}));
+    count_digest(unmatched, digest, -1);
+    return NULL;
+}
+
 static Error *holds_just(const json_t *baseline, const Files *files, bool *ret)
 {
     g_autoptr(json_t) unmatched = json_object();
     const json_t *held = json_object_get(baseline, "sha256");
     for (size_t i = 0; i < json_array_size(held); i++)
         count_digest(unmatched, json_nth_text(held, i) ?: "", 1);
-    for (unsigned i = 0; i < files->paths->len; i++) {
-        g_autoptr(Input) opened = NULL;
-        g_autofree char *digest = NULL;
-        uint64_t size = 0;
-        if (!files->only)
-            TRY(input_open(files->paths->pdata[i], &opened));
-        TRY(sha256_of_file((files->only ?: opened)->fd, &digest, &size));
-        count_digest(unmatched, digest, -1);
-    }
+    TRY(for_each_trace(files, match_trace, unmatched));
     *ret = json_object_size(unmatched) == 0;
     return NULL;
 }
 
-static Error *import_files(HttpClient *client, const Files *files, json_t *sources, json_t *report)
+typedef struct {
+    HttpClient *client;
+    json_t *sources, *report;
+} Batch;
+
+static Error *import_trace(const Input *trace, const char *name, void *context)
 {
-    for (unsigned i = 0; i < files->paths->len; i++) {
-        const char *path = files->paths->pdata[i];
-        g_autoptr(Input) opened = NULL;
-        g_autoptr(json_t) details = json_object();
-        if (!files->only)
-            TRY(input_open(path, &opened));
-        TRY(history_import(client, path, files->only ?: opened, details, report));
-        const json_t *capture = json_array_get(json_object_get(report, "captures"), i);
-        if (g_strcmp0(json_get_text(capture, "state"), "expired") == 0)
-            return error_hint(
-                error_new(ERROR_CONFLICT, "%s is already past retention", path),
-                "import it with --ttl or --time, and set the baseline from the capture");
-        json_array_append_new(sources,
-                              json_sprintf("capture:%s", json_get_text_or(capture, "id", "")));
-    }
+    const Batch *batch = context;
+    g_autoptr(json_t) details = json_object();
+    TRY(history_import(batch->client, name, trace, details, batch->report));
+    const json_t *captures = json_object_get(batch->report, "captures");
+    const json_t *capture = json_array_get(captures, json_array_size(captures) - 1);
+    if (g_strcmp0(json_get_text(capture, "state"), "expired") == 0)
+        return error_hint(error_new(ERROR_CONFLICT, "%s is already past retention", name),
+                          "import it with --ttl or --time, and set the baseline from the capture");
+    json_array_append_new(batch->sources,
+                          json_sprintf("capture:%s", json_get_text_or(capture, "id", "")));
     return NULL;
 }
 
@@ -122,7 +134,7 @@ static Error *add_files(HttpClient *client, const char *path, const char *source
         return error_hint(
             error_new(ERROR_CONFLICT, "the baseline '%s' exists, with other captures", name),
             "--replace replaces it");
-    return import_files(client, &files, sources, report);
+    return for_each_trace(&files, import_trace, &(Batch){client, sources, report});
 }
 
 static Error *add_stored(const char *source, json_t *body)

@@ -8,6 +8,7 @@
 #include "lib/base/loop.h"
 #include "lib/base/text.h"
 #include "lib/dotnet/dump.h"
+#include "lib/formats/unpack.h"
 #include "lib/wire/secret.h"
 #include "lib/wire/upload.h"
 
@@ -99,6 +100,34 @@ Error *history_import(HttpClient *client, const char *path, const Input *input, 
     return NULL;
 }
 
+typedef struct {
+    HttpClient *client;
+    json_t *details, *report;
+    int status;
+} Batch;
+
+static bool is_hopeless(const Error *error)
+{
+    return error && (error->code == ERROR_UNAVAILABLE || error->code == ERROR_UNAUTHENTICATED ||
+                     error->code == ERROR_MISUSE);
+}
+
+static void report_failure(Batch *batch, Error *error)
+{
+    int status = error_report(error);
+    batch->status = MAX(batch->status, status);
+}
+
+static Error *import_trace(const Input *trace, const char *name, void *context)
+{
+    Batch *batch = context;
+    Error *error = history_import(batch->client, name, trace, batch->details, batch->report);
+    if (is_hopeless(error))
+        return error;
+    report_failure(batch, error);
+    return NULL;
+}
+
 static Error *import(Invocation *invocation)
 {
     const Options *options = invocation->options;
@@ -111,19 +140,18 @@ static Error *import(Invocation *invocation)
 
     /* A bad file does not hold up the others; trouble with the collector does. */
     g_autoptr(json_t) report = json_pack("{s[] s[]}", "captures", "warnings");
+    Batch batch = {client, details, report};
     for (size_t i = 0; options_argument(options, i); i++) {
         const char *path = options_argument(options, i);
         g_autoptr(Input) input = NULL;
         Error *error =
-            input_open(path, &input) ?: history_import(client, path, input, details, report);
-        bool hopeless =
-            error && (error->code == ERROR_UNAVAILABLE || error->code == ERROR_UNAUTHENTICATED ||
-                      error->code == ERROR_MISUSE);
-        int status = error_report(error);
-        invocation->status = MAX(invocation->status, status);
+            input_open(path, &input) ?: bundle_for_each(input, path, import_trace, &batch);
+        bool hopeless = is_hopeless(error);
+        report_failure(&batch, error);
         if (hopeless)
             break;
     }
+    invocation->status = batch.status;
     if (wants_json(invocation) || json_array_size(json_object_get(report, "captures")) > 0)
         command_print(invocation, report);
     return NULL;
@@ -206,7 +234,8 @@ const Command history_commands[] = {
      .options = OPTION_GROUPS(start_options, list_options), .table = &capture_table,
      .run = list_captures},
     {"import", "FILE...", 1, ANY_NUMBER, "Store profiles from files",
-     .details = "It returns once they can be queried. - is stdin.\n",
+     .details = "It returns once they can be queried. - is stdin. A file from 'record --children'\n"
+                "gives a capture for each trace in it.\n",
      .examples = "fleetprof import trace.nettrace --label service=orders --time '2026-03-01 14:00'",
      .options = OPTION_GROUPS(import_options), .table = &capture_table, .run = import},
     {"get", "ID -o FILE", 1, 1, "Download a capture's file, unchanged",

@@ -334,7 +334,7 @@ Error *unpack(const Input *input, Input **ret)
     return NULL;
 }
 
-bool is_bundle(const Input *input)
+static bool is_bundle(const Input *input)
 {
     char name[sizeof(BUNDLE_DIRECTORY) - 1];
     const Container *container = NULL;
@@ -364,11 +364,13 @@ static Error *visit_members(Layer *layer, MemberVisitor *visit, void *context)
     }
 }
 
-Error *bundle_for_each(const Input *bundle, MemberVisitor *visit, void *context)
+Error *bundle_for_each(const Input *file, const char *path, MemberVisitor *visit, void *context)
 {
+    if (!is_bundle(file))
+        return visit(file, path, context);
     g_autofree Layer *layer = g_new0(Layer, 1);
-    layer->input = bundle;
-    layer->outermost_size = bundle->size;
+    layer->input = file;
+    layer->outermost_size = file->size;
     Error *error = visit_members(layer, visit, context);
     error_free(layer->read_error);
     return error;

@@ -12,9 +12,10 @@ enum { MAX_CONTAINER_DEPTH = 4 };
 /** Gives the innermost content, in a scratch file; NULL when `input` is not packed. */
 Error *unpack(const Input *input, Input **ret);
 
-/** Whether it is the archive that `record --children` writes, with a trace for each process. */
-bool is_bundle(const Input *input);
-
 typedef Error *MemberVisitor(const Input *member, const char *name, void *context);
 
-Error *bundle_for_each(const Input *bundle, MemberVisitor *visit, void *context);
+/**
+ * Visits each trace of the archive that `record --children` writes, under its own name. Any other
+ * file is visited whole, as `path`.
+ */
+Error *bundle_for_each(const Input *file, const char *path, MemberVisitor *visit, void *context);

@@ -19,25 +19,27 @@ static Error *parse(const Input *input, const char *path, const ReadOptions *opt
     return NULL;
 }
 
-static Error *load(const char *path, const ReadOptions *options, Profile **ret)
-{
-    g_autoptr(Input) input = NULL;
-    TRY(input_open(path, &input));
-    return parse(input, path, options, ret);
-}
-
 typedef struct {
     const ReadOptions *options;
     PartVisitor visit;
     void *context;
+    bool visited;
 } Reading;
 
 static Error *read_part(const Input *input, const char *path, void *context)
 {
-    const Reading *reading = context;
+    Reading *reading = context;
     g_autoptr(Profile) part = NULL;
     TRY(parse(input, path, reading->options, &part));
+    reading->visited = true;
     return reading->visit(part, reading->context);
+}
+
+static Error *read_file(const char *path, Reading *reading)
+{
+    g_autoptr(Input) input = NULL;
+    TRY(input_open(path, &input));
+    return bundle_for_each(input, path, read_part, reading);
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -58,12 +60,12 @@ Error *source_list_directory(const char *directory, GPtrArray *paths)
     return NULL;
 }
 
-static Error *load_entry(const char *path, const ReadOptions *options, Profile **ret)
+static Error *read_entry(const char *path, Reading *reading)
 {
     /* Opening a pipe would wait for ever. */
     if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
         return error_new(ERROR_BAD_DATA, "%s is not a regular file", path);
-    return load(path, options, ret);
+    return read_file(path, reading);
 }
 
 static Error *read_directory(const char *directory, const ReadOptions *options, PartVisitor visit,
@@ -75,13 +77,11 @@ static Error *read_directory(const char *directory, const ReadOptions *options, 
     unsigned skipped = 0;
     g_autofree char *first_reason = NULL;
     for (unsigned i = 0; i < paths->len; i++) {
-        g_autoptr(Profile) part = NULL;
-        g_autoptr(Error) error = load_entry(paths->pdata[i], options, &part);
-        if (!error) {
-            TRY(visit(part, context));
+        Reading reading = {options, visit, context};
+        g_autoptr(Error) error = read_entry(paths->pdata[i], &reading);
+        if (!error)
             continue;
-        }
-        if (error->code != ERROR_BAD_DATA)
+        if (error->code != ERROR_BAD_DATA || reading.visited) /* too late to skip it */
             return g_steal_pointer(&error);
         first_reason = first_reason ?: g_strdup(error->message);
         if (++skipped <= MAX_SKIPPED_FILES_NAMED)
@@ -102,11 +102,7 @@ static Error *read_files(Resolver *self, const char *source, const ReadOptions *
 {
     if (strcmp(source, "-") != 0 && g_file_test(source, G_FILE_TEST_IS_DIR))
         return read_directory(source, options, visit, context, json_object_get(report, "warnings"));
-    g_autoptr(Input) input = NULL;
-    TRY(input_open(source, &input));
-    Reading reading = {options, visit, context};
-    return is_bundle(input) ? bundle_for_each(input, read_part, &reading)
-                            : read_part(input, source, &reading);
+    return read_file(source, &(Reading){options, visit, context});
 }
 
 Resolver *file_resolver(void)
