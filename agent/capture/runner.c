@@ -98,7 +98,10 @@ bool capture_is_overdue(Capture *capture)
 
 void capture_finishing(Capture *capture)
 {
-    enter_phase((Flight *)capture, CAPTURE_FINISHING);
+    Flight *flight = (Flight *)capture;
+    if (flight->phase == CAPTURE_RECORDING) /* the last tick can be long ago */
+        flight->recorded_ms = monotonic_ms() - flight->started_ms;
+    enter_phase(flight, CAPTURE_FINISHING);
 }
 
 static Error *target_exited(void)

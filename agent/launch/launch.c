@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -268,6 +269,14 @@ static Error *start_keeper(Launch *launch)
     return error;
 }
 
+/* Each process of a tree takes several descriptors. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 Error *launch_run(const LaunchRequest *request, int *ret_status)
 {
     g_auto(Launch) launch = {
@@ -281,6 +290,7 @@ Error *launch_run(const LaunchRequest *request, int *ret_status)
     /* Only now, because the command would inherit them. */
     signals_block_stop();
     signals_ignore_suspension();
+    raise_descriptor_limit();
     launch.family = family_new(launch.keeper->pid);
     TRY(start_native(&launch));
 

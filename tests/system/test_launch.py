@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import pty
+import re
+import resource
 import signal
 import subprocess
 import sys
@@ -12,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from dotnet import RUNTIMES, as_user, build_project, dotnet_trace, runtime_root
+from dotnet import RUNTIMES, as_user, build_project, dotnet_trace, runtime_root, start_app
 from product import AGENT, CLI, ROOT, environment, fleetprof, report, skip_without, wait_until
 from recorder import ZSTD_MAGIC, run_tool
 
@@ -122,6 +124,87 @@ def test_children_are_recorded_from_their_start(runtime, path, tmp_path):
     )
 
 
+def test_a_tree_is_imported_and_read_in_a_directory(fleet, tmp_path):
+    path = tmp_path / "runs/tree"
+    path.parent.mkdir()
+    launch(path, [*BY_RUNTIME, "--children"], app("start-child"))
+    total = pytest.approx(report("top", path)["total"], rel=0.01)
+    assert report("top", path.parent)["total"] == total
+
+    captures = fleet.report("import", path, "--label", "build=7")["captures"]
+    assert len({capture["labels"]["pid"] for capture in captures}) == 2
+    assert fleet.report("top", "build=7")["total"] == total
+    for source in (path, path.parent):  # the second time it has them already
+        assert "holds 2 captures" in fleet.run("baseline", "set", "tree", source).stdout
+    assert len(fleet.report("captures")["captures"]) == 4
+
+    with tarfile.open(path) as bundle:
+        first = bundle.getmembers()[0]
+    with open(path, "r+b") as file:
+        file.seek(first.offset_data)
+        file.write(bytes(first.size))
+    captures = fleet.report("import", path, status=1)["captures"]
+    assert [capture["state"] for capture in captures] == ["failed", "done"]
+
+
+@pytest.mark.parametrize("children", [[], ["--children"]], ids=["alone", "children"])
+@pytest.mark.parametrize("native", [False, True], ids=["dotnet", "native"])
+def test_the_kernel_engine_launches_without_privilege(native, children, scratch):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        skip_without("perf_event for users", "set kernel.perf_event_paranoid=2")
+    path = scratch / "out"
+    spin = "import time\nwhile time.process_time() < 0.3: sum(range(99999))\nexit(7)"
+    command = [sys.executable, "-c", spin] if native else app("start-up", 7)
+    if children:
+        command = ["sh", "-c", '"$@"; exit $?', "-", *command]
+    words = [*as_user(), CLI, "record", *by_kernel(), *children, "-o", path, "--", *command]
+    options = {"env": environment(), "input": "", "text": True, "stderr": PIPE, "timeout": 120}
+    done = subprocess.run(list(map(str, words)), **options)
+    assert done.returncode == 7, done.stderr
+    info = report("info", path)
+    assert info["complete"]
+    if native:
+        seconds = float(re.search(r"wrote ([\d.]+)s", done.stderr).group(1))
+        assert seconds == pytest.approx(info["duration_ms"] / 1000, abs=0.3)
+    assert 200 < inclusive_ms(path, "Py_RunMain" if native else "Launched.StartUp") < 450
+
+
+def test_many_children_need_no_higher_descriptor_limit_and_get_none(path):
+    script = 'ulimit -Sn; ulimit -Sn 256; for i in $(seq 8); do sleep 3 | "$@" & done; wait'
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    low = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, hard))}
+    done = launch(path, ["gc", "--children"], ["sh", "-c", script, "-", *app("idle")], **low)
+    assert done.stdout.startswith("32\n")
+    with tarfile.open(path) as bundle:
+        assert len(bundle.getmembers()) == 8
+
+
+def ignoring(signals, *words, **options):
+    whole = ["env", f"--ignore-signal={signals}", CLI, "record", *words]
+    return subprocess.Popen(list(map(str, whole)), env=environment(), text=True, **options)
+
+
+def test_the_status_is_passed_on_to_a_caller_that_ignores_its_children(path):
+    with ignoring("CHLD", "gc", "-o", path, "--", "sh", "-c", "exit 9") as process:
+        assert process.wait(60) == 9
+
+
+def test_a_command_under_nohup_or_in_the_background_stays_so(path):
+    script = "kill -HUP $$; kill -INT $$; exit 9"
+    with ignoring("HUP,INT", "gc", "-o", path, "--", "sh", "-c", script) as process:
+        assert process.wait(60) == 9
+
+
+def test_a_recording_under_nohup_outlasts_a_hangup(path):
+    with start_app("idle") as target:
+        words = ["gc", "--pid", target.pid, "--duration", "2s", "-o", path]
+        with ignoring("HUP", *words, stderr=PIPE, start_new_session=True) as process:
+            assert process.stderr.readline().startswith("recording")
+            os.killpg(process.pid, signal.SIGHUP)
+            process.communicate(timeout=60)
+    assert report("info", path)["duration_ms"] >= 2000
+
+
 @every_runtime
 def test_every_allocation_is_counted(runtime, path):
     launch(path, ["alloc", "--all-allocations"], app("markers", 5000, runtime=runtime))
@@ -187,7 +270,8 @@ def test_ctrl_c_reaches_the_command_once(path):
     words = list(map(str, [CLI, "record", "gc", "-o", path, "--", "sh", "-c", script]))
     ours, theirs = pty.openpty()
     terminal = {"stdin": theirs, "stdout": PIPE, "text": True, "env": environment()}
-    with subprocess.Popen(["setsid", "--ctty", "--wait", *words], **terminal) as process:
+    wrap = ["env", "--default-signal=INT", "setsid", "--ctty", "--wait"]
+    with subprocess.Popen([*wrap, *words], **terminal) as process:
         assert process.stdout.readline() == "waiting\n"
         os.write(ours, b"\3")
         assert process.stdout.readline() == "interrupted\n"
