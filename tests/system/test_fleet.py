@@ -45,12 +45,13 @@ def test_two_hosts_are_captured_at_once_and_history_survives_a_restart(fleet, cl
         ("web-8", "done", None),
     ]
     assert job["report"]["rows"][0]["name"] == BUSY
-    stored = fleet.report("captures", f"{selector},why=test,zone=a,kind=cpu,engine=runtime")
+    stored = fleet.report("captures", f"{selector},why=test,zone=a,kind=cpu,engine=kernel")
     assert {c["id"] for c in stored["captures"]} == {c["id"] for c in job["captures"]}
     before = fleet.report("top", selector, "--limit", 0)
     assert before["captures"] == 2
     assert (before["total"], before["rows"][0]["name"]) == (job["report"]["total"], BUSY)
-    assert all(app.responds() and not app.is_traced() for app in apps)
+    assert all(app.responds() for app in apps)
+    wait_until(lambda: not any(app.is_traced() for app in apps), "the sessions to end")
     assert [spool_files(agent) for agent in agents] == [[], []]
 
     for part in (*agents, fleet.collector, fleet.database):
@@ -81,7 +82,8 @@ def test_dotnet_trace_opens_a_download_with_its_waiting_threads(fleet, tmp_path)
     app = fleet.add_app("blocked", 4)
     fleet.add_agent("web-1")
     fleet.wait_for_processes(app.selector)
-    capture = fleet.report("capture", "cpu", app.selector, "--duration", "1s")["captures"][0]
+    job = fleet.report("capture", "cpu", app.selector, "--duration=1s", "--engine=runtime")
+    capture = job["captures"][0]
     fleet.run("get", capture["id"], "-o", tmp_path / "got.nettrace")
     command = [dotnet_trace(), "report", tmp_path / "got.nettrace", "topN", "-n30", "--inclusive"]
     theirs = subprocess.check_output(command, env=sdk_environment(), text=True)
@@ -110,7 +112,8 @@ def test_a_frozen_target_times_out_while_the_others_finish(fleet):
     fleet.add_agent("web-1")
     fleet.wait_for_processes(f"service={service}", 3)
     os.kill(apps[0].pid, signal.SIGSTOP)
-    job = fleet.report("capture", "cpu", f"service={service}", "--duration", "1s", status=1)
+    options = ("--duration=1s", "--engine=runtime")
+    job = fleet.report("capture", "cpu", f"service={service}", *options, status=1)
     by_pid = {capture["pid"]: capture for capture in job["captures"]}
     assert [by_pid[app.pid]["state"] for app in apps] == ["failed", "done", "done"]
     assert "stopped" in by_pid[apps[0].pid]["error"]
@@ -140,7 +143,8 @@ def test_a_capture_ends_on_time_without_its_collector_and_uploads_later(fleet, a
     job = fleet.start_job(app.selector, "--duration", "4s")
     fleet.collector.kill()
     wait_until(lambda: list(fleet.agent.spool.glob("*.nettrace")), "the capture to end")
-    assert app.responds() and not app.is_traced()
+    wait_until(lambda: not app.is_traced(), "the session to end")
+    assert app.responds()
     fleet.agent.wait_for_log("upload failed, will retry")
 
     fleet.agent.stop()  # the spool outlasts the agent too
@@ -162,10 +166,14 @@ def test_an_agent_returns_by_itself_after_a_collector_and_a_database_restart(fle
     fleet.run("capture", "cpu", app.selector, "--duration", "1s")
 
 
-def test_killing_the_agent_leaves_no_session_and_loses_no_samples(fleet, app):
-    job = fleet.start_job(app.selector, "--duration", "2m")
+@pytest.mark.parametrize("engine", ["kernel", "runtime"])
+def test_killing_the_agent_leaves_no_session_and_loses_no_samples(fleet, app, engine):
+    job = fleet.start_job(app.selector, "--duration", "2m", "--engine", engine)
+    wait_until(lambda: fleet.targets(job)[0]["elapsed_ms"] > 3000, "samples to reach the spool")
     assert app.is_traced()
     fleet.agent.kill()
+    if engine == "kernel":
+        app.report()  # its session is silent, and the runtime notices at the next compilation
     wait_until(lambda: not app.is_traced(), "the session to end")
     assert app.responds()
 
@@ -292,7 +300,8 @@ def test_a_full_spool_is_named_and_what_fitted_is_kept(fleet):
     fleet.add_agent("tiny", "--spool-size", "10K")
     fleet.add_agent("small", "--spool-size", "1M")
     fleet.wait_for_processes(app.selector, 2)
-    job = fleet.report("capture", "cpu", app.selector, "--duration", "100s", status=1)
+    options = ("--duration=100s", "--engine=runtime")
+    job = fleet.report("capture", "cpu", app.selector, *options, status=1)
     small, tiny = job["captures"]
     assert (small["state"], tiny["state"]) == ("incomplete", "failed")
     assert "spool is full" in small["error"] and "spool is full" in tiny["error"]

@@ -303,7 +303,8 @@ def test_a_command_that_is_killed_leaves_an_incomplete_capture(path, scratch):
         assert "incomplete: the process exited" in process.communicate()[1]
     assert process.returncode == 128 + signal.SIGKILL
     assert inclusive_ms(path, "Work.Burn") > 0
-    assert inclusive_ms(path, "?!?") == 0
+    # Start-up may be sampled in a precompiled stub, which no rundown names.
+    assert inclusive_ms(path, "?!?", "--include", "Work.Burn") == 0
 
 
 @pytest.mark.parametrize(

@@ -87,10 +87,11 @@ def test_idle_threads_are_not_shown_as_cpu(busy, tmp_path):
 
 def test_a_self_timed_split_is_reported_within_three_points(busy, tmp_path):
     with start_native(busy, "split") as app:
-        stacks = profile(app, tmp_path, during=lambda app: app.run_for(3))
+        stacks = profile(app, tmp_path, during=lambda app: app.run_for(8))
         burning = float(app.ask("share"))
-    assert stacks.share("busy!split", "busy!burn") == pytest.approx(burning, abs=0.03)
-    assert stacks.share("busy!split", "busy!copy") == pytest.approx(1 - burning, abs=0.03)
+    burn, copy = (stacks.share("busy!split", name) for name in ("busy!burn", "busy!copy"))
+    assert burn + copy > 0.9  # the rest is reading the clock
+    assert burn / (burn + copy) == pytest.approx(burning, abs=0.03)
 
 
 def test_deep_stacks_reach_their_root_or_are_marked(busy, tmp_path):

@@ -112,7 +112,7 @@ def test_stale_sockets_make_no_ghosts_and_hide_nobody(sockets, path):
         pass
     assert socket_of(dead, sockets).is_socket()
     assert "no such process" in record(path, "--pid", dead.pid, status=1)
-    assert "no .NET process is named" in record(path, "--name", name, status=1)
+    assert "no process is named" in record(path, "--name", name, status=1)
 
     with start_app("light", env=env) as app:
         live = socket_of(app, sockets)
@@ -163,7 +163,7 @@ def test_an_ambiguous_name_lists_the_choices(path):
     env = {"OTEL_SERVICE_NAME": name}
     with start_app("idle", env=env) as first, start_app("idle", env=env) as second:
         said = record(path, "--name", name, status=1)
-    assert "2 .NET processes are named" in said
+    assert "2 processes are named" in said
     assert f"(pid {first.pid})" in said and f"(pid {second.pid})" in said
 
 

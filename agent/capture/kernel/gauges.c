@@ -5,7 +5,7 @@
 #include "lib/base/units.h"
 #include "lib/dotnet/encoder.h"
 
-enum { CPU_INTERVAL_MS = 1000 };
+enum { CPU_INTERVAL_MS = 250 };
 
 static const EventShape cpu_shape = {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, 3,
                                      FIELDS({FIELD_UINT_64, "CpuNs"})};
