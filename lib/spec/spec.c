@@ -145,9 +145,6 @@ static Error *find_kind(const char *name, const CaptureKind **ret)
 static Error *parse_duration(const Options *options, CaptureSpec *spec)
 {
     spec->manual = options_has(options, "manual");
-    if (spec->manual && spec->walks_heap)
-        return error_new(ERROR_MISUSE, "--manual takes no keywords that walk the heap, since each "
-                                       "start would pause the process");
     int64_t ns = (spec->manual ? DEFAULT_MANUAL_S : DEFAULT_DURATION_S) * NS_PER_S;
     TRY(options_duration(options, "duration", &ns));
     bool lasts_days = spec->kind->lasts_days && !spec->samples_stacks && !spec->walks_heap &&
