@@ -165,7 +165,7 @@ def test_the_kernel_engine_launches_without_privilege(native, children, scratch)
     assert info["complete"]
     if native:
         seconds = float(re.search(r"wrote ([\d.]+)s", done.stderr).group(1))
-        assert seconds == pytest.approx(info["duration_ms"] / 1000, abs=0.3)
+        assert seconds > info["duration_ms"] / 1000 - 0.15  # the exit is noticed a little late
     assert 200 < inclusive_ms(path, "Py_RunMain" if native else "Launched.StartUp") < 450
 
 

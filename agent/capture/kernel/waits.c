@@ -13,6 +13,7 @@
 enum {
     STACKS_PER_S = 2000, /* for the whole process */
     MIN_THREAD_STACKS_PER_S = 20,
+    OVERLAP_SWITCHES_PER_S = 10000, /* by one thread; each takes a few microseconds */
     WINDOW_MS = 100,
     SURVEY_MS = 20,
     SURGE_SWITCHES = 200, /* by one thread; then the periods are set without waiting */
@@ -54,7 +55,7 @@ typedef struct {
     const Stage *stage;
     GHashTable *threads; /* by id */
     int64_t window_ms;
-    bool surge;
+    bool surge, overlaps;
     bool blind;      /* /proc would not tell where a thread is blocked */
     char *unwatched; /* why a thread is not followed */
     GByteArray *payload;
@@ -165,6 +166,8 @@ static void set_periods(Waits *waits)
     int64_t elapsed_ms = MAX(monotonic_ms() - waits->window_ms, 1);
     uint64_t busy = 0;
     FOR_EACH_THREAD (counted, waits) {
+        waits->overlaps |=
+            counted->switches * 1000 / MAX(elapsed_ms, WINDOW_MS) > OVERLAP_SWITCHES_PER_S;
         busy += counted->switches * 1000 / elapsed_ms > MIN_THREAD_STACKS_PER_S;
     }
     uint64_t allowed = MAX(STACKS_PER_S / MAX(busy, 1), MIN_THREAD_STACKS_PER_S);
@@ -382,6 +385,10 @@ static void finish(void *self, int64_t end_ns)
         end_wait(thread, end_ns);
         end_window(waits, thread, end_ns, -1);
     }
+    if (waits->overlaps)
+        universal_warn(waits->stage->file,
+                       "a thread switched over 10,000 times a second; switching counts both as "
+                       "running and as waiting, so its total time is too high");
     if (waits->blind)
         universal_warn(waits->stage->file,
                        "waits that began before the capture have no stacks: reading them from "
