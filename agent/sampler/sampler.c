@@ -16,7 +16,7 @@
 
 enum {
     MIN_RING_BYTES = 128 * KIB,
-    MAX_SAMPLER_RING_BYTES = 128 * MIB,
+    SHARES_OF_REST = 4, /* a sampler takes one, so that later ones find room too */
     MAX_HOST_RING_BYTES = 512 * MIB,
     DRAIN_NICENESS = -10,
     MAX_EVENTS = 100000,
@@ -199,7 +199,9 @@ static Error *open_rings(Sampler *sampler, size_t wanted_bytes)
 {
     int cpus = (int)sysconf(_SC_NPROCESSORS_CONF), failure;
     size_t size = MIN_RING_BYTES;
-    while (size < wanted_bytes && size * 2 * cpus <= MAX_SAMPLER_RING_BYTES)
+    size_t used_bytes = host_ring_bytes;
+    size_t share = (MAX_HOST_RING_BYTES - MIN(used_bytes, MAX_HOST_RING_BYTES)) / SHARES_OF_REST;
+    while (size < wanted_bytes && size * 2 * cpus <= share)
         size *= 2;
     while ((failure = map_rings(sampler, cpus, size)) && size > MIN_RING_BYTES)
         size /= 2;

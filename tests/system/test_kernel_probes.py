@@ -105,7 +105,7 @@ def test_kernel_events_have_their_fields_and_stacks(trace):
     with dotnet.start_app("native-blocks", env=dotnet.STEADY) as app:
         faults = capture("page-faults")
         rows = capture("context-switches, syscalls:sys_enter_munmap")["rows"]
-    # They come in one burst, whose stacks are more than a ring holds.
+    # They come in one burst, whose stacks may be more than a ring holds.
     least = 500 if warns(faults, "lost event") else 8 * MIB / 4096
     assert [row["name"] for row in faults["rows"]].count("PageFault") >= least
     assert {"SwitchIn", "SwitchOut"} <= {row["name"] for row in rows}

@@ -79,6 +79,7 @@ def test_a_slower_release_is_found_once_and_posted_until_it_arrives(timed_fleet,
 
     def watch(source, selected=selector):
         options = ("--every=1m", "--duration=2s", "--jitter=0", "--min=1ms", "--webhook", hook.url)
+        options += ("--engine=runtime",)  # 99 Hz would give too few samples in so short a time
         return fleet.report(
             "schedule", "set", "nightly", "cpu", selected, *options, "--watch", source
         )

@@ -23,7 +23,12 @@
 #define TOLERANCE_MIDWAY 0.01
 #define TOLERANCE_LATER_FILES 0.002
 
-enum { CLOCK_CHANNEL = UINT8_MAX, MAX_PROBES = 3, PROBE_RING_BYTES = 8 * MIB, LIFE_CHECK_MS = 200 };
+enum {
+    CLOCK_CHANNEL = UINT8_MAX,
+    MAX_PROBES = 3,
+    PROBE_RING_BYTES = 32 * MIB,
+    LIFE_CHECK_MS = 200
+};
 
 static const EventShape cpu_shape = {UNIVERSAL_EVENTS, "cpu", 1, FIELDS({FIELD_VARUINT, "Value"})};
 
