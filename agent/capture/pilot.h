@@ -24,7 +24,9 @@ typedef struct {
     CapturePhase phase;
     int64_t started_at_us, started_ms, recorded_ms; /* of the latest file */
     unsigned files;                                 /* committed so far */
-    bool cut; /* the latest file is incomplete, and no other can follow */
+    bool cut;        /* the latest file is incomplete, and no other can follow */
+    json_t *trigger; /* from flight_mark, until a file has it */
+    int64_t trigger_ns;
     int64_t next_progress_ms, next_check_ms, overdue_ms;
 } Flight;
 
@@ -36,7 +38,23 @@ struct Pilot {
 /** Asked after every pump. An error cuts the file short. */
 typedef Error *(*FileIsDue)(Flight *flight, void *context, bool *ret_due);
 
-/** Records one file: for `limit_ms`, or until a stop, or until `is_due`, unless NULL, says so. */
+/**
+ * Starts to fill the spec's ring, and does nothing without one. From then on flight_wait keeps it
+ * filled, and each file begins with its last `before_ms`. Call it once, before the first file.
+ */
+Error *flight_arm(Flight *flight);
+
+/**
+ * Puts `trigger`, which is borrowed, into the open file, or else the next, as AGENT_EVENT_TRIGGER,
+ * and into that file's outcome. A file has one: the first.
+ */
+void flight_mark(Flight *flight, json_t *trigger, int64_t at_monotonic_ns);
+
+/**
+ * Records one file: for `limit_ms` from now, or until a stop, or until `is_due`, unless NULL, says
+ * so. With a ring `limit_ms` may be 0, and after flight_wait has failed, as when the target has
+ * died, this still writes what the ring holds, as an incomplete file.
+ */
 Error *flight_record(Flight *flight, int64_t limit_ms, FileIsDue is_due, void *context);
 
 /** Spends a moment between files. ERROR_NOT_FOUND once the target has exited. */

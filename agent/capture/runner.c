@@ -48,6 +48,7 @@ static void flight_clear(Flight *flight)
     if (flight->recorder)
         flight->type->free(flight->recorder);
     json_decref(flight->capture.notes);
+    json_decref(flight->trigger);
     g_free(flight->capture.fallback);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flight, flight_clear)
@@ -160,8 +161,24 @@ static Error *close_file(Flight *flight, Error *why, CaptureOutcome *ret)
         return cut ? g_steal_pointer(&cut) : g_steal_pointer(&unusable);
     outcome.bytes = flight->type->bytes(flight->recorder);
     outcome.pause_ms = flight->capture.pause_ms;
+    outcome.trigger = flight->trigger;
+    if (flight->trigger)
+        outcome.trigger_offset_ms = MAX(flight->trigger_ns / NS_PER_MS - flight->started_ms, 0);
     *ret = outcome;
     return NULL;
+}
+
+Error *flight_arm(Flight *flight)
+{
+    return NULL;
+}
+
+void flight_mark(Flight *flight, json_t *trigger, int64_t at_monotonic_ns)
+{
+    if (flight->trigger)
+        return;
+    flight->trigger = json_deep_copy(trigger);
+    flight->trigger_ns = at_monotonic_ns;
 }
 
 Error *flight_record(Flight *flight, int64_t limit_ms, FileIsDue is_due, void *context)
@@ -189,6 +206,7 @@ Error *flight_record(Flight *flight, int64_t limit_ms, FileIsDue is_due, void *c
     }
     flight->cut = !outcome.complete;
     TRY(sink->commit(sink->context, &outcome));
+    g_clear_pointer(&flight->trigger, json_decref);
     flight->files++;
     return NULL;
 }

@@ -42,8 +42,10 @@ typedef struct {
     int64_t started_at_us, duration_ms;
     uint64_t bytes;
     bool complete;
-    int64_t pause_ms; /* how long a heap or dump stopped the target; else 0 */
-    char reason[256]; /* why it is incomplete; empty when it is complete */
+    int64_t pause_ms;          /* how long a heap or dump stopped the target; else 0 */
+    char reason[256];          /* why it is incomplete; empty when it is complete */
+    json_t *trigger;           /* from flight_mark, or NULL; borrowed until `commit` returns */
+    int64_t trigger_offset_ms; /* of its moment, from the start of the file */
 } CaptureOutcome;
 
 /* Where files go. One is open at a time, and either `commit` or `discard` follows each `open`. */

@@ -48,6 +48,12 @@ enum { AGENT_PROC_COUNTER_COUNT = 10 };
  */
 #define AGENT_EVENT_DEBUG_OUTPUT "DebugOutput"
 
+/**
+ * What fired the capture, at the moment when it did. One string field, Json: the object given to
+ * flight_mark.
+ */
+#define AGENT_EVENT_TRIGGER "Trigger"
+
 /** What every view should warn of, when it was not known at the start. Field: String Text. */
 #define AGENT_EVENT_WARNING "Warning"
 

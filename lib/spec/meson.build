@@ -11,6 +11,7 @@ spec = declare_dependency(
     'preset.c',
     'provider.c',
     'retention.c',
+    'ring.c',
     'spec.c',
     'tracing.c',
     dependencies: base,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/units.h"
+#include "lib/spec/ring.h"
 #include "lib/spec/tracing.h"
 
 enum {
@@ -79,6 +80,8 @@ const CaptureKind capture_kinds[] = {
 const OptionSpec spec_options[] = {
     {"duration", "D", "how long to capture: 1s to 10m, gc and counters to 30d (default 15s)"},
     {"manual", NULL, "attach for --duration (default 1h, up to 1d), and record only on command"},
+    {"ring", "SIZE", "keep only the latest events, 1M to 4G, for --duration (default 1h, to 30d)"},
+    {"before", "D", "keep no more of the ring than this much time (implies --ring 64M)"},
     {"buffer", "SIZE",
      "most memory the target may use for events, 16M to 4G (default 256M; heap: as needed)"},
     {"engine", "ENGINE", "auto (default), kernel (perf_event) or runtime (.NET's own sampler)"},
@@ -145,13 +148,14 @@ static Error *find_kind(const char *name, const CaptureKind **ret)
 static Error *parse_duration(const Options *options, CaptureSpec *spec)
 {
     spec->manual = options_has(options, "manual");
-    int64_t ns = (spec->manual ? DEFAULT_MANUAL_S : DEFAULT_DURATION_S) * NS_PER_S;
+    int64_t ns =
+        (spec->manual || spec->ring_bytes ? DEFAULT_MANUAL_S : DEFAULT_DURATION_S) * NS_PER_S;
     TRY(options_duration(options, "duration", &ns));
     bool lasts_days = spec->kind->lasts_days && !spec->samples_stacks && !spec->walks_heap &&
                       !options_has(options, "kernel-events");
     int64_t max_s = lasts_days ? MAX_DAYS * S_PER_DAY : MAX_DURATION_S;
     spec->snapshot_limit_ms = max_s * 1000;
-    max_s = MAX(max_s, spec->manual ? S_PER_DAY : 0);
+    max_s = spec->ring_bytes ? MAX_DAYS * S_PER_DAY : MAX(max_s, spec->manual ? S_PER_DAY : 0);
     bool in_days = max_s >= S_PER_DAY;
     if (ns < MIN_DURATION_S * NS_PER_S || ns > max_s * NS_PER_S)
         return error_new(ERROR_MISUSE, "--duration must be from %ds to %d%c, not '%s'",
@@ -247,6 +251,7 @@ static Error *parse(const char *kind, const Options *options, bool launched, Cap
         return error_hint(error_new(ERROR_MISUSE, "a %s is taken of a running process", kind),
                           "start the command, and name it with --pid or --name");
     TRY(tracing_parse(options, spec));
+    TRY(ring_spec_parse(options, spec));
     TRY(parse_duration(options, spec));
     TRY(parse_buffer(options, spec));
     TRY(parse_engine(options, spec));
@@ -305,6 +310,7 @@ json_t *spec_settings(const CaptureSpec *spec)
     put_setting(settings, spec, "buffer", g_strdup_printf("%uM", spec->buffer_mib));
     if (spec_pauses(spec))
         pause_spec_settings(&spec->pause, spec->kind->name, settings);
+    ring_spec_settings(spec, settings);
     tracing_describe(spec, settings);
     kernel_spec_settings(&spec->kernel, settings);
     return settings;

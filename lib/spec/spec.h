@@ -24,7 +24,7 @@ typedef struct {
 } CaptureKind;
 
 /** What every trace kind takes. */
-#define TRACE_OPTIONS "duration buffer provider interval kernel-events manual force"
+#define TRACE_OPTIONS "duration buffer provider interval kernel-events manual ring before force"
 
 /** Ends with an empty row. */
 extern const CaptureKind capture_kinds[];
@@ -53,6 +53,8 @@ typedef struct {
     uint32_t buffer_mib; /* the most that the target holds while the agent is not reading */
     bool manual;         /* records on command; duration_ms is then how long it stays attached */
     int64_t snapshot_limit_ms; /* the longest that one of its files gets */
+    uint64_t ring_bytes;       /* the agent's memory for the latest events; 0 for no ring */
+    int64_t before_ms; /* how much of the ring a file begins with; 0 for all that it holds */
     PauseSpec pause;
     KernelSpec kernel;
     bool launched;   /* the process is started for the capture */
