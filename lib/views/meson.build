@@ -30,6 +30,7 @@ views = declare_dependency(
     'info.c',
     'inquiry.c',
     'jit.c',
+    'lanes.c',
     'outliers.c',
     'report.c',
     'report_view.c',

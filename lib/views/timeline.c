@@ -4,6 +4,7 @@
 #include "lib/base/text.h"
 #include "lib/profile/when.h"
 #include "lib/views/inquiry.h"
+#include "lib/views/lanes.h"
 #include "lib/views/report.h"
 
 enum { SLOWEST_REQUESTS = 10 };
@@ -98,6 +99,8 @@ static Error *add_part(const Profile *part, void *context)
 
 static Error *run(const ViewRequest *request, json_t *report)
 {
+    if (options_has(request->options, "lanes"))
+        return lanes_run(request, report);
     g_auto(Inquiry) inquiry = {0};
     TRY(inquiry_init(&inquiry, request, "timeline", "timeline"));
     inquiry.order = LONGEST_FIRST;
@@ -166,6 +169,10 @@ static void print_text(FILE *out, const json_t *report)
         {"Name", "name"},
         {0},
     };
+    if (json_object_get(report, "lanes")) {
+        lanes_print_text(out, report);
+        return;
+    }
     g_autofree char *count = report_count(json_get_number(report, "row_count"));
     inquiry_print_heading(out, report, "Stalls: %s", count);
     print_section(out, report, "The longest", &(Table){"rows", columns});
@@ -181,8 +188,14 @@ static void print_text(FILE *out, const json_t *report)
 
 static void print_csv(FILE *out, const json_t *report)
 {
-    table_print_csv(out, &(Table){"rows", columns}, report);
+    const char *rows = json_object_get(report, "lanes") ? "intervals" : "rows";
+    table_print_csv(out, &(Table){rows, columns}, report);
 }
+
+static const OptionSpec timeline_options[] = {
+    {"lanes", "N", "Draw each thread of one capture in N slices of time, up to 4000"},
+    {0},
+};
 
 const View timeline_view = {
     .name = "timeline",
@@ -193,7 +206,7 @@ const View timeline_view = {
     .examples = "fleetprof timeline trace.nettrace\n"
                 "fleetprof export trace.nettrace --format chromium -o trace.json\n"
                 "fleetprof top trace.nettrace --by request\n",
-    .options = OPTION_GROUPS(inquiry_options),
+    .options = OPTION_GROUPS(timeline_options, inquiry_options),
     .run = run,
     .print_text = print_text,
     .print_csv = print_csv,
