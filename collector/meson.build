@@ -16,6 +16,7 @@ collector = executable(
   'api/captures.c',
   'api/fleet.c',
   'api/jobs.c',
+  'api/kinds.c',
   'api/presets.c',
   'api/retention.c',
   'api/route.c',

@@ -9,6 +9,7 @@
 #include "collector/store/jobs.h"
 #include "collector/store/presets.h"
 #include "lib/spec/continuous.h"
+#include "lib/spec/cost.h"
 #include "lib/spec/preset.h"
 #include "lib/spec/spec.h"
 
@@ -29,6 +30,7 @@ static Error *check_may_capture(const Request *request)
 void job_request_clear(JobRequest *asked)
 {
     json_decref(asked->settings);
+    json_decref(asked->cost);
 }
 
 Error *request_kind(const Request *request, Options *options, const char **ret_kind)
@@ -73,6 +75,7 @@ Error *request_job(const Request *request, JobRequest *asked)
                          DEFAULT_RATE_HZ);
     asked->duration_ms = spec->duration_ms;
     asked->settings = spec_settings(spec);
+    asked->cost = cost_describe(spec);
     asked->labels = json_object_get(request->body, "labels");
     TRY(targets_check_labels(asked->labels));
     TRY(request_text(request, "selector", true, &asked->selector));
@@ -83,7 +86,7 @@ Error *request_job(const Request *request, JobRequest *asked)
     return request_count(request, "max_targets", MAX_TARGETS, &asked->max_targets);
 }
 
-static json_t *describe_dry_run(const NewJob *job)
+static json_t *describe_dry_run(const NewJob *job, json_t *cost)
 {
     json_t *captures = json_array();
     size_t index;
@@ -95,8 +98,10 @@ static json_t *describe_dry_run(const NewJob *job)
                       "pid", json_object_get(target, "pid"), "state", "planned", "error",
                       json_object_get(target, "error"), "labels", json_object_get(target, "labels"),
                       "estimate", json_object_get(target, "estimate")));
-    return json_pack("{sn ss ss sO so}", "job", "kind", job->kind, "selector", job->selector,
-                     "settings", job->settings, "captures", captures);
+    return json_pack("{sn ss ss sO sb sO so}", "job", "kind", job->kind, "selector", job->selector,
+                     "settings", job->settings, "pauses",
+                     settings_pause_target(job->kind, job->settings), "cost", cost, "captures",
+                     captures);
 }
 
 static Error *start(Request *request, const NewJob *job)
@@ -134,7 +139,7 @@ static Error *create_job(Request *request)
     if (json_is_true(dry_run) && settings_pause_target(job.kind, job.settings))
         TRY(estimates_gather(request->api->store, request->api->dispatch, &job, warnings));
     if (json_is_true(dry_run))
-        request->answer = describe_dry_run(&job);
+        request->answer = describe_dry_run(&job, asked.cost);
     else
         TRY(start(request, &job));
     json_object_set(request->answer, "warnings", warnings);

@@ -7,7 +7,7 @@
 typedef struct {
     bool continuous; /* set beforehand, for the defaults of that mode */
     const char *kind, *selector;
-    json_t *settings;
+    json_t *settings, *cost;
     const json_t *labels; /* or NULL */
     int64_t duration_ms;
     int64_t max_targets, parallel; /* 0 for no limit */

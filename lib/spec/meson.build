@@ -5,6 +5,7 @@ spec = declare_dependency(
     'catalogue.c',
     'choice.c',
     'continuous.c',
+    'cost.c',
     'cron.c',
     'kernel.c',
     'pause.c',

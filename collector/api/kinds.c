@@ -1,0 +1,31 @@
+/* The route that says what can be captured, so that no client needs a list of its own. */
+#include "collector/api/route.h"
+#include "lib/spec/spec.h"
+
+static json_t *options_of(const CaptureKind *kind)
+{
+    json_t *options = json_array();
+    FOR_EACH_SPEC (option, OPTION_GROUPS(spec_options))
+        if (kind_takes(kind, option->name))
+            json_array_append_new(options, json_pack("{ss ss? ss sb}", "name", option->name,
+                                                     "value", option->value_name, "help",
+                                                     option->help, "repeats", option->repeats));
+    return options;
+}
+
+static Error *list_kinds(Request *request)
+{
+    json_t *kinds = json_array();
+    for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
+        json_array_append_new(kinds, json_pack("{ss ss sb so}", "name", kind->name, "summary",
+                                               kind->summary, "pauses", kind->pauses, "options",
+                                               options_of(kind)));
+    request->answer = json_pack("{so}", "kinds", kinds);
+    return NULL;
+}
+
+const Route kind_routes[] = {
+    {"GET", API_ROOT "/kinds", READERS, list_kinds,
+     "List the kinds of capture, each with the options that it takes"},
+    {0},
+};
