@@ -22,6 +22,7 @@ profile = declare_dependency(
     'profile.c',
     'rewrite.c',
     'rules.c',
+    'sandwich.c',
     'statistics.c',
     'tally.c',
     'tree.c',

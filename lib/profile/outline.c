@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* With its parent's key, that of a line which stands for the children left out. */
+#define OTHER_KEY_BIT (UINT32_C(1) << 31)
+
 /* A node of the outline's tree. Siblings lie side by side, heaviest first. */
 typedef struct {
     OutlineLine line;
@@ -9,6 +12,7 @@ typedef struct {
     uint32_t first_child, child_count, shown_children;
     uint32_t first_climber, climber_count; /* inverted: the rows that pass through it */
     StackId node;                          /* otherwise */
+    bool on_path;
 } Branch;
 
 /* A row on its way from its innermost frame to the root. */
@@ -49,7 +53,7 @@ static Branch *branch_at(const Builder *builder, uint32_t index)
 static void plant_root(Builder *builder)
 {
     const CallTree *tree = builder->tree;
-    Branch root = {0};
+    Branch root = {.on_path = true};
     if (builder->options.inverted) {
         builder->climbers = g_new(Climber, tree->profile->row_count);
         for (uint32_t row = 0; row < tree->profile->row_count; row++) {
@@ -166,8 +170,35 @@ static void offer_next_child(const Builder *builder, uint32_t parent, GTree *can
 {
     const Branch *branch = branch_at(builder, parent);
     void *child = GUINT_TO_POINTER(branch->first_child + branch->shown_children);
-    if (branch->shown_children < branch->child_count)
+    if (branch->shown_children == branch->child_count)
+        return;
+    if (branch->shown_children == 0 || !branch_at(builder, branch->first_child)->on_path)
         g_tree_insert(candidates, child, NULL);
+}
+
+uint32_t outline_path_key(const char *name)
+{
+    uint32_t hash = 2166136261U;
+    for (const char *at = name; *at; at++)
+        hash = (hash ^ (uint8_t)*at) * 16777619U;
+    return hash & 0xffffff;
+}
+
+/* Puts the child that the path leads to first. */
+static void follow_path(Builder *builder, const Branch *parent)
+{
+    if (!parent->on_path || parent->line.depth >= builder->options.path_length)
+        return;
+    for (uint32_t i = 0; i < parent->child_count; i++) {
+        Branch *first = branch_at(builder, parent->first_child), child = first[i];
+        if (outline_path_key(tree_name(builder->tree->names, child.line.name)) ==
+            builder->options.path[parent->line.depth]) {
+            child.on_path = true;
+            first[i] = *first;
+            *first = child;
+            return;
+        }
+    }
 }
 
 static void expand(Builder *builder, uint32_t index, GTree *candidates)
@@ -181,6 +212,7 @@ static void expand(Builder *builder, uint32_t index, GTree *candidates)
     branch->first_child = first_child;
     branch->child_count = builder->branches->len - first_child;
     sort_children(builder, branch, branch->child_count, compare_weights);
+    follow_path(builder, branch);
     offer_next_child(builder, index, candidates);
 }
 
@@ -229,17 +261,29 @@ static void break_down(const Builder *builder, Breakdown *breakdown)
     g_autofree uint32_t *keys = g_new0(uint32_t, tree->node_count);
     for (uint32_t index = 0; index < builder->branches->len; index++) {
         const Branch *branch = branch_at(builder, index);
-        if (index > 0 && !branch->line.key)
+        uint32_t key = branch->line.key;
+        if (index > 0 && !key && !builder->options.other)
             continue;
-        keys[branch->node] = branch->line.key;
+        if (index > 0 && !key)
+            key = OTHER_KEY_BIT | branch_at(builder, branch->parent)->line.key;
+        keys[branch->node] = key;
         for (uint32_t i = 0; i < branch->climber_count; i++) {
             uint32_t row = builder->climbers[branch->first_climber + i].row;
-            breakdown_add(breakdown, branch->line.key, tree_row_slice(tree, row),
+            breakdown_add(breakdown, key, tree_row_slice(tree, row),
                           tree_row_value(tree, row));
         }
     }
     if (!builder->options.inverted)
         tree_each_slice(tree, add_slice, &(SliceSums){breakdown, keys});
+}
+
+/* Returns its index. */
+static uint32_t add_other(Builder *builder, OutlineLine parent)
+{
+    Branch other = {.line = {builder->options.other, OTHER_KEY_BIT | parent.key, parent.depth + 1,
+                             .inclusive = parent.left_out}};
+    g_array_append_val(builder->branches, other);
+    return builder->branches->len - 1;
 }
 
 static GArray *list_lines(Builder *builder)
@@ -248,12 +292,18 @@ static GArray *list_lines(Builder *builder)
     g_autoptr(GArray) pending = g_array_new(false, true, sizeof(uint32_t));
     g_array_set_size(pending, 1);
     while (pending->len > 0) {
-        Branch *branch = branch_at(builder, g_array_index(pending, uint32_t, pending->len - 1));
+        uint32_t index = g_array_index(pending, uint32_t, pending->len - 1);
+        Branch *branch = branch_at(builder, index);
         g_array_set_size(pending, pending->len - 1);
         branch->line.left_out_count = branch->child_count - branch->shown_children;
         for (uint32_t i = branch->shown_children; i < branch->child_count; i++)
             branch->line.left_out += branch_at(builder, branch->first_child + i)->line.inclusive;
         g_array_append_val(lines, branch->line);
+        if (builder->options.other && branch->line.left_out_count) {
+            uint32_t other = add_other(builder, branch->line);
+            g_array_append_val(pending, other);
+            branch = branch_at(builder, index);
+        }
 
         sort_children(builder, branch, branch->shown_children, compare_for_listing);
         for (uint32_t i = branch->shown_children; i-- > 0;) {

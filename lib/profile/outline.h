@@ -16,6 +16,14 @@ typedef struct {
     bool inverted;
     uint32_t limit;     /* of lines, beside the root */
     OutlineOrder order; /* of siblings */
+
+    /* Unless 0, a node's children past the limit become its last child, which has this name. */
+    FrameId other;
+
+    /* The outline_path_key of each name from the root down to a node. As far as the tree has that
+     * path, nothing beside it is shown, so that the limit is spent below its end. */
+    const uint32_t *path;
+    uint32_t path_length;
 } OutlineOptions;
 
 typedef struct {
@@ -32,6 +40,9 @@ typedef struct {
     GArray *lines;      /* of OutlineLine: the root, then each node before its children */
     Breakdown by_slice; /* inclusive cost, if the tree has slices */
 } Outline;
+
+/** The low 24 bits of the name's 32-bit FNV-1a hash. Links hold these, so they must not change. */
+uint32_t outline_path_key(const char *name);
 
 /** `tree` must be a merged one, in which each stack occurs once. */
 Error *outline_build(const CallTree *tree, OutlineOptions options, Outline *ret);

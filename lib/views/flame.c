@@ -1,69 +1,34 @@
 /*
  * A flame graph in one file. The HTML and the SVG hold the same page, data and script. The SVG also
- * has a still picture for viewers that run no script, which the script then replaces.
+ * has a still picture for viewers that run no script, which the script then replaces. The JSON is
+ * the data alone, which the console draws.
  */
 #include <math.h>
 #include <string.h>
 
 #include "lib/base/text.h"
-#include "lib/profile/outline.h"
-#include "lib/views/analysis.h"
 #include "lib/views/document.h"
+#include "lib/views/flame_graph.h"
 #include "lib/views/report.h"
 
-extern const char flame_html[], flame_js[];
-
-enum { DEFAULT_NODES = 500000 };
+extern const char flame_html[], flame_canvas_js[], flame_js[];
 
 /* The still picture, in pixels. */
 enum { WIDTH = 1200, MARGIN = 10, ROW_HEIGHT = 18, CHARACTER_WIDTH = 7, MAX_STILL_ROWS = 200 };
 
+typedef enum { FORMAT_HTML, FORMAT_SVG, FORMAT_JSON } Format;
+static const char *const formats[] = {"html", "svg", "json", NULL};
+static const char *const media_types[] = {"text/html; charset=utf-8", "image/svg+xml",
+                                          "application/json"};
+
 typedef struct {
-    const Analysis *analysis;
+    const FlameGraph *graph;
     const GArray *lines;
     const char *title, *summary;
     const json_t *warnings;
-    const Breakdown *halves; /* with a baseline: half of each side's percentage, by line key */
 } Flame;
 
 #define DIFF_LEGEND "Width is the mean of both shares. Orange grew, blue shrank, grey held."
-
-/* A change of this many points of share has the full colour. */
-#define FULL_COLOUR_POINTS 5.0
-
-static double percent_of(const Flame *flame, const OutlineLine *line, SliceId side)
-{
-    for (const BreakdownCell *cell = NULL; (cell = breakdown_next(flame->halves, line->key, cell));)
-        if (cell->slice == side)
-            return 2 * cell->value;
-    return 0;
-}
-
-/* From -1 to 1. By points and not by ratio, so that tiny frames stay quiet. */
-static double heat_of(const Flame *flame, const OutlineLine *line)
-{
-    double points = percent_of(flame, line, SLICE_TEST) - percent_of(flame, line, SLICE_BASE);
-    return copysign(round(100 * sqrt(fmin(fabs(points) / FULL_COLOUR_POINTS, 1))) / 100, points);
-}
-
-static json_t *width_of(const Flame *flame, double cost)
-{
-    return flame->halves ? json_amount(cost) : analysis_amount(flame->analysis, cost);
-}
-
-/* Stable for a namespace: warm for the user's code, cool for the framework's, -1 (grey) for none.
- */
-static int hue_of(const Frame *frame)
-{
-    if (frame->kind == FRAME_MARKER || !*frame->name || frame_is_unnamed(frame))
-        return -1;
-    g_autoptr(GString) group = g_string_new(NULL);
-    bool grouped = preset_group_name(GROUP_BY_NAMESPACE, frame, group);
-    unsigned hash = g_str_hash(grouped ? group->str : frame->name) * 2654435761U >> 16;
-    if (frame->kind == FRAME_KERNEL)
-        return 275;
-    return preset_is_framework(frame, "") ? 165 + hash % 60 : 8 + hash % 48;
-}
 
 static json_t *printable_json(const char *text)
 {
@@ -83,43 +48,23 @@ static int print_inert(const char *text, size_t size, void *out)
     return 0;
 }
 
-static json_t *changes_of(const Flame *flame)
+static json_t *printable_list(const json_t *texts)
 {
-    json_t *changes = json_array();
-    for (unsigned i = 0; i < flame->lines->len; i++) {
-        const OutlineLine *line = &g_array_index(flame->lines, OutlineLine, i);
-        json_array_append_new(changes, json_amount(percent_of(flame, line, SLICE_BASE)));
-        json_array_append_new(changes, json_amount(percent_of(flame, line, SLICE_TEST)));
-        json_array_append_new(changes, json_amount(heat_of(flame, line)));
-    }
-    return changes;
+    json_t *list = json_array();
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        json_array_append_new(list, printable_json(json_string_value(json_array_get(texts, i))));
+    return list;
 }
 
-static json_t *graph_data(const Flame *flame, const char *unit)
+static json_t *page_data(const Flame *flame, const char *unit)
 {
-    const FrameTable *table = flame->analysis->names;
-    json_t *names = json_array(), *hues = json_array(), *nodes = json_array();
-    g_autofree uint32_t *places = g_new0(uint32_t, table->count); /* in `names`, plus one */
-    for (unsigned i = 0; i < flame->lines->len; i++) {
-        const OutlineLine *line = &g_array_index(flame->lines, OutlineLine, i);
-        if (!places[line->name]) {
-            json_array_append_new(names, printable_json(tree_name(table, line->name)));
-            json_array_append_new(hues, json_integer(hue_of(&table->frames[line->name])));
-            places[line->name] = json_array_size(names);
-        }
-        json_array_append_new(nodes, json_integer(places[line->name] - 1));
-        json_array_append_new(nodes, json_integer(line->depth));
-        json_array_append_new(nodes, width_of(flame, line->inclusive));
-        json_array_append_new(nodes, width_of(flame, line->exclusive));
-    }
-    json_t *warnings = json_array();
-    for (size_t i = 0; i < json_array_size(flame->warnings); i++)
-        json_array_append_new(
-            warnings, printable_json(json_string_value(json_array_get(flame->warnings, i))));
-    return json_pack("{so so so so so so so so*}", "title", printable_json(flame->title), "summary",
-                     printable_json(flame->summary), "unit", printable_json(unit), "warnings",
-                     warnings, "names", names, "hues", hues, "nodes", nodes, "changes",
-                     flame->halves ? changes_of(flame) : NULL);
+    json_t *data = flame_graph_json(flame->graph);
+    json_object_update_new(
+        data, json_pack("{so so so so so}", "title", printable_json(flame->title), "summary",
+                        printable_json(flame->summary), "unit", printable_json(unit), "warnings",
+                        printable_list(flame->warnings), "names",
+                        printable_list(json_object_get(data, "names"))));
+    return data;
 }
 
 /* Spelled so that it means the same as HTML and as XML. */
@@ -127,7 +72,10 @@ static void print_scripts(FILE *out, const json_t *data)
 {
     fputs("<script type=\"application/json\" id=\"data\">", out);
     json_dump_callback(data, print_inert, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_DIGITS);
-    fprintf(out, "</script>\n<script>//<![CDATA[\n%s//]]></script>\n", flame_js);
+    /* SVG has no module scripts, so the module goes in without its last statement. */
+    int module_size = (int)(strstr(flame_canvas_js, "\nexport {") - flame_canvas_js);
+    fprintf(out, "</script>\n<script>//<![CDATA[\n'use strict';\n%.*s\n%s//]]></script>\n",
+            module_size, flame_canvas_js, flame_js);
 }
 
 static void print_html(FILE *out, const Flame *flame, const json_t *data)
@@ -146,10 +94,10 @@ static void print_html(FILE *out, const Flame *flame, const json_t *data)
 static void print_box(FILE *out, const Flame *flame, const OutlineLine *line, double x, int y,
                       double width)
 {
-    const Frame *frame = &flame->analysis->names->frames[line->name];
-    int hue = hue_of(frame), saturation = hue < 0 ? 0 : 70, lightness = 76;
-    if (flame->halves) {
-        double heat = heat_of(flame, line);
+    const Frame *frame = &flame->graph->analysis.names->frames[line->name];
+    int hue = flame_hue(frame), saturation = hue < 0 ? 0 : 70, lightness = 76;
+    if (flame->graph->compares) {
+        double heat = flame_heat(flame->graph, line);
         hue = heat > 0 ? 28 : 212;
         saturation = (int)(95 * fabs(heat));
         lightness = 87 - (int)(22 * fabs(heat));
@@ -195,7 +143,7 @@ static void print_still(FILE *out, const Flame *flame, int top)
     for (size_t i = 0; i < json_array_size(flame->warnings); i++)
         print_caption(out, 2 + i,
                       "warning: ", json_string_value(json_array_get(flame->warnings, i)));
-    if (flame->halves)
+    if (flame->graph->compares)
         print_caption(out, 2 + json_array_size(flame->warnings), "", DIFF_LEGEND);
 
     double next_x[MAX_STILL_ROWS + 1] = {MARGIN};
@@ -219,7 +167,7 @@ static void print_svg(FILE *out, const Flame *flame, const json_t *data)
         depth = still_width(flame, line) >= 1 ? MAX(depth, line->depth) : depth;
     }
     int top =
-        ROW_HEIGHT * (2 + json_array_size(flame->warnings) + (flame->halves != NULL)) + MARGIN;
+        ROW_HEIGHT * (2 + json_array_size(flame->warnings) + flame->graph->compares) + MARGIN;
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\">\n",
@@ -231,46 +179,6 @@ static void print_svg(FILE *out, const Flame *flame, const json_t *data)
             flame_html);
     print_scripts(out, data);
     fputs("</svg>\n", out);
-}
-
-static Error *negative_weights(void)
-{
-    return error_hint(error_new(ERROR_CONFLICT, "a flame graph cannot show negative weights"),
-                      "`tree` and `top` can");
-}
-
-/* Each side gets half of a width of 100, so that new and vanished frames both have room. */
-static Error *scale_sides(const Analysis *analysis, const CallTree *tree, Profile *merged)
-{
-    if (analysis->base.total == 0 || analysis->test.total == 0)
-        return error_new(ERROR_CONFLICT, "the %s has no samples, so there are no shares to compare",
-                         analysis->base.total == 0 ? "baseline" : "source");
-    for (uint32_t row = 0; row < merged->row_count; row++) {
-        double *value = &merged->values[(size_t)row * merged->metric_count + tree->metric];
-        bool is_base = tree_row_slice(tree, row) == SLICE_BASE;
-        if (is_base ? *value > 0 : *value < 0)
-            return negative_weights();
-        *value = 50 * fabs(*value) / (is_base ? analysis->base.total : analysis->test.total);
-    }
-    return NULL;
-}
-
-static Error *check_lines(const GArray *lines, json_t *report)
-{
-    double left_out = 0;
-    for (unsigned i = 0; i < lines->len; i++) {
-        const OutlineLine *line = &g_array_index(lines, OutlineLine, i);
-        if (line->exclusive < 0 || line->left_out < 0)
-            return negative_weights();
-        left_out += line->left_out;
-    }
-    if (left_out > 0)
-        json_append_once(
-            json_object_get(report, "warnings"),
-            "only the %u heaviest nodes are drawn and searched, so the innermost frames "
-            "of %.1f%% of the total are missing; raise --limit",
-            lines->len - 1, 100 * left_out / g_array_index(lines, OutlineLine, 0).inclusive);
-    return NULL;
 }
 
 /* The file gets passed around, so it names no directory of its maker's. */
@@ -297,57 +205,67 @@ static char *summary_of(const ViewRequest *request, const json_t *report)
     return g_strdup_printf("Base: %s. Test: %s.", base, test);
 }
 
-static void write_flame(const ViewRequest *request, const Analysis *analysis,
-                        const Outline *outline, bool svg, json_t *report)
+static void write_page(const ViewRequest *request, const FlameGraph *graph, Format format,
+                       json_t *report)
 {
+    json_t *warnings = json_object_get(report, "warnings");
+    if (graph->left_out > 0)
+        json_append_once(
+            warnings,
+            "only the %u heaviest nodes are drawn and searched, so the innermost frames "
+            "of %.1f%% of the total are missing; raise --limit",
+            graph->kept_nodes, 100 * graph->left_out);
     g_autofree char *title = title_of(request, report);
     g_autofree char *summary = summary_of(request, report);
-    Flame flame = {analysis,
-                   outline->lines,
-                   title,
-                   summary,
-                   json_object_get(report, "warnings"),
-                   request->base_source ? &outline->by_slice : NULL};
-    g_autoptr(json_t) data = graph_data(&flame, json_get_text(report, "unit"));
-    (svg ? print_svg : print_html)(request->out, &flame, data);
+    Flame flame = {graph, graph->outline.lines, title, summary, warnings};
+    g_autoptr(json_t) data = page_data(&flame, json_get_text(report, "unit"));
+    (format == FORMAT_SVG ? print_svg : print_html)(request->out, &flame, data);
+}
 
-    json_object_set_new(report, "format", json_string(svg ? "svg" : "html"));
-    json_object_set_new(report, "media_type",
-                        json_string(svg ? "image/svg+xml" : "text/html; charset=utf-8"));
-    json_object_set_new(report, "extension", json_string(svg ? ".svg" : ".html"));
+static void write_json(FILE *out, const FlameGraph *graph, const json_t *report)
+{
+    g_autoptr(json_t) data = flame_graph_json(graph);
+    json_object_update_missing(data, (json_t *)report);
+    json_dumpf(data, out, JSON_COMPACT | JSON_DIGITS);
+    fputc('\n', out);
+}
+
+static Error *choose_format(const ViewRequest *request, int *ret)
+{
+    g_autofree char *ending = g_ascii_strdown(strrchr(request->out_name ?: "", '.') ?: "", -1);
+    if (g_strv_contains((const char *[]){".png", ".jpg", ".jpeg", ".gif", ".pdf", NULL}, ending))
+        return error_new(ERROR_MISUSE, "a flame graph is .html or .svg, not %s", ending);
+    *ret = g_str_equal(ending, ".svg")    ? FORMAT_SVG
+           : g_str_equal(ending, ".json") ? FORMAT_JSON
+                                          : FORMAT_HTML;
+    return options_choice(request->options, "format", formats, ret);
 }
 
 static Error *run(const ViewRequest *request, json_t *report)
 {
-    static const char *const formats[] = {"html", "svg", NULL};
-    g_auto(Analysis) analysis = {0};
-    OutlineOptions options = {.limit = DEFAULT_NODES};
-    g_autofree char *ending = g_ascii_strdown(strrchr(request->out_name ?: "", '.') ?: "", -1);
-    if (g_strv_contains((const char *[]){".png", ".jpg", ".jpeg", ".gif", ".pdf", NULL}, ending))
-        return error_new(ERROR_MISUSE, "a flame graph is .html or .svg, not %s", ending);
-    int svg = strcmp(ending, ".svg") == 0;
-    TRY(analysis_init(&analysis, request));
-    TRY(analysis_outline_options(request->options, &options));
-    TRY(options_choice(request->options, "format", formats, &svg));
+    int format = FORMAT_HTML;
+    TRY(choose_format(request, &format));
+    if (format != FORMAT_JSON && options_has(request->options, "search"))
+        return error_new(ERROR_MISUSE, "--search needs --format json; the page has its own search");
+    g_auto(FlameGraph) graph = {0};
+    TRY(flame_graph_build(&graph, request, report));
+    if (format == FORMAT_JSON)
+        write_json(request->out, &graph, report);
+    else
+        write_page(request, &graph, format, report);
 
-    if (request->base_source && options_has(request->options, "by"))
-        return error_new(ERROR_MISUSE, "--by and --baseline exclude each other");
-
-    g_auto(Merge) merge = {.slice_roots = request->base_source ? NULL : analysis.slices};
-    g_auto(Outline) outline = {0};
-    TRY(analysis_merge(&analysis, &merge, report));
-    CallTree tree = merge_tree(&merge);
-    if (request->base_source)
-        TRY(scale_sides(&analysis, &tree, merge.profile));
-    TRY(outline_build(&tree, options, &outline));
-    TRY(check_lines(outline.lines, report));
-    write_flame(request, &analysis, &outline, svg, report);
+    json_object_set_new(report, "format", json_string(formats[format]));
+    json_object_set_new(report, "media_type", json_string(media_types[format]));
+    json_object_set_new(report, "extension", json_sprintf(".%s", formats[format]));
     return NULL;
 }
 
 static const OptionSpec flame_options[] = {
-    {"format", "FORMAT", "html or svg; by default the output's extension, else html"},
+    {"format", "FORMAT", "html, svg or json; by default the output's extension, else html"},
+    {"focus", "NAME", "Merge all calls of this method; with --invert, show its callers"},
     {"limit", "N", "Keep the N heaviest nodes; 0 for all (default 500000)"},
+    {"path", "KEYS", "Spend the limit below this node, as a link of the console spells it"},
+    {"search", "PATTERN", "With json, also give the cost of the stacks that match"},
     {0},
 };
 

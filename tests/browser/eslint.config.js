@@ -21,6 +21,6 @@ export default [
       ],
     },
   },
-  { files: ["lib/**"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { files: ["lib/**"], languageOptions: { globals: globals.browser } },
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];
