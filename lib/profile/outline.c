@@ -269,8 +269,7 @@ static void break_down(const Builder *builder, Breakdown *breakdown)
         keys[branch->node] = key;
         for (uint32_t i = 0; i < branch->climber_count; i++) {
             uint32_t row = builder->climbers[branch->first_climber + i].row;
-            breakdown_add(breakdown, key, tree_row_slice(tree, row),
-                          tree_row_value(tree, row));
+            breakdown_add(breakdown, key, tree_row_slice(tree, row), tree_row_value(tree, row));
         }
     }
     if (!builder->options.inverted)

@@ -166,8 +166,7 @@ static void print_svg(FILE *out, const Flame *flame, const json_t *data)
         const OutlineLine *line = &g_array_index(flame->lines, OutlineLine, i);
         depth = still_width(flame, line) >= 1 ? MAX(depth, line->depth) : depth;
     }
-    int top =
-        ROW_HEIGHT * (2 + json_array_size(flame->warnings) + flame->graph->compares) + MARGIN;
+    int top = ROW_HEIGHT * (2 + json_array_size(flame->warnings) + flame->graph->compares) + MARGIN;
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\">\n",

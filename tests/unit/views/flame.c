@@ -52,16 +52,15 @@ static void test_pruned_nodes_keep_both_shares(void **state)
     g_autoptr(Parts) parts = parts_of(APP);
     assert_nodes("--limit 2", base, parts,
                  "1:Main=100/100 2:Sort=50/70 3:[other]=0/70 2:[other]=50/30");
-    assert_nodes("--limit 1 --invert", base, parts,
-                 "1:Sort=50/20 2:[other]=50/20 1:[other]=50/80");
+    assert_nodes("--limit 1 --invert", base, parts, "1:Sort=50/20 2:[other]=50/20 1:[other]=50/80");
 }
 
 static void test_a_path_takes_the_limit(void **state)
 {
     assert_int_equal(outline_path_key("foobar"), 0x9cf968); /* of FNV's published 0xbf9cf968 */
     g_autoptr(Parts) parts = parts_of(APP);
-    g_autofree char *options =
-        g_strdup_printf("--limit 4 --path %06x%06x", outline_path_key("Main"), outline_path_key("Log"));
+    g_autofree char *options = g_strdup_printf("--limit 4 --path %06x%06x",
+                                               outline_path_key("Main"), outline_path_key("Log"));
     assert_nodes(options, NULL, parts,
                  "1:Main=100/0 2:Log=20/0 3:Sort=20/0 4:Cmp=20/0 5:[other]=20/0 2:[other]=80/0");
     assert_nodes("--limit 1 --path 000000", NULL, parts, "1:Main=100/0 2:[other]=100/0");

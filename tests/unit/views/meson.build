@@ -2,6 +2,6 @@ parts = declare_dependency(
   link_with: static_library('parts', 'parts.c', 'simulation.c', dependencies: [unit, views]),
   dependencies: views,
 )
-foreach name : ['model', 'pattern', 'pipeline', 'presets', 'reports', 'trend', 'trust', 'verdicts', 'when']
+foreach name : ['flame', 'model', 'pattern', 'pipeline', 'presets', 'reports', 'trend', 'trust', 'verdicts', 'when']
   unit_tests += {'views' / name: [parts]}
 endforeach

@@ -62,7 +62,7 @@ static Error *read_parts(Resolver *self, const char *source, const ReadOptions *
     return NULL;
 }
 
-Error *try_view(const char *command, Parts *base, Parts *parts, json_t **ret)
+static Error *run_command(const char *command, Parts *base, Parts *parts, FILE *out, json_t **ret)
 {
     g_auto(GStrv) words = NULL;
     assert_true(g_shell_parse_argv(command, NULL, &words, NULL));
@@ -70,8 +70,24 @@ Error *try_view(const char *command, Parts *base, Parts *parts, json_t **ret)
     g_autoptr(Options) options = options_new();
     TRY(options_add_words(options, view->options, words + 1));
     MemoryResolver memory = {{read_parts}, base, parts};
-    ViewRequest request = {"test", base ? "base" : NULL, options, &memory.resolver};
+    ViewRequest request = {"test", base ? "base" : NULL, options, &memory.resolver, out};
     return view_run(view, &request, ret);
+}
+
+Error *try_view(const char *command, Parts *base, Parts *parts, json_t **ret)
+{
+    return run_command(command, base, parts, NULL, ret);
+}
+
+char *written_by_view(const char *command, Parts *base, Parts *parts)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    g_autoptr(json_t) report = NULL;
+    assert_ok(run_command(command, base, parts, out, &report));
+    assert_int_equal(fclose(out), 0);
+    return text;
 }
 
 json_t *run_view(const char *command, Parts *parts)

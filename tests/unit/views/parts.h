@@ -26,6 +26,9 @@ void part_add_lines(Profile *part, const char *lines);
 Error *try_view(const char *command, Parts *base, Parts *parts, json_t **ret);
 json_t *run_view(const char *command, Parts *parts);
 
+/** The file that a view writes. */
+char *written_by_view(const char *command, Parts *base, Parts *parts);
+
 /** The report's array `member` as "NAME=A/B NAME=A/B", from the numbers under two keys or one. */
 char *describe(const json_t *report, const char *member, const char *key, const char *other_key);
 
