@@ -117,6 +117,16 @@ static bool is_overdue(void *capture)
     return capture_is_overdue(capture);
 }
 
+/*
+ * A file's symbols are read at its first sample, which can take a second. Meanwhile the feed would
+ * overflow at a high rate, and new threads' waits would go unwatched.
+ */
+static bool cannot_stall(const CaptureSpec *spec)
+{
+    enum { MOST_SAMPLES_HELD = 800 };
+    return spec->kernel.waits || spec->rate_hz * sysconf(_SC_NPROCESSORS_ONLN) > MOST_SAMPLES_HELD;
+}
+
 static Error *attach(Capture *capture, void **ret_self)
 {
     Kernel *kernel = *ret_self = g_new0(Kernel, 1);
@@ -143,7 +153,7 @@ static Error *attach(Capture *capture, void **ret_self)
         return NULL;
     TRY(fetch_debug_files(capture));
     kernel->target = tracees_add(kernel->tracees, capture->target->proc->pid, spec->launched);
-    if (spec->kernel.waits) /* which must keep up with new threads */
+    if (cannot_stall(spec))
         tracee_load_images(kernel->target);
     while (tracee_is_busy(kernel->target)) {
         g_usleep((gulong)SESSION_TICK_MS * 1000);
