@@ -218,7 +218,8 @@ class Fleet:
         job = self.report("capture", "cpu", selector, "--detach", *options)["job"]
 
         def has_begun():
-            return sum(target["elapsed_ms"] >= 500 for target in self.targets(job)) >= recording
+            begun = [row for row in self.targets(job) if row["elapsed_ms"] >= 500 and row["bytes"]]
+            return len(begun) >= recording
 
         wait_until(has_begun, "the job to record")
         return job

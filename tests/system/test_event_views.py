@@ -317,6 +317,8 @@ def test_received_and_lost_add_up_to_written_and_every_view_warns(runtime, path)
         # The spare rundown and the stop each cause an event, which must not meet the full buffer.
         (file,) = path.parent.iterdir()
         wait_until(lambda: "ProcessInfo".encode("utf-16-le") in file.read_bytes(), "the rundown")
+        # A runtime that is still writing a rundown would wait for the stopped agent.
+        wait_until(lambda: app.count_sockets() == app.idle_sockets + 1, "the rundown's end")
         os.kill(agent.pid, signal.SIGSTOP)
         written = int(do_deed(app))
         os.kill(agent.pid, signal.SIGCONT)

@@ -35,9 +35,9 @@ def record(app, trace, seconds):
     return [*readings, (time.time(), app.cpu_seconds())]
 
 
-def capture(directory, runtime, scenario, seconds=2):
+def capture(directory, runtime, scenario, seconds=2, **env):
     trace = directory / "cpu.nettrace"
-    with dotnet.start_app(scenario, runtime=runtime, env=dotnet.STEADY) as app:
+    with dotnet.start_app(scenario, runtime=runtime, env=dotnet.STEADY | env) as app:
         record(app, trace, seconds)
     return trace
 
@@ -108,7 +108,8 @@ def test_a_thread_that_runs_and_blocks_is_charged_where_it_runs(tmp_path, runtim
 
 @on_each_runtime
 def test_short_work_items_outweigh_the_pools_waiting(tmp_path, runtime):
-    table = top(capture(tmp_path, runtime, "bursts"))
+    # Spinning before a wait is true CPU time, and how much depends on the machine.
+    table = top(capture(tmp_path, runtime, "bursts", DOTNET_ThreadPool_UnfairSemaphoreSpinLimit=0))
     assert cost(table, "Mixed.Compute") > 0.4 * table["total"]
 
 

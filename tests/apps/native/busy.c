@@ -101,13 +101,15 @@ SEPARATE static void copy(void)
 
 SEPARATE static void split(void)
 {
+    static unsigned seed;
+    int turns = 4 + rand_r(&seed) % 8; /* a steady cycle would fall into step with the sampler */
     long before = thread_ns();
     if (burning_ns < 3 * copying_ns) {
-        for (int i = 0; i < 4; i++)
+        for (int i = 0; i < turns; i++)
             burn();
         burning_ns += thread_ns() - before;
     } else {
-        for (int i = 0; i < 4; i++)
+        for (int i = 0; i < turns; i++)
             copy();
         copying_ns += thread_ns() - before;
     }
