@@ -214,6 +214,7 @@ static const Column capture_columns[] = {
     {"PID", "labels.pid"},
     {"SIZE", "bytes", CELL_BYTES},
     {"STATE", "state"},
+    {"FIRED BY", "trigger.condition", .optional = true},
     {"FILE", "file_name", .optional = true},
     {"ERROR", "error", .optional = true},
     {"NOTE", "note", .optional = true},

@@ -183,6 +183,7 @@ static const Column target_columns[] = {
     {"PAUSE", "pause_ms", CELL_MILLISECONDS, .optional = true},
     {"SIZE", "bytes", CELL_BYTES, .optional = true},
     {"CAPTURE", "id", .optional = true},
+    {"FIRED BY", "trigger.condition", .optional = true},
     {"ERROR", "error", .optional = true},
     {0},
 };

@@ -6,6 +6,7 @@ migrations = embed.process(
   '../schema/005_findings.sql',
   '../schema/006_pauses.sql',
   '../schema/007_control.sql',
+  '../schema/008_conditions.sql',
 )
 
 collector = executable(

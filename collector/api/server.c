@@ -7,6 +7,7 @@
 
 #include "collector/store/uploads.h"
 #include "lib/base/files.h"
+#include "lib/profile/origin.h"
 #include "lib/wire/status.h"
 
 enum { MAX_CONNECTIONS = 4000, IDLE_TIMEOUT_S = 60, LANE_WAIT_S = 20, MAX_QUERY_OPTIONS = 200 };
@@ -125,6 +126,24 @@ static Error *admit(Server *server, Connection *connection, const char *method, 
     return NULL;
 }
 
+static void hide_trigger_payload(json_t *capture)
+{
+    const json_t *trigger = json_object_get(capture, "trigger");
+    if (json_is_object(trigger))
+        json_object_set_new(capture, "trigger", trigger_without_payload(trigger));
+}
+
+/* Here, because many routes answer with a capture, or with a list of them. */
+static void hide_trigger_payloads(const Request *request)
+{
+    if (request->principal && request->principal->role == ROLE_ADMIN)
+        return;
+    hide_trigger_payload(request->answer);
+    const json_t *captures = json_object_get(request->answer, "captures");
+    for (size_t i = 0; i < json_array_size(captures); i++)
+        hide_trigger_payload(json_array_get(captures, i));
+}
+
 static Error *handle(Exchange *exchange)
 {
     Request *request = &exchange->request;
@@ -137,7 +156,9 @@ static Error *handle(Exchange *exchange)
         malformed->code = ERROR_MISUSE;
         return error_wrap(malformed, "the body");
     }
-    return exchange->route->handle(request);
+    TRY(exchange->route->handle(request));
+    hide_trigger_payloads(request);
+    return NULL;
 }
 
 static struct MHD_Response *json_response(const json_t *answer, const char *media_type)

@@ -73,8 +73,11 @@ static Error *visit_part(const Reading *reading, const json_t *row, Profile *par
     for (size_t i = 0;
          i < json_array_size(origin->processes) && !reading->history->shows_command_lines; i++)
         json_object_del(json_array_get(origin->processes, i), "command_line");
-    if (reading->options->hides_payloads)
+    if (reading->options->hides_payloads) {
         drop_tagged_figures(reading, origin);
+        g_autoptr(json_t) whole = origin->trigger;
+        origin->trigger = trigger_without_payload(whole);
+    }
     Error *error = reading->visit(part, reading->context);
     if (error && error->code == ERROR_CONFLICT)
         return error_wrap(error, "at capture %s", json_get_text(row, "id"));

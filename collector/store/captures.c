@@ -13,7 +13,7 @@
 
 #define CAPTURE_COLUMNS(now)                                                                       \
     "id, kind, labels, state, error, started_at, duration_ms, job_id::text AS job, file_name,\n"   \
-    "       format, bytes, sha256, settings, note, pinned, why, artefact_why,\n"                   \
+    "       format, bytes, sha256, settings, note, pinned, why, artefact_why, trigger,\n"          \
     "       '" BLANK_QUALITY "'::jsonb || quality AS quality,\n"                                   \
     "       kind = 'dump' AS sensitive,\n"                                                         \
     "       nullif(expires_at, 'infinity') AS expires_at,\n"                                       \
@@ -228,6 +228,7 @@ Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
         "$2,\n"
         "           kind = $3, labels = $4, started_at = $5, duration_ms = $6, format = $7,\n"
         "           settings = $8, quality = $9, details = NULL, leased_until = NULL,\n"
+        "           trigger = nullif($12::jsonb, '{}'),\n"
         "           has_artefact = NOT details ? 'continuous',\n"
         "           artefact_why = CASE WHEN details ? 'continuous' THEN 'continuous' END,\n"
         "           artefact_expires_at = CASE WHEN details ? 'continuous' THEN received_at\n"
@@ -258,12 +259,13 @@ Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
     g_autofree char *started_at = time_format(origin->started_at_us);
     g_autofree char *settings = json_to_text(origin->settings);
     g_autofree char *quality_text = json_to_text(quality);
+    g_autofree char *trigger = json_to_text(origin->trigger);
     g_autofree char *data = db_bytes(compact);
     g_autoptr(Ledger) ledger = NULL;
     TRY(end_ingest(store, id, sql,
                    DB_ARGS(id, reason, origin->kind, labels, started_at,
                            DB_NUMBER(origin->duration_ns / NS_PER_MS), origin->format, settings,
-                           quality_text, data, DB_NUMBER(day)),
+                           quality_text, data, DB_NUMBER(day), trigger),
                    &ledger));
     return dictionary_check_day(ledger->db, day) ?: db_commit(ledger->db);
 }

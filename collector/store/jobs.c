@@ -116,7 +116,7 @@ Error *store_get_job(Store *store, int64_t id, json_t **ret)
         "error,\n"
         "       coalesce(nullif((capture).duration_ms, 0), (run).elapsed_ms) AS elapsed_ms,\n"
         "       coalesce((capture).bytes, (run).bytes) AS bytes,\n"
-        "       (capture).quality -> 'pause_ms' AS pause_ms,\n"
+        "       (capture).quality -> 'pause_ms' AS pause_ms, (capture).trigger,\n"
         "       coalesce((capture).labels, (run).labels) AS labels\n"
         "  FROM job, LATERAL " JOB_OUTCOMES "  JOIN host ON host.id = (run).host_id\n"
         " WHERE job.id = $1\n"

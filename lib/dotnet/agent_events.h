@@ -13,7 +13,7 @@
 /**
  * Once, when sampling has begun. One string field, Json: {"kind", "labels", "settings",
  * "providers", "warnings"}, where the providers are the names given with --provider. A heap
- * snapshot adds "pause_ms".
+ * snapshot adds "pause_ms", and the "trigger" that fired it.
  */
 #define AGENT_EVENT_START "CaptureStart"
 

@@ -133,6 +133,8 @@ Error *dump_read(const Input *input, Profile *profile)
         json_append_once(origin->warnings, "%s", json_get_text(about, "reason"));
     json_append_once(origin->warnings, "a dump holds memory and no samples: unpack it, and open it "
                                        "with dotnet-dump analyze");
+    origin_set_trigger(origin, json_object_get(about, "trigger"));
+    origin_date_trigger(origin);
     json_object_update(origin->settings, json_object_get(about, "settings"));
     json_object_update(origin->labels, json_object_get(about, "labels"));
     return labels_check(origin->labels);

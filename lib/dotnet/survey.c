@@ -88,6 +88,7 @@ static Error *read_capture_start(Survey *survey, const Event *event)
     json_object_update(origin->settings, json_object_get(start, "settings"));
     json_object_update(origin->labels, json_object_get(start, "labels"));
     origin->quality.pause_ms = json_get_integer(start, "pause_ms");
+    origin_set_trigger(origin, json_object_get(start, "trigger"));
     const json_t *warnings = json_object_get(start, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++)
         add_warning(survey, json_string_value(json_array_get(warnings, i)));
@@ -96,6 +97,16 @@ static Error *read_capture_start(Survey *survey, const Event *event)
     survey->agent_started = true;
     return error_wrap(labels_check(origin->labels), "%s at offset %" PRIu64, event->type->name,
                       cursor_offset(&event->payload));
+}
+
+static Error *read_trigger(Survey *survey, const Event *event)
+{
+    g_autoptr(json_t) trigger = NULL;
+    TRY(read_json(event, &trigger));
+    if (event->time_ns > 0) /* no event can lie before the start */
+        json_object_set_new(trigger, "offset_ms", json_integer(event->time_ns / NS_PER_MS));
+    origin_set_trigger(&survey->profile->origin, trigger);
+    return NULL;
 }
 
 static Error *read_capture_end(Survey *survey, const Event *event)
@@ -191,6 +202,7 @@ static const struct Decoder {
     {AGENT_PROVIDER, AGENT_EVENT_THREAD_CPU, .read = read_thread_cpu},
     {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, .read = read_process_cpu},
     {AGENT_PROVIDER, AGENT_EVENT_WARNING, .read = read_warning},
+    {AGENT_PROVIDER, AGENT_EVENT_TRIGGER, .read = read_trigger},
     {AGENT_PROVIDER, AGENT_EVENT_END, .read = read_capture_end, .after_stop = true},
 };
 
@@ -349,6 +361,7 @@ Error *survey_run(const Input *input, Profile *profile, Survey *survey)
     list_processes(survey, header->pid);
     survey->interval_ns = header->sample_interval_ns ?: DEFAULT_INTERVAL_NS;
     origin->started_at_us = header->sync_unix_us;
+    origin_date_trigger(origin);
 
     /* The rundown that follows the last sample is no part of the capture. */
     origin->duration_ns = survey->last_sample_ns > 0 ? survey->last_sample_ns + survey->interval_ns

@@ -70,6 +70,19 @@ static void start_thread(Track *track, const Thread *thread, ThreadId id)
         write_name(track, "process_name", thread->process);
 }
 
+/* A global instant, which viewers draw as a line across all tracks. */
+static void write_trigger(Track *track, const json_t *trigger)
+{
+    if (!json_get_text(trigger, "condition"))
+        return;
+    g_autofree char *name = g_strconcat("fired: ", json_get_text(trigger, "condition"), NULL);
+    g_autofree char *details = json_to_text(trigger);
+    start_event(track, 'i', name);
+    fprintf(track->out, ",\"cat\":\"trigger\",\"s\":\"g\",\"ts\":%.3f,\"args\":%s}",
+            1000 * CLAMP(json_get_number(trigger, "offset_ms"), 0, MAX_TIME_NS / NS_PER_MS),
+            details);
+}
+
 Error *chromium_write(const Profile *profile, FILE *out)
 {
     TRY(export_check_positive(profile, "a Chromium trace"));
@@ -101,6 +114,7 @@ Error *chromium_write(const Profile *profile, FILE *out)
         track.now_ns += length_ns;
     }
     move_to(&track, 0);
+    write_trigger(&track, profile->origin.trigger);
     chromium_write_timeline(profile, order, track.started, out);
     fputs("\n]}\n", out);
     return NULL;

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "lib/base/units.h"
+
+enum { MAX_TRIGGER_TEXT_BYTES = 1024 };
+
 void origin_init(Origin *origin)
 {
     *origin = (Origin){
@@ -14,6 +18,7 @@ void origin_init(Origin *origin)
         .warnings = json_array(),
         .figures = json_object(),
         .answer = json_object(),
+        .trigger = json_object(),
     };
 }
 
@@ -29,6 +34,50 @@ void origin_clear(Origin *origin)
     json_decref(origin->warnings);
     json_decref(origin->figures);
     json_decref(origin->answer);
+    json_decref(origin->trigger);
+}
+
+static json_t *text_within_limit(const char *text)
+{
+    g_autofree char *start = g_strndup(text, MAX_TRIGGER_TEXT_BYTES);
+    return json_text(start);
+}
+
+static json_t *pick_members(const json_t *trigger, const char *const *names)
+{
+    json_t *picked = json_object();
+    for (; *names; names++) {
+        json_t *value = json_object_get(trigger, *names);
+        if (json_is_string(value))
+            json_object_set_new(picked, *names, text_within_limit(json_string_value(value)));
+        else if (json_is_number(value))
+            json_object_set(picked, *names, value);
+    }
+    return picked;
+}
+
+#define PUBLIC_TRIGGER_MEMBERS "condition", "at", "offset_ms", "value", "unit"
+
+void origin_set_trigger(Origin *origin, const json_t *trigger)
+{
+    if (!json_get_text(trigger, "condition"))
+        return;
+    json_decref(origin->trigger);
+    origin->trigger =
+        pick_members(trigger, (const char *[]){PUBLIC_TRIGGER_MEMBERS, "message", "path", NULL});
+}
+
+void origin_date_trigger(Origin *origin)
+{
+    int64_t at_us = time_from_rfc3339(json_get_text(origin->trigger, "at"));
+    if (at_us && origin->started_at_us && !json_object_get(origin->trigger, "offset_ms"))
+        json_object_set_new(origin->trigger, "offset_ms",
+                            json_integer(MIN(at_us / 1000 - origin->started_at_us / 1000, 0)));
+}
+
+json_t *trigger_without_payload(const json_t *trigger)
+{
+    return pick_members(trigger, (const char *[]){PUBLIC_TRIGGER_MEMBERS, NULL});
 }
 
 json_t *quality_to_json(const Quality *quality)
@@ -82,6 +131,8 @@ json_t *origin_to_json(const Origin *origin)
         json_object_set(object, "figures", origin->figures);
     if (json_object_size(origin->answer) > 0)
         json_object_set(object, "answer", origin->answer);
+    if (json_object_size(origin->trigger) > 0)
+        json_object_set(object, "trigger", origin->trigger);
     return object;
 }
 
@@ -108,6 +159,7 @@ void origin_share_json(Origin *origin, const json_t *object)
     share_member(&origin->directories, object, "directories");
     share_member(&origin->warnings, object, "warnings");
     share_member(&origin->figures, object, "figures");
+    origin_set_trigger(origin, json_object_get(object, "trigger"));
     json_object_update(origin->answer, json_object_get(object, "answer"));
 }
 

@@ -32,10 +32,24 @@ typedef struct {
     json_t *warnings;    /* strings: what only the reader can know, and Quality cannot say */
     json_t *figures;     /* name to number: what sums the capture up, such as gc-pause-max */
     json_t *answer;      /* to the query of the ReadOptions. Copies share it */
+    /*
+     * What fired the capture, or empty: {condition, at, offset_ms}, and any of value, unit, message
+     * and path. The last two are for admins only. The offset is negative before the capture began.
+     */
+    json_t *trigger;
 } Origin;
 
 void origin_init(Origin *origin);
 void origin_clear(Origin *origin);
+
+/** Takes what fired the capture, if `trigger` says that. */
+void origin_set_trigger(Origin *origin, const json_t *trigger);
+
+/** Gives a trigger that lies outside the recording its offset, from the two times of day. */
+void origin_date_trigger(Origin *origin);
+
+/** A copy without what the program wrote. */
+json_t *trigger_without_payload(const json_t *trigger);
 
 json_t *quality_to_json(const Quality *quality);
 json_t *origin_to_json(const Origin *origin);

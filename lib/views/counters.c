@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/views/fired.h"
 #include "lib/views/inquiry.h"
 #include "lib/views/report.h"
 
-/* From 0, the counter's lowest, to 9, its highest. */
-static json_t *draw(const json_t *counter)
+/* From 0, the counter's lowest, to 9, its highest. A bar comes before the part `fired`. */
+static json_t *draw(const json_t *counter, int fired)
 {
     const json_t *means = json_object_get(counter, "over_time");
     double min = json_get_number(counter, "min"), max = json_get_number(counter, "max");
@@ -15,6 +16,8 @@ static json_t *draw(const json_t *counter)
     for (size_t i = 0; i < json_array_size(means); i++) {
         double part =
             max > min ? (json_number_value(json_array_get(means, i)) - min) / (max - min) : 0;
+        if ((int)i == fired)
+            g_string_append_c(shape, '|');
         if (json_is_number(json_array_get(means, i)))
             g_string_append_c(shape, max > min ? (char)('0' + CLAMP(lround(9 * part), 0, 9)) : '-');
     }
@@ -38,8 +41,19 @@ static void merge(json_t *sums, const json_t *counter)
     json_object_del(sums, "over_time");
 }
 
-static Error *add_part(const Profile *part, void *counters)
+typedef struct {
+    json_t *counters;
+    int fired; /* the bucket of the latest part in which its trigger fired, or -1 */
+} Sums;
+
+static Error *add_part(const Profile *part, void *context)
 {
+    Sums *sums = context;
+    json_t *counters = sums->counters;
+    const ReadOptions *read = &part->options;
+    int64_t end_ns = MIN(read->windowed ? read->to_ns : MAX_TIME_NS, part->origin.duration_ns);
+    sums->fired = fired_bucket(part->origin.trigger, (double)read->from_ns / NS_PER_MS,
+                               (double)end_ns / NS_PER_MS);
     const char *key;
     json_t *counter;
     json_object_foreach (json_object_get(part->origin.answer, "counters"), key, counter) {
@@ -56,8 +70,10 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void list_counters(json_t *counters, uint32_t limit, json_t *report)
+static void list_counters(const Sums *sums, uint32_t limit, json_t *report)
 {
+    json_t *counters = sums->counters;
+    int fired = json_object_get(report, "trigger") ? sums->fired : -1;
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     for (void *at = json_object_iter(counters); at; at = json_object_iter_next(counters, at))
         g_ptr_array_add(keys, (char *)json_object_iter_key(at));
@@ -68,7 +84,7 @@ static void list_counters(json_t *counters, uint32_t limit, json_t *report)
             counter, "mean",
             json_amount(json_get_number(counter, "sum") / json_get_number(counter, "readings")));
         if (json_object_get(counter, "over_time"))
-            json_object_set_new(counter, "shape", draw(counter));
+            json_object_set_new(counter, "shape", draw(counter, fired));
         json_object_del(counter, "sum");
         json_array_append(json_object_get(report, "rows"), counter);
     }
@@ -84,9 +100,10 @@ static Error *run(const ViewRequest *request, json_t *report)
     json_object_set_new(inquiry.query, "readings", json_boolean(readings));
     json_object_set_new(report, "lists", json_string(readings ? "readings" : "counters"));
     g_autoptr(json_t) counters = json_object();
-    TRY(inquiry_run(&inquiry, add_part, counters, report));
+    Sums sums = {counters};
+    TRY(inquiry_run(&inquiry, add_part, &sums, report));
     if (!readings)
-        list_counters(counters, options_has(request->options, "limit") ? inquiry.limit : UINT32_MAX,
+        list_counters(&sums, options_has(request->options, "limit") ? inquiry.limit : UINT32_MAX,
                       report);
     return NULL;
 }
@@ -123,6 +140,7 @@ static Table table_of(const json_t *report)
 static void print_text(FILE *out, const json_t *report)
 {
     g_autofree char *source = report_source(report);
+    fired_print_heading(out, report);
     if (source)
         text_print_line(out, "Counters of %s", source);
     Table table = table_of(report);
@@ -147,7 +165,8 @@ const View counters_view = {
     .summary = "Show EventCounters, Meters and the process's figures from /proc",
     .details =
         "What only grows is shown as a rate. \"Over time\" runs from 0, the counter's lowest\n"
-        "reading, to 9, its highest. Without --limit every counter is shown.\n",
+        "reading, to 9, its highest; a bar is where a trigger fired. Without --limit every\n"
+        "counter is shown.\n",
     .examples = "fleetprof counters trace.nettrace\n"
                 "fleetprof counters trace.nettrace --name gc-heap-size --readings --limit 0 --csv\n"
                 "fleetprof trend service=orders --metric counter:proc/resident\n",

@@ -64,7 +64,7 @@ static Error *write_stacks(const ViewRequest *request, const ExportFormat *forma
 static Error *write_best(const ViewRequest *request, const ExportFormat *format, json_t *report)
 {
     if (!g_str_has_prefix(request->source, "capture:"))
-        return write_stacks(request, format, request->resolver == file_resolver(), report);
+        return write_stacks(request, format, request->resolver->reads_files, report);
     g_autoptr(Error) error = write_stacks(request, format, true, report);
     if (!error || error->code != ERROR_NOT_FOUND)
         return g_steal_pointer(&error);
@@ -76,7 +76,7 @@ static Error *write_best(const ViewRequest *request, const ExportFormat *format,
 /* Nothing is filtered, and a stored capture's objects are for those who may download it. */
 static Error *write_gcdump(const ViewRequest *request, json_t *report)
 {
-    if (request->resolver != file_resolver())
+    if (!request->resolver->reads_files)
         return error_hint(error_new(ERROR_MISUSE, "a stored heap's artefact is a .gcdump already"),
                           "download it with 'fleetprof get ID -o FILE'");
     FOR_EACH_SPEC (spec, OPTION_GROUPS(by_options, stack_options))

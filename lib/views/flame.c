@@ -8,6 +8,7 @@
 
 #include "lib/base/text.h"
 #include "lib/views/document.h"
+#include "lib/views/fired.h"
 #include "lib/views/flame_graph.h"
 #include "lib/views/report.h"
 
@@ -197,8 +198,11 @@ static char *title_of(const ViewRequest *request, const json_t *report)
 
 static char *summary_of(const ViewRequest *request, const json_t *report)
 {
-    if (!request->base_source)
-        return report_summary(report, report);
+    if (!request->base_source) {
+        g_autofree char *total = report_summary(report, report);
+        g_autofree char *fired = fired_describe(report);
+        return g_strjoin("; fired by ", total, fired, NULL);
+    }
     g_autofree char *base = report_summary(report, json_object_get(report, "base"));
     g_autofree char *test = report_summary(report, json_object_get(report, "test"));
     return g_strdup_printf("Base: %s. Test: %s.", base, test);

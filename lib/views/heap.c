@@ -1,6 +1,7 @@
 /* A heap by type, or its largest objects. */
 #include "lib/base/text.h"
 #include "lib/heap/query.h"
+#include "lib/views/fired.h"
 #include "lib/views/heap_reading.h"
 #include "lib/views/report.h"
 
@@ -111,6 +112,7 @@ static Table table_of(const json_t *report)
 static void print_text(FILE *out, const json_t *report)
 {
     g_autofree char *summary = heap_summary(report);
+    fired_print_heading(out, report);
     text_print_line(out, "Total: %s", summary);
     fputc('\n', out);
     Table table = table_of(report);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/views/fired.h"
 #include "lib/views/report.h"
 #include "lib/views/trust.h"
 #include "lib/views/view.h"
@@ -289,6 +290,7 @@ static void print_text(FILE *out, const json_t *report)
     print_member(out, "Metrics", report, "metrics", CELL_LABELS);
     print_member(out, "Started", report, "started_at", CELL_TIME);
     print_member(out, "Duration", report, "duration_ms", CELL_MILLISECONDS);
+    print_fact(out, "Fired by", fired_describe(report));
     print_member(out, "Complete", report, "complete", CELL_TEXT);
     print_member(out, "Events", report, "events", CELL_NUMBER);
     print_member(out, "Lost events", report, "lost_events", CELL_NUMBER);
@@ -302,7 +304,8 @@ static void print_text(FILE *out, const json_t *report)
 static void print_csv(FILE *out, const json_t *report)
 {
     static const Column columns[] = {{NULL, "name"}, {NULL, "value"}, {0}};
-    static const char *const groups[] = {"source", "quality", "labels", "settings", "providers"};
+    static const char *const groups[] = {"source",   "quality", "labels",
+                                         "settings", "trigger", "providers"};
     g_autoptr(json_t) pairs = json_pack("{s[]}", "rows");
     json_t *rows = json_object_get(pairs, "rows");
     append_pairs(rows, "", report);

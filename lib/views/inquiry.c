@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/views/fired.h"
 #include "lib/views/report.h"
 
 const OptionSpec inquiry_options[] = {
@@ -169,6 +170,7 @@ void inquiry_print_heading(FILE *out, const json_t *report, const char *format, 
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *source = report_source(report);
+    fired_print_heading(out, report);
     text_print_line(out, "%s%s%s", text, source ? ", in " : "", source ?: "");
 }
 
@@ -183,6 +185,7 @@ static bool differs(const json_t *rows, const char *key)
 
 void inquiry_print_rows(FILE *out, const Table *table, const json_t *report)
 {
+    static const Column distance = {"Since firing", FIRED_DISTANCE, CELL_MILLISECONDS, true};
     const json_t *rows = json_object_get(report, table->rows);
     bool several = json_get_number(report, "captures") > 1;
     g_autoptr(GArray) columns = g_array_new(true, true, sizeof(Column));
@@ -193,8 +196,11 @@ void inquiry_print_rows(FILE *out, const Table *table, const json_t *report)
                                                                      : true;
         if (shown)
             g_array_append_val(columns, *column);
+        if (!strcmp(key, "time_ms"))
+            g_array_append_val(columns, distance);
     }
-    table_print_text(out, &(Table){table->rows, (const void *)columns->data, table->empty}, report);
+    g_autoptr(json_t) placed = fired_add_distances(report, table->rows);
+    table_print_text(out, &(Table){table->rows, (const void *)columns->data, table->empty}, placed);
 }
 
 char *inquiry_format(const json_t *object, const char *key, CellType type)

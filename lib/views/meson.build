@@ -18,6 +18,7 @@ views = declare_dependency(
     'figure_log.c',
     'figure_trend.c',
     'findings.c',
+    'fired.c',
     'flame.c',
     'flame_graph.c',
     'focus.c',

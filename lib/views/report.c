@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/views/fired.h"
 
 char *report_count(double count)
 {
@@ -65,6 +66,7 @@ char *report_summary(const json_t *report, const json_t *reading)
 
 bool report_print_heading(FILE *out, const json_t *report)
 {
+    fired_print_heading(out, report);
     if (json_get_number(report, "samples") == 0 && json_get_number(report, "total") == 0) {
         g_autofree char *source = report_source(report);
         text_print_line(out, NO_SAMPLES "%s%s", source ? " in " : "", source ?: "");

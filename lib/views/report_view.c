@@ -7,6 +7,7 @@
 #include "lib/views/criteria.h"
 #include "lib/views/diff_output.h"
 #include "lib/views/findings.h"
+#include "lib/views/fired.h"
 #include "lib/views/report.h"
 #include "lib/views/reproduce.h"
 #include "lib/views/settings.h"
@@ -53,6 +54,9 @@ static void write_coverage(Document document, const Coverage *coverage, const js
         bool once = coverage->first_us == coverage->last_us;
         json_append_once(items, "Started: %s%s%s", first, once ? "" : " to ", once ? "" : last);
     }
+    g_autofree char *fired = fired_describe(report);
+    if (fired)
+        json_append_once(items, "Fired by: %s", fired);
     if (json_object_size(coverage->hosts) > 0)
         json_append_once(items, "Hosts: %zu", json_object_size(coverage->hosts));
     document_list(document, items);

@@ -25,7 +25,7 @@ static Error *ask_for_address(const char *text, json_t *asked)
 /* References come from artefacts, of which a selector or a baseline may have many, or none left. */
 static bool wants_references(const ViewRequest *request)
 {
-    return options_has(request->options, "references") || request->resolver == file_resolver() ||
+    return options_has(request->options, "references") || request->resolver->reads_files ||
            g_str_has_prefix(request->source, "capture:") ||
            options_has(request->options, "address");
 }

@@ -107,6 +107,6 @@ static Error *read_files(Resolver *self, const char *source, const ReadOptions *
 
 Resolver *file_resolver(void)
 {
-    static Resolver resolver = {read_files};
+    static Resolver resolver = {read_files, .reads_files = true};
     return &resolver;
 }

@@ -21,6 +21,7 @@ struct Resolver {
      */
     Error *(*read)(Resolver *self, const char *source, const ReadOptions *options,
                    PartVisitor visit, void *context, json_t *report);
+    bool reads_files; /* as file_resolver does, so a source is a path */
 };
 
 /** Reads a file, "-" for stdin, or every profile in a directory. Each gets the label `file`. */

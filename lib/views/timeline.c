@@ -3,6 +3,7 @@
 
 #include "lib/base/text.h"
 #include "lib/profile/when.h"
+#include "lib/views/fired.h"
 #include "lib/views/inquiry.h"
 #include "lib/views/lanes.h"
 #include "lib/views/report.h"
@@ -12,6 +13,7 @@ enum { SLOWEST_REQUESTS = 10 };
 typedef struct {
     BestRows threads, requests;
     json_t *kinds;
+    double start_ms, end_ms; /* what the latest part's histograms cover */
 } Timeline;
 
 static void timeline_clear(Timeline *timeline)
@@ -82,6 +84,8 @@ static Error *add_part(const Profile *part, void *context)
     Timeline *timeline = context;
     const json_t *answer = part->origin.answer, *requests = json_object_get(answer, "requests");
     add_threads(&timeline->threads, part);
+    timeline->start_ms = (double)part->range_start_ns / NS_PER_MS;
+    timeline->end_ms = (double)part->range_end_ns / NS_PER_MS;
     for (size_t i = 0; i < json_array_size(requests); i++) {
         json_t *request = json_array_get(requests, i);
         inquiry_place_row(part, request);
@@ -116,6 +120,11 @@ static Error *run(const ViewRequest *request, json_t *report)
     if (!json_object_get(kinds, "timeline") || json_object_size(kinds) > 1)
         json_append_once(json_object_get(report, "warnings"),
                          "only the kind timeline is sure to record every sort of stall");
+
+    if (inquiry.trust.parts == 1 && timeline.end_ms > timeline.start_ms)
+        json_object_set_new(report, "when",
+                            json_pack("{so so}", "start_ms", json_amount(timeline.start_ms),
+                                      "end_ms", json_amount(timeline.end_ms)));
 
     json_t *totals = json_array();
     const char *kind;
@@ -179,7 +188,8 @@ static void print_text(FILE *out, const json_t *report)
     report_print_cut(out, report, "rows", "row_count", "stalls");
     print_section(out, report, "The slowest requests", &(Table){"requests", columns});
     print_section(out, report, "In all, over every thread", &(Table){"totals", total_columns});
-    print_section(out, report, "Threads", &(Table){"threads", thread_columns});
+    g_autoptr(json_t) marked = fired_add_caret(report, "threads");
+    print_section(out, marked, "Threads", &(Table){"threads", thread_columns});
     report_print_cut(out, report, "threads", "thread_count", "threads");
     fputs(
         "\nTo see it in Perfetto: fleetprof export SOURCE --format chromium --intervals -o FILE\n",

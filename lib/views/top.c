@@ -4,6 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/views/by.h"
+#include "lib/views/fired.h"
 #include "lib/views/report.h"
 
 typedef enum { SORT_EXCLUSIVE, SORT_INCLUSIVE, SORT_NAME, SORT_FIRST, SORT_LAST } SortColumn;
@@ -157,7 +158,8 @@ static void print_text(FILE *out, const json_t *report)
 {
     if (!report_print_heading(out, report))
         return;
-    print_rows(out, report, table_print_text);
+    g_autoptr(json_t) marked = fired_add_caret(report, "rows");
+    print_rows(out, marked, table_print_text);
     report_print_cut(out, report, "rows", "row_count", "names");
 
     const json_t *when = json_object_get(report, "when");

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "lib/views/fired.h"
 #include "lib/views/view.h"
 
 extern const View callers_view, diff_view, export_view, flame_view, info_view, outliers_view,
@@ -30,7 +31,10 @@ Error *view_run(const View *view, const ViewRequest *request, json_t **ret_repor
     if (view->compares && !request->base_source)
         return error_new(ERROR_MISUSE, "%s needs two sources, BASE and TEST", view->name);
     g_autoptr(json_t) report = json_pack("{s[]}", "warnings");
-    TRY(view->run(request, report));
+    FiredResolver noting = fired_resolver(request->resolver);
+    ViewRequest noted = *request;
+    noted.resolver = &noting.resolver;
+    TRY(view->run(&noted, report));
     *ret_report = g_steal_pointer(&report);
     return NULL;
 }
