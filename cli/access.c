@@ -1,4 +1,4 @@
-/* login, token and audit. */
+/* login, console, token and audit. */
 #include <string.h>
 #include <unistd.h>
 
@@ -40,6 +40,18 @@ static Error *login(Invocation *invocation)
     command_confirm(invocation, identity, "Logged in to %s as %s (%s); saved in %s", settings.url,
                     json_get_text_or(identity, "name", ""), json_get_text_or(identity, "role", ""),
                     path);
+    return NULL;
+}
+
+static Error *link_to_console(Invocation *invocation)
+{
+    g_autoptr(HttpClient) client = NULL;
+    g_autoptr(json_t) link = NULL;
+    TRY(connection_open(invocation, &client));
+    TRY(connection_sign_in_link(client, http_client_url(client), &link));
+    command_confirm(invocation, link, "%s", json_get_text(link, "url"));
+    if (!wants_json(invocation))
+        print_note("It signs one browser in with your token's rights, within an hour.");
     return NULL;
 }
 
@@ -135,6 +147,8 @@ const Command access_commands[] = {
      .details = "The token comes from FLEETPROF_TOKEN, a prompt or stdin.\n",
      .examples = "fleetprof login https://collector.example:7470",
      .options = OPTION_GROUPS(login_options), .local = true, .run = login},
+    {"console", "", 0, 0, "Print a one-time link that signs in to the web console",
+     .run = link_to_console},
     {"token create", "NAME", 1, 1, "Create a token",
      .details =
          "A viewer reads reports. ci also imports. An admin does everything, and alone captures\n"

@@ -105,6 +105,19 @@ Error *connection_call(const Invocation *invocation, const char *method, const c
     return connection_open(invocation, &client) ?: http_call(client, method, path, body, ret);
 }
 
+/* The collector knows neither the scheme nor the path by which a proxy offers it. */
+Error *connection_sign_in_link(HttpClient *client, const char *url, json_t **ret)
+{
+    g_autoptr(json_t) link = NULL;
+    TRY(http_call(client, "POST", "/sign-in-links", NULL, &link));
+    const char *fragment = strchr(json_get_text_or(link, "url", ""), '#');
+    if (!fragment)
+        return error_new(ERROR_BAD_DATA, "the collector's answer holds no sign-in link");
+    json_object_set_new(link, "url", json_sprintf("%s/%s", url, fragment));
+    *ret = g_steal_pointer(&link);
+    return NULL;
+}
+
 Error *connection_revoke(const Invocation *invocation, const char *collection, const char *noun)
 {
     g_autofree char *path = NULL;

@@ -11,6 +11,9 @@ Error *connection_open(const Invocation *invocation, HttpClient **ret);
 Error *connection_call(const Invocation *invocation, const char *method, const char *path,
                        json_t *body, json_t **ret);
 
+/** A one-time link to the console at `url`, as {url, expires_at}. */
+Error *connection_sign_in_link(HttpClient *client, const char *url, json_t **ret);
+
 /** Revokes the token or host that the first argument names. */
 Error *connection_revoke(const Invocation *invocation, const char *collection, const char *noun);
 

@@ -124,12 +124,20 @@ static Error *announce(const Invocation *invocation, const Deployment *up, const
         strchr(local_url, '[') ? g_shell_quote(local_url) : g_strdup(local_url);
     g_autofree char *text = g_strdup_printf("export FLEETPROF_URL=%s\nexport FLEETPROF_TOKEN=%s\n",
                                             quoted, json_get_text(facts, "admin"));
+    g_autoptr(HttpClient) admin = NULL;
+    g_autoptr(json_t) link = NULL;
+    TRY(http_client_new(&(HttpSettings){local_url, json_get_text(facts, "admin")}, &admin));
+    TRY(connection_sign_in_link(admin, url, &link));
     link_as_running(up->env_path);
     TRY(file_replace(up->env_path, text, strlen(text), 0600));
 
-    g_autoptr(json_t) report = json_pack("{ss so so}", "url", url, "data", json_text(up->data),
-                                         "env", json_text(up->env_path));
+    g_autoptr(json_t) report =
+        json_pack("{ss sO so so}", "url", url, "console", json_object_get(link, "url"), "data",
+                  json_text(up->data), "env", json_text(up->env_path));
     command_confirm(invocation, report, "fleetprof is up at %s", url);
+    print_note(
+        "  Open the console with this link, which works once; 'fleetprof console' makes another:");
+    print_note("    %s", json_get_text(link, "url"));
     g_autofree char *env_word = g_shell_quote(up->env_path);
     g_autoptr(HttpClient) usual = NULL;
     error_free(connection_open(invocation, &usual));

@@ -7,14 +7,19 @@ migrations = embed.process(
   '../schema/006_pauses.sql',
   '../schema/007_control.sql',
   '../schema/008_conditions.sql',
+  '../schema/010_sessions.sql',
 )
+
+subdir('web')
 
 collector = executable(
   'fleetprof-collector',
   migrations,
   'api/access.c',
   'api/baselines.c',
+  'api/browser.c',
   'api/captures.c',
+  'api/console.c',
   'api/fleet.c',
   'api/jobs.c',
   'api/kinds.c',
@@ -24,6 +29,7 @@ collector = executable(
   'api/schedules.c',
   'api/server.c',
   'api/service.c',
+  'api/sessions.c',
   'api/uploads.c',
   'api/views.c',
   'bootstrap.c',
@@ -68,10 +74,12 @@ collector = executable(
   'store/schedules.c',
   'store/retention.c',
   'store/search.c',
+  'store/sessions.c',
   'store/store.c',
   'store/uploads.c',
   'store/watches.c',
   dependencies: [
+    console,
     wire,
     spec,
     views,

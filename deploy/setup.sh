@@ -9,6 +9,8 @@ product_packages=(
     libzstd-dev tzdata zlib1g-dev
     libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
 )
+# Debian's npm conflicts with a Node.js from elsewhere, which brings its own.
+command -v npm >/dev/null || product_packages+=(nodejs npm)
 
 export DOTNET_NOLOGO=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1
 export DOTNET_GENERATE_ASPNET_CERTIFICATE=false DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1

@@ -6,10 +6,7 @@
 
 static Error *show_identity(Request *request)
 {
-    const Principal *principal = request->principal;
-    request->answer = json_pack("{ss ss ss?}", "name", principal->name, "role",
-                                role_names[g_bit_nth_lsf(principal->role, -1)], "allow_capture",
-                                principal->allow_capture);
+    request->answer = principal_to_json(request->principal);
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "collector/api/route.h"
 
 #include <inttypes.h>
+#include <microhttpd.h>
 #include <string.h>
 
 #include "lib/base/clock.h"
@@ -9,9 +10,9 @@
 enum { DEFAULT_PAGE_ROWS = 100, MAX_PAGE_ROWS = 10000, MAX_NAME_BYTES = 253 };
 
 const Route *const route_tables[] = {
-    service_routes,   access_routes, fleet_routes,  job_routes,     schedule_routes,
-    preset_routes,    kind_routes,   upload_routes, capture_routes, baseline_routes,
-    retention_routes, view_routes,   NULL};
+    service_routes,   access_routes, fleet_routes,   job_routes,     schedule_routes,
+    preset_routes,    kind_routes,   upload_routes,  capture_routes, baseline_routes,
+    retention_routes, view_routes,   console_routes, session_routes, NULL};
 
 const OptionSpec page_options[] = {
     {"limit", "N", "rows on a page; 100 by default, at most 10000"},
@@ -57,6 +58,11 @@ Error *route_find(const char *method, const char *path, GPtrArray *names, const 
     }
     return error_hint(error_new(ERROR_NOT_FOUND, "there is no route %.20s %.200s", method, path),
                       "see " API_ROOT "/openapi.json");
+}
+
+const char *request_header(const Request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
 Error *request_page(const Request *request, Page *ret)

@@ -21,6 +21,8 @@ typedef struct {
 
 typedef struct {
     const Api *api;
+    struct MHD_Connection *connection;
+    const char *method;
     Principal *principal; /* NULL on a public route */
     char *address;        /* the client's */
     char *base_url;       /* this collector, as the client named it */
@@ -30,9 +32,11 @@ typedef struct {
     json_t *body;
     GBytes *bytes; /* the body, on a route that takes bytes */
 
-    /* The handler sets `answer`, or `file_fd` and what goes with it. */
+    /* The handler sets `answer`, `content`, or `file_fd`, and what goes with it. */
     unsigned status; /* 200 unless set */
     json_t *answer;  /* beside a file, it goes into REPORT_HEADER */
+    GBytes *content; /* of `media_type`, for a browser to show */
+    char *cookie;
     int file_fd;
     char *media_type, *file_name;
 } Request;
@@ -62,6 +66,7 @@ extern const Route service_routes[], access_routes[], fleet_routes[], job_routes
     capture_routes[], view_routes[];
 extern const Route schedule_routes[], preset_routes[], kind_routes[];
 
+extern const Route console_routes[], session_routes[];
 extern const Route baseline_routes[], retention_routes[];
 
 /** All of those, ending with NULL. */
@@ -74,6 +79,9 @@ static inline const char *request_name(const Request *request, unsigned index)
 {
     return request->names->pdata[index];
 }
+
+/** NULL when the request has no such header. */
+const char *request_header(const Request *request, const char *name);
 
 /** limit and cursor, which every list takes. */
 extern const OptionSpec page_options[];

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "collector/api/browser.h"
+#include "collector/store/sessions.h"
 #include "collector/store/uploads.h"
 #include "lib/base/files.h"
 #include "lib/profile/origin.h"
@@ -75,17 +77,27 @@ static Error *forbidden(const Principal *principal, unsigned allowed)
                      role_names[g_bit_nth_lsf(principal->role, -1)], roles->str);
 }
 
-static Error *authorise(Request *request, Connection *connection, unsigned roles)
+static Error *authenticate(Request *request)
 {
     static const char scheme[] = "Bearer ";
-    if (roles == PUBLIC)
-        return NULL;
-    const char *header = header_of(connection, MHD_HTTP_HEADER_AUTHORIZATION);
+    const char *header = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    const char *session = header ? NULL : browser_session(request);
+    if (session)
+        return store_authenticate_session(request->api->store, SESSION_COOKIE, session,
+                                          &request->principal)
+                   ?: browser_check_origin(request);
     if (!header || g_ascii_strncasecmp(header, scheme, strlen(scheme)) != 0)
         return error_hint(error_new(ERROR_UNAUTHENTICATED, "the request has no token"),
                           "send 'Authorization: Bearer TOKEN'");
     g_autofree char *secret = g_strstrip(g_strdup(header + strlen(scheme)));
-    TRY(store_authenticate(request->api->store, secret, &request->principal));
+    return store_authenticate(request->api->store, secret, &request->principal);
+}
+
+static Error *authorise(Request *request, unsigned roles)
+{
+    if (roles == PUBLIC)
+        return NULL;
+    TRY(authenticate(request));
     return request->principal->role & roles ? NULL : forbidden(request->principal, roles);
 }
 
@@ -102,10 +114,11 @@ static Error *admit(Server *server, Connection *connection, const char *method, 
                     Exchange *exchange)
 {
     Request *request = &exchange->request;
+    request->method = method;
     TRY(route_find(strcmp(method, "HEAD") == 0 ? "GET" : method, path, request->names,
                    &exchange->route));
     const Route *route = exchange->route;
-    TRY(authorise(request, connection, route->roles));
+    TRY(authorise(request, route->roles));
     TRY(check_body_size(
         route,
         g_ascii_strtoull(header_of(connection, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0", NULL, 10)));
@@ -167,6 +180,16 @@ static struct MHD_Response *json_response(const json_t *answer, const char *medi
     struct MHD_Response *response =
         MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
+    return response;
+}
+
+static struct MHD_Response *content_response(const Request *request)
+{
+    size_t size = 0;
+    const void *data = g_bytes_get_data(request->content, &size);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(size, (void *)data, MHD_RESPMEM_MUST_COPY);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, request->media_type);
     return response;
 }
 
@@ -236,12 +259,13 @@ static enum MHD_Result respond(Connection *connection, Exchange *exchange, Error
                                   json_pack("{ss}", "why", error->message)));
     if (!request->answer)
         request->answer = json_object();
-    struct MHD_Response *response = error ? problem_response(exchange, error)
+    struct MHD_Response *response = error              ? problem_response(exchange, error)
+                                    : request->content ? content_response(request)
                                     : request->file_fd >= 0
                                         ? file_response(request)
                                         : json_response(request->answer, "application/json");
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
-    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    browser_add_headers(request, response);
     enum MHD_Result queued =
         MHD_queue_response(connection, error ? status_of_error(error) : request->status, response);
     MHD_destroy_response(response);
@@ -254,6 +278,7 @@ static Exchange *exchange_new(const Api *api, Connection *connection)
     exchange->received = g_byte_array_new();
     exchange->request = (Request){
         .api = api,
+        .connection = connection,
         .address = client_address(connection),
         .base_url = base_url_of(api, connection),
         .names = g_ptr_array_new_with_free_func(g_free),
@@ -282,6 +307,8 @@ static void exchange_end(void *context, Connection *connection, void **state,
     json_decref(request->body);
     g_bytes_unref(request->bytes);
     json_decref(request->answer);
+    g_bytes_unref(request->content);
+    g_free(request->cookie);
     fd_close(&request->file_fd);
     g_free(request->media_type);
     g_free(request->file_name);

@@ -5,13 +5,6 @@
 #include "lib/views/stored.h"
 #include "lib/views/view.h"
 
-static Error *show_index(Request *request)
-{
-    request->answer = json_pack("{ss ss ss}", "name", "fleetprof", "version", FLEETPROF_VERSION,
-                                "api", API_ROOT "/openapi.json");
-    return NULL;
-}
-
 static Error *show_health(Request *request)
 {
     request->answer = json_pack("{ss}", "status", "ok");
@@ -103,7 +96,6 @@ static Error *show_openapi(Request *request)
 }
 
 const Route service_routes[] = {
-    {"GET", "/", PUBLIC, show_index, "Name, version and where the API is described"},
     {"GET", "/healthz", PUBLIC, show_health, "Whether the collector runs"},
     {"GET", "/readyz", PUBLIC, show_readiness, "Whether its database answers too"},
     {"GET", API_ROOT "/authority", PUBLIC, show_authority,

@@ -16,6 +16,13 @@ void principal_free(Principal *principal)
     g_free(principal);
 }
 
+json_t *principal_to_json(const Principal *principal)
+{
+    return json_pack("{ss ss ss?}", "name", principal->name, "role",
+                     role_names[g_bit_nth_lsf(principal->role, -1)], "allow_capture",
+                     principal->allow_capture);
+}
+
 static Error *authenticate(Store *store, const char *hash, const char *token_id, Principal **ret)
 {
     static const char sql[] =

@@ -24,10 +24,13 @@ typedef struct {
 void principal_free(Principal *principal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Principal, principal_free)
 
+/** {name, role, allow_capture} */
+json_t *principal_to_json(const Principal *principal);
+
 /** The error says why not. Only a revoked host gets ERROR_FORBIDDEN, which ends its agent. */
 Error *store_authenticate(Store *store, const char *secret, Principal **ret);
 
-/** The same for the token that signed a download link. */
+/** The same for the token behind a download link or a session. */
 Error *store_authenticate_id(Store *store, int64_t token_id, Principal **ret);
 
 typedef struct {

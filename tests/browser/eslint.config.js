@@ -1,9 +1,11 @@
 // Paths are relative to the project's root, where ./lint runs ESLint.
 import js from "@eslint/js";
 import globals from "globals";
+import typescript from "typescript-eslint";
 
 export default [
   js.configs.recommended,
+  ...typescript.configs.recommended.map((config) => ({ ...config, files: ["**/*.{ts,tsx}"] })),
   {
     rules: {
       eqeqeq: "error",
@@ -19,8 +21,16 @@ export default [
           message: "Frame names must stay text: use textContent.",
         })),
       ],
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: "JSXAttribute[name.name='dangerouslySetInnerHTML']",
+          message: "Names, labels and notes must stay text.",
+        },
+      ],
     },
   },
+  { files: ["collector/web/*.js"], languageOptions: { globals: globals.node } },
   { files: ["lib/**"], languageOptions: { globals: globals.browser } },
   { files: ["tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

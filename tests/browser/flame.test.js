@@ -119,7 +119,8 @@ describe("flame graph", () => {
   for (const format of ["html", "svg"]) {
     test(`${format} zooms and comes back`, () => withPage(`app.${format}`, zoomsAndComesBack));
     test(`${format} searches`, () => withPage(`app.${format}`, searches));
-    test(`${format} keeps names text`, () => withPage(`hostile.${format}`, showsHostileNamesAsText));
+    test(`${format} keeps names text`, () =>
+      withPage(`hostile.${format}`, showsHostileNamesAsText));
   }
 
   test("arrows walk the tree", () => withPage("app.html", walksByKeyboard));

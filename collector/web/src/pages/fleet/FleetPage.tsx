@@ -1,0 +1,5 @@
+import { Page } from "../../ui";
+
+export function FleetPage() {
+  return <Page title="Fleet">{null}</Page>;
+}
