@@ -15,6 +15,7 @@
 #include "lib/base/signals.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/spec/condition.h"
 
 enum { MAX_NAMES_LISTED = 10, SAME_SIGNAL_MS = 1000 };
 
@@ -26,7 +27,8 @@ static const OptionSpec own_options[] = {
     {0},
 };
 #define RECORD_GROUPS                                                                              \
-    OPTION_GROUPS(record_options, spec_options, pause_dry_options, pause_host_options, own_options)
+    OPTION_GROUPS(record_options, spec_options, pause_dry_options, pause_host_options,             \
+                  condition_host_options, own_options)
 
 /* Lives as long as the process, because a signal may come at any time. */
 static CaptureControl *control;

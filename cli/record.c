@@ -7,6 +7,7 @@
 #include "cli/local_agent.h"
 #include "cli/pausing.h"
 #include "cli/record_heap.h"
+#include "lib/spec/condition.h"
 #include "lib/spec/spec.h"
 
 /* The agent replaces the file, so a failure that left an earlier one shows by its inode. */
@@ -115,7 +116,8 @@ const Command record_commands[] = {
      .examples = "fleetprof record cpu --name orders -o orders.nettrace\n"
                  "fleetprof record gc --pid 4182 --duration 8h -o night.nettrace\n"
                  "fleetprof record cpu --children -o build.nettrace -- dotnet build",
-     .options = OPTION_GROUPS(record_options, spec_options, pause_dry_options, pause_host_options),
+     .options = OPTION_GROUPS(record_options, spec_options, pause_dry_options, pause_host_options,
+                              condition_host_options),
      .local = true, .run = record},
     {0},
 };

@@ -4,7 +4,7 @@
 #include "lib/base/units.h"
 #include "lib/spec/catalogue.h"
 
-enum { KEYWORD_GENERATION_RANGES = 0x400000, LEVEL_ERROR = 2, FLUSH_BUFFER_MIB = 16 };
+enum { KEYWORD_GENERATION_RANGES = 0x400000, FLUSH_BUFFER_MIB = 16 };
 
 static const Provider flush_providers[] = {{PROVIDER_RUNTIME, KEYWORD_EXCEPTION, LEVEL_ERROR}, {0}};
 static const Provider walk_providers[] = {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/capture/hook.h"
+#include "agent/target/log_files.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 
@@ -42,6 +43,17 @@ static Error *read_hook(const Options *options, const char *name, char **ret)
     return *ret ? error_wrap(hook_check(*ret), "--%s", name) : NULL;
 }
 
+static Error *read_log_files(const Options *options)
+{
+    size_t count = options_count(options, "log-file");
+    policy.log_files = count ? g_new0(char *, count + 1) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        policy.log_files[i] = g_strdup(options_nth(options, "log-file", i));
+        TRY(error_wrap(log_pattern_check(policy.log_files[i]), "--log-file"));
+    }
+    return NULL;
+}
+
 Error *policy_install(const Options *options, const char *data)
 {
     if (options_has(options, "allow-kinds"))
@@ -59,7 +71,7 @@ Error *policy_install(const Options *options, const char *data)
     if (policy.dump_directory && !g_path_is_absolute(policy.dump_directory))
         return error_new(ERROR_MISUSE, "--dump-directory must be an absolute path");
     policy.notes_directory = data ? g_build_filename(data, "pauses", NULL) : NULL;
-    return NULL;
+    return read_log_files(options);
 }
 
 const Policy *policy_get(void)

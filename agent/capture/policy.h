@@ -4,9 +4,10 @@
  */
 #pragma once
 
+#include "lib/spec/condition.h"
 #include "lib/spec/spec.h"
 
-/** It reads pause_host_options too. */
+/** It reads pause_host_options and condition_host_options too. */
 extern const OptionSpec policy_options[];
 
 /* Each text may be NULL. */
@@ -15,6 +16,7 @@ typedef struct {
     char *drain_hook, *resume_hook;
     int64_t hook_timeout_ms;
     char *dump_directory;
+    char **log_files;      /* patterns for log_files_new */
     char *notes_directory; /* where pauses that are under way are written down */
 } Policy;
 

@@ -62,23 +62,39 @@ Error *session_await_turn(Session *session, Turn **ret)
     return target_await_turn(session->target, (Waiter){wait_and_drain, session}, ret);
 }
 
-Error *session_start(const Target *target, const Provider *providers, uint32_t buffer_mib,
-                     Rundown rundown, SessionHandler handler, Session **ret)
+Error *session_start_any(const Target *target, const GPtrArray *commands, SessionHandler handler,
+                         Session **ret)
 {
     g_autoptr(Session) session = g_new(Session, 1);
     *session = (Session){target, handler, .stream = -1, .tick_ms = SESSION_TICK_MS};
     g_autoptr(Turn) turn = NULL;
     TRY(session_await_turn(session, &turn));
 
-    g_autoptr(GByteArray) command = ipc_start_tracing(providers, buffer_mib, rundown);
+    g_autoptr(GByteArray) reply = g_byte_array_new();
     AUTO_FD fd = -1;
     session->asked_ns = g_get_monotonic_time() * NS_PER_US;
-    TRY(turn_send(turn, command, &fd));
-    TRY(turn_receive(turn, fd, (Waiter){wait_and_drain, session}, &session->id));
+    for (unsigned i = 0; i < commands->len; i++) {
+        fd_close(&fd);
+        TRY(turn_send(turn, commands->pdata[i], &fd));
+        TRY(turn_receive_reply(turn, fd, (Waiter){wait_and_drain, session},
+                               g_byte_array_set_size(reply, 0)));
+        if (!ipc_reply_is_unknown_command(cursor_over(reply->data, reply->len, 0)))
+            break;
+    }
+    TRY(ipc_reply_session(cursor_over(reply->data, reply->len, 0), &session->id));
     session->stream = g_steal_fd(&fd);
     session->heard_ms = monotonic_ms();
     *ret = g_steal_pointer(&session);
     return NULL;
+}
+
+Error *session_start(const Target *target, const Provider *providers, uint32_t buffer_mib,
+                     Rundown rundown, SessionHandler handler, Session **ret)
+{
+    g_autoptr(GPtrArray) commands =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
+    g_ptr_array_add(commands, ipc_start_tracing(providers, buffer_mib, rundown));
+    return session_start_any(target, commands, handler, ret);
 }
 
 /* A runtime that exits has written all of its stream by the time that it stops listening. */

@@ -38,6 +38,10 @@ struct Session {
 Error *session_start(const Target *target, const Provider *providers, uint32_t buffer_mib,
                      Rundown rundown, SessionHandler handler, Session **ret);
 
+/** The same, with the first of `commands` (GByteArray) that the runtime knows. */
+Error *session_start_any(const Target *target, const GPtrArray *commands, SessionHandler handler,
+                         Session **ret);
+
 static inline bool session_is_open(const Session *session)
 {
     return session->stream >= 0;

@@ -7,6 +7,7 @@ static const char magic[14] = "DOTNET_IPC_V1";
 
 enum { SET_DUMP = 0x01, SET_EVENTPIPE = 0x02, SET_PROCESS = 0x04, SET_SERVER = 0xff };
 enum { STOP_TRACING = 0x01, COLLECT_TRACING_2 = 0x03, REPLY_OK = 0x00, REPLY_ERROR = 0xff };
+enum { COLLECT_TRACING_3 = 0x04, COLLECT_TRACING_5 = 0x06, SESSION_STREAMING = 0 };
 enum { PROCESS_INFO = 0x00, FORMAT_NETTRACE = 1 };
 
 #define UNKNOWN_COMMAND 0x80131385
@@ -40,7 +41,18 @@ void ipc_append_string(GByteArray *out, const char *text)
     g_byte_array_append(out, units->data, units->len);
 }
 
-GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib, Rundown rundown)
+/* Lets only these ids through; NULL bars none. */
+static void append_event_filter(GByteArray *payload, const GArray *ids)
+{
+    append_little_endian(payload, ids != NULL, 1);
+    append_little_endian(payload, ids ? ids->len : 0, 4);
+    for (size_t i = 0; ids && i < ids->len; i++)
+        append_little_endian(payload, g_array_index(ids, uint32_t, i), 4);
+}
+
+/* The later commands are used only to do without stacks. */
+static GByteArray *start_tracing(uint8_t command, const Provider *providers, uint32_t buffer_mib,
+                                 Rundown rundown, const GArray *runtime_ids)
 {
     g_assert(buffer_mib > 0); /* 0 crashes .NET 6 to 9 */
     size_t count = 0;
@@ -48,9 +60,13 @@ GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib, Ru
         count++;
 
     g_autoptr(GByteArray) payload = g_byte_array_new();
+    if (command == COLLECT_TRACING_5)
+        append_little_endian(payload, SESSION_STREAMING, 4);
     append_little_endian(payload, buffer_mib, 4);
     append_little_endian(payload, FORMAT_NETTRACE, 4);
-    append_little_endian(payload, rundown == WITH_RUNDOWN, 1);
+    append_little_endian(payload, rundown == WITH_RUNDOWN, command == COLLECT_TRACING_5 ? 8 : 1);
+    if (command != COLLECT_TRACING_2)
+        append_little_endian(payload, false, 1); /* stacks */
     append_little_endian(payload, count, 4);
     for (size_t i = 0; i < count; i++) {
         append_little_endian(payload, providers[i].keywords, 8);
@@ -60,8 +76,27 @@ GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib, Ru
             ipc_append_string(payload, providers[i].arguments);
         else
             append_little_endian(payload, 0, 4);
+        if (command == COLLECT_TRACING_5)
+            append_event_filter(
+                payload, strcmp(providers[i].name, PROVIDER_RUNTIME) == 0 ? runtime_ids : NULL);
     }
-    return ipc_message(SET_EVENTPIPE, COLLECT_TRACING_2, payload);
+    return ipc_message(SET_EVENTPIPE, command, payload);
+}
+
+GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib, Rundown rundown)
+{
+    return start_tracing(COLLECT_TRACING_2, providers, buffer_mib, rundown, NULL);
+}
+
+GPtrArray *ipc_start_watching(const Provider *providers, uint32_t buffer_mib,
+                              const GArray *runtime_ids)
+{
+    static const uint8_t known[] = {COLLECT_TRACING_5, COLLECT_TRACING_3, COLLECT_TRACING_2};
+    GPtrArray *commands = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+        g_ptr_array_add(
+            commands, start_tracing(known[i], providers, buffer_mib, WITHOUT_RUNDOWN, runtime_ids));
+    return commands;
 }
 
 GByteArray *ipc_stop_tracing(uint64_t session_id)

@@ -1,6 +1,6 @@
 /*
- * Messages of the .NET diagnostics protocol (ipc-protocol.md in dotnet/diagnostics). But for one
- * sort of dump, every runtime since Core 3.1 knows these commands.
+ * Messages of the .NET diagnostics protocol (ipc-protocol.md in dotnet/diagnostics). Unless said
+ * otherwise, every runtime since Core 3.1 knows these commands.
  */
 #pragma once
 
@@ -18,6 +18,13 @@ typedef enum { WITHOUT_RUNDOWN, WITH_RUNDOWN } Rundown;
 
 /** Starts a session. Its trace follows the reply on the connection. */
 GByteArray *ipc_start_tracing(const Provider *providers, uint32_t buffer_mib, Rundown rundown);
+
+/**
+ * Commands that start a session as cheap as a runtime allows, to be tried in order: with only
+ * `runtime_ids` (uint32_t) of its own events since .NET 10, and without stacks since .NET 9.
+ */
+GPtrArray *ipc_start_watching(const Provider *providers, uint32_t buffer_mib,
+                              const GArray *runtime_ids);
 
 GByteArray *ipc_stop_tracing(uint64_t session_id);
 

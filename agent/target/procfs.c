@@ -3,9 +3,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,11 +17,8 @@
 enum { MAX_STAT_BYTES = 2048, MAX_STATUS_BYTES = 1 * MIB };
 enum { FLAG_EXITING = 0x4, FLAG_KERNEL_THREAD = 0x00200000 };
 
-GString *proc_read(int directory, const char *path, size_t limit)
+static GString *read_up_to(int fd, size_t limit)
 {
-    AUTO_FD fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return NULL;
     g_autoptr(GString) text = g_string_new(NULL);
     char chunk[4096];
     while (text->len < limit) {
@@ -31,6 +30,12 @@ GString *proc_read(int directory, const char *path, size_t limit)
         g_string_append_len(text, chunk, size);
     }
     return g_steal_pointer(&text);
+}
+
+GString *proc_read(int directory, const char *path, size_t limit)
+{
+    AUTO_FD fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? NULL : read_up_to(fd, limit);
 }
 
 bool proc_read_stat(int directory, const char *path, ProcStat *ret)
@@ -188,16 +193,44 @@ Error *proc_resolve(const Proc *proc, const char *path, mode_t type, int *ret_fd
     return NULL;
 }
 
+static bool is_in_group(const Proc *proc, gid_t group)
+{
+    g_autoptr(GString) status = proc_read(proc->fd, "status", MAX_STATUS_BYTES);
+    g_autofree char *listed = g_strdup_printf("^Groups:.*\\b%u\\b", group);
+    return status && (proc_status_number(status, "Gid", -1) == group ||
+                      g_regex_match_simple(listed, status->str, G_REGEX_MULTILINE, 0));
+}
+
+Error *proc_open_own_file(const Proc *proc, const char *path, int *ret_fd)
+{
+    AUTO_FD handle = -1;
+    TRY(proc_resolve(proc, path, S_IFREG, &handle));
+    struct stat found;
+    struct statfs system;
+    if (fstat(handle, &found) < 0 || fstatfs(handle, &system) < 0)
+        return error_errno("examining %s", path);
+    /* The kernel's own files take no blocks, and opening some of them has effects. */
+    if (found.st_size == 0 && system.f_blocks == 0 && system.f_type != TMPFS_MAGIC &&
+        system.f_type != RAMFS_MAGIC)
+        return error_new(ERROR_NOT_FOUND, "%s is another kind of file", path);
+    if (!(found.st_mode & S_IROTH) && found.st_uid != proc->uid && proc->uid != 0 &&
+        !(found.st_mode & S_IRGRP && is_in_group(proc, found.st_gid)))
+        return error_new(ERROR_FORBIDDEN, "%s is not read, because the process may not read it",
+                         path);
+    g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", handle);
+    int fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return error_errno("opening %s", path);
+    *ret_fd = fd;
+    return NULL;
+}
+
 GString *proc_read_own_file(const Proc *proc, const char *path, size_t limit)
 {
     AUTO_FD fd = -1;
-    g_autoptr(Error) error = proc_resolve(proc, path, S_IFREG, &fd);
+    g_autoptr(Error) error = proc_open_own_file(proc, path, &fd);
     struct stat found;
-    /* Files of /proc and /sys have no size, and reading some of them has effects. */
     if (error || fstat(fd, &found) < 0 || found.st_size == 0)
         return NULL;
-    if (!(found.st_mode & S_IROTH) && found.st_uid != proc->uid && proc->uid != 0)
-        return NULL;
-    g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", fd);
-    return proc_read(AT_FDCWD, again, limit);
+    return read_up_to(fd, limit);
 }

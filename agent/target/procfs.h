@@ -59,5 +59,8 @@ const char *proc_variable(const GString *environment, const char *name);
  */
 Error *proc_resolve(const Proc *proc, const char *path, mode_t type, int *ret_fd);
 
+/** Opens a regular file that the process itself could read, for reading. */
+Error *proc_open_own_file(const Proc *proc, const char *path, int *ret_fd);
+
 /** The start of a regular file that the process itself could read; NULL otherwise. */
 GString *proc_read_own_file(const Proc *proc, const char *path, size_t limit);

@@ -5,6 +5,7 @@
 #include "lib/dotnet/best_rows.h"
 #include "lib/dotnet/event_pass.h"
 #include "lib/dotnet/intervals.h"
+#include "lib/dotnet/readings.h"
 #include "lib/spec/provider.h"
 
 #define COUNTER_MEANINGS MEANINGS_FROM(MEANS_EVENT_COUNTER, MEANS_PROC_COUNTERS)
@@ -21,11 +22,6 @@ static const struct {
     {"written", "bytes/s", 1},
 };
 enum { PROC_COUNTERS = G_N_ELEMENTS(proc_counters) };
-
-typedef struct {
-    const char *provider, *name, *tags, *unit;
-    double value;
-} Reading;
 
 typedef struct {
     json_t *counter;
@@ -124,94 +120,15 @@ static void add(Counters *counters, const Event *event, Reading reading)
     }
 }
 
-static double number_or_nan(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
+typedef struct {
+    Counters *counters;
+    const Event *event;
+} ReadingSource;
 
-static void read_event_counter(Counters *counters, const Event *event, const json_t *fields)
+static void add_reading(void *context, Reading reading)
 {
-    const json_t *payload = json_object_get(fields, "Payload");
-    const char *unit = json_get_text_or(payload, "DisplayUnits", "");
-    g_autofree char *rate_unit = g_strconcat(unit, "/s", NULL);
-    bool is_rate = json_object_get(payload, "Increment");
-    if (!is_rate && json_get_number(payload, "Count") == 0)
-        return; /* nothing was measured, and its mean of 0 is none */
-    add(counters, event,
-        (Reading){event->type->provider, json_get_text_or(payload, "Name", UNNAMED),
-                  json_get_text_or(payload, "Metadata", ""), is_rate ? rate_unit : unit,
-                  is_rate
-                      ? number_or_nan(payload, "Increment") / number_or_nan(payload, "IntervalSec")
-                      : number_or_nan(payload, "Mean")});
-}
-
-/* A Meter's numbers come as text, which is empty when there is none yet. */
-static double parse_number(const char *text)
-{
-    char *end = NULL;
-    double value = text ? g_ascii_strtod(text, &end) : NAN;
-    return text && end > text && !*end ? value : NAN;
-}
-
-/* The quantiles read 0.5=1.2;0.95=3.4. */
-static void read_histogram(Counters *counters, const Event *event, Reading reading,
-                           const char *text)
-{
-    g_auto(GStrv) quantiles = g_strsplit(text, ";", 16);
-    for (char **quantile = quantiles; *quantile; quantile++) {
-        char *equals = strchr(*quantile, '=');
-        if (!equals)
-            continue;
-        g_autofree char *name =
-            g_strdup_printf("%s.p%g", reading.name, 100 * g_ascii_strtod(*quantile, NULL));
-        add(counters, event,
-            (Reading){reading.provider, name, reading.tags, reading.unit,
-                      parse_number(equals + 1)});
-    }
-}
-
-static void warn_of_refusal(Counters *counters, const char *event)
-{
-    json_t *warnings = counters->profile->origin.warnings;
-    if (g_str_has_prefix(event, "MultipleSessions"))
-        json_append_once(warnings, "another tool was reading the program's Meters with other "
-                                   "settings, so they may be missing or come at its interval");
-    else if (g_str_has_suffix(event, "LimitReached"))
-        json_append_once(warnings,
-                         "the program has more time series or histograms than one session "
-                         "may read, so some Meters are missing");
-    else if (g_str_has_suffix(event, "Error"))
-        json_append_once(warnings,
-                         "the program failed to read a Meter; `events --name Error` says why");
-}
-
-static void read_meter(Counters *counters, const Event *event, const json_t *fields,
-                       Process *process)
-{
-    const char *name = event->type->name;
-    Reading reading = {
-        json_get_text_or(fields, "meterName", ""), json_get_text_or(fields, "instrumentName", ""),
-        json_get_text_or(fields, "tags", ""), json_get_text_or(fields, "unit", ""), NAN};
-    g_autofree char *rate_unit = g_strconcat(reading.unit, "/s", NULL);
-    if (strcmp(name, "CollectionStart") == 0) {
-        process->meter_seconds =
-            (double)(time_from_rfc3339(json_get_text(fields, "intervalEndTime")) -
-                     time_from_rfc3339(json_get_text(fields, "intervalStartTime"))) /
-            1e6;
-    } else if (strcmp(name, "CounterRateValuePublished") == 0) {
-        reading.unit = rate_unit;
-        reading.value = parse_number(json_get_text(fields, "rate")) / process->meter_seconds;
-    } else if (strcmp(name, "UpDownCounterRateValuePublished") == 0) {
-        reading.value = parse_number(json_get_text(fields, "value"));
-    } else if (strcmp(name, "GaugeValuePublished") == 0) {
-        reading.value = parse_number(json_get_text(fields, "lastValue"));
-    } else if (strcmp(name, "HistogramValuePublished") == 0) {
-        read_histogram(counters, event, reading, json_get_text_or(fields, "quantiles", ""));
-    } else {
-        warn_of_refusal(counters, name);
-    }
-    add(counters, event, reading);
+    const ReadingSource *from = context;
+    add(from->counters, from->event, reading);
 }
 
 /* The kernel counts CPU time in ticks, so a rate over a moment would be noise. */
@@ -254,10 +171,10 @@ static Error *read_event(const Event *event, void *context)
         return NULL;
     }
     g_autoptr(json_t) fields = event_fields(counters->pass.stream, event);
-    if (meaning == MEANS_METER)
-        read_meter(counters, event, fields, process);
-    else
-        read_event_counter(counters, event, fields);
+    const char *trouble = readings_of(event->type, fields, &process->meter_seconds, add_reading,
+                                      &(ReadingSource){counters, event});
+    if (trouble)
+        json_append_once(counters->profile->origin.warnings, "%s", trouble);
     return NULL;
 }
 

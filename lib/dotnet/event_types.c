@@ -47,9 +47,8 @@ static Field *read_layout(const char *layout)
     return root;
 }
 
-json_t *event_fields(const EventStream *stream, const Event *event)
+json_t *event_type_decode(EventType *type, Cursor payload, uint32_t pointer_size)
 {
-    EventType *type = event->type;
     if (!type->fields) {
         size_t size = 0;
         const void *description = g_bytes_get_data(type->description, &size);
@@ -57,7 +56,12 @@ json_t *event_fields(const EventStream *stream, const Event *event)
         type->fields = layout ? read_layout(layout)
                               : schema_read(cursor_over(description, size, 0), type->version_6);
     }
-    return schema_decode(type->fields, event->payload, stream->file.header.pointer_size);
+    return schema_decode(type->fields, payload, pointer_size);
+}
+
+json_t *event_fields(const EventStream *stream, const Event *event)
+{
+    return event_type_decode(event->type, event->payload, stream->file.header.pointer_size);
 }
 
 bool activity_is_set(const uint8_t *activity)

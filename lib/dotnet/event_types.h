@@ -62,6 +62,7 @@ const char *event_name(EventType *type);
 
 /** The payload as a JSON object; see schema_decode. */
 json_t *event_fields(const EventStream *stream, const Event *event);
+json_t *event_type_decode(EventType *type, Cursor payload, uint32_t pointer_size);
 
 /** Whether there is an activity, and not one of all zeros. */
 bool activity_is_set(const uint8_t *activity);

@@ -30,13 +30,17 @@ typedef struct {
     uint8_t activity[GUID_BYTES], related_activity[GUID_BYTES];
 } Labels;
 
-static void type_free(void *data)
+void event_type_clear(EventType *type)
 {
-    EventType *type = data;
     g_free(type->provider);
     g_free(type->name);
     g_bytes_unref(type->description);
     field_free(type->fields);
+}
+
+static void type_free(void *type)
+{
+    event_type_clear(type);
     g_free(type);
 }
 

@@ -30,6 +30,8 @@ typedef struct {
     Field *fields;
 } EventType;
 
+void event_type_clear(EventType *type);
+
 typedef struct {
     uint64_t pid, tid;
     char *name; /* or NULL */

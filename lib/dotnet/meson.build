@@ -33,6 +33,7 @@ dotnet = declare_dependency(
     'ordered.c',
     'payload.c',
     'queries.c',
+    'readings.c',
     'requests.c',
     'schema.c',
     'spare_rundown.c',

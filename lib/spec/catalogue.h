@@ -11,7 +11,7 @@
 #define PROVIDER_LOGGING "Microsoft-Extensions-Logging"
 #define PROVIDER_DIAGNOSTICS "Microsoft-Diagnostics-DiagnosticSource"
 
-enum { LEVEL_CRITICAL = 1, LEVEL_INFORMATIONAL = 4, LEVEL_VERBOSE = 5 };
+enum { LEVEL_CRITICAL = 1, LEVEL_ERROR = 2, LEVEL_INFORMATIONAL = 4, LEVEL_VERBOSE = 5 };
 
 /* Of the runtime's provider. */
 enum {
