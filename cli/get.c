@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "cli/connection.h"
+#include "lib/base/loop.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -20,7 +21,7 @@ typedef struct {
     ZSTD_DCtx *unpacker; /* or NULL */
     bool within_frame;
     crypto_hash_sha256_state hash;
-    uint64_t written_bytes;
+    uint64_t received_bytes, written_bytes;
 } Download;
 
 static Error *put(Download *download, const void *data, size_t size)
@@ -49,15 +50,33 @@ static Error *save_piece(const void *data, size_t size, void *context)
 {
     Download *download = context;
     crypto_hash_sha256_update(&download->hash, data, size);
+    download->received_bytes += size;
     return download->unpacker ? put_unpacked(download, (ZSTD_inBuffer){data, size})
                               : put(download, data, size);
+}
+
+/* One that has begun goes on where it was cut, for as long as a collector takes to restart. */
+static Error *receive_all(HttpClient *client, const char *path, Download *download, json_t **ret)
+{
+    enum { MAX_FAILURES = 12, LONGEST_BACKOFF_MS = 5000 };
+    for (unsigned failures = 0;;) {
+        HttpRequest request = {"GET", path, .sink = save_piece, .context = download,
+                               .resume_at = download->received_bytes};
+        g_autoptr(Error) error = http_send(client, &request, ret);
+        failures = download->received_bytes > request.resume_at ? 1 : failures + 1;
+        if (!error || error->code != ERROR_UNAVAILABLE || download->received_bytes == 0 ||
+            failures == MAX_FAILURES)
+            return g_steal_pointer(&error);
+        if (failures == 1)
+            print_note("the download was cut off, and will go on: %s", error->message);
+        g_usleep(backoff_ms(failures, LONGEST_BACKOFF_MS) * 1000);
+    }
 }
 
 static Error *fetch(HttpClient *client, const char *path, Download *download, json_t **ret_about)
 {
     crypto_hash_sha256_init(&download->hash);
-    TRY(http_send(client, &(HttpRequest){"GET", path, .sink = save_piece, .context = download},
-                  ret_about));
+    TRY(receive_all(client, path, download, ret_about));
     uint8_t digest[crypto_hash_sha256_BYTES];
     crypto_hash_sha256_final(&download->hash, digest);
     g_autofree char *sha256 = text_hex(digest, sizeof(digest));

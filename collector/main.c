@@ -6,6 +6,7 @@
 
 #include "collector/api/server.h"
 #include "collector/bootstrap.h"
+#include "collector/check.h"
 #include "collector/endpoints.h"
 #include "collector/ingest/worker.h"
 #include "collector/policy/housekeeping.h"
@@ -21,7 +22,7 @@ enum { STOP_TIMEOUT_S = 40 };
 
 static const OptionSpec store_options[] = {
     {"database", "DSN", "PostgreSQL 15 or later; keep a password in the config file or PGPASSWORD"},
-    {"artefacts", "DIR", "where uploaded files are kept"},
+    {"artefacts", "PLACE", "where uploaded files are kept: a directory, or s3://BUCKET/PREFIX"},
     {0},
 };
 
@@ -30,21 +31,24 @@ static const OptionSpec other_options[] = {
     {"private", "DIR", "run a private PostgreSQL, and keep everything, in DIR"},
     {"ready-fd", "N", "with --private: write its URL and tokens there once it serves"},
     {"name", "NAME", "for init: the token's name"},
-    {"json", NULL, "for init: print the token as JSON"},
+    {"json", NULL, "for init and check: print JSON"},
     {"version", NULL, "show the version"},
     {"help", NULL, "show this help", 'h'},
     {0},
 };
 
 static const OptionGroups all_options =
-    OPTION_GROUPS(store_options, endpoint_options, other_options);
+    OPTION_GROUPS(store_options, s3_options, endpoint_options, check_options, other_options);
 
 static void print_help(void)
 {
-    puts("usage: fleetprof-collector --database DSN --artefacts DIR [OPTIONS]\n"
-         "       fleetprof-collector init --database DSN\n\n"
+    puts("usage: fleetprof-collector --database DSN --artefacts PLACE [OPTIONS]\n"
+         "       fleetprof-collector init --database DSN\n"
+         "       fleetprof-collector check --database DSN --artefacts PLACE [--hashes] "
+         "[--repair]\n\n"
          "Serves the API, dispatches jobs to agents and stores what they capture.\n"
-         "init prepares the database and prints a new admin token.\n\nOptions:");
+         "init prepares the database and prints a new admin token.\n"
+         "check compares the database with the artefact store.\n\nOptions:");
     options_print_help(stdout, all_options);
 }
 
@@ -122,6 +126,8 @@ static Error *run(const Options *options)
                 ERROR_MISUSE,
                 "the collector needs --database DSN and --artefacts DIR, or else --private DIR"),
             "'fleetprof up' runs everything on one host");
+    if (options_has(options, "hashes") || options_has(options, "repair"))
+        return error_new(ERROR_MISUSE, "--hashes and --repair are for 'fleetprof-collector check'");
     g_autoptr(Endpoints) endpoints = NULL;
     TRY(endpoints_open(options, &endpoints));
 
@@ -137,17 +143,33 @@ static Error *run(const Options *options)
     if (home)
         TRY(postgres_start(private_database, &postgres));
     g_autoptr(Store) store = NULL;
-    TRY(store_open(postgres ? postgres->dsn : dsn, artefacts ?: private_artefacts, &store));
+    Artefacts *opened = NULL;
+    TRY(artefacts_open(artefacts ?: private_artefacts, options, &opened));
+    TRY(store_open(postgres ? postgres->dsn : dsn, opened, &store));
     return serve(options, endpoints, store, postgres);
+}
+
+static Error *refuse_visible_secret(char **words)
+{
+    for (; *words; words++)
+        if (g_str_has_prefix(*words, "--s3-secret-access-key"))
+            return error_hint(
+                error_new(ERROR_MISUSE, "every user can read a secret on a command line"),
+                "put s3-secret-access-key into the config file, or set AWS_SECRET_ACCESS_KEY");
+    return NULL;
 }
 
 int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], WORKER_COMMAND) == 0)
         worker_main(argv[2]);
+    if (access("/var/tmp", W_OK) == 0) /* for copies of artefacts; /tmp may be memory */
+        g_setenv("TMPDIR", "/var/tmp", false);
     bool initialising = g_strcmp0(argv[1], "init") == 0;
+    bool checking = g_strcmp0(argv[1], "check") == 0;
     g_autoptr(Options) options = NULL;
-    Error *error = config_load(all_options, argv + 1 + initialising, &options);
+    Error *error = refuse_visible_secret(argv)
+                       ?: config_load(all_options, argv + 1 + initialising + checking, &options);
     if (error)
         return error_report(error);
 
@@ -156,6 +178,6 @@ int main(int argc, char **argv)
     else if (options_has(options, "version"))
         puts("fleetprof-collector " FLEETPROF_VERSION);
     else
-        error = initialising ? init(options) : run(options);
+        error = initialising ? init(options) : checking ? check_store(options) : run(options);
     return error_report(error);
 }

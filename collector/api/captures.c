@@ -126,7 +126,7 @@ static Error *send_artefact(Request *request, const char *via)
     const char *id = request_name(request, 0);
     g_autoptr(json_t) capture = NULL;
     TRY(store_get_capture(store, id, &capture) ?: capture_check_artefact(capture));
-    TRY(artefacts_read(store->artefacts, id, &request->file_fd));
+    TRY(artefacts_stream(store->artefacts, id, &request->artefact));
     bool sensitive = json_get_flag(capture, "sensitive");
     const char *service =
         json_get_text_or(json_object_get(capture, "labels"), "service", "capture");

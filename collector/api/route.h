@@ -32,12 +32,13 @@ typedef struct {
     json_t *body;
     GBytes *bytes; /* the body, on a route that takes bytes */
 
-    /* The handler sets `answer`, `content`, or `file_fd`, and what goes with it. */
+    /* The handler sets `answer`, `content`, `file_fd` or `artefact`, and what goes with it. */
     unsigned status; /* 200 unless set */
     json_t *answer;  /* beside a file, it goes into REPORT_HEADER */
     GBytes *content; /* of `media_type`, for a browser to show */
     char *cookie;
     int file_fd;
+    ArtefactReader *artefact;
     char *media_type, *file_name;
 } Request;
 

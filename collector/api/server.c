@@ -3,9 +3,9 @@
 #include <microhttpd.h>
 #include <netdb.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "collector/api/browser.h"
+#include "collector/api/download.h"
 #include "collector/store/sessions.h"
 #include "collector/store/uploads.h"
 #include "lib/base/files.h"
@@ -193,39 +193,6 @@ static struct MHD_Response *content_response(const Request *request)
     return response;
 }
 
-/* Headers are small; warnings are the only part of such a report that can grow. */
-static char *report_header(json_t *report)
-{
-    json_t *warnings = json_object_get(report, "warnings");
-    for (bool shortened = false;; shortened = true) {
-        char *text = json_dumps(report, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_DIGITS);
-        if (strlen(text) < MAX_HEADER_BYTES / 4 || json_array_size(warnings) <= shortened)
-            return text;
-        g_free(text);
-        if (!shortened)
-            json_array_append_new(
-                warnings, json_string("there are more warnings; 'fleetprof info' shows them"));
-        json_array_remove(warnings, json_array_size(warnings) - 2);
-    }
-}
-
-static struct MHD_Response *file_response(Request *request)
-{
-    struct stat status = {0};
-    fstat(request->file_fd, &status);
-    struct MHD_Response *response =
-        MHD_create_response_from_fd64(status.st_size, g_steal_fd(&request->file_fd));
-    g_strcanon(request->file_name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_');
-    g_autofree char *disposition =
-        g_strdup_printf("attachment; filename=\"%s\"", request->file_name);
-    g_autofree char *report = report_header(request->answer);
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                            request->media_type ?: "application/octet-stream");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION, disposition);
-    MHD_add_response_header(response, REPORT_HEADER, report);
-    return response;
-}
-
 static struct MHD_Response *problem_response(const Exchange *exchange, const Error *error)
 {
     if (error->code == ERROR_FAILED || error->code == ERROR_NO_SPACE)
@@ -261,8 +228,8 @@ static enum MHD_Result respond(Connection *connection, Exchange *exchange, Error
         request->answer = json_object();
     struct MHD_Response *response = error              ? problem_response(exchange, error)
                                     : request->content ? content_response(request)
-                                    : request->file_fd >= 0
-                                        ? file_response(request)
+                                    : request->file_fd >= 0 || request->artefact
+                                        ? download_response(request, connection)
                                         : json_response(request->answer, "application/json");
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     browser_add_headers(request, response);
@@ -310,6 +277,7 @@ static void exchange_end(void *context, Connection *connection, void **state,
     g_bytes_unref(request->content);
     g_free(request->cookie);
     fd_close(&request->file_fd);
+    artefact_reader_free(request->artefact);
     g_free(request->media_type);
     g_free(request->file_name);
     g_clear_pointer(&exchange->received, g_byte_array_unref);

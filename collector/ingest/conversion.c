@@ -4,7 +4,6 @@
 
 #include "collector/store/captures.h"
 #include "lib/base/files.h"
-#include "lib/base/log.h"
 #include "lib/dotnet/nettrace.h"
 #include "lib/heap/gcdump.h"
 #include "lib/wire/secret.h"
@@ -14,20 +13,15 @@ enum { HEAD_BYTES = 64 };
 static Error *convert(Artefacts *artefacts, const char *id, int trace, WorkerTick tick,
                       void *context)
 {
-    g_autofree char *draft = NULL;
     AUTO_FD output = -1;
-    TRY(artefacts_draft(artefacts, &draft, &output));
-    Error *error = worker_convert_heap(trace, output, tick, context)
-                       ?: artefacts_replace(artefacts, id, draft, output);
-    if (error)
-        log_failure("could not remove a draft", artefacts_remove(artefacts, draft));
-    return error;
+    TRY(file_scratch(&output) ?: worker_convert_heap(trace, output, tick, context));
+    return artefacts_replace(artefacts, id, output, (ArtefactTick){tick, context});
 }
 
 Error *conversion_make_gcdump(Store *store, const char *id, WorkerTick tick, void *context)
 {
     AUTO_FD fd = -1;
-    TRY(artefacts_read(store->artefacts, id, &fd));
+    TRY(artefacts_read(store->artefacts, id, (ArtefactTick){tick, context}, &fd));
     uint8_t head[HEAD_BYTES];
     ssize_t size = pread(fd, head, sizeof(head), 0);
     if (size < 0)
@@ -35,7 +29,7 @@ Error *conversion_make_gcdump(Store *store, const char *id, WorkerTick tick, voi
     if (nettrace_sniff(head, size)) {
         TRY(convert(store->artefacts, id, fd, tick, context) ?: tick(context));
         fd_close(&fd);
-        TRY(artefacts_read(store->artefacts, id, &fd));
+        TRY(artefacts_read(store->artefacts, id, (ArtefactTick){tick, context}, &fd));
     } else if (!gcdump_sniff(head, size)) {
         return NULL;
     }

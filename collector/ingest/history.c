@@ -118,7 +118,7 @@ static Error *open_artefact(Store *store, const char *id, bool *ret_continuous, 
     TRY(store_get_capture(store, id, &capture));
     *ret_continuous = capture_is_continuous(capture);
     TRY(capture_check_artefact(capture));
-    return artefacts_read(store->artefacts, id, ret_fd);
+    return artefacts_read(store->artefacts, id, NO_TICK, ret_fd);
 }
 
 static Error *repeat_ingest_warning(Store *store, const json_t *rows, size_t index, Origin *origin)

@@ -133,7 +133,7 @@ static Error *read_and_store(Claim *claim)
     if (g_strcmp0(json_get_text(json_object_get(claim->row, "details"), "kind"), "heap") == 0)
         TRY(conversion_make_gcdump(store, claim->id, keep_claim, claim));
     AUTO_FD fd = -1;
-    TRY(artefacts_read(store->artefacts, claim->id, &fd));
+    TRY(artefacts_read(store->artefacts, claim->id, (ArtefactTick){keep_claim, claim}, &fd));
     g_autoptr(Profile) profile = NULL;
     TRY(worker_read(fd, &(ReadOptions){.figures = true}, keep_claim, claim, &profile));
     settle_origin(&profile->origin, claim->row);
@@ -147,7 +147,7 @@ static Error *mark_if_core(Claim *claim)
     Store *store = claim->ingest->store;
     AUTO_FD fd = -1;
     bool is_core = false;
-    TRY(artefacts_read(store->artefacts, claim->id, &fd));
+    TRY(artefacts_read(store->artefacts, claim->id, (ArtefactTick){keep_claim, claim}, &fd));
     TRY(worker_find_core(fd, keep_claim, claim, &is_core));
     return is_core ? store_mark_dump(store, claim->id) : NULL;
 }

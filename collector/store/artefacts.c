@@ -1,33 +1,35 @@
 #include "collector/store/artefacts.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <sodium.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "collector/store/artefacts/driver.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/wire/secret.h"
 
 struct Artefacts {
-    char *root, *partial;
+    const ArtefactDriver *driver;
+    void *self;
+    char *location;
     bool is_ours;
 };
 
-Error *artefacts_open(const char *location, Artefacts **ret)
+Error *artefacts_open(const char *location, const Options *options, Artefacts **ret)
 {
-    if (strstr(location, "://"))
-        return error_new(ERROR_MISUSE, "this version keeps artefacts in a directory, not at %s",
-                         location);
-    g_autofree char *partial = g_build_filename(location, "partial", NULL);
-    TRY(directory_ensure(partial, 0700));
-    if (faccessat(AT_FDCWD, partial, W_OK, AT_EACCESS) < 0)
-        return error_errno("writing to %s", partial);
+    bool is_bucket = g_ascii_strncasecmp(location, "s3://", strlen("s3://")) == 0;
+    if (!is_bucket && strstr(location, "://"))
+        return error_hint(
+            error_new(ERROR_MISUSE, "--artefacts takes a directory or s3://BUCKET/PREFIX"),
+            "the address of an S3 server goes into --s3-endpoint");
+    void *self = NULL;
+    TRY(is_bucket ? bucket_driver_open(location, options, &self)
+                  : directory_driver_open(location, &self));
     *ret = g_new(Artefacts, 1);
-    **ret = (Artefacts){g_strdup(location), g_steal_pointer(&partial)};
+    **ret = (Artefacts){is_bucket ? &bucket_driver : &directory_driver, self, g_strdup(location)};
     return NULL;
 }
 
@@ -35,158 +37,180 @@ void artefacts_free(Artefacts *artefacts)
 {
     if (!artefacts)
         return;
-    g_free(artefacts->root);
-    g_free(artefacts->partial);
+    artefacts->driver->free(artefacts->self);
+    g_free(artefacts->location);
     g_free(artefacts);
+}
+
+static Error *look_for_mark(Artefacts *artefacts, const char *deployment, bool *ret_unmarked)
+{
+    g_autoptr(json_t) owners = json_array();
+    TRY(artefacts->driver->find_owners(artefacts->self, owners));
+    for (size_t i = 0; json_nth_text(owners, i); i++)
+        artefacts->is_ours |= strcmp(json_nth_text(owners, i), deployment) == 0;
+    *ret_unmarked = json_array_size(owners) == 0;
+    return NULL;
 }
 
 Error *artefacts_claim(Artefacts *artefacts, const char *deployment)
 {
-    g_autofree char *owners = g_build_filename(artefacts->root, "owner", NULL);
-    g_autofree char *mark = g_build_filename(owners, deployment, NULL);
-    if (g_file_test(owners, G_FILE_TEST_IS_DIR) && !g_file_test(mark, G_FILE_TEST_IS_DIR)) {
-        log_warn("the artefact directory belongs to another database, so orphan files stay",
-                 "to_take_it_over_remove", owners);
-        return NULL;
-    }
-    artefacts->is_ours = true;
-    return directory_ensure(mark, 0700);
-}
-
-static char *partial_path(const Artefacts *artefacts, const char *id)
-{
-    g_assert(text_is_hex(id, ID_LENGTH));
-    return g_build_filename(artefacts->partial, id, NULL);
-}
-
-static char *final_path(const Artefacts *artefacts, const char *id)
-{
-    g_assert(text_is_hex(id, ID_LENGTH));
-    return g_strdup_printf("%s/%.2s/%s", artefacts->root, id, id);
-}
-
-/* The lock keeps a late part from changing a file that is being verified, or has been. */
-static Error *open_locked(const char *path, int flags, int *ret_fd)
-{
-    AUTO_FD fd = open(path, flags | O_CLOEXEC, 0600);
-    struct stat opened, named;
-    if (fd < 0 || flock(fd, LOCK_EX) < 0 || fstat(fd, &opened) < 0)
-        return error_errno("opening %s", path);
-    if (stat(path, &named) < 0 || named.st_ino != opened.st_ino)
-        return error_new(ERROR_NOT_FOUND, "the upload has ended");
-    *ret_fd = g_steal_fd(&fd);
+    bool unmarked = false;
+    TRY(look_for_mark(artefacts, deployment, &unmarked));
+    if (unmarked)
+        TRY(artefacts->driver->add_owner(artefacts->self, deployment));
+    artefacts->is_ours |= unmarked;
+    g_autofree char *marks = g_build_filename(artefacts->location, "owner", NULL);
+    if (!artefacts->is_ours)
+        log_warn("the artefact store belongs to another database, so orphan files stay",
+                 "to_take_it_over_remove", marks);
     return NULL;
 }
 
-/* A fault of the store is the collector's own, whatever errno suggests about the client. */
-static Error *store_fault(Error *error)
+Error *artefacts_recognise(Artefacts *artefacts, const char *deployment)
 {
-    if (error && error->code != ERROR_NO_SPACE && error->code != ERROR_BAD_DATA)
+    bool unmarked = false;
+    TRY(look_for_mark(artefacts, deployment, &unmarked));
+    if (artefacts->is_ours)
+        return NULL;
+    return error_hint(error_new(ERROR_CONFLICT, "%s %s", artefacts->location,
+                                unmarked ? "has never been this database's artefact store"
+                                         : "is the artefact store of another database"),
+                      "check --artefacts and --database");
+}
+
+static const char *checked(const char *id)
+{
+    g_assert(text_is_hex(id, ID_LENGTH));
+    return id;
+}
+
+/* A fault of the store is the collector's own, whatever errno suggests about the client. */
+static Error *own_fault(Error *error)
+{
+    if (error && error->code != ERROR_NO_SPACE && error->code != ERROR_BAD_DATA &&
+        error->code != ERROR_UNAVAILABLE)
         error->code = ERROR_FAILED;
     return error;
 }
 
-static Error *write_part(const char *path, uint64_t offset, const void *data, size_t size)
+static Error *own_fault_unless_gone(Error *error)
 {
-    AUTO_FD fd = -1;
-    TRY(open_locked(path, O_WRONLY | O_CREAT, &fd));
-    if (lseek(fd, (off_t)offset, SEEK_SET) < 0)
-        return error_errno("writing %s", path);
-    TRY(fd_write_all(fd, data, size, "to the collector's artefact store"));
-    return fdatasync(fd) < 0 ? error_errno("writing %s", path) : NULL;
+    return error && error->code == ERROR_NOT_FOUND ? error : own_fault(error);
+}
+
+Error *artefact_is_gone(const char *id)
+{
+    return error_new(ERROR_NOT_FOUND, "the artefact of capture %s is no longer in the store", id);
+}
+
+Error *artefact_differs(void)
+{
+    return error_new(ERROR_BAD_DATA, "the upload does not match its SHA-256, and starts over");
 }
 
 Error *artefacts_write_part(Artefacts *artefacts, const char *id, uint64_t offset, const void *data,
                             size_t size)
 {
-    g_autofree char *path = partial_path(artefacts, id);
-    return store_fault(write_part(path, offset, data, size));
-}
-
-static Error *commit(Artefacts *artefacts, const char *id, uint64_t size, const char *sha256)
-{
-    g_autofree char *partial = partial_path(artefacts, id);
-    g_autofree char *final = final_path(artefacts, id);
-    g_autofree char *shard = g_path_get_dirname(final);
-
-    /* An earlier attempt may have died between the rename and the database's commit. */
-    bool renamed = g_file_test(final, G_FILE_TEST_IS_REGULAR);
-    AUTO_FD fd = -1;
-    TRY(open_locked(renamed ? final : partial, O_RDONLY | (renamed ? 0 : O_CREAT), &fd));
-    g_autofree char *found_sha256 = NULL;
-    uint64_t found_size = 0;
-    TRY(sha256_of_file(fd, &found_sha256, &found_size));
-    if (found_size != size || strcmp(found_sha256, sha256) != 0)
-        return error_new(ERROR_BAD_DATA, "the upload does not match its SHA-256, and starts over");
-
-    TRY(directory_ensure(shard, 0700));
-    if (renamed)
-        unlink(partial);
-    else if (rename(partial, final) < 0)
-        return error_errno("saving %s", final);
-    TRY(directory_sync(shard));
-    return directory_sync(artefacts->root);
+    return own_fault(
+        artefacts->driver->write_part(artefacts->self, checked(id), offset, data, size));
 }
 
 Error *artefacts_commit(Artefacts *artefacts, const char *id, uint64_t size, const char *sha256)
 {
-    return store_fault(commit(artefacts, id, size, sha256));
+    return own_fault(artefacts->driver->commit(artefacts->self, checked(id), size, sha256));
 }
 
-Error *artefacts_draft(Artefacts *artefacts, char **ret_draft, int *ret_fd)
+Error *artefacts_replace(Artefacts *artefacts, const char *id, int fd, ArtefactTick tick)
 {
-    *ret_draft = id_new();
-    g_autofree char *path = partial_path(artefacts, *ret_draft);
-    return store_fault(open_locked(path, O_WRONLY | O_CREAT | O_EXCL, ret_fd));
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return own_fault(error_errno("replacing the artefact %s", id));
+    Input content = {.fd = fd, .size = status.st_size};
+    return own_fault_unless_gone(
+        artefacts->driver->replace(artefacts->self, checked(id), &content, tick));
 }
 
-Error *artefacts_replace(Artefacts *artefacts, const char *id, const char *draft, int fd)
+Error *artefacts_stream(Artefacts *artefacts, const char *id, ArtefactReader **ret)
 {
-    g_autofree char *partial = partial_path(artefacts, draft);
-    g_autofree char *final = final_path(artefacts, id);
-    g_autofree char *shard = g_path_get_dirname(final);
-    if (access(final, F_OK) < 0) /* it was erased meanwhile, and must not come back */
-        return error_errno("replacing the artefact %s", id);
-    if (fdatasync(fd) < 0 || rename(partial, final) < 0)
-        return store_fault(error_errno("saving %s", final));
-    return store_fault(directory_sync(shard));
+    return own_fault_unless_gone(artefacts->driver->stream(artefacts->self, checked(id), ret));
 }
 
-Error *artefacts_read(Artefacts *artefacts, const char *id, int *ret_fd)
+void artefact_reader_free(ArtefactReader *reader)
 {
-    g_autofree char *path = final_path(artefacts, id);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT)
-        return error_new(ERROR_NOT_FOUND, "the artefact of capture %s is no longer in the store",
-                         id);
-    if (fd < 0)
-        return store_fault(error_errno("opening %s", path));
-    *ret_fd = fd;
+    if (reader)
+        reader->free(reader);
+}
+
+Error *artefact_reader_each(ArtefactReader *reader,
+                            Error *(*take)(void *context, const void *data, size_t size),
+                            void *context)
+{
+    g_autofree uint8_t *piece = g_malloc(MIN(reader->size, MIB));
+    for (uint64_t offset = 0; offset < reader->size; offset += MIB) {
+        size_t size = MIN(reader->size - offset, MIB);
+        TRY(reader->read(reader, offset, piece, size) ?: take(context, piece, size));
+    }
+    return NULL;
+}
+
+static Error *hash_piece(void *state, const void *data, size_t size)
+{
+    crypto_hash_sha256_update(state, data, size);
+    return NULL;
+}
+
+Error *artefact_reader_sha256(ArtefactReader *reader, char **ret_hex)
+{
+    crypto_hash_sha256_state state;
+    uint8_t digest[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256_init(&state);
+    TRY(artefact_reader_each(reader, hash_piece, &state));
+    crypto_hash_sha256_final(&state, digest);
+    *ret_hex = text_hex(digest, sizeof(digest));
+    return NULL;
+}
+
+typedef struct {
+    int fd;
+    ArtefactTick tick;
+    int64_t ticked_ms;
+} Copy;
+
+static Error *copy_piece(void *context, const void *data, size_t size)
+{
+    Copy *copy = context;
+    TRY(fd_write_all(copy->fd, data, size, "a temporary copy of the artefact"));
+    if (monotonic_ms() < copy->ticked_ms + 1000)
+        return NULL;
+    copy->ticked_ms = monotonic_ms();
+    return artefact_tick(copy->tick);
+}
+
+Error *artefacts_read(Artefacts *artefacts, const char *id, ArtefactTick tick, int *ret_fd)
+{
+    if (artefacts->driver->open)
+        return own_fault_unless_gone(artefacts->driver->open(artefacts->self, checked(id), ret_fd));
+    g_autoptr(ArtefactReader) reader = NULL;
+    AUTO_FD fd = -1;
+    TRY(artefacts_stream(artefacts, id, &reader) ?: own_fault(file_scratch(&fd)));
+    TRY(artefact_reader_each(reader, copy_piece, &(Copy){fd, tick, monotonic_ms()}));
+    lseek(fd, 0, SEEK_SET);
+    *ret_fd = g_steal_fd(&fd);
     return NULL;
 }
 
 Error *artefacts_remove(Artefacts *artefacts, const char *id)
 {
-    g_autofree char *partial = partial_path(artefacts, id);
-    g_autofree char *final = final_path(artefacts, id);
-    if ((unlink(partial) < 0 && errno != ENOENT) || (unlink(final) < 0 && errno != ENOENT))
-        return store_fault(error_errno("removing the artefact %s", id));
-    return NULL;
+    return own_fault(artefacts->driver->remove(artefacts->self, checked(id)));
 }
 
-json_t *artefacts_list(Artefacts *artefacts, unsigned shard, int64_t before_us)
+Error *artefacts_list(Artefacts *artefacts, unsigned shard, int64_t before_us, json_t **ret)
 {
-    g_autofree char *path = shard == ARTEFACT_SHARDS - 1
-                                ? g_strdup(artefacts->partial)
-                                : g_strdup_printf("%s/%02x", artefacts->root, shard);
-    g_autoptr(GDir) directory = artefacts->is_ours ? g_dir_open(path, 0, NULL) : NULL;
-    json_t *ids = json_array();
-    for (const char *name; directory && (name = g_dir_read_name(directory));) {
-        g_autofree char *file = g_build_filename(path, name, NULL);
-        struct stat status;
-        if (text_is_hex(name, ID_LENGTH) && stat(file, &status) == 0 &&
-            status.st_mtim.tv_sec < before_us / G_USEC_PER_SEC)
-            json_array_append_new(ids, json_string(name));
-    }
-    return ids;
+    g_autofree char *folder =
+        shard == PARTIAL_SHARD ? g_strdup("partial") : g_strdup_printf("%02x", shard);
+    g_autoptr(json_t) sizes = json_object();
+    if (artefacts->is_ours)
+        TRY(own_fault(artefacts->driver->list(artefacts->self, folder, before_us, sizes)));
+    *ret = g_steal_pointer(&sizes);
+    return NULL;
 }

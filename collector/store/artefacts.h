@@ -1,42 +1,72 @@
 /*
- * Artefact files in a directory: partial/ID while they arrive, then ab/ID. Ids are hexadecimal, so
- * no name that a client chose becomes a path. Safe in any thread, and among collectors.
+ * Artefact files, in a directory or an S3 bucket: partial/ID while they arrive, then ab/ID. Ids are
+ * hexadecimal, so no name that a client chose becomes a path. Safe in any thread, and among
+ * collectors. A bucket that is away or refuses gives ERROR_UNAVAILABLE.
  */
 #pragma once
 
-#include "lib/base/json.h"
+#include "lib/base/options.h"
+#include "lib/base/units.h"
+
+#define UPLOAD_PART_BYTES (8 * MIB)
 
 typedef struct Artefacts Artefacts;
 
-Error *artefacts_open(const char *location, Artefacts **ret);
+/** How to reach a bucket. */
+extern const OptionSpec s3_options[];
+
+/** `location` is a directory or s3://BUCKET/PREFIX. Only s3_options are read from `options`. */
+Error *artefacts_open(const char *location, const Options *options, Artefacts **ret);
 void artefacts_free(Artefacts *artefacts);
 
 /**
- * Marks the directory as this deployment's, unless it is another's already. In that case
+ * Marks the store as this deployment's, unless it is another's already. In that case
  * artefacts_list finds nothing, so that a wrong database cannot make orphans of all its files.
  */
 Error *artefacts_claim(Artefacts *artefacts, const char *deployment);
 
-/** Durable once it returns. */
+/** Fails unless artefacts_claim has marked it before. */
+Error *artefacts_recognise(Artefacts *artefacts, const char *deployment);
+
+/** All parts but the last have UPLOAD_PART_BYTES. Durable once it returns. */
 Error *artefacts_write_part(Artefacts *artefacts, const char *id, uint64_t offset, const void *data,
                             size_t size);
 
 /** Verifies and publishes the parts; ERROR_BAD_DATA when they differ. Harmless to repeat. */
 Error *artefacts_commit(Artefacts *artefacts, const char *id, uint64_t size, const char *sha256);
 
-/** A new file to write a replacement into. One that is forgotten is swept up as an orphan. */
-Error *artefacts_draft(Artefacts *artefacts, char **ret_draft, int *ret_fd);
+/** Called at least once a part during a long transfer, which an error ends. `call` may be NULL. */
+typedef struct {
+    Error *(*call)(void *context);
+    void *context;
+} ArtefactTick;
+#define NO_TICK ((ArtefactTick){0})
 
-/** Makes the draft, open as `fd`, the artefact `id`, atomically and durably. */
-Error *artefacts_replace(Artefacts *artefacts, const char *id, const char *draft, int fd);
+/** Makes the content of `fd` the artefact `id`, atomically and durably, unless that is gone. */
+Error *artefacts_replace(Artefacts *artefacts, const char *id, int fd, ArtefactTick tick);
 
-Error *artefacts_read(Artefacts *artefacts, const char *id, int *ret_fd);
+/** The artefact as a file. From a bucket it is a nameless copy in the temporary directory. */
+Error *artefacts_read(Artefacts *artefacts, const char *id, ArtefactTick tick, int *ret_fd);
+
+/* Reads any stretch of one artefact, holding at most a part of it. It belongs to one thread. */
+typedef struct ArtefactReader ArtefactReader;
+struct ArtefactReader {
+    uint64_t size;
+    Error *(*read)(ArtefactReader *self, uint64_t offset, void *data, size_t size);
+    void (*free)(ArtefactReader *self);
+};
+
+Error *artefacts_stream(Artefacts *artefacts, const char *id, ArtefactReader **ret);
+void artefact_reader_free(ArtefactReader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArtefactReader, artefact_reader_free)
+
+Error *artefact_reader_sha256(ArtefactReader *reader, char **ret_hex);
 
 /** Removes the artefact and any parts of it. Harmless to repeat. */
 Error *artefacts_remove(Artefacts *artefacts, const char *id);
 
-/** The last holds the partial files. */
-enum { ARTEFACT_SHARDS = 257 };
+/** The last holds the partial files; each other one the ids that begin with its number. */
+enum { ARTEFACT_SHARDS = 257, PARTIAL_SHARD = ARTEFACT_SHARDS - 1 };
 
-/** The ids of a shard's files that were last written before `before_us`. */
-json_t *artefacts_list(Artefacts *artefacts, unsigned shard, int64_t before_us);
+/** Maps the id to the size of each file in a shard that was last written before `before_us`. */
+Error *artefacts_list(Artefacts *artefacts, unsigned shard, int64_t before_us, json_t **ret);

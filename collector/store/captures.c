@@ -120,6 +120,11 @@ Error *capture_check_artefact(const json_t *row)
                                     "capture %s is continuous, and has no artefact",
                                     json_get_text(row, "id")),
                           "its profile serves the stack views and 'fleetprof export'");
+    if (g_strcmp0(json_get_text(row, "artefact_why"), "lost") == 0)
+        return error_hint(
+            error_new(ERROR_NOT_FOUND, "the artefact of capture %s was found lost at %s",
+                      json_get_text(row, "id"), json_get_text(row, "artefact_expires_at")),
+            "its profile is still there, for views and for 'fleetprof export'");
     return error_hint(error_new(ERROR_NOT_FOUND, "the artefact of capture %s expired at %s (%s)",
                                 json_get_text(row, "id"), json_get_text(row, "artefact_expires_at"),
                                 json_get_text(row, "artefact_why")),

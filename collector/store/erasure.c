@@ -1,6 +1,7 @@
 #include "collector/store/erasure.h"
 
 #include "collector/store/access.h"
+#include "collector/store/consistency.h"
 #include "collector/store/ledger.h"
 #include "lib/base/clock.h"
 
@@ -233,17 +234,9 @@ Error *store_reclaim_jobs(Store *store, json_t *done, bool *more)
 
 Error *store_reclaim_orphans(Store *store, unsigned shard, json_t *done)
 {
-    /* An upload's row precedes its file, and becomes the capture's in one transaction. */
-    static const char sql[] =
-        "SELECT file.id\n"
-        "  FROM json_array_elements_text($1) AS file (id)\n"
-        " WHERE NOT EXISTS (SELECT FROM upload WHERE upload.id = file.id)\n"
-        "   AND NOT EXISTS (SELECT FROM capture WHERE capture.id = file.id AND has_artefact)";
-    g_autoptr(json_t) ids = artefacts_list(store->artefacts, shard, clock_now_us() - ORPHAN_AGE_US);
-    g_autofree char *text = json_to_text(ids);
-    g_autoptr(json_t) rows = NULL;
-    if (json_array_size(ids) > 0)
-        TRY(db_rows(store->db, sql, DB_ARGS(text), &rows));
+    g_autoptr(json_t) files = NULL, rows = NULL;
+    TRY(artefacts_list(store->artefacts, shard, clock_now_us() - ORPHAN_AGE_US, &files));
+    TRY(store_find_orphans(store, files, &rows));
     for (size_t i = 0; i < json_array_size(rows); i++)
         TRY(artefacts_remove(store->artefacts, json_get_text(json_array_get(rows, i), "id")));
     g_autoptr(json_t) counts = json_pack("{sI}", "orphans", (json_int_t)json_array_size(rows));

@@ -23,11 +23,10 @@ static Error *load_secrets(Store *store)
     return NULL;
 }
 
-Error *store_open(const char *dsn, const char *artefacts, Store **ret)
+Error *store_open(const char *dsn, Artefacts *artefacts, Store **ret)
 {
     g_autoptr(Store) store = g_new0(Store, 1);
-    if (artefacts)
-        TRY(artefacts_open(artefacts, &store->artefacts));
+    store->artefacts = artefacts;
     TRY(db_open(dsn, &store->db));
     TRY(migrate(store->db));
     TRY(load_secrets(store));

@@ -17,8 +17,8 @@ typedef struct {
     char *link_key;
 } Store;
 
-/** Migrates the database, and makes the secrets on first use. `artefacts` may be NULL. */
-Error *store_open(const char *dsn, const char *artefacts, Store **ret);
+/** Migrates the database, and makes the secrets on first use. Takes `artefacts`, or NULL. */
+Error *store_open(const char *dsn, Artefacts *artefacts, Store **ret);
 void store_free(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 

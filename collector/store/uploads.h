@@ -3,9 +3,6 @@
 #pragma once
 
 #include "collector/store/access.h"
-#include "lib/base/units.h"
-
-#define UPLOAD_PART_BYTES (8 * MIB)
 
 typedef struct {
     const char *id;

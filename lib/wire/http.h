@@ -43,7 +43,8 @@ typedef struct {
     size_t size;
     HttpSink sink; /* takes a successful answer in place of the JSON parser */
     void *context;
-    int patience_s; /* how long the collector may be silent; 0 for 30 seconds */
+    uint64_t resume_at; /* how much of the answer the sink has had already */
+    int patience_s;     /* how long the collector may be silent; 0 for 30 seconds */
 } HttpRequest;
 
 /** *ret is the JSON answer, or with a sink REPORT_HEADER's object. `ret` may be NULL. */

@@ -5,6 +5,11 @@ executable(
   objects: collector.extract_objects(
     'store/access.c',
     'store/artefacts.c',
+    'store/artefacts/bucket.c',
+    'store/artefacts/directory.c',
+    'store/artefacts/s3.c',
+    'store/artefacts/s3_settings.c',
+    'store/artefacts/s3_xml.c',
     'store/authority.c',
     'store/captures.c',
     'store/db.c',

@@ -129,10 +129,10 @@ class Daemon:
 class Fleet:
     """A collector on a database of its own, and whatever agents and apps a test adds."""
 
-    def __init__(self, database, directory, stack, *collector_options, env=None):
+    def __init__(self, database, directory, stack, *collector_options, env=None, artefacts=None):
         self.database, self.directory, self.stack = database, directory, stack
         self.dsn = database.create()
-        self.artefacts = directory / "artefacts"
+        self.artefacts = artefacts or directory / "artefacts"
         init = [COLLECTOR, "init", "--database", self.dsn]
         self.token = subprocess.check_output(init, env=environment(), text=True).strip()
 

@@ -1,0 +1,303 @@
+"""Artefacts in a directory and in S3: uploads, downloads, outages, checks and backups."""
+
+import hashlib
+import itertools
+import json
+import random
+import shutil
+import subprocess
+import threading
+import urllib.error
+import urllib.request
+
+import pytest
+from bucket import KEY_ID, SECRET, Minio, meddling_proxy
+from fleet import NO_PROXY, Fleet
+from heap_traces import heap_trace
+from product import CLI, COLLECTOR, environment, wait_until
+
+PART = 8 << 20
+LARGE = random.Random(1).randbytes(2 * PART + 1000)
+ID = "ab" * 10
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    server = Minio(tmp_path_factory.mktemp("minio"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def in_bucket(database, tmp_path, cleanup, minio):
+    """Starts a fleet on a new bucket, which it reaches through `meddle` if that is given."""
+
+    def start(meddle=None):
+        url = meddle and cleanup.enter_context(meddling_proxy(minio.port, meddle))
+        bucket = minio.create_bucket()
+        place = f"s3://{bucket}/some/where/"
+        fleet = Fleet(database, tmp_path, cleanup, env=minio.env(url), artefacts=place)
+        fleet.bucket = bucket
+        fleet.stored_files = lambda: sorted(
+            key.rpartition("/")[2] for key in minio.keys(bucket) if "/owner/" not in key
+        )
+        fleet.overwrite = lambda id, data: minio.send(
+            "DELETE" if data is None else "PUT", f"{bucket}/some/where/{id[:2]}/{id}", data
+        )
+        return fleet
+
+    return start
+
+
+@pytest.fixture(params=["directory", "bucket"])
+def either(request):
+    if request.param == "bucket":
+        return request.getfixturevalue("in_bucket")()
+    fleet = request.getfixturevalue("fleet")
+
+    def overwrite(id, data):
+        path = fleet.artefacts / id[:2] / id
+        path.parent.mkdir(exist_ok=True)
+        path.unlink() if data is None else path.write_bytes(data)
+
+    fleet.overwrite = overwrite
+    return fleet
+
+
+def open_upload(fleet, data):
+    opening = {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+    status, upload = fleet.http("PUT", f"/api/v1/uploads/{ID}", opening)
+    assert status < 300, upload
+    return upload
+
+
+def send_part(fleet, data, number):
+    part = data[number * PART : (number + 1) * PART]
+    return fleet.http("PUT", f"/api/v1/uploads/{ID}/parts/{number}", part)[0]
+
+
+def complete(fleet):
+    return fleet.http("POST", f"/api/v1/uploads/{ID}/completion")[0]
+
+
+def upload(fleet, data, sent=None):
+    for number in range(open_upload(fleet, data)["parts"], -(-len(data) // PART)):
+        assert send_part(fleet, sent or data, number) < 300
+    return complete(fleet)
+
+
+def download(fleet, id=ID):
+    return fleet.run("get", id, "-o", "-", text=False).stdout
+
+
+def collector(*words, status=0, env=None):
+    command = [COLLECTOR, *map(str, words)]
+    done = subprocess.run(
+        command, env=environment(**env or {}), capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def check(fleet, *words, **options):
+    where = ("--database", fleet.dsn, "--artefacts", fleet.artefacts)
+    return collector("check", *where, *words, env=fleet.collector.env, **options)
+
+
+def problems(fleet, *words, **options):
+    found = json.loads(check(fleet, "--json", *words, **options).stdout)["problems"]
+    return {row["id"]: (row["problem"], row["repaired"]) for row in found}
+
+
+def test_captures_live_and_die_in_a_bucket(in_bucket, minio):
+    fleet = in_bucket()
+    stacks = fleet.import_stacks("main;a 3\n", service="orders")
+    imported = fleet.report("import", "-", "--kind=heap", input=heap_trace({"Order": 7}), text=False)
+    heap = imported["captures"][0]["id"]
+    assert fleet.report("top", f"capture:{stacks}")["total"] == 3
+    assert b"GCHeapDump" in download(fleet, heap)[:64]
+    assert fleet.stored_files() == sorted([stacks, heap])
+    assert problems(fleet, "--hashes") == {}
+    for id in (stacks, heap):
+        fleet.run("rm", id, "--yes")
+    wait_until(lambda: fleet.stored_files() == [], "the objects to go")
+    assert minio.open_uploads(fleet.bucket) == []
+    assert SECRET not in fleet.collector.log()
+
+
+def test_an_upload_resumes_after_both_servers_were_killed(in_bucket, minio):
+    fleet = in_bucket()
+    small = fleet.import_stacks("main;a 3\n", service="orders")
+    open_upload(fleet, LARGE)
+    assert send_part(fleet, LARGE, 0) < 300
+    minio.kill()
+    try:
+        assert send_part(fleet, LARGE, 1) == 503
+        assert "cannot reach s3://" in fleet.run("get", small, "-o", "-", status=1).stderr
+        assert fleet.report("top", "service=orders")["total"] == 3
+        fleet.collector.kill()
+    finally:
+        minio.start()
+    fleet.collector.start()
+    assert open_upload(fleet, LARGE)["parts"] == 1
+    assert upload(fleet, LARGE) < 300
+    assert download(fleet) == LARGE
+    assert fleet.stored_files() == sorted([small, ID])
+    assert minio.open_uploads(fleet.bucket) == []
+
+
+@pytest.mark.parametrize("size", [100, PART, len(LARGE)])
+def test_parts_that_do_not_match_the_hash_leave_nothing(in_bucket, minio, size):
+    fleet = in_bucket()
+    assert upload(fleet, LARGE[:size], sent=b"x" + LARGE[1:size]) == 422
+    assert (fleet.stored_files(), minio.open_uploads(fleet.bucket)) == ([], [])
+    assert upload(fleet, LARGE[:size]) < 300
+    assert download(fleet) == LARGE[:size]
+
+
+def test_passing_faults_are_tried_again(in_bucket):
+    seen, turns, lock = set(), itertools.count(), threading.Lock()
+
+    def spoil_each_first_try(method, path, status, body):
+        with lock:
+            if (method, path) in seen:
+                return status, body
+            seen.add((method, path))
+        if method == "POST" and "uploadId" in path:
+            return 200, b"<Error><Code>InternalError</Code></Error>"
+        return (None, (503, b"busy"))[next(turns) % 2]
+
+    fleet = in_bucket(spoil_each_first_try)
+    assert upload(fleet, LARGE) < 300
+    assert download(fleet) == LARGE
+
+
+def test_what_the_server_spoils_is_not_acknowledged(in_bucket):
+    def flip(method, path, status, body):
+        return status, b"!" + body[1:] if method == "GET" and path.endswith(f"/ab/{ID}") else body
+
+    fleet = in_bucket(flip)
+    assert upload(fleet, b"main;a 1\n") == 422
+    assert fleet.report("captures")["captures"] == []
+
+
+def test_a_download_takes_a_range(either):
+    assert upload(either, LARGE) < 300
+    size = len(LARGE)
+
+    def get(**headers):
+        request = urllib.request.Request(f"{either.url}/api/v1/captures/{ID}/artefact")
+        for name, value in {"Authorization": f"Bearer {either.token}", **headers}.items():
+            request.add_header(name, value)
+        try:
+            response = NO_PROXY.open(request, timeout=60)
+        except urllib.error.HTTPError as refusal:
+            response = refusal
+        with response:
+            return response.status, response.headers["Content-Range"], response.read()
+
+    for asked, first, last in (
+        (f"{PART - 2}-{PART + 1}", PART - 2, PART + 1),
+        ("-5", size - 5, size - 1),
+        (f"{size - 3}-", size - 3, size - 1),
+        (f"{size - 3}-{10**30}", size - 3, size - 1),
+    ):
+        whole = (206, f"bytes {first}-{last}/{size}", LARGE[first : last + 1])
+        assert get(Range=f"bytes={asked}") == whole
+    assert get(Range=f"bytes={size}-") == (416, f"bytes */{size}", b"")
+    for ignored in ("bytes=9-3", "bytes=0-1,5-6", "lines=1-2"):
+        assert get(Range=ignored) == (200, None, LARGE)
+    assert get(**{"Range": "bytes=0-1", "If-Range": '"other"'}) == (200, None, LARGE)
+
+
+def test_get_goes_on_after_the_collector_was_killed(fleet):
+    data = LARGE * 3  # more than the sockets and the pipe hold
+    assert upload(fleet, data) < 300
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "bufsize": 0}
+    command = [CLI, "get", ID, "-o", "-"]
+    with subprocess.Popen(command, env=environment(**fleet.env()), **pipes) as get:
+        first = get.stdout.read(1)
+        fleet.collector.kill()
+        fleet.collector.start()
+        rest, said = get.communicate(timeout=120)
+    assert get.returncode == 0 and b"cut off" in said, said
+    assert hashlib.sha256(first + rest).digest() == hashlib.sha256(data).digest()
+
+
+def test_check_finds_and_repairs_what_differs(either):
+    good, missing, short, altered = (either.import_stacks(f"main;a {n}\n") for n in (1, 2, 3, 4))
+    assert "4 artefacts" in check(either).stdout and problems(either, "--hashes") == {}
+    either.overwrite(missing, None)
+    either.overwrite(short, b"main")
+    either.overwrite(altered, b"main;b 4\n")
+    either.overwrite(ID, b"nobody's")
+    found = {missing: ("missing", False), short: ("damaged", False), ID: ("orphan", False)}
+    assert problems(either, status=1) == found
+    assert problems(either, "--hashes", status=1) == found | {altered: ("damaged", False)}
+
+    repaired = {missing: ("missing", True), ID: ("orphan", True)}
+    assert problems(either, "--repair", status=1) == found | repaired
+    assert either.stored_files() == sorted([good, short, altered])
+    assert "was found lost" in either.run("get", missing, "-o", "-", status=1).stderr
+    assert either.report("top", f"capture:{missing}")["total"] == 2
+    assert "check.repair" in either.run("audit").stdout
+    either.overwrite(short, b"main;a 3\n")
+    assert "agree" in check(either).stdout
+
+
+def test_check_refuses_a_place_that_is_not_the_databases(fleet, tmp_path):
+    capture = fleet.import_stacks("main;a 1\n")
+    wrong = ("--database", fleet.dsn, "--artefacts", tmp_path / "typo", "--repair")
+    assert "never been" in collector("check", *wrong, status=1).stderr
+    other = ("--database", fleet.database.create(), "--artefacts", fleet.artefacts, "--repair")
+    assert "another database" in collector("check", *other, status=1).stderr
+    assert download(fleet, capture) == b"main;a 1\n"
+
+
+def test_a_backup_of_a_running_collector_restores(fleet, tmp_path):
+    agent = fleet.add_agent("web-1")
+    kept = fleet.import_stacks("main;a 5\n", service="orders")
+    programs, dump, copy = fleet.database.programs, tmp_path / "dump", tmp_path / "copy"
+    subprocess.run([programs / "pg_dump", "-Fc", f"--file={dump}", fleet.dsn], check=True)
+    later = fleet.import_stacks("main;b 7\n", service="orders")
+    shutil.copytree(fleet.artefacts, copy)
+    fleet.collector.kill()
+    shutil.rmtree(fleet.artefacts)
+
+    restored = fleet.database.create()
+    subprocess.run([programs / "pg_restore", "--no-owner", "-d", restored, dump], check=True)
+    shutil.copytree(copy, fleet.artefacts)
+    command = fleet.collector.command
+    command[command.index(fleet.dsn)] = fleet.dsn = restored
+    assert problems(fleet, "--hashes", "--repair") == {later: ("orphan", True)}
+    fleet.collector.start()
+    assert fleet.report("top", "service=orders")["total"] == 5
+    assert download(fleet, kept) == b"main;a 5\n"
+    wait_until(lambda: agent.log().count("info connected") > 1, "the agent to return")
+
+
+def test_wrong_s3_settings_are_named(database, minio, tmp_path):
+    bucket, dsn = minio.create_bucket(), database.create()
+
+    def refusal(place, *words, status=2, **env):
+        where = ("--database", dsn, "--artefacts", place, "--listen", "127.0.0.1:0")
+        said = collector(*where, *words, status=status, env=minio.env() | env).stderr
+        assert SECRET not in said
+        return said
+
+    place = f"s3://{bucket}"
+    assert "names no bucket" in refusal("s3://")
+    assert "'a b'" in refusal(f"{place}/a b")
+    assert "'..'" in refusal(f"{place}/../x")
+    assert "--s3-endpoint" in refusal(f"{minio.url}/{bucket}")
+    assert "https://HOST" in refusal(place, "--s3-endpoint", f"127.0.0.1:{minio.port}")
+    assert "no credentials" in refusal(place, AWS_SECRET_ACCESS_KEY="")
+    assert "command line" in refusal(place, f"--s3-secret-access-key={SECRET}")
+    assert "create the bucket" in refusal("s3://not-there", status=1)
+    assert "SignatureDoesNotMatch" in refusal(place, status=1, AWS_SECRET_ACCESS_KEY="wrong")
+
+    config = tmp_path / "collector.conf"
+    config.write_text(f"s3-access-key-id = {KEY_ID}\ns3-secret-access-key = {SECRET}\n")
+    where = ("--database", dsn, "--artefacts", place, "--config", config)
+    env = minio.env() | {"AWS_SECRET_ACCESS_KEY": "wrong"}
+    assert "never been" in collector("check", *where, status=1, env=env).stderr
