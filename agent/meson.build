@@ -13,6 +13,7 @@ agent = declare_dependency(
     'capture/kernel/kernel.c',
     'capture/kernel/namer.c',
     'capture/kernel/probe.c',
+    'capture/kernel/probes.c',
     'capture/kernel/relay.c',
     'capture/kernel/tracee.c',
     'capture/kernel/tracees.c',

@@ -81,10 +81,7 @@ static Error *walk(Heap *heap)
     json_object_set_new(json_object_get(start, "settings"), "buffer",
                         json_sprintf("%uM", pause->plan.buffer_mib));
     heap->writer = trace_writer_new(heap->sink, start, spare_rundown_new());
-    TRY(session_stop(session, pause->turn));
-    return trace_writer_stream_ended(heap->writer)
-               ? NULL
-               : error_new(ERROR_FAILED, "the runtime broke off the heap snapshot");
+    return session_stop(session, pause->turn);
 }
 
 static Error *attach(Capture *capture, void **ret_self)

@@ -35,6 +35,8 @@ bool capture_is_overdue(Capture *capture);
 /** Says, during `stop`, that recorded time ends here. */
 void capture_finishing(Capture *capture);
 
+MUST_USE NEVER_NULL Error *capture_target_exited(void);
+
 /** The content of the CaptureStart event. `engine` is the one that runs, or NULL. */
 json_t *capture_describe(const Capture *capture, const char *engine);
 

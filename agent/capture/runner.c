@@ -105,7 +105,7 @@ void capture_finishing(Capture *capture)
     enter_phase(flight, CAPTURE_FINISHING);
 }
 
-static Error *target_exited(void)
+Error *capture_target_exited(void)
 {
     return error_new(ERROR_NOT_FOUND, "the process exited during the capture");
 }
@@ -116,7 +116,7 @@ static Error *name_cause(const Flight *flight, Error *error)
     if (!error || target_is_alive(flight->capture.target))
         return error;
     error_free(error);
-    return target_exited();
+    return capture_target_exited();
 }
 
 static Error *record(Flight *flight, TraceSink file, int64_t limit_ms, FileIsDue is_due,
@@ -219,7 +219,7 @@ Error *flight_wait(Flight *flight)
     if (monotonic_ms() < flight->next_check_ms)
         return NULL;
     flight->next_check_ms = monotonic_ms() + LIFE_CHECK_MS;
-    return target_is_alive(flight->capture.target) ? NULL : target_exited();
+    return target_is_alive(flight->capture.target) ? NULL : capture_target_exited();
 }
 
 static Error *fly(Flight *flight)

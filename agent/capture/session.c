@@ -21,12 +21,12 @@ static Error *drain(Session *session)
     if (quiet && !dead)
         session->checked_ms = monotonic_ms();
     ssize_t size = read(session->stream, chunk, sizeof(chunk));
-    bool ended = size == 0 || (size < 0 && (dead || errno != EAGAIN));
+    bool closed = size == 0 || (size < 0 && (dead || errno != EAGAIN));
     if (size > 0) {
         session->heard_ms = monotonic_ms();
-        TRY(session->handler.consume(session->handler.context, chunk, size, &ended));
+        TRY(session->handler.consume(session->handler.context, chunk, size, &session->ended));
     }
-    if (ended)
+    if (closed || session->ended)
         fd_close(&session->stream);
     return NULL;
 }
@@ -57,6 +57,13 @@ Error *session_pump(Session *session)
     return wait_and_drain(session, -1);
 }
 
+Error *session_check(const Session *session)
+{
+    return session_is_open(session) || session->ended
+               ? NULL
+               : error_new(ERROR_FAILED, "the runtime broke off the trace");
+}
+
 Error *session_await_turn(Session *session, Turn **ret)
 {
     return target_await_turn(session->target, (Waiter){wait_and_drain, session}, ret);
@@ -72,7 +79,7 @@ Error *session_start_any(const Target *target, const GPtrArray *commands, Sessio
 
     g_autoptr(GByteArray) reply = g_byte_array_new();
     AUTO_FD fd = -1;
-    session->asked_ns = g_get_monotonic_time() * NS_PER_US;
+    session->asked_ns = monotonic_ns();
     for (unsigned i = 0; i < commands->len; i++) {
         fd_close(&fd);
         TRY(turn_send(turn, commands->pdata[i], &fd));
@@ -111,7 +118,7 @@ Error *session_stop(Session *session, const Turn *turn)
 {
     /* The id of a session that has ended may already be somebody else's. */
     if (!session_is_open(session))
-        return NULL;
+        return session_check(session);
     session->stop_sent = true;
     g_autoptr(GByteArray) command = ipc_stop_tracing(session->id);
     AUTO_FD fd = -1;
@@ -119,7 +126,7 @@ Error *session_stop(Session *session, const Turn *turn)
     if (unsent)
         return drain_remainder(session)
                    ?: session_is_open(session) ? g_steal_pointer(&unsent)
-                                               : NULL;
+                                               : session_check(session);
 
     /* The reply says nothing that the end of the stream does not. */
     int64_t asked_ms = monotonic_ms(), patience_ms = session->target->patience_ms;
@@ -131,7 +138,7 @@ Error *session_stop(Session *session, const Turn *turn)
                              (int)(MAX(MAX_STOP_MS, patience_ms) / 1000));
         TRY(session_pump(session));
     }
-    return NULL;
+    return session_check(session);
 }
 
 static Error *refuse_to_wait(void *context, int fd)

@@ -32,6 +32,7 @@ struct Session {
     int tick_ms;        /* the longest wait; SESSION_TICK_MS unless its owner changes it */
     int64_t checked_ms; /* when a silent target was last found alive */
     bool stop_sent;
+    bool ended; /* in order, with its end tag */
 };
 
 /** `providers` must not be empty. */
@@ -53,9 +54,13 @@ int64_t session_clock_offset(const Session *session, const TraceHeader *header);
 /** Drains the stream for a moment. */
 Error *session_pump(Session *session);
 
+/** Fails when the stream broke off; not while it is open, or when the runtime ended it. */
+Error *session_check(const Session *session);
+
 Error *session_await_turn(Session *session, Turn **ret);
 
-/** Asks the runtime to stop, and drains the stream, with the rundown, to its end. */
+/** Asks the runtime to stop, and drains the stream, with the rundown, to its end. Fails when it
+ * breaks off. */
 Error *session_stop(Session *session, const Turn *turn);
 
 /**

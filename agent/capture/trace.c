@@ -28,10 +28,10 @@ typedef struct {
     bool failed; /* the file or the capture did, and not only a session beside it */
     int64_t next_poll_ms, next_counters_ms, next_catch_up_ms, spare_due_ms;
     int64_t answered_ns; /* when the session was known to run */
-    int64_t sync_ns;     /* the trace's sync time on our monotonic clock */
-    int64_t poll_ticks;  /* of the poll under way */
-    TracingCost *cost;   /* of the open file, if it samples */
-    int64_t cost_ns;     /* of the closed ones */
+    int64_t clock_offset_ns;
+    int64_t poll_ticks; /* of the poll under way */
+    TracingCost *cost;  /* of the open file, if it samples */
+    int64_t cost_ns;    /* of the closed ones */
 } Trace;
 
 static const Provider sampler_providers[] = {{PROVIDER_SAMPLER, 0, LEVEL_INFORMATIONAL}, {0}};
@@ -39,8 +39,7 @@ static const Provider silent_providers[] = {{"FleetProf-Rundown", 0, LEVEL_CRITI
 
 static int64_t ticks_at(const Trace *trace, int64_t ns)
 {
-    int64_t ticks, sync_ticks = trace_writer_header(trace->writer)->sync_ticks;
-    return __builtin_add_overflow(sync_ticks, ns - trace->sync_ns, &ticks) ? sync_ticks : ticks;
+    return (int64_t)((uint64_t)ns - (uint64_t)trace->clock_offset_ns);
 }
 
 static void add_thread_time(void *context, pid_t thread_id, uint64_t cpu_ns, const char *name)
@@ -95,9 +94,7 @@ static Error *align_clocks(Trace *trace, const TraceHeader *header)
 {
     if (header->ticks_per_second != NS_PER_S)
         return error_new(ERROR_BAD_DATA, "the runtime's clock does not count nanoseconds");
-    bool same_clock =
-        header->sync_ticks >= trace->session->asked_ns && header->sync_ticks <= monotonic_ns();
-    trace->sync_ns = same_clock ? header->sync_ticks : trace->answered_ns;
+    trace->clock_offset_ns = session_clock_offset(trace->session, header);
     trace->aligned = trace->polling = true;
     return NULL;
 }
@@ -184,29 +181,21 @@ static Error *take_spare_rundown(Trace *trace)
     return trace_writer_add_spare(trace->writer, spare);
 }
 
-static Error *broken_stream(void)
-{
-    return error_new(ERROR_FAILED, "the runtime broke off the trace");
-}
-
 /* A runtime ends a trace in order by itself only when its process exits. */
 static Error *check_open(const Trace *trace)
 {
     if (session_is_open(trace->session))
         return NULL;
-    if (!trace_writer_stream_ended(trace->writer))
-        return broken_stream();
+    TRY(session_check(trace->session));
     trace->capture->done = trace->capture->spec->launched;
-    return trace->capture->done
-               ? NULL
-               : error_new(ERROR_NOT_FOUND, "the process exited during the capture");
+    return trace->capture->done ? NULL : capture_target_exited();
 }
 
 static Error *await_header(Trace *trace)
 {
     while (!trace->aligned) {
         if (!session_is_open(trace->session))
-            return broken_stream();
+            return session_check(trace->session) ?: capture_target_exited();
         if (monotonic_ms() > trace->answered_ns / NS_PER_MS + TARGET_SILENCE_MS)
             return target_silence(trace->capture->target);
         TRY(session_pump(trace->session));
@@ -279,8 +268,7 @@ static Error *stop_session(Trace *trace)
     if (trace->cost)
         tracing_cost_update(trace->cost);
     capture_finishing(trace->capture);
-    TRY(error_wrap(session_stop(trace->session, turn), "stopping the trace"));
-    return trace_writer_stream_ended(trace->writer) ? NULL : broken_stream();
+    return error_wrap(session_stop(trace->session, turn), "stopping the trace");
 }
 
 static Error *stop(void *self)

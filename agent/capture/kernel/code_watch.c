@@ -133,11 +133,6 @@ static Error *stop_stream(Stream *stream)
     return session_stop(stream->session, turn);
 }
 
-static Error *broken_stream(void)
-{
-    return error_new(ERROR_FAILED, "the runtime broke off its list of methods");
-}
-
 /* The live session comes first, so that no method falls between the two. */
 static Error *refresh(Stream *live)
 {
@@ -149,8 +144,7 @@ static Error *refresh(Stream *live)
     }
     g_auto(Stream) list = {live->watch};
     TRY(open_stream(&list, KEYWORD_LOADER, WITH_RUNDOWN, live->session));
-    TRY(stop_stream(&list));
-    return list.splitter->ended ? NULL : broken_stream();
+    return stop_stream(&list);
 }
 
 /* A runtime that exits ends its sessions in order, and refuses new ones. */
@@ -184,9 +178,7 @@ static void listen_briefly(Stream *live)
         eventfd_read(watch->wake_fd, &(eventfd_t){0});
     if (!watched[1].revents)
         return;
-    Error *error = session_pump(live->session);
-    if (!error && !is_open(live) && !live->splitter->ended)
-        error = broken_stream();
+    Error *error = session_pump(live->session) ?: session_check(live->session);
     if (error) {
         set_problem(watch, error);
         stream_clear(live);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/capture/kernel/gauges.h"
+#include "agent/capture/kernel/probes.h"
 #include "agent/capture/kernel/relay.h"
 #include "agent/capture/kernel/tracees.h"
 #include "agent/sampler/clock.h"
@@ -23,20 +24,9 @@
 #define TOLERANCE_MIDWAY 0.01
 #define TOLERANCE_LATER_FILES 0.002
 
-enum {
-    CLOCK_CHANNEL = UINT8_MAX,
-    MAX_PROBES = 3,
-    PROBE_RING_BYTES = 32 * MIB,
-    LIFE_CHECK_MS = 200
-};
+enum { CLOCK_CHANNEL = UINT8_MAX, LIFE_CHECK_MS = 200 };
 
 static const EventShape cpu_shape = {UNIVERSAL_EVENTS, "cpu", 1, FIELDS({FIELD_VARUINT, "Value"})};
-
-typedef struct {
-    const ProbeType *type;
-    Stage stage;
-    void *self;
-} Probe;
 
 typedef struct {
     Capture *capture;
@@ -54,8 +44,8 @@ typedef struct {
     UniversalWriter *file;
     bool file_is_open, began;
     int64_t start_ns, end_ns; /* INT64_MAX until the file's time is over */
-    Probe probes[MAX_PROBES];
-    size_t probe_count;
+    Probes probes;
+    bool had_probes; /* whose records may be left in the feed */
     Relay *relay;
     Gauges gauges;
     GByteArray *one_sample;
@@ -192,18 +182,13 @@ static bool notice(void *context, const Record *record)
     Kernel *kernel = context;
     if (record->kind == RECORD_SAMPLE)
         kernel->sampling_cost_ns += SAMPLE_COST_NS;
-    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
-        if (probe->type->notice && probe->stage.sampler)
-            probe->type->notice(probe->self, record);
+    probes_notice(&kernel->probes, record);
     return tracees_notice(kernel->tracees, record);
 }
 
 static void take(Kernel *kernel, const Record *record)
 {
-    bool for_all = record->kind == RECORD_EXIT || record->kind == RECORD_EXEC;
-    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
-        if (for_all || record->channel == probe->stage.channel)
-            probe->type->take(probe->self, record);
+    probes_take(&kernel->probes, record);
     Tracee *tracee = tracees_follow(kernel->tracees, record);
     if (tracee && record->channel == CLOCK_CHANNEL && record->kind == RECORD_SAMPLE &&
         record->time_ns > kernel->start_ns)
@@ -213,9 +198,7 @@ static void take(Kernel *kernel, const Record *record)
 static void collect(Kernel *kernel)
 {
     sampler_drain(kernel->clock);
-    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
-        if (probe->stage.sampler)
-            sampler_drain(probe->stage.sampler);
+    probes_drain(&kernel->probes);
     feed_collect(kernel->feed, notice, kernel);
     universal_lose(kernel->file, feed_take_lost(kernel->feed));
     int64_t total_ns = sampler_cost_ns(kernel->clock);
@@ -242,58 +225,13 @@ static Error *advance(void *self)
     if (kernel->end_ns == INT64_MAX)
         gauges_read(&kernel->gauges, now_ns, false);
     collect(kernel);
-    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
-        if (probe->type->tick && probe->stage.sampler)
-            probe->type->tick(probe->self);
+    probes_tick(&kernel->probes);
     take_until(kernel, until_ns);
     tracees_tend(kernel->tracees, until_ns, TOLERANCE_MIDWAY, false);
 
-    int64_t floor_ns = until_ns - (kernel->probe_count ? PROBE_DELAY_NS : 0);
+    int64_t floor_ns = until_ns - (kernel->probes.count ? PROBE_DELAY_NS : 0);
     return universal_flush(kernel->file,
                            kernel->relay ? MIN(floor_ns, relay_floor_ns(kernel->relay)) : floor_ns);
-}
-
-static Error *open_probe(Kernel *kernel, const ProbeType *type)
-{
-    const Capture *capture = kernel->capture;
-    Probe *probe = &kernel->probes[kernel->probe_count];
-    *probe = (Probe){type,
-                     {capture->spec, capture->target->proc, kernel->access, kernel->target, NULL,
-                      kernel->feed, .channel = kernel->probe_count}};
-    TRY(sampler_new(PROBE_RING_BYTES, &probe->stage.sampler));
-    kernel->probe_count++;
-    sampler_subscribe(probe->stage.sampler, kernel->feed, probe->stage.channel);
-    sampler_hold(probe->stage.sampler);
-    return type->open(&probe->stage, &probe->self);
-}
-
-static Error *open_probes(Kernel *kernel)
-{
-    const KernelSpec *spec = &kernel->capture->spec->kernel;
-    if (spec->native_memory)
-        TRY(open_probe(kernel, &allocation_probe));
-    if (spec->events)
-        TRY(open_probe(kernel, &event_probe));
-    return spec->waits ? open_probe(kernel, &wait_probe) : NULL;
-}
-
-static Error *start_probes(Kernel *kernel)
-{
-    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++) {
-        probe->stage.file = kernel->file;
-        TRY(sampler_start(probe->stage.sampler));
-        TRY(probe->type->begin(probe->self));
-    }
-    return NULL;
-}
-
-static void stop_probes(Kernel *kernel)
-{
-    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++) {
-        if (probe->stage.sampler)
-            sampler_unsubscribe(probe->stage.sampler, kernel->feed);
-        g_clear_pointer(&probe->stage.sampler, sampler_free);
-    }
 }
 
 static void open_file(Kernel *kernel, TraceSink sink)
@@ -328,16 +266,17 @@ static Error *begin(void *self, TraceSink sink)
     const CaptureSpec *spec = capture->spec;
     g_clear_pointer(&kernel->file, universal_free);
     uint32_t rate_hz = spec->kind->samples_stacks ? capture->rate_hz : 0;
-    bool goes_on = kernel->clock && kernel->rate_hz == rate_hz && kernel->probe_count == 0;
-    kernel->probe_count = 0;
+    bool goes_on = kernel->clock && kernel->rate_hz == rate_hz && !kernel->had_probes;
     kernel->began = false;
     if (!goes_on)
         TRY(start_clock(kernel, rate_hz));
-    TRY(open_probes(kernel));
+    TRY(probes_open(&kernel->probes, (Stage){spec, capture->target->proc, kernel->access,
+                                             kernel->target, .feed = kernel->feed}));
+    kernel->had_probes = kernel->probes.count > 0;
     kernel->start_ns = goes_on ? kernel->end_ns : monotonic_ns();
     kernel->end_ns = INT64_MAX;
     open_file(kernel, sink);
-    TRY(start_probes(kernel));
+    TRY(probes_start(&kernel->probes, kernel->file));
     if (spec->kernel.relays && capture->target->socket)
         TRY(relay_start(capture, kernel->target, kernel->file, advance, kernel, &kernel->relay));
     kernel->began = true;
@@ -361,9 +300,7 @@ static Error *pump(void *self)
     if (target_is_alive(kernel->capture->target))
         return NULL;
     kernel->capture->done = kernel->capture->spec->launched;
-    return kernel->capture->done
-               ? NULL
-               : error_new(ERROR_NOT_FOUND, "the process exited during the capture");
+    return kernel->capture->done ? NULL : capture_target_exited();
 }
 
 static void end_time(Kernel *kernel)
@@ -372,15 +309,8 @@ static void end_time(Kernel *kernel)
         return;
     kernel->end_ns = monotonic_ns();
     gauges_read(&kernel->gauges, kernel->end_ns, true);
-    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++) {
-        sampler_drain(probe->stage.sampler);
-        if (sampler_hides_losses(probe->stage.sampler)) {
-            universal_lose(kernel->file, 1);
-            universal_warn(kernel->file, "a perf ring ran full, and the kernel never told how many "
-                                         "events that cost: more were lost than are counted");
-        }
-    }
-    stop_probes(kernel);
+    probes_check_losses(&kernel->probes);
+    probes_stop(&kernel->probes);
 }
 
 static Error *await_names(Kernel *kernel, int64_t until_ns)
@@ -410,9 +340,7 @@ static Error *stop(void *self)
 static void free_sources(Kernel *kernel)
 {
     g_clear_pointer(&kernel->relay, relay_free);
-    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
-        if (probe->self)
-            probe->type->free(g_steal_pointer(&probe->self));
+    probes_clear(&kernel->probes);
     kernel->file_is_open = false;
 }
 
@@ -428,9 +356,7 @@ static Error *close_file(void *self, const char *reason)
     }
     collect(kernel);
     take_until(kernel, kernel->end_ns);
-    for (Probe *probe = kernel->probes; probe < kernel->probes + kernel->probe_count; probe++)
-        if (probe->type->finish)
-            probe->type->finish(probe->self, kernel->end_ns);
+    probes_finish(&kernel->probes, kernel->end_ns);
     free_sources(kernel);
     gauges_take_debug_output(&kernel->gauges, kernel->end_ns, true);
     tracees_finish(kernel->tracees, kernel->end_ns);
@@ -449,7 +375,6 @@ static void free_kernel(void *self)
 {
     Kernel *kernel = self;
     image_helper_set_deadline(NULL, NULL);
-    stop_probes(kernel);
     free_sources(kernel);
     stop_clock(kernel);
     tracees_free(kernel->tracees);

@@ -74,24 +74,16 @@ void relay_free(Relay *relay)
     g_free(relay);
 }
 
-static Error *check_stream(const Relay *relay)
-{
-    if (session_is_open(relay->session) || transcoder_stream_ended(relay->transcoder))
-        return NULL;
-    return error_new(ERROR_FAILED, "the runtime broke off the trace");
-}
-
 Error *relay_pump(Relay *relay)
 {
-    return session_pump(relay->session) ?: check_stream(relay);
+    return session_pump(relay->session) ?: session_check(relay->session);
 }
 
 Error *relay_stop(Relay *relay)
 {
     g_autoptr(Turn) turn = NULL;
     TRY(session_await_turn(relay->session, &turn));
-    TRY(error_wrap(session_stop(relay->session, turn), "stopping the trace"));
-    return check_stream(relay);
+    return error_wrap(session_stop(relay->session, turn), "stopping the trace");
 }
 
 int64_t relay_floor_ns(const Relay *relay)
