@@ -39,9 +39,7 @@ Error *target_open_any(pid_t pid, uint64_t start_ticks, Target **ret)
 
 Error *target_check_runtime(const Target *target)
 {
-    const Error *problem = target->problem;
-    Error *copy = problem ? error_new(problem->code, "%s", problem->message) : NULL;
-    return problem && problem->hint ? error_hint(copy, "%s", problem->hint) : copy;
+    return error_copy(target->problem);
 }
 
 Error *target_open(pid_t pid, uint64_t start_ticks, Target **ret)

@@ -77,6 +77,12 @@ Error *error_hint(Error *error, const char *format, ...)
     return error;
 }
 
+Error *error_copy(const Error *error)
+{
+    Error *copy = error ? error_new(error->code, "%s", error->message) : NULL;
+    return error && error->hint ? error_hint(copy, "%s", error->hint) : copy;
+}
+
 void error_free(Error *error)
 {
     if (!error)

@@ -48,6 +48,9 @@ MUST_USE Error *error_wrap(Error *error, const char *format, ...) G_GNUC_PRINTF(
 /** Replaces the hint and returns `error`. NULL passes through. */
 MUST_USE Error *error_hint(Error *error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/** NULL for NULL. */
+MUST_USE Error *error_copy(const Error *error);
+
 void error_free(Error *error);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Error, error_free)
 

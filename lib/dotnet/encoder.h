@@ -6,8 +6,28 @@
 /** Appends a whole block object. `offset` is where `out` begins in the file. */
 void append_block(GByteArray *out, uint64_t offset, BlockKind kind, Cursor payload);
 
+/** Appends the time of day, the clock and the pointer size, as trace_clock_read reads them. */
+void append_trace_clock(GByteArray *out, const TraceHeader *header);
+
+/** Appends the NETTRACE_HEADER_BYTES that begin a stream of version 4. */
+void append_trace_header(GByteArray *out, const TraceHeader *header);
+
+/** Appends a sequence point that vouches for no thread, as append_block does. */
+void append_sequence_point(GByteArray *out, uint64_t offset, int64_t ticks);
+
 /** Appends UTF-8 `text` as NUL-terminated UTF-16. Invalid bytes are replaced. */
 void append_utf16(GByteArray *out, const char *text);
+
+/* A type of event in version 4, whose UInt64 fields are followed by at most one string. */
+typedef struct {
+    const char *provider, *name;
+    uint32_t event_id, version;
+    const char *const *numbers; /* ends with NULL; may be NULL */
+    const char *string;
+} PlainType;
+
+/** Appends its metadata record, without the leading id. */
+void append_plain_type(GByteArray *record, const PlainType *type);
 
 static inline Cursor cursor_over_array(const GByteArray *bytes)
 {
@@ -19,6 +39,8 @@ typedef struct {
     GByteArray *bytes;
     EventHeader previous;
     uint32_t count;
+    int64_t first_ticks, last_ticks;
+    uint8_t activity[GUID_BYTES], related_activity[GUID_BYTES]; /* the previous event's */
 } EventEncoder;
 
 EventEncoder *event_encoder_new(void);
@@ -26,8 +48,8 @@ void event_encoder_free(EventEncoder *encoder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventEncoder, event_encoder_free)
 
 /**
- * Events must come in order of time. A metadata record has a header of zeros. Activities are left
- * out, but for version 6's labels, and the payload's size is taken from `payload`.
+ * A metadata record has a header of zeros. An event has activities or version 6's labels, and not
+ * both. The payload's size is taken from `payload`.
  */
 void event_encoder_add(EventEncoder *encoder, const EventHeader *event, Cursor payload);
 

@@ -25,6 +25,13 @@ typedef struct {
     uint32_t pointer_size, pid, processors, sample_interval_ns;
 } TraceHeader;
 
+/** Makes a trace whose clock counts nanoseconds start at another time. */
+static inline void trace_header_move(TraceHeader *header, int64_t start_ns)
+{
+    header->sync_unix_us += (start_ns - header->sync_ticks) / 1000;
+    header->sync_ticks = start_ns;
+}
+
 /** Reads the clock and the pointer size, which every version lays out alike. */
 Error *trace_clock_read(Cursor *in, TraceHeader *header);
 

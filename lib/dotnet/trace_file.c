@@ -134,20 +134,17 @@ static Error *splice_block(void *context, const Block *block)
     return block->kind == BLOCK_EVENTS ? block_for_each_event(block, splice_piece, context) : NULL;
 }
 
-/* Makes readers deliver the events that they hold for sorting. It vouches for no thread. */
-static void append_sequence_point(TraceFile *file, GByteArray *out)
+/* Makes readers deliver the events that they hold for sorting. */
+static void settle_events(TraceFile *file, GByteArray *out)
 {
     file->latest_ticks += file->latest_ticks < INT64_MAX;
-    g_autoptr(GByteArray) point = g_byte_array_new();
-    append_little_endian(point, file->latest_ticks, 8);
-    append_little_endian(point, 0, 4);
-    append_block(out, file->size, BLOCK_SEQUENCE_POINT, cursor_over_array(point));
+    append_sequence_point(out, file->size, file->latest_ticks);
 }
 
 static Error *splice_spare_rundown(TraceFile *file)
 {
     g_autoptr(GByteArray) out = g_byte_array_new();
-    append_sequence_point(file, out);
+    settle_events(file, out);
     TRY(trace_file_append(file, out));
     g_autoptr(Splitter) splitter = splitter_new();
     return read_back(file->fd, file->spare_end, splitter, splice_block, file);
@@ -171,7 +168,7 @@ Error *trace_file_close(TraceFile *file, const char *reason)
 
     g_autoptr(GByteArray) out = g_byte_array_new();
     event_encoder_flush(events, out, file->size, BLOCK_EVENTS);
-    append_sequence_point(file, out);
+    settle_events(file, out);
     append_little_endian(out, TAG_NULL, 1);
     TRY(trace_file_append(file, out));
     /* Last, because it also gives up the room that was set aside for closing. */

@@ -1,6 +1,6 @@
 /*
  * The file under a nettrace writer: whole blocks go in at its end, and it can be closed into a
- * valid trace after any of them. Only writer.c uses this.
+ * valid trace after any of them. Only the writers use this.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ enum {
     METADATA_SPARE_RUNDOWN,
     METADATA_PROC_COUNTERS,
     METADATA_DEBUG_OUTPUT,
+    METADATA_TRIGGER,
     METADATA_SPLICED_RUNDOWN, /* plus the type */
 };
 

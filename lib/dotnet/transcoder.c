@@ -6,9 +6,10 @@
 #include "lib/profile/idmap.h"
 
 enum { MAX_TYPES = 100000, MAX_THREADS = 1000000, MAX_STACK_BYTES = 32 * MIB };
+enum { MIN_THREADS_FORGOTTEN = 16384 };
 
 struct Transcoder {
-    UniversalWriter *file;
+    TranscoderOutput output;
     TranscodedHandler *handle;
     void *context;
     Splitter *splitter;
@@ -18,9 +19,9 @@ struct Transcoder {
     GHashTable *sequences; /* by capturing thread */
 };
 
-Transcoder *transcoder_new(UniversalWriter *file, TranscodedHandler *handle, void *context)
+Transcoder *transcoder_new_into(TranscoderOutput output, TranscodedHandler *handle, void *context)
 {
-    Transcoder transcoder = {file,
+    Transcoder transcoder = {output,
                              handle,
                              context,
                              splitter_new(),
@@ -41,10 +42,8 @@ void transcoder_free(Transcoder *transcoder)
     g_free(transcoder);
 }
 
-static Error *read_type(void *context, const EventHeader *unused, Cursor in)
+static Error *define_in_file(void *file, Cursor in, uint32_t *ret_type)
 {
-    Transcoder *self = context;
-    uint32_t id = cursor_u32(&in);
     g_autofree char *provider = payload_text(&in);
     uint32_t event_id = cursor_u32(&in);
     g_autofree char *name = payload_text(&in);
@@ -55,8 +54,32 @@ static Error *read_type(void *context, const EventHeader *unused, Cursor in)
     shape.level = cursor_u32(&in);
     if (cursor_failed(&in))
         return cursor_error(&in, "metadata record");
+    *ret_type = universal_define(file, &shape, fields);
+    return NULL;
+}
 
-    uint32_t type = self->types.used < MAX_TYPES ? universal_define(self->file, &shape, fields) : 0;
+static void lose_in_file(void *file, uint64_t count)
+{
+    universal_lose(file, count);
+}
+
+static void warn_in_file(void *file, const char *text)
+{
+    universal_warn(file, text);
+}
+
+Transcoder *transcoder_new(UniversalWriter *file, TranscodedHandler *handle, void *context)
+{
+    TranscoderOutput output = {define_in_file, lose_in_file, warn_in_file, .context = file};
+    return transcoder_new_into(output, handle, context);
+}
+
+static Error *read_type(void *context, const EventHeader *unused, Cursor in)
+{
+    Transcoder *self = context;
+    uint32_t id = cursor_u32(&in), type = 0;
+    if (self->types.used < MAX_TYPES)
+        TRY(self->output.define(self->output.context, in, &type));
     if (!type)
         return error_new(ERROR_LIMIT, "the runtime described too many events, or too large a one");
     idmap_intern(&self->types, id, type);
@@ -69,7 +92,8 @@ static Error *read_stacks(Transcoder *self, Cursor in)
     if (self->words->len > MAX_STACK_BYTES / sizeof(uint64_t)) {
         idmap_clear(&self->stacks);
         g_array_set_size(self->words, 0);
-        universal_warn(self->file, "the runtime sent so many stacks that some events lost theirs");
+        self->output.warn(self->output.context,
+                          "the runtime sent so many stacks that some events lost theirs");
     }
     size_t pointer_size = self->splitter->header.pointer_size;
     uint32_t id = cursor_u32(&in);
@@ -91,18 +115,30 @@ static void count_lost(Transcoder *self, uint64_t thread, uint32_t written, bool
     int32_t missing =
         (int32_t)(written - GPOINTER_TO_UINT(g_hash_table_lookup(self->sequences, key)));
     if (missing > 0)
-        universal_lose(self->file, missing);
+        self->output.lose(self->output.context, missing);
     if ((is_event || missing > 0) && g_hash_table_size(self->sequences) < MAX_THREADS)
         g_hash_table_insert(self->sequences, key, GUINT_TO_POINTER(written + is_event));
 }
 
+static gboolean is_unlisted(void *thread, void *sequence, void *listed)
+{
+    return !g_hash_table_contains(listed, thread);
+}
+
 static Error *read_sequence_point(Transcoder *self, Cursor in)
 {
-    cursor_bytes(&in, 8); /* its time */
+    int64_t ticks = (int64_t)cursor_u64(&in);
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     for (uint32_t count = cursor_u32(&in); count > 0 && !cursor_failed(&in); count--) {
         uint64_t thread = cursor_u64(&in);
         count_lost(self, thread, cursor_u32(&in), false);
+        g_hash_table_add(listed, GSIZE_TO_POINTER(thread));
     }
+    /* A runtime lists every thread that may still write. */
+    if (g_hash_table_size(self->sequences) > MIN_THREADS_FORGOTTEN)
+        g_hash_table_foreach_remove(self->sequences, is_unlisted, listed);
+    if (self->output.settle && !cursor_failed(&in))
+        self->output.settle(self->output.context, ticks);
     idmap_clear(&self->stacks);
     g_array_set_size(self->words, 0);
     return cursor_failed(&in) ? cursor_error(&in, "sequence point") : NULL;
@@ -122,6 +158,7 @@ static Error *read_event(void *context, const EventHeader *header, Cursor payloa
          .processor = header->processor, .activity = unless_zero(header->activity),
          .related_activity = unless_zero(header->related_activity)},
         header->thread_id,
+        header->capture_thread_id,
         header->sorted,
         payload,
     };
@@ -161,7 +198,7 @@ Error *transcoder_feed(Transcoder *transcoder, const void *data, size_t size)
 
 const TraceHeader *transcoder_header(const Transcoder *transcoder)
 {
-    return &transcoder->splitter->header;
+    return transcoder->splitter->has_header ? &transcoder->splitter->header : NULL;
 }
 
 bool transcoder_stream_ended(const Transcoder *transcoder)

@@ -25,6 +25,8 @@ enum { LABEL_ACTIVITY = 1, LABEL_RELATED_ACTIVITY = 2, LABEL_IS_LAST = 0x80 };
 
 static const EventShape start_shape = {AGENT_PROVIDER, AGENT_EVENT_START, 1,
                                        FIELDS({FIELD_UTF16_TEXT, "Json"})};
+static const EventShape trigger_shape = {AGENT_PROVIDER, AGENT_EVENT_TRIGGER, 8,
+                                         FIELDS({FIELD_UTF16_TEXT, "Json"})};
 static const EventShape warning_shape = {AGENT_PROVIDER, AGENT_EVENT_WARNING, 20,
                                          FIELDS({FIELD_UTF16_TEXT, "Text"})};
 
@@ -47,6 +49,8 @@ struct UniversalWriter {
     TraceHeader header;
     uint64_t size;
     bool failed;
+    const UniversalTap *tap; /* or NULL */
+    void *tap_context;
 
     GByteArray *out, *payload, *type_rows, *thread_rows;
     EventEncoder *events;
@@ -62,7 +66,7 @@ struct UniversalWriter {
     int64_t lane_ns, latest_ns, settled_ns, written_ns;
 };
 
-UniversalWriter *universal_new(TraceSink sink, const TraceHeader *header, const json_t *start)
+static UniversalWriter *writer_new(TraceSink sink, const TraceHeader *header)
 {
     UniversalWriter *writer = g_new(UniversalWriter, 1);
     *writer = (UniversalWriter){
@@ -80,11 +84,32 @@ UniversalWriter *universal_new(TraceSink sink, const TraceHeader *header, const 
         .latest_ns = header->sync_ticks,
         .settled_ns = header->sync_ticks,
     };
+    return writer;
+}
+
+static void add_text(UniversalWriter *writer, const EventShape *shape, int64_t time_ns,
+                     const char *text)
+{
+    append_utf16(universal_payload(writer), text);
+    universal_add(writer,
+                  &(UniversalEvent){universal_type(writer, shape),
+                                    universal_process(writer, writer->header.pid), time_ns});
+}
+
+UniversalWriter *universal_new(TraceSink sink, const TraceHeader *header, const json_t *start)
+{
+    UniversalWriter *writer = writer_new(sink, header);
     append_opening(writer->out, header);
     g_autofree char *text = json_to_text(start);
-    append_utf16(universal_payload(writer), text);
-    universal_add(writer, &(UniversalEvent){universal_type(writer, &start_shape),
-                                            universal_process(writer, header->pid)});
+    add_text(writer, &start_shape, 0, text);
+    return writer;
+}
+
+UniversalWriter *universal_new_tapped(uint32_t pid, const UniversalTap *tap, void *context)
+{
+    UniversalWriter *writer = writer_new((TraceSink){-1}, &(TraceHeader){.pid = pid});
+    writer->tap = tap;
+    writer->tap_context = context;
     return writer;
 }
 
@@ -106,13 +131,21 @@ void universal_free(UniversalWriter *writer)
     g_free(writer);
 }
 
-uint32_t universal_define(UniversalWriter *writer, const EventShape *shape, const Field *fields)
+uint32_t universal_define_row(UniversalWriter *writer, Cursor row)
 {
     if (writer->type_rows->len > FULL_BLOCK_BYTES)
         append_table(writer->out, TABLE_METADATA, writer->type_rows);
-    return append_type_row(writer->type_rows, writer->type_count + 1, shape, fields)
-               ? ++writer->type_count
-               : 0;
+    append_type_row(writer->type_rows, ++writer->type_count, row);
+    return writer->type_count;
+}
+
+uint32_t universal_define(UniversalWriter *writer, const EventShape *shape, const Field *fields)
+{
+    g_autoptr(GByteArray) row = type_row_new(shape, fields);
+    if (!row)
+        return 0;
+    return writer->tap ? writer->tap->define(writer->tap_context, shape, cursor_over_array(row))
+                       : universal_define_row(writer, cursor_over_array(row));
 }
 
 uint32_t universal_type(UniversalWriter *writer, const EventShape *shape)
@@ -133,6 +166,8 @@ static uint32_t new_thread_index(UniversalWriter *writer)
 
 uint32_t universal_thread(UniversalWriter *writer, uint32_t pid, uint32_t tid, const char *name)
 {
+    if (writer->tap)
+        return writer->tap->thread(writer->tap_context, pid, tid, name);
     uint32_t index = idmap_get(&writer->threads, idmap_pair(pid, tid));
     bool known = index;
     if (!known)
@@ -172,6 +207,10 @@ static uint8_t *put_label(uint8_t *at, uint8_t kind, const uint8_t *guid)
 
 void universal_add(UniversalWriter *writer, const UniversalEvent *event)
 {
+    if (writer->tap) {
+        writer->tap->add(writer->tap_context, event, cursor_over_array(writer->payload));
+        return;
+    }
     Held header = {
         MAX(event->time_ns, writer->settled_ns),
         event->type,
@@ -197,15 +236,21 @@ void universal_add(UniversalWriter *writer, const UniversalEvent *event)
 
 void universal_warn(UniversalWriter *writer, const char *text)
 {
-    append_utf16(universal_payload(writer), text);
-    universal_add(writer, &(UniversalEvent){universal_type(writer, &warning_shape),
-                                            universal_process(writer, writer->header.pid),
-                                            writer->latest_ns});
+    add_text(writer, &warning_shape, writer->latest_ns, text);
+}
+
+void universal_add_trigger(UniversalWriter *writer, int64_t time_ns, const json_t *trigger)
+{
+    g_autofree char *text = json_to_text(trigger);
+    add_text(writer, &trigger_shape, time_ns, text);
 }
 
 void universal_lose(UniversalWriter *writer, uint64_t count)
 {
-    writer->lost = MIN(writer->lost + count, INT32_MAX - 1);
+    if (writer->tap)
+        writer->tap->lose(writer->tap_context, count);
+    else
+        writer->lost = MIN(writer->lost + count, INT32_MAX - 1);
 }
 
 static uint32_t number_of(Numbered *table, const uint8_t *bytes, uint32_t size, bool sized)
@@ -339,6 +384,8 @@ static Error *write_out(UniversalWriter *writer)
 
 Error *universal_flush(UniversalWriter *writer, int64_t floor_ns)
 {
+    if (writer->tap)
+        return writer->tap->flush(writer->tap_context, floor_ns);
     bool overflows = writer->held_bytes > MAX_HELD_BYTES;
     int64_t every_ns = WRITE_EVERY_NS / (writer->held_bytes > WORTH_WRITING_BYTES ? 10 : 1);
     if (!overflows && floor_ns < writer->written_ns + every_ns)

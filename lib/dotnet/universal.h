@@ -40,6 +40,20 @@ typedef struct UniversalWriter UniversalWriter;
 
 /** The header's clock counts nanoseconds. `start` is the content of the CaptureStart event. */
 UniversalWriter *universal_new(TraceSink sink, const TraceHeader *header, const json_t *start);
+
+/* Takes what is added to a writer, which then has no file. Each member stands in for a function. */
+typedef struct {
+    /** `row` is for universal_define_row. */
+    uint32_t (*define)(void *context, const EventShape *shape, Cursor row);
+    uint32_t (*thread)(void *context, uint32_t pid, uint32_t tid, const char *name);
+    void (*add)(void *context, const UniversalEvent *event, Cursor payload);
+    void (*lose)(void *context, uint64_t count);
+    Error *(*flush)(void *context, int64_t floor_ns);
+} UniversalTap;
+
+/** Borrows `tap`. Such a writer is never closed. */
+UniversalWriter *universal_new_tapped(uint32_t pid, const UniversalTap *tap, void *context);
+
 void universal_free(UniversalWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(UniversalWriter, universal_free)
 
@@ -48,6 +62,8 @@ uint32_t universal_type(UniversalWriter *writer, const EventShape *shape);
 
 /** Defines a type with these fields in place of the shape's. 0 when it is too large. */
 uint32_t universal_define(UniversalWriter *writer, const EventShape *shape, const Field *fields);
+
+uint32_t universal_define_row(UniversalWriter *writer, Cursor row);
 
 /** `name` may be NULL; a new one replaces the thread's. */
 uint32_t universal_thread(UniversalWriter *writer, uint32_t pid, uint32_t tid, const char *name);
@@ -63,6 +79,9 @@ void universal_add(UniversalWriter *writer, const UniversalEvent *event);
 
 /** Adds a warning that every view of the capture repeats. */
 void universal_warn(UniversalWriter *writer, const char *text);
+
+/** Adds AGENT_EVENT_TRIGGER. */
+void universal_add_trigger(UniversalWriter *writer, int64_t time_ns, const json_t *trigger);
 
 /** Readers count these as lost events. */
 void universal_lose(UniversalWriter *writer, uint64_t count);

@@ -4,7 +4,7 @@
 #include "lib/dotnet/agent_events.h"
 #include "lib/dotnet/trace_file.h"
 
-enum { MAJOR_VERSION = 6, MAX_TEXT_BYTES = 16 * KIB, ENDING_ID = 1 << 30 };
+enum { MAJOR_VERSION = 6, MAX_TEXT_BYTES = 16 * KIB, ENDING_ID = 1 << 30, MAX_ID_BYTES = 5 };
 enum { ROW_OPCODE = 1, ROW_KEYWORDS = 3, ROW_LEVEL = 8, ROW_VERSION = 9 };
 enum { THREAD_NAME = 1, THREAD_PID = 2, THREAD_TID = 3 };
 
@@ -49,23 +49,6 @@ void append_event_table(GByteArray *out, EventEncoder *events)
     append_table(out, TABLE_EVENTS, events->bytes);
 }
 
-static void append_date(GByteArray *out, int64_t unix_us)
-{
-    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(unix_us / G_USEC_PER_SEC);
-    int parts[] = {
-        g_date_time_get_year(date),
-        g_date_time_get_month(date),
-        g_date_time_get_day_of_week(date) % 7,
-        g_date_time_get_day_of_month(date),
-        g_date_time_get_hour(date),
-        g_date_time_get_minute(date),
-        g_date_time_get_second(date),
-        (int)(unix_us / 1000 % 1000),
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
-        append_little_endian(out, parts[i], 2);
-}
-
 static void append_property(GByteArray *out, const char *key, uint32_t value)
 {
     g_autofree char *text = g_strdup_printf("%u", value);
@@ -81,10 +64,8 @@ void append_opening(GByteArray *out, const TraceHeader *header)
     append_little_endian(out, 0, 4);
 
     g_autoptr(GByteArray) block = g_byte_array_new();
-    append_date(block, header->sync_unix_us);
-    append_little_endian(block, header->sync_ticks, 8);
-    append_little_endian(block, NS_PER_S, 8);
-    append_little_endian(block, sizeof(uint64_t), 4);
+    append_trace_clock(block, &(TraceHeader){header->sync_unix_us, header->sync_ticks, NS_PER_S,
+                                             .pointer_size = sizeof(uint64_t)});
     append_little_endian(block, header->pid ? 3 : 2, 4);
     append_property(block, "HardwareThreadCount", header->processors);
     append_property(block, "ExpectedCPUSamplingRate", header->sample_interval_ns);
@@ -129,10 +110,9 @@ static void append_fields(GByteArray *out, const Field *object)
     }
 }
 
-bool append_type_row(GByteArray *rows, uint32_t id, const EventShape *shape, const Field *fields)
+GByteArray *type_row_new(const EventShape *shape, const Field *fields)
 {
     g_autoptr(GByteArray) row = g_byte_array_new(), optional = g_byte_array_new();
-    append_varint(row, id);
     append_counted(row, shape->provider);
     append_varint(row, shape->id);
     append_counted(row, shape->name);
@@ -145,12 +125,17 @@ bool append_type_row(GByteArray *rows, uint32_t id, const EventShape *shape, con
         (const uint8_t[]){ROW_LEVEL, shape->level, ROW_VERSION, shape->version, ROW_KEYWORDS}, 5);
     append_little_endian(optional, shape->keywords, 8);
     append_sized(row, optional);
-    if (row->len > UINT16_MAX)
-        return false;
+    return row->len > UINT16_MAX - MAX_ID_BYTES ? NULL : g_steal_pointer(&row);
+}
+
+void append_type_row(GByteArray *rows, uint32_t id, Cursor row)
+{
+    g_autoptr(GByteArray) numbered = g_byte_array_new();
+    append_varint(numbered, id);
+    g_byte_array_append(numbered, row.at, cursor_left(&row));
     if (rows->len == 0)
         append_little_endian(rows, 0, 2); /* the size of the block's own header */
-    append_sized(rows, row);
-    return true;
+    append_sized(rows, numbered);
 }
 
 void append_thread_row(GByteArray *rows, uint32_t index, uint32_t pid, uint32_t tid,
@@ -175,7 +160,9 @@ void append_ending(GByteArray *out, uint32_t pid, int64_t time_ns, uint32_t lost
     g_autoptr(GByteArray) rows = g_byte_array_new(), bytes = g_byte_array_new();
     g_autoptr(Field) fields = field_add(NULL, NULL, FIELD_OBJECT);
     field_add(fields, g_strdup("Json"), FIELD_UTF16_TEXT);
-    append_type_row(rows, ENDING_ID, &(EventShape){AGENT_PROVIDER, AGENT_EVENT_END, 4}, fields);
+    g_autoptr(GByteArray) row =
+        type_row_new(&(EventShape){AGENT_PROVIDER, AGENT_EVENT_END, 4}, fields);
+    append_type_row(rows, ENDING_ID, cursor_over_array(row));
     append_table(out, TABLE_METADATA, rows);
     append_thread_row(rows, ENDING_ID, pid, AGENT_THREAD_ID, NULL);
     append_table(out, TABLE_THREADS, rows);

@@ -14,8 +14,11 @@ void append_event_table(GByteArray *out, EventEncoder *events);
 /** Appends what comes before the first block, and the header block. */
 void append_opening(GByteArray *out, const TraceHeader *header);
 
-/** Appends to the payload of a metadata block. False when the row would be too large. */
-bool append_type_row(GByteArray *rows, uint32_t id, const EventShape *shape, const Field *fields);
+/** A type's row without its id; NULL when it would be too large. */
+GByteArray *type_row_new(const EventShape *shape, const Field *fields);
+
+/** Appends to the payload of a metadata block. */
+void append_type_row(GByteArray *rows, uint32_t id, Cursor row);
 
 /** Appends to the payload of a thread block. */
 void append_thread_row(GByteArray *rows, uint32_t index, uint32_t pid, uint32_t tid,

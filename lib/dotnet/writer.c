@@ -13,10 +13,6 @@ enum {
     FULL_BLOCK_BYTES = 64 * KIB,
 };
 
-/* From System.TypeCode. */
-enum { TYPE_UINT64 = 12, TYPE_STRING = 18 };
-enum { LEVEL_INFORMATIONAL = 4 };
-
 /* In each, the numbers come first and then at most one string. */
 static const struct {
     const char *name;
@@ -30,6 +26,7 @@ static const struct {
     {AGENT_EVENT_SPARE_RUNDOWN, METADATA_SPARE_RUNDOWN},
     {AGENT_EVENT_PROC_COUNTERS, METADATA_PROC_COUNTERS, {AGENT_PROC_COUNTER_FIELDS}},
     {AGENT_EVENT_DEBUG_OUTPUT, METADATA_DEBUG_OUTPUT, .string = "Text"},
+    {AGENT_EVENT_TRIGGER, METADATA_TRIGGER, .string = "Json"},
 };
 
 struct TraceWriter {
@@ -39,7 +36,9 @@ struct TraceWriter {
     char *start;
     SpareRundown *spare; /* until it is in the file */
     uint64_t closing_bytes, allocated;
-    GByteArray *held; /* our events that the stream has not reached: ticks, id, size, payload */
+    GByteArray *held;    /* our events that the stream has not reached: ticks, id, size, payload */
+    GByteArray *trigger; /* held apart, since it does not come in order of time; or NULL */
+    int64_t trigger_ticks;
 };
 
 TraceWriter *trace_writer_new(TraceSink sink, const json_t *start, SpareRundown *spare)
@@ -63,6 +62,7 @@ void trace_writer_free(TraceWriter *writer)
     g_free(writer->start);
     spare_rundown_free(writer->spare);
     g_byte_array_unref(writer->held);
+    g_clear_pointer(&writer->trigger, g_byte_array_unref);
     g_free(writer);
 }
 
@@ -91,30 +91,14 @@ static Error *commit(TraceWriter *writer, TraceFile after, const GByteArray *out
     return NULL;
 }
 
-static void append_field(GByteArray *record, uint32_t type, const char *name)
-{
-    append_little_endian(record, type, 4);
-    append_utf16(record, name);
-}
-
 static void append_agent_metadata(GByteArray *out)
 {
     g_autoptr(EventEncoder) records = event_encoder_new();
     for (size_t i = 0; i < G_N_ELEMENTS(agent_events); i++) {
         g_autoptr(GByteArray) record = g_byte_array_new();
         append_little_endian(record, agent_events[i].id, 4);
-        append_utf16(record, AGENT_PROVIDER);
-        append_little_endian(record, i + 1, 4);
-        append_utf16(record, agent_events[i].name);
-        append_little_endian(record, 0, 8); /* keywords */
-        append_little_endian(record, 0, 4); /* version */
-        append_little_endian(record, LEVEL_INFORMATIONAL, 4);
-        const char *const *numbers = agent_events[i].numbers, *string = agent_events[i].string;
-        append_little_endian(record, g_strv_length((char **)numbers) + (string != NULL), 4);
-        for (; *numbers; numbers++)
-            append_field(record, TYPE_UINT64, *numbers);
-        if (string)
-            append_field(record, TYPE_STRING, string);
+        append_plain_type(record, &(PlainType){AGENT_PROVIDER, agent_events[i].name, i + 1, 0,
+                                               agent_events[i].numbers, agent_events[i].string});
         event_encoder_add(records, &(EventHeader){0}, cursor_over_array(record));
     }
     event_encoder_flush(records, out, 0, BLOCK_METADATA);
@@ -164,6 +148,16 @@ Error *trace_writer_add_spare(TraceWriter *writer, const SpareRundown *spare)
     return ensure_opening(writer) ?: write_spare(writer, spare);
 }
 
+static void encode_trigger(TraceWriter *writer, TraceFile *file, EventEncoder *events,
+                           int64_t until_ticks)
+{
+    if (!writer->trigger || writer->trigger_ticks > until_ticks)
+        return;
+    g_autoptr(GByteArray) payload = g_steal_pointer(&writer->trigger);
+    trace_file_encode(file, events, METADATA_TRIGGER, writer->trigger_ticks,
+                      cursor_over_array(payload));
+}
+
 /*
  * A sequence point promises that nothing after it is older, and nothing before it newer. So an
  * event of ours goes in just before the first block that reaches its time.
@@ -179,12 +173,14 @@ static Error *write_held(TraceWriter *writer, int64_t until_ticks)
         if (ticks > until_ticks)
             break;
         uint32_t id = cursor_u32(&in);
+        encode_trigger(writer, &after, events, ticks);
         trace_file_encode(&after, events, id, ticks, cursor_sub(&in, cursor_u32(&in)));
         if (events->bytes->len >= FULL_BLOCK_BYTES)
             event_encoder_flush(events, out, after.size, BLOCK_EVENTS);
         taken = cursor_offset(&in);
     }
-    if (taken == 0)
+    encode_trigger(writer, &after, events, until_ticks);
+    if (taken == 0 && events->count == 0)
         return NULL;
     event_encoder_flush(events, out, after.size, BLOCK_EVENTS);
     g_byte_array_remove_range(writer->held, 0, taken);
@@ -273,6 +269,14 @@ void trace_writer_add_debug_output(TraceWriter *writer, int64_t ticks, const cha
     hold(writer, ticks, METADATA_DEBUG_OUTPUT, payload);
 }
 
+void trace_writer_add_trigger(TraceWriter *writer, int64_t ticks, const json_t *trigger)
+{
+    g_autofree char *text = json_to_text(trigger);
+    writer->trigger = g_byte_array_new();
+    writer->trigger_ticks = ticks;
+    append_utf16(writer->trigger, text);
+}
+
 static Error *close_unless_empty(TraceFile *file, const char *reason)
 {
     if (!file->has_events)
@@ -283,6 +287,10 @@ static Error *close_unless_empty(TraceFile *file, const char *reason)
 /* What is still held lies after the last sample, and is dropped. */
 Error *trace_writer_close(TraceWriter *writer, const char *reason)
 {
+    if (writer->trigger && writer->file.has_events) {
+        writer->trigger_ticks = MIN(writer->trigger_ticks, writer->file.latest_ticks);
+        error_free(write_held(writer, writer->trigger_ticks)); /* the rest is worth keeping */
+    }
     return close_unless_empty(&writer->file, reason);
 }
 
