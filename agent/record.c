@@ -8,6 +8,7 @@
 
 #include "agent/capture/manual.h"
 #include "agent/launch/launch.h"
+#include "agent/record_armed.h"
 #include "agent/record_files.h"
 #include "agent/record_pause.h"
 #include "agent/target/process.h"
@@ -122,6 +123,11 @@ static Error *check_usage(const Options *options, bool launches)
         return error_new(ERROR_MISUSE, "--manual drives one process, and takes no --children");
     if (strcmp(path, "-") == 0 && options_has(options, "manual"))
         return error_new(ERROR_MISUSE, "--manual writes a file for each snapshot, and not stdout");
+    bool waits = options_has(options, "stop-on") || options_has(options, "start-on");
+    if (waits && options_has(options, "children"))
+        return error_new(ERROR_MISUSE, "a condition watches one process, and takes no --children");
+    if (strcmp(path, "-") == 0 && g_strcmp0(options_text(options, "count") ?: "1", "1") != 0)
+        return error_new(ERROR_MISUSE, "--count writes a file for each firing, and not stdout");
     if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return error_new(ERROR_MISUSE, "a capture is binary, and stdout is a terminal");
     return NULL;
@@ -143,6 +149,7 @@ static Error *choose_process(const Options *options, Process **ret)
 typedef struct {
     const CaptureSpec *spec;
     const Process *process;
+    const Pilot *pilot;
     bool live, announced;
     CapturePhase phase; /* the one last shown */
 } Display;
@@ -157,8 +164,10 @@ static void explain_manual(const CaptureSpec *spec)
                     duration, getpid());
 }
 
-static Error *check_any_file(const RecordFiles *files)
+static Error *check_any_file(const RecordFiles *files, const RecordArmed *armed)
 {
+    if (trigger_is_set(&armed->spec->trigger))
+        return record_armed_conclude(armed, files->count);
     return files->count ? NULL
                         : error_new(ERROR_FAILED, "nothing was recorded, since no start came");
 }
@@ -181,7 +190,8 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
                         display->process->pid, display->spec->kind->name);
         display->announced = true;
     }
-    if (phase == CAPTURE_RECORDING && !display->announced) {
+    bool waits = trigger_is_set(&display->spec->trigger);
+    if (phase == CAPTURE_RECORDING && !display->announced && !waits) {
         g_autofree char *duration = duration_format(display->spec->duration_ms * NS_PER_MS);
         g_autofree char *process = g_strdup_printf(
             "%s (pid %d)", json_get_text_or(display->process->labels, "service", "a process"),
@@ -192,7 +202,9 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
                         display->spec->kernel.host_wide ? "this host" : process, duration);
         display->announced = true;
     }
-    if (display->live) {
+    if (display->live && waits && phase == CAPTURE_WAITING) {
+        fputs("\r\033[Karmed; Ctrl-C stops", stderr);
+    } else if (display->live) {
         g_autofree char *size = size_format(bytes);
         fprintf(stderr, "\r\033[K%s  %.1fs  %s", capture_phase_name(phase), elapsed_ms / 1e3, size);
     }
@@ -210,6 +222,7 @@ static Error *capture_into(CaptureSink sink, Display display)
         .control = control,
         .progress = show_progress,
         .context = &display,
+        .pilot = display.pilot,
     };
     Error *error = capture_run(&request);
     fputs(display.live ? "\r\033[K" : "", stderr);
@@ -225,12 +238,14 @@ static Error *capture_to(const Options *options, const CaptureSpec *spec, const 
     TRY(record_files_init(&files, options_text(options, "output")));
     umask(mask);
     files.is_temporary = options_has(options, "temporary");
-    Display display = {spec, process, .live = isatty(STDERR_FILENO)};
+    RecordArmed armed;
+    Display display = {spec, process, record_armed_pilot(&armed, spec),
+                       .live = isatty(STDERR_FILENO)};
     TRY(capture_into(record_files_sink(&files), display));
     /* A script must not go on to the next process while this one may still be drained. */
     if (spec_pauses(spec) && files.any_incomplete)
         return error_new(ERROR_FAILED, "the capture is kept, but did not end as it should");
-    return check_any_file(&files);
+    return check_any_file(&files, &armed);
 }
 
 static Error *launch_to(const Options *options, LaunchRequest request, int *ret_status)
@@ -240,7 +255,9 @@ static Error *launch_to(const Options *options, LaunchRequest request, int *ret_
     request.sink = record_files_sink(&files);
     request.children = options_has(options, "children");
     request.frees_stdout = options_has(options, "free-stdout") || strcmp(files.path, "-") == 0;
-    return launch_run(&request, ret_status) ?: check_any_file(&files);
+    RecordArmed armed;
+    request.pilot = record_armed_pilot(&armed, request.spec);
+    return launch_run(&request, ret_status) ?: check_any_file(&files, &armed);
 }
 
 static Error *record(char **words, int *ret_status)
@@ -263,10 +280,10 @@ static Error *record(char **words, int *ret_status)
     TRY(record_pause_configure(options, spec));
     if (!json_object_get(given, "host"))
         labels_set(given, "host", g_get_host_name());
-    if (spec->manual) {
+    if (spec->manual || trigger_is_set(&spec->trigger))
         manual_obey_signals();
+    if (spec->manual)
         explain_manual(spec);
-    }
     if (command)
         return labels_check(given)
                    ?: launch_to(options, (LaunchRequest){spec, command, given}, ret_status);

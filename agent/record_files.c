@@ -7,19 +7,9 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-static char *numbered_path(const char *path, unsigned number)
-{
-    if (number == 0)
-        return g_strdup(path);
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    const char *dot = strrchr(name, '.');
-    const char *extension = dot && dot != name ? dot : name + strlen(name);
-    return g_strdup_printf("%.*s.%u%s", (int)(extension - path), path, number, extension);
-}
-
 static Error *open_next(RecordFiles *files)
 {
-    g_autofree char *path = numbered_path(files->path, files->count);
+    g_autofree char *path = path_numbered(files->path, files->count);
     TRY(output_open(path, &files->output));
     /* A pipe cannot be read back, and a slow one would hold up the target's stream. */
     return files->output->temporary ? NULL : file_scratch(&files->scratch);
@@ -85,7 +75,7 @@ static Error *commit_file(void *context, const CaptureOutcome *outcome)
         TRY(copy_to_stream(files->scratch, files->output));
     TRY(output_commit(files->output));
     record_files_clear(files);
-    g_autofree char *path = numbered_path(files->path, files->count++);
+    g_autofree char *path = path_numbered(files->path, files->count++);
     files->any_incomplete |= !outcome->complete;
     show_outcome(outcome, path, files->is_temporary);
     return NULL;

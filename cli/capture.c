@@ -1,4 +1,5 @@
 /* capture: starts a job, follows it, and prints its report. */
+#include "cli/armed.h"
 #include "cli/job.h"
 #include "cli/manual.h"
 #include "cli/pausing.h"
@@ -43,7 +44,7 @@ static Error *print_result(const Invocation *invocation, HttpClient *client, jso
     const View *view = view_of_kind(json_get_text(job, "kind"));
     size_t targets = json_array_size(json_object_get(job, "captures")),
            done = job_count_in_state(job, "done");
-    g_autofree char *source = g_strconcat("job:", id, NULL);
+    g_autofree char *source = job_is_armed(job) ? armed_source(job) : g_strconcat("job:", id, NULL);
     g_autoptr(Options) defaults = options_new();
     g_autoptr(json_t) report = NULL;
     bool is_dump = g_strcmp0(json_get_text(job, "kind"), "dump") == 0;
@@ -60,11 +61,15 @@ static Error *print_result(const Invocation *invocation, HttpClient *client, jso
         print_warnings(report);
     } else if (is_dump) {
         command_print(invocation, job);
+        armed_print_firings(job);
         pausing_explain_dumps(job);
     } else if (report) {
+        armed_print_firings(job);
         print_view(invocation, view, report);
         print_note("Stored as %s; 'fleetprof job show %s' lists its captures.", source, id);
     }
+    if (!error && job_is_armed(job))
+        return armed_conclude(job);
     if (error || done == targets)
         return g_steal_pointer(&error);
     return error_new(ERROR_FAILED, "%zu of %zu target%s did not yield a complete capture",
@@ -90,6 +95,8 @@ static Error *capture(Invocation *invocation)
         (pauses ? pausing_print_plan : command_print)(invocation, job);
         return NULL;
     }
+    if (options_has(invocation->options, "detach") && job_is_armed(job))
+        TRY(manual_await_attached(client, &job));
     const char *id = json_get_text_or(job, "job", "");
     if (options_has(invocation->options, "detach")) {
         command_confirm(invocation, job, "%s", id);
@@ -103,9 +110,12 @@ static Error *capture(Invocation *invocation)
     size_t targets = json_array_size(json_object_get(job, "captures"));
     print_warnings(job);
     const char *duration = json_get_text(json_object_get(job, "settings"), "duration");
-    print_note("Job %s: %s%s%s from %zu process%s; Ctrl-C stops early.", id,
-               json_get_text_or(job, "kind", ""), duration ? " for " : "", duration ?: "", targets,
-               targets == 1 ? "" : "es");
+    if (job_is_armed(job))
+        armed_announce(job);
+    else
+        print_note("Job %s: %s%s%s from %zu process%s; Ctrl-C stops early.", id,
+                   json_get_text_or(job, "kind", ""), duration ? " for " : "", duration ?: "",
+                   targets, targets == 1 ? "" : "es");
     g_autoptr(json_t) warnings = json_incref(json_object_get(job, "warnings"));
     TRY(job_follow(client, &job));
     json_object_set(job, "warnings", warnings);
@@ -118,7 +128,8 @@ const Command capture_commands[] = {
                 "The exit status is 1 unless every target yields a complete capture.\n",
      .examples =
          "fleetprof capture cpu service=orders\n"
-         "fleetprof capture cpu 'service=orders,host=~web-.*' --duration 30s --max-targets 5",
+         "fleetprof capture cpu 'service=orders,host=~web-.*' --duration 30s --max-targets 5\n"
+         "fleetprof capture cpu service=orders --stop-on 'request>2s' --duration 8h",
      .options = OPTION_GROUPS(spec_options, capture_options, pausing_options),
      .table = &job_targets_table, .run = capture},
     {0},

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cli/armed.h"
 #include "cli/manual.h"
 #include "cli/progress.h"
 #include "lib/base/signals.h"
@@ -34,6 +35,8 @@ static Error *check_uploads(const json_t *job)
     size_t index;
     json_t *target;
     json_array_foreach (json_object_get(job, "captures"), index, target) {
+        if (g_strcmp0(json_get_text(target, "state"), "waiting") == 0)
+            return NULL;
         if (!g_strv_contains(moving, json_get_text_or(target, "state", "")))
             continue;
         if (!json_get_text(target, "error"))
@@ -130,7 +133,7 @@ static Error *end_job(const Invocation *invocation, const char *suffix)
 {
     g_autoptr(json_t) job = NULL;
     TRY(call_job(invocation, "POST", suffix, &job));
-    if (job_is_manual(job))
+    if (job_is_manual(job) || (job_is_armed(job) && strcmp(suffix, "/stop") == 0))
         TRY(manual_await_end(invocation, &job));
     command_confirm(invocation, job, "Job %s: %s", json_get_text_or(job, "job", ""),
                     is_running(job) ? "ending" : json_get_text_or(job, "state", ""));

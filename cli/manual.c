@@ -69,9 +69,14 @@ static size_t count_attached(const json_t *job)
     return job_count_in_state(job, "waiting") + job_count_in_state(job, "recording");
 }
 
+Error *manual_await_attached(HttpClient *client, json_t **job)
+{
+    return await_job(client, has_obeyed, job);
+}
+
 Error *manual_attach(Invocation *invocation, HttpClient *client, json_t **job)
 {
-    TRY(await_job(client, has_obeyed, job));
+    TRY(manual_await_attached(client, job));
     const char *id = json_get_text_or(*job, "job", "");
     size_t count = count_attached(*job);
     command_confirm(invocation, *job, "%s", id);

@@ -12,3 +12,6 @@ Error *manual_attach(Invocation *invocation, HttpClient *client, json_t **job);
 
 /** Waits until a manual job that was told to stop has stored all that it recorded. */
 Error *manual_await_end(const Invocation *invocation, json_t **job);
+
+/** Replaces *job once each of its targets is attached, or armed, or has failed. */
+Error *manual_await_attached(HttpClient *client, json_t **job);

@@ -1,6 +1,7 @@
 executable(
   'fleetprof',
   'access.c',
+  'armed.c',
   'baseline.c',
   'capture.c',
   'command.c',

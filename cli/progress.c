@@ -5,8 +5,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/armed.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/spec/trigger.h"
 
 enum { BAR_WIDTH = 20 };
 
@@ -29,22 +31,36 @@ static char *name_of(const json_t *target)
                            json_get_integer(target, "pid"));
 }
 
-static char *state_of(const json_t *target)
+static char *state_of(const json_t *job, const json_t *target)
 {
-    return g_strjoin(": ", json_get_text_or(target, "state", ""), json_get_text(target, "error"),
-                     NULL);
+    const char *state = json_get_text_or(target, "state", "");
+    const char *error = json_get_text(target, "error");
+    g_autofree char *conditions = settings_word_conditions(json_object_get(job, "settings"));
+    g_autofree char *cause = trigger_word_cause(json_object_get(target, "trigger"));
+    if (json_get_flag(target, "awaits_turn"))
+        return g_strdup("fired, and waiting for its turn to pause");
+    if (conditions && strcmp(state, "waiting") == 0)
+        return g_strconcat("armed on ", conditions, error ? "; " : NULL, error, NULL);
+    if (strcmp(state, "unfired") == 0)
+        return g_strjoin("; ", "nothing fired", error, NULL);
+    if (cause)
+        return g_strdup_printf("%s: capture:%s, fired by %s", state,
+                               json_get_text_or(target, "id", ""), cause);
+    return g_strjoin(": ", state, error, NULL);
 }
 
-static void show_changes(Progress *progress, const json_t *targets)
+static void show_changes(Progress *progress, const json_t *job)
 {
     size_t index;
     json_t *target;
-    json_array_foreach (targets, index, target) {
+    json_array_foreach (json_object_get(job, "captures"), index, target) {
         g_autofree char *name = name_of(target);
-        g_autofree char *state = state_of(target);
-        if (g_strcmp0(json_get_text(progress->shown, name), state) != 0)
+        g_autofree char *state = state_of(job, target);
+        /* An armed target has a row of its own beside those of its captures. */
+        const char *key = job_is_armed(job) ? json_get_text_or(target, "id", name) : name;
+        if (g_strcmp0(json_get_text(progress->shown, key), state) != 0)
             text_print_line(stderr, "%s: %s", name, state);
-        json_object_set_new(progress->shown, name, json_string(state));
+        json_object_set_new(progress->shown, key, json_string(state));
     }
 }
 
@@ -55,10 +71,11 @@ static void erase(Progress *progress)
     progress->lines_drawn = 0;
 }
 
-static void draw_target(const json_t *target, int name_width, int64_t duration_ns)
+static void draw_target(const json_t *job, const json_t *target, int name_width,
+                        int64_t duration_ns)
 {
     g_autofree char *name = name_of(target);
-    g_autofree char *state = state_of(target);
+    g_autofree char *state = state_of(job, target);
     g_autofree char *size = size_format(json_get_integer(target, "bytes"));
     double elapsed_s = json_get_number(target, "elapsed_ms") / 1e3;
     int filled =
@@ -93,7 +110,7 @@ static void draw(Progress *progress, const json_t *job)
         const json_t *target = json_array_get(targets, i);
         if (count > room && g_strcmp0(json_get_text(target, "state"), "done") == 0)
             continue;
-        draw_target(target, name_width, duration_ns);
+        draw_target(job, target, name_width, duration_ns);
         progress->lines_drawn++;
     }
     if (count > room) {
@@ -109,7 +126,7 @@ void progress_show(Progress *progress, const json_t *job)
     if (progress->live)
         draw(progress, job);
     else
-        show_changes(progress, json_object_get(job, "captures"));
+        show_changes(progress, job);
 }
 
 void progress_note(Progress *progress, const char *text)

@@ -39,7 +39,8 @@ static Error *run_agent(Invocation *invocation, char **command, int stdout_fd)
 
     LocalAgent agent;
     TRY(local_agent_start(words, command != NULL, stdout_fd, &agent));
-    if (options_has(invocation->options, "manual")) {
+    if (options_has(invocation->options, "manual") ||
+        settings_have_conditions(invocation->options->values)) {
         agent_pid = agent.pid;
         signal(SIGUSR1, pass_on);
         signal(SIGUSR2, pass_on);
@@ -115,6 +116,7 @@ const Command record_commands[] = {
          "start to its exit, unless --duration is given, and its exit status is passed on.\n",
      .examples = "fleetprof record cpu --name orders -o orders.nettrace\n"
                  "fleetprof record gc --pid 4182 --duration 8h -o night.nettrace\n"
+                 "fleetprof record cpu --name orders --stop-on 'gc-pause>200ms' -o pause.nettrace\n"
                  "fleetprof record cpu --children -o build.nettrace -- dotnet build",
      .options = OPTION_GROUPS(record_options, spec_options, pause_dry_options, pause_host_options,
                               condition_host_options),

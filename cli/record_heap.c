@@ -30,10 +30,27 @@ static Error *convert(const char *spool, OutputFile *output)
                ?: output_commit(output);
 }
 
+/* Takes `opened`, which is the output at `path`, or NULL. */
+static Error *finish(const char *spool, const char *path, OutputFile *opened)
+{
+    g_autoptr(OutputFile) output = opened;
+    Error *error = (output ? NULL : output_open(path, &output)) ?: convert(spool, output);
+    if (!error)
+        print_note("wrote the snapshot to %s", strcmp(path, "-") ? path : "stdout");
+    if (!error || error->code == ERROR_BAD_DATA) {
+        unlink(spool);
+        return error;
+    }
+    /* The process has been paused for it, so what may still be of use stays. */
+    print_note("kept the runtime's events in %s, which 'fleetprof heap' reads too", spool);
+    return error;
+}
+
 Error *record_heap(Invocation *invocation, Error *(*run_agent)(Invocation *invocation))
 {
     const char *path = options_text(invocation->options, "output");
-    if (!path || !*path || (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO)))
+    bool several = g_strcmp0(options_text(invocation->options, "count") ?: "1", "1") != 0;
+    if (!path || !*path || (strcmp(path, "-") == 0 && (several || isatty(STDOUT_FILENO))))
         return run_agent(invocation); /* which explains the misuse */
     g_autoptr(OutputFile) output = NULL;
     TRY(output_open(path, &output));
@@ -48,15 +65,17 @@ Error *record_heap(Invocation *invocation, Error *(*run_agent)(Invocation *invoc
     invocation->status = spooling.status;
     volunteer_for_oom_kill(); /* only now, since the guard of the pause must not inherit it */
 
-    bool spooled = access(spool, F_OK) == 0;
-    Error *error = spooled ? convert(spool, output) : NULL;
-    if (spooled && !error)
-        print_note("wrote the snapshot to %s", strcmp(path, "-") ? path : "stdout");
-    if (!error || error->code == ERROR_BAD_DATA) {
-        unlink(spool);
-        return error;
+    /* With --count there are several. */
+    g_autoptr(Error) first_error = NULL;
+    for (unsigned number = 0;; number++) {
+        g_autofree char *next_spool = path_numbered(spool, number);
+        g_autofree char *next_path = path_numbered(path, number);
+        if (access(next_spool, F_OK) != 0)
+            return g_steal_pointer(&first_error);
+        Error *error = finish(next_spool, next_path, g_steal_pointer(&output));
+        if (first_error)
+            error_report(error);
+        else
+            first_error = error;
     }
-    /* The process has been paused for it, so what may still be of use stays. */
-    print_note("kept the runtime's events in %s, which 'fleetprof heap' reads too", spool);
-    return error;
 }

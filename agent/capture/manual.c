@@ -119,6 +119,11 @@ void manual_obey_signals(void)
     sigaction(SIGUSR2, &action, NULL);
 }
 
+ManualCommands manual_signalled(void)
+{
+    return signalled;
+}
+
 static void take_new(Manual *manual, ManualCommands given, ManualCommands *taken)
 {
     bool start = given.starts != taken->starts;

@@ -10,3 +10,6 @@ extern const Pilot manual_pilot;
 
 /** Makes SIGUSR1 a start and SIGUSR2 a snapshot, for every manual run of this process. */
 void manual_obey_signals(void);
+
+/** The commands that signals have given so far. */
+ManualCommands manual_signalled(void);

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "agent/capture/pilot.h"
 #include "agent/capture/session.h"
 
 static Error *wait_and_tick(void *context, int fd)
@@ -90,6 +91,7 @@ json_t *pause_describe(const Pause *pause)
 {
     json_t *start = capture_describe(pause->capture, NULL);
     json_object_set_new(start, "pause_ms", json_integer(pause->capture->pause_ms));
+    json_object_set_new(start, "trigger", json_deep_copy(((Flight *)pause->capture)->trigger));
     return start;
 }
 

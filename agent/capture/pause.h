@@ -39,7 +39,7 @@ Error *pause_join_errors(Error *failure, Error *unresumed);
 void pause_free(Pause *pause);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pause, pause_free)
 
-/** The content of CaptureStart, with the measured "pause_ms". */
+/** The content of CaptureStart, with the measured "pause_ms" and any "trigger". */
 json_t *pause_describe(const Pause *pause);
 
 /* Spools the events of a walk of the managed heap, as a nettrace. */

@@ -43,6 +43,8 @@ typedef struct {
     Error *(*fired)(void *context, const json_t *trigger);
     /** Leave that was granted, or still pending, is no longer needed. */
     void (*released)(void *context);
+    /** Of something that keeps a condition from being judged. Without it, that is logged. */
+    void (*warn)(void *context, const char *text);
     void *context;
 
     TriggerEnd end; /* set as the pilot returns */

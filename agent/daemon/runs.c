@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "agent/capture/plan.h"
-#include "agent/capture/runner.h"
+#include "agent/capture/triggered.h"
 #include "lib/base/log.h"
 #include "lib/base/units.h"
 #include "lib/wire/messages.h"
@@ -21,11 +21,12 @@ typedef enum {
     RUN_CANCELLED,
     RUN_ABORTED,
     RUN_PLANNED,
+    RUN_UNFIRED,
 } RunState;
 
 static const char *const state_names[] = {"starting",  "recording", "finishing", "waiting",
                                           "uploading", "uploaded",  "failed",    "cancelled",
-                                          "aborted",   "planned"};
+                                          "aborted",   "planned",   "unfired"};
 
 typedef struct {
     Runs *runs;
@@ -38,6 +39,11 @@ typedef struct {
 
     bool dry;
     PausePlan plan; /* of a dry run */
+
+    TriggerHooks hooks;
+    Pilot pilot;
+    Error *warning;                         /* the latest about its conditions */
+    unsigned turns, turn_asked, turn_given; /* asked so far; and as control.proto has them */
 
     CaptureSpec *spec;
     CaptureRequest request;
@@ -68,6 +74,7 @@ static void run_free(void *data)
     json_decref(run->request.labels);
     capture_control_free(run->request.control);
     error_free(run->failure);
+    error_free(run->warning);
     g_free(run);
 }
 
@@ -99,7 +106,31 @@ static void note_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
     LOCK(run->runs);
     run->elapsed_ms = elapsed_ms;
     run->bytes = bytes;
-    set_state(run, (RunState)phase, NULL);
+    set_state(run, (RunState)phase, phase == CAPTURE_WAITING ? run->warning : NULL);
+}
+
+static Leave ask_for_turn(void *context, const json_t *trigger)
+{
+    Run *run = context;
+    LOCK(run->runs);
+    if (!run->turn_asked)
+        run->turn_asked = ++run->turns;
+    return run->turn_given == run->turn_asked ? LEAVE_GRANTED : LEAVE_PENDING;
+}
+
+static void give_up_turn(void *context)
+{
+    Run *run = context;
+    LOCK(run->runs);
+    run->turn_asked = 0;
+}
+
+static void note_warning(void *context, const char *text)
+{
+    Run *run = context;
+    LOCK(run->runs);
+    error_free(run->warning);
+    run->warning = error_new(ERROR_FAILED, "%s", text);
 }
 
 static bool is_still_wanted(Run *run)
@@ -127,6 +158,8 @@ static void settle(Run *run)
         set_state(run, RUN_ABORTED, NULL);
     else if (run->failure)
         set_state(run, RUN_FAILED, run->failure);
+    else if (!run->files && run->hooks.end != TRIGGER_STOPPED)
+        set_state(run, RUN_UNFIRED, run->warning);
     else
         set_state(run, run->files ? RUN_UPLOADED : RUN_CANCELLED, NULL);
 }
@@ -163,6 +196,29 @@ static void capture(void *data, void *context)
     settle(run);
 }
 
+static bool stands_by(const Run *run)
+{
+    return run->spec->manual || trigger_is_set(&run->spec->trigger);
+}
+
+static void count_standing_by(void *id, void *value, void *count)
+{
+    const Run *run = value;
+    *(int *)count +=
+        run->request.control && !run->dry && stands_by(run) && run->state < RUN_UPLOADING;
+}
+
+/* In the queue it could wait for a day, while its job seems to be watching. */
+static Error *check_room_to_watch(Runs *runs)
+{
+    int count = 0;
+    g_hash_table_foreach(runs->by_id, count_standing_by, &count);
+    if (count < g_thread_pool_get_max_threads(runs->manual))
+        return NULL;
+    return error_hint(error_new(ERROR_LIMIT, "%d captures are waiting on this host already", count),
+                      "end one, or raise the agent's --max-captures");
+}
+
 /* The collector has checked all this, but a bad value could crash the target. */
 static Error *start(Run *run, const Pb__RunOrder *order)
 {
@@ -178,6 +234,13 @@ static Error *start(Run *run, const Pb__RunOrder *order)
                        "upgrade the agent on this host"));
     TRY(spec_parse(order->kind, options, &run->spec));
     run->dry = options_has(options, "dry-run");
+    bool watches = trigger_is_set(&run->spec->trigger) && !run->dry;
+    if (watches)
+        TRY(check_room_to_watch(run->runs));
+    run->hooks = (TriggerHooks){.may_fire = spec_pauses(run->spec) ? ask_for_turn : NULL,
+                                .released = give_up_turn,
+                                .warn = note_warning,
+                                .context = run};
 
     run->sink = (OutboxSink){run->runs->outbox, {run->id, (int64_t)order->keep_ms}, note_file, run};
     run->request = (CaptureRequest){
@@ -190,7 +253,12 @@ static Error *start(Run *run, const Pb__RunOrder *order)
         .progress = note_progress,
         .context = run,
     };
-    g_thread_pool_push(run->spec->manual ? run->runs->manual : run->runs->captures, run, NULL);
+    if (watches) {
+        run->pilot = triggered_pilot(&run->hooks);
+        run->request.pilot = &run->pilot;
+    }
+    g_thread_pool_push(stands_by(run) && !run->dry ? run->runs->manual : run->runs->captures, run,
+                       NULL);
     return NULL;
 }
 
@@ -218,6 +286,7 @@ void runs_obey(Runs *runs, const Pb__Orders *orders)
         g_autoptr(Error) error = is_new ? start(run, order) : NULL;
         if (error)
             set_state(run, RUN_FAILED, error);
+        run->turn_given = order->turn_given;
         if (run->request.control)
             capture_control_command(
                 run->request.control,
@@ -249,6 +318,7 @@ void runs_report(Runs *runs, Pb__Poll *poll, GPtrArray *owned)
         }
         status->obeyed = run->request.control ? capture_control_obeyed(run->request.control) : 0;
         status->files = run->files;
+        status->turn_asked = run->turn_asked;
         g_ptr_array_add(statuses, status);
     }
     poll->runs = repeated_field(statuses, owned, &poll->n_runs);

@@ -68,6 +68,7 @@ static Subject *add_subject(Launch *launch, Process *process, Family *family)
         .sink = launch->bundle ? bundle_sink(launch->bundle, process->pid) : asked->sink,
         .debug_output = first ? launch->debug_output : NULL,
         .family = family,
+        .pilot = asked->pilot,
     };
     Subject *subject = subject_start(process, request, launch->wake_fd);
     g_ptr_array_add(launch->subjects, subject);
@@ -153,7 +154,8 @@ static Error *start_native(Launch *launch)
     launch->no_native = g_steal_pointer(&launch->native->error);
     drop_native(launch);
     bool needed = spec->engine == ENGINE_KERNEL || kernel_spec_is_needed(&spec->kernel);
-    return needed ? g_steal_pointer(&launch->no_native) : NULL;
+    /* A condition can need the runtime that is yet to start. */
+    return needed && !trigger_is_set(&spec->trigger) ? g_steal_pointer(&launch->no_native) : NULL;
 }
 
 static void stop_recording(Launch *launch)

@@ -11,8 +11,9 @@ typedef struct {
     char *const *command;
     const json_t *labels; /* added to each process's own */
     CaptureSink sink;
-    bool children;     /* every process of the tree, in place of the first .NET one */
-    bool frees_stdout; /* the command's goes to stderr */
+    bool children;      /* every process of the tree, in place of the first .NET one */
+    bool frees_stdout;  /* the command's goes to stderr */
+    const Pilot *pilot; /* as in a CaptureRequest; not with `children` */
 } LaunchRequest;
 
 /**

@@ -66,6 +66,8 @@ Error *request_job(const Request *request, JobRequest *asked)
     TRY(spec_parse(asked->kind, options, &spec));
     if (!is_admin(request) && spec->given->count > 0)
         return error_new(ERROR_FORBIDDEN, "only an admin may add providers to a capture");
+    if (!is_admin(request) && trigger_is_set(&spec->trigger)) /* a pattern can probe payloads */
+        return error_new(ERROR_FORBIDDEN, "only an admin may give a capture conditions");
     if (!is_admin(request) && spec->kernel.events)
         return error_new(ERROR_FORBIDDEN, "only an admin may add kernel events to a capture");
     if (!is_admin(request) && spec->rate_hz > DEFAULT_RATE_HZ)
@@ -83,6 +85,9 @@ Error *request_job(const Request *request, JobRequest *asked)
     if (spec->manual && asked->parallel)
         return error_new(ERROR_MISUSE,
                          "--manual attaches to all targets at once, and takes no --parallel");
+    if (trigger_is_set(&spec->trigger) && !spec_pauses(spec) && asked->parallel)
+        return error_new(ERROR_MISUSE,
+                         "a condition is watched on all targets at once, and takes no --parallel");
     return request_count(request, "max_targets", MAX_TARGETS, &asked->max_targets);
 }
 
@@ -234,7 +239,7 @@ const Route job_routes[] = {
     {"POST", API_ROOT "/jobs/{id}/start", READERS, start_recording,
      "Have a manual job begin to record; for admins and its creator"},
     {"POST", API_ROOT "/jobs/{id}/snapshot", READERS, take_snapshot,
-     "Have a manual job store what it has recorded, and wait; for admins and its creator"},
+     "Have a manual or armed job store what it has recorded, and wait; for admins and its creator"},
     {"POST", API_ROOT "/jobs/{id}/stop", READERS, stop_job,
      "End a job early and keep its data; for admins and its creator"},
     {"POST", API_ROOT "/jobs/{id}/abort", READERS, abort_job,

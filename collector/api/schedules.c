@@ -12,6 +12,7 @@
 #include "lib/base/units.h"
 #include "lib/spec/cadence.h"
 #include "lib/spec/continuous.h"
+#include "lib/spec/trigger.h"
 #include "lib/views/criteria.h"
 
 #define TEXT_MEMBERS "every", "cron", "timezone", "jitter", "watch", "webhook", "budget"
@@ -64,6 +65,10 @@ static Error *read_capture(const Request *request, const JobRequest *job, json_t
 {
     if (json_object_get(job->settings, "manual"))
         return error_new(ERROR_MISUSE, "a schedule runs by itself, and takes no --manual");
+    if (settings_have_conditions(job->settings))
+        return error_hint(error_new(ERROR_MISUSE, "a schedule runs by the clock, and takes no "
+                                                  "--stop-on or --start-on"),
+                          "'fleetprof trigger set' makes a standing rule of a condition");
     g_autoptr(json_t) targets = NULL;
     TargetQuery query = {job->selector, .kind = job->kind, .settings = job->settings};
     g_autoptr(Error) error = targets_find(request->api->store, &query, warnings, &targets);

@@ -68,11 +68,11 @@ static json_t *statuses_of(const Pb__Poll *poll)
     for (size_t i = 0; i < poll->n_runs; i++) {
         const Pb__RunStatus *run = poll->runs[i];
         json_array_append_new(
-            statuses, json_pack("{so so so sI sI so si si}", "id", json_text(run->id), "state",
+            statuses, json_pack("{so so so sI sI so si si si}", "id", json_text(run->id), "state",
                                 json_text(run->state), "error", reason_of(run->error), "elapsed_ms",
                                 (json_int_t)run->elapsed_ms, "bytes", (json_int_t)run->bytes,
                                 "estimate", estimate_of(run->estimate), "obeyed", (int)run->obeyed,
-                                "files", (int)run->files));
+                                "files", (int)run->files, "turn_asked", (int)run->turn_asked));
     }
     return statuses;
 }
@@ -144,6 +144,7 @@ static void fill_orders(Pb__Orders *orders, const json_t *rows, GPtrArray *owned
         run->starts = json_get_integer(row, "starts");
         run->snapshots = json_get_integer(row, "snapshots");
         run->start_was_last = json_get_flag(row, "start_was_last");
+        run->turn_given = json_get_integer(row, "turn_given");
         run->kind = (char *)json_get_text(row, "kind");
         run->options = pairs_from_json(json_object_get(row, "settings"), owned, &run->n_options);
         run->labels = pairs_from_json(json_object_get(row, "labels"), owned, &run->n_labels);

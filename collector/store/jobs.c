@@ -4,6 +4,7 @@
 
 #include "collector/store/pauses.h"
 #include "lib/spec/pause.h"
+#include "lib/spec/trigger.h"
 
 Error *job_id_parse(const char *text, int64_t *ret_id)
 {
@@ -33,6 +34,7 @@ Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
         "    SELECT created.id, host.id, pid, start_ticks, target.labels, error,\n"
         "           now() + nullif(delay_ms, 0) * interval '1 ms', $10,\n"
         "           CASE WHEN error IS NOT NULL THEN 'failed'\n"
+        "                WHEN $11 THEN 'pending'\n"
         "                WHEN $10 OR parallel IS NOT NULL OR delay_ms > 0 THEN 'queued'\n"
         "                ELSE 'pending' END\n"
         "      FROM created, jsonb_to_recordset($7)\n"
@@ -48,7 +50,8 @@ Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
     TRY(db_row(db, sql,
                DB_ARGS(job->kind, job->selector, settings, DB_NUMBER(job->parallel),
                        DB_NUMBER(job->creator->id), job->creator->name, targets,
-                       DB_NUMBER(job->ttl_ms), DB_FLAG(job->dry_run), DB_FLAG(pauses)),
+                       DB_NUMBER(job->ttl_ms), DB_FLAG(job->dry_run), DB_FLAG(pauses),
+                       DB_FLAG(settings_have_conditions(job->settings))),
                &row));
     *ret_id = json_get_integer(row, "id");
     return NULL;
@@ -66,7 +69,7 @@ Error *store_create_job(Db *db, const NewJob *job, int64_t *ret_id)
     "  UNION ALL\n"                                                                                \
     " SELECT run, NULL, run.state\n"                                                               \
     "   FROM run\n"                                                                                \
-    "  WHERE job.settings ? 'manual' AND run.job_id = job.id AND run.state <> 'uploaded'\n"        \
+    "  WHERE job." JOB_STANDS_BY " AND run.job_id = job.id AND run.state <> 'uploaded'\n"          \
     "    AND id IN (SELECT run_id FROM capture WHERE capture.job_id = job.id)) AS outcome\n"
 
 #define JOB_SUMMARY                                                                                \
@@ -102,7 +105,7 @@ static Error *find_backlog(Store *store, int64_t id, json_t **ret)
         "              GROUP BY run_id) AS stored (run_id, some_count, some_ingesting)\n"
         "         ON run_id = run.id,\n"
         "       coalesce(some_count, 0) AS arrived, coalesce(some_ingesting, 0) AS ingesting\n"
-        " WHERE job.id = $1 AND settings ? 'manual'\n"
+        " WHERE job.id = $1 AND " JOB_STANDS_BY "\n"
         " GROUP BY job.id";
     return db_row(store->db, sql, DB_ARGS(DB_NUMBER(id)), ret);
 }
@@ -117,6 +120,8 @@ Error *store_get_job(Store *store, int64_t id, json_t **ret)
         "       coalesce(nullif((capture).duration_ms, 0), (run).elapsed_ms) AS elapsed_ms,\n"
         "       coalesce((capture).bytes, (run).bytes) AS bytes,\n"
         "       (capture).quality -> 'pause_ms' AS pause_ms, (capture).trigger,\n"
+        "       CASE WHEN state = 'waiting' AND (run).turn_asked > (run).turn_given THEN true END\n"
+        "       AS awaits_turn,\n"
         "       coalesce((capture).labels, (run).labels) AS labels\n"
         "  FROM job, LATERAL " JOB_OUTCOMES "  JOIN host ON host.id = (run).host_id\n"
         " WHERE job.id = $1\n"
@@ -164,6 +169,7 @@ Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids)
         "       AND (state = 'queued' OR ($3 AND (active OR state IN ('lost', 'expired'))))\n"
         /* A pause cannot be interrupted, so it keeps its turn until its agent says it is over. */
         "       AND NOT (released AND state IN ('starting', 'recording', 'finishing'))\n"
+        "       AND NOT (" HAS_ASKED_TURN ")\n"
         ")\n"
         "SELECT coalesce(json_agg(id::text ORDER BY id), '[]') AS ids FROM ended";
     g_autoptr(json_t) row = NULL;
@@ -175,10 +181,11 @@ Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids)
     return NULL;
 }
 
-static Error *explain_refused_command(Store *store, int64_t id, int64_t token_id)
+static Error *explain_refused_command(Store *store, int64_t id, int64_t token_id, bool start)
 {
     static const char sql[] =
         "SELECT settings ? 'manual' AS manual, $2::bigint IN (0, token_id) AS own, created_by,\n"
+        "       settings ?| '{stop-on,start-on}' AS armed, settings ? 'ring' AS has_ring,\n"
         "       wanted = 'run' AND EXISTS (SELECT FROM run WHERE job_id = $1 AND active) AS open\n"
         "  FROM job\n"
         " WHERE id = $1";
@@ -190,7 +197,11 @@ static Error *explain_refused_command(Store *store, int64_t id, int64_t token_id
         return error_new(ERROR_FORBIDDEN,
                          "the job belongs to '%s', and only an admin may drive another's",
                          json_get_text(job, "created_by"));
-    if (!json_get_flag(job, "manual"))
+    if (json_get_flag(job, "armed") && (start || !json_get_flag(job, "has_ring")))
+        return error_hint(error_new(ERROR_CONFLICT, "job %" PRId64 " waits for a condition, and %s",
+                                    id, start ? "takes no start" : "has no ring to cut"),
+                          "'fleetprof job snapshot' cuts a trace that is armed with --stop-on");
+    if (!json_get_flag(job, "manual") && !json_get_flag(job, "armed"))
         return error_hint(error_new(ERROR_CONFLICT, "job %" PRId64 " is not manual", id),
                           "begin one with 'fleetprof capture KIND SELECTOR --manual'");
     if (!json_get_flag(job, "open"))
@@ -206,16 +217,16 @@ Error *store_command_job(Store *store, int64_t id, int64_t token_id, bool start)
         "UPDATE job\n"
         "   SET starts = starts + $3::boolean::integer, start_was_last = $3,\n"
         "       snapshots = snapshots + (NOT $3)::integer\n"
-        " WHERE id = $1 AND $2::bigint IN (0, token_id) AND settings ? 'manual' AND wanted = "
-        "'run'\n"
+        " WHERE id = $1 AND $2::bigint IN (0, token_id) AND wanted = 'run'\n"
+        "   AND (settings ? 'manual' OR (" JOB_STANDS_BY " AND settings ? 'ring' AND NOT $3))\n"
         "   AND EXISTS (SELECT FROM run\n"
         "                WHERE job_id = $1 AND active\n"
-        "                  AND ($3 OR state = 'recording'\n"
+        "                  AND ($3 OR state = 'recording' OR NOT settings ? 'manual'\n"
         "                       OR (start_was_last AND obeyed < starts + snapshots)))\n"
         "RETURNING id";
     g_autoptr(json_t) row = NULL;
     TRY(db_row(store->db, sql, DB_ARGS(DB_NUMBER(id), DB_NUMBER(token_id), DB_FLAG(start)), &row));
-    return row ? NULL : explain_refused_command(store, id, token_id);
+    return row ? NULL : explain_refused_command(store, id, token_id, start);
 }
 
 Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses)
@@ -224,14 +235,16 @@ Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses)
         "UPDATE run\n"
         "   SET state = given.state, error = nullif(given.error, ''), updated_at = now(),\n"
         "       elapsed_ms = given.elapsed_ms, bytes = given.bytes,\n"
-        "       obeyed = given.obeyed, files = given.files, estimate = given.estimate\n"
+        "       obeyed = given.obeyed, files = given.files, estimate = given.estimate,\n"
+        "       turn_asked = given.turn_asked\n"
         "  FROM jsonb_to_recordset($2)\n"
         "       AS given (id text, state text, error text, elapsed_ms bigint, bytes bigint,\n"
-        "                 obeyed integer, files integer, estimate jsonb)\n"
+        "                 obeyed integer, files integer, estimate jsonb, turn_asked integer)\n"
         " WHERE run.id = given.id AND host_id = $1 AND (active OR run.state IN ('expired', "
         "'lost'))\n"
         "   AND given.state IN ('starting', 'waiting', 'recording', 'finishing', 'uploading',\n"
-        "                       'uploaded', 'failed', 'cancelled', 'aborted', 'planned')";
+        "                       'uploaded', 'failed', 'cancelled', 'aborted', 'planned', "
+        "'unfired')";
     if (json_array_size(statuses) == 0)
         return NULL;
     g_autofree char *text = json_to_text(statuses);
@@ -241,7 +254,10 @@ Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses)
 Error *store_list_orders(Store *store, int64_t host_id, const json_t *statuses, json_t **ret)
 {
     static const char sql[] =
-        "SELECT run.id, CASE WHEN state = 'aborted' THEN 'abort' ELSE wanted END AS wanted,\n"
+        "SELECT run.id, turn_given,\n"
+        "       CASE state WHEN 'aborted' THEN 'abort' WHEN 'cancelled' THEN 'stop' ELSE wanted "
+        "END\n"
+        "       AS wanted,\n"
         "       state = 'pending' AS may_start, pid, start_ticks, kind, settings, labels,\n"
         "       starts, snapshots, start_was_last\n"
         "  FROM run\n"

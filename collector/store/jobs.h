@@ -5,11 +5,15 @@
  *
  * or ends as failed, cancelled (stopped before it began), aborted, expired (no agent took it) or
  * lost (its agent fell silent). The last two are only guesses, which the agent's word overrules.
- * A manual run is waiting before and between its recordings, and yields a capture for each.
+ * A manual run is waiting before and between its recordings, and yields a capture for each. So
+ * is one with conditions, which ends as unfired if it never had a reason to record.
  */
 #pragma once
 
 #include "collector/store/access.h"
+
+/** SQL: whether the job's runs stay attached, and yield any number of captures. */
+#define JOB_STANDS_BY "settings ?| '{manual,stop-on,start-on}'"
 
 typedef struct {
     const char *kind, *selector;

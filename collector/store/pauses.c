@@ -2,7 +2,8 @@
 
 enum { MAX_STARTS_AT_ONCE = 100 };
 
-#define WAITS "active AND state = 'queued' AND pauses"
+#define NEEDS_TURN "(state = 'queued' OR (state = 'waiting' AND turn_asked > turn_given))"
+#define WAITS "active AND pauses AND " NEEDS_TURN
 
 /* A process that could not be captured from the outset was never released, and stops nothing. */
 #define FAILURES                                                                                   \
@@ -23,7 +24,7 @@ static Error *cancel_after_failures(Db *transaction)
         "          FROM (" FAILURES ") AS failure\n"
         "         ORDER BY job_id, updated_at) AS first\n"
         "  JOIN host ON host.id = first.host_id\n"
-        " WHERE run.job_id = first.job_id AND state = 'queued'";
+        " WHERE run.job_id = first.job_id AND " NEEDS_TURN;
     return db_execute(transaction, sql, DB_NO_ARGS);
 }
 
@@ -34,7 +35,7 @@ static Error *release_one(Db *transaction, bool *ret_released)
         "WITH busy AS MATERIALIZED (\n"
         "    SELECT job_id, host_id, labels ->> 'service' AS service, state = 'uploading' AS over\n"
         "      FROM run\n"
-        "     WHERE released AND active AND state <> 'waiting'\n"
+        "     WHERE released AND active AND (state <> 'waiting' OR " HAS_ASKED_TURN ")\n"
         "     UNION ALL\n"
         "    SELECT run.job_id, host_id, run.labels ->> 'service', true\n"
         "      FROM capture\n"
@@ -59,8 +60,9 @@ static Error *release_one(Db *transaction, bool *ret_released)
         "     LIMIT 1\n"
         ")\n"
         "UPDATE run\n"
-        "   SET state = 'pending', released = true, updated_at = now()\n"
-        " WHERE id = (SELECT id FROM next) AND state = 'queued'\n"
+        "   SET state = CASE WHEN state = 'queued' THEN 'pending' ELSE state END,\n"
+        "       turn_given = turn_asked, released = true, updated_at = now()\n"
+        " WHERE id = (SELECT id FROM next) AND " NEEDS_TURN "\n"
         "RETURNING id";
     g_autoptr(json_t) row = NULL;
     TRY(db_row(transaction, sql, DB_NO_ARGS, &row));

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "collector/store/jobs.h"
 #include "collector/store/retention.h"
 #include "lib/base/clock.h"
 
@@ -152,7 +153,7 @@ static Error *create_capture(Store *store, const char *id, const Principal *owne
         "     ended AS (UPDATE run SET state = 'uploaded', error = NULL\n"
         "                 FROM job\n"
         "                WHERE run.id IN (SELECT run_id FROM whole) AND job.id = job_id\n"
-        "                  AND NOT settings ? 'manual')\n"
+        "                  AND NOT " JOB_STANDS_BY ")\n"
         "INSERT INTO capture (id, owner, run_id, job_id, kind, labels, started_at, file_name,\n"
         "                     bytes, sha256, details)\n"
         "SELECT whole.id, owner, run_id, job_id, stated ->> 'kind',\n"

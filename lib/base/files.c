@@ -160,3 +160,13 @@ void output_free(OutputFile *output)
     g_free(output->path);
     g_free(output);
 }
+
+char *path_numbered(const char *path, unsigned number)
+{
+    if (number == 0)
+        return g_strdup(path);
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    const char *extension = dot && dot != name ? dot : name + strlen(name);
+    return g_strdup_printf("%.*s.%u%s", (int)(extension - path), path, number, extension);
+}

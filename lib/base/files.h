@@ -46,3 +46,6 @@ Error *output_commit(OutputFile *output);
 /** Discards what was not committed. */
 void output_free(OutputFile *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_free)
+
+/** NAME.NUMBER.EXTENSION, or for 0 the path itself. */
+char *path_numbered(const char *path, unsigned number);

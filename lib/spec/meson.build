@@ -18,6 +18,7 @@ spec = declare_dependency(
     'runtime_events.c',
     'spec.c',
     'tracing.c',
+    'trigger.c',
     dependencies: [base, math, dependency('libpcre2-8')],
   ),
   dependencies: base,

@@ -51,6 +51,9 @@ static const Provider timeline_providers[] = {
     {0},
 };
 
+/* A heap or dump has a duration only while it waits for a condition. */
+#define PAUSE_TRIGGER_OPTIONS TRIGGER_OPTIONS " duration"
+
 const CaptureKind capture_kinds[] = {
     {"cpu", "where CPU time goes", cpu_providers, TRACE_OPTIONS " engine rate",
      .samples_stacks = true},
@@ -71,9 +74,10 @@ const CaptureKind capture_kinds[] = {
      TRACE_OPTIONS " counters", "counters", .lasts_days = true},
     {"events", "the events of any providers", no_providers, TRACE_OPTIONS, "events",
      .keeps_debug_output = true},
-    {"heap", "the object graph, without field values", .takes = "buffer max-nodes force",
-     .view = "heap", .pauses = true},
-    {"dump", "a process dump; sensitive", .takes = "dump-type force", .pauses = true},
+    {"heap", "the object graph, without field values",
+     .takes = "buffer max-nodes force " PAUSE_TRIGGER_OPTIONS, .view = "heap", .pauses = true},
+    {"dump", "a process dump; sensitive", .takes = "dump-type force " PAUSE_TRIGGER_OPTIONS,
+     .pauses = true},
     {0},
 };
 
@@ -82,6 +86,14 @@ const OptionSpec spec_options[] = {
     {"manual", NULL, "attach for --duration (default 1h, up to 1d), and record only on command"},
     {"ring", "SIZE", "keep only the latest events, 1M to 4G, for --duration (default 1h, to 30d)"},
     {"before", "D", "keep no more of the ring than this much time (implies --ring 64M)"},
+    {"stop-on", "CONDITION", "keep the 30s before this, waiting for --duration (default 1d)",
+     .repeats = true},
+    {"start-on", "CONDITION", "begin only at this, such as 'cpu>80%' or 'exception:Timeout'",
+     .repeats = true},
+    {"sustained", "D", "how long a condition's threshold must stay crossed (default 3s)"},
+    {"after", "D", "record this long past the condition (default 5s; heap, dump: wait, default 0)"},
+    {"count", "N", "capture each of the first N times that a condition fires (default 1)"},
+    {"cooldown", "D", "ignore conditions for this long after one (default 0; heap, dump: 1m)"},
     {"buffer", "SIZE",
      "most memory the target may use for events, 16M to 4G (default 256M; heap: as needed)"},
     {"engine", "ENGINE", "auto (default), kernel (perf_event) or runtime (.NET's own sampler)"},
@@ -145,17 +157,45 @@ static Error *find_kind(const char *name, const CaptureKind **ret)
     return error_hint(error, "the kinds are: %s", known->str);
 }
 
+static Error *parse_trigger(const Options *options, CaptureSpec *spec)
+{
+    TRY(trigger_spec_parse(options, spec_pauses(spec), &spec->trigger));
+    bool waits = trigger_is_set(&spec->trigger);
+    if (!waits && spec->kind->pauses && options_has(options, "duration"))
+        return error_new(
+            ERROR_MISUSE,
+            "a capture of kind %s takes no --duration, unless it waits for a condition",
+            spec->kind->name);
+    if (waits && options_has(options, "manual"))
+        return error_hint(error_new(ERROR_MISUSE, "--manual takes no --stop-on or --start-on"),
+                          "a snapshot also cuts a capture that is armed with --stop-on");
+    if (waits && options_has(options, "host-wide"))
+        return error_new(ERROR_MISUSE, "a condition watches one process, and takes no --host-wide");
+    if (waits && options_has(options, "malloc"))
+        return error_new(ERROR_MISUSE, "--malloc slows every allocation, and cannot wait for a "
+                                       "condition");
+    if (waits && !spec->kind->pauses && spec->trigger.after_ms == 0 && !spec->ring_bytes)
+        return error_new(ERROR_MISUSE, "--start-on with --after 0 would record nothing");
+    return NULL;
+}
+
 static Error *parse_duration(const Options *options, CaptureSpec *spec)
 {
+    bool waits = trigger_is_set(&spec->trigger);
     spec->manual = options_has(options, "manual");
     int64_t ns =
         (spec->manual || spec->ring_bytes ? DEFAULT_MANUAL_S : DEFAULT_DURATION_S) * NS_PER_S;
+    ns = waits ? S_PER_DAY * NS_PER_S : ns;
     TRY(options_duration(options, "duration", &ns));
     bool lasts_days = spec->kind->lasts_days && !spec->samples_stacks && !spec->walks_heap &&
                       !options_has(options, "kernel-events");
     int64_t max_s = lasts_days ? MAX_DAYS * S_PER_DAY : MAX_DURATION_S;
     spec->snapshot_limit_ms = max_s * 1000;
-    max_s = spec->ring_bytes ? MAX_DAYS * S_PER_DAY : MAX(max_s, spec->manual ? S_PER_DAY : 0);
+    if (spec->trigger.after_ms > spec->snapshot_limit_ms)
+        return error_new(ERROR_MISUSE, "--after must be at most %s, not '%s'",
+                         lasts_days ? "30d" : "10m", options_text(options, "after"));
+    max_s =
+        spec->ring_bytes || waits ? MAX_DAYS * S_PER_DAY : MAX(max_s, spec->manual ? S_PER_DAY : 0);
     bool in_days = max_s >= S_PER_DAY;
     if (ns < MIN_DURATION_S * NS_PER_S || ns > max_s * NS_PER_S)
         return error_new(ERROR_MISUSE, "--duration must be from %ds to %d%c, not '%s'",
@@ -252,6 +292,7 @@ static Error *parse(const char *kind, const Options *options, bool launched, Cap
                           "start the command, and name it with --pid or --name");
     TRY(tracing_parse(options, spec));
     TRY(ring_spec_parse(options, spec));
+    TRY(parse_trigger(options, spec));
     TRY(parse_duration(options, spec));
     TRY(parse_buffer(options, spec));
     TRY(parse_engine(options, spec));
@@ -285,6 +326,7 @@ void spec_free(CaptureSpec *spec)
     provider_list_free(spec->providers);
     provider_list_free(spec->given);
     g_free(spec->counters);
+    trigger_spec_clear(&spec->trigger);
     kernel_spec_clear(&spec->kernel);
     g_free(spec);
 }
@@ -303,7 +345,7 @@ json_t *spec_settings(const CaptureSpec *spec)
     put_setting(settings, spec, "engine", g_strdup(engine_names[spec->engine]));
     if (spec->engine != ENGINE_RUNTIME)
         put_setting(settings, spec, "rate", g_strdup_printf("%u", spec->rate_hz));
-    if (!spec->until_exit)
+    if (!spec->until_exit && (!spec->kind->pauses || trigger_is_set(&spec->trigger)))
         put_setting(settings, spec, "duration", duration_format(spec->duration_ms * NS_PER_MS));
     if (spec->manual)
         put_setting(settings, spec, "manual", g_strdup("true"));
@@ -311,6 +353,7 @@ json_t *spec_settings(const CaptureSpec *spec)
     if (spec_pauses(spec))
         pause_spec_settings(&spec->pause, spec->kind->name, settings);
     ring_spec_settings(spec, settings);
+    trigger_spec_settings(&spec->trigger, settings);
     tracing_describe(spec, settings);
     kernel_spec_settings(&spec->kernel, settings);
     return settings;

@@ -8,6 +8,7 @@
 #include "lib/spec/kernel.h"
 #include "lib/spec/pause.h"
 #include "lib/spec/provider.h"
+#include "lib/spec/trigger.h"
 
 typedef struct {
     const char *name, *summary;
@@ -24,7 +25,8 @@ typedef struct {
 } CaptureKind;
 
 /** What every trace kind takes. */
-#define TRACE_OPTIONS "duration buffer provider interval kernel-events manual ring before force"
+#define TRACE_OPTIONS                                                                              \
+    "duration buffer provider interval kernel-events manual ring before force " TRIGGER_OPTIONS
 
 /** Ends with an empty row. */
 extern const CaptureKind capture_kinds[];
@@ -54,7 +56,8 @@ typedef struct {
     bool manual;         /* records on command; duration_ms is then how long it stays attached */
     int64_t snapshot_limit_ms; /* the longest that one of its files gets */
     uint64_t ring_bytes;       /* the agent's memory for the latest events; 0 for no ring */
-    int64_t before_ms; /* how much of the ring a file begins with; 0 for all that it holds */
+    int64_t before_ms;   /* how much of the ring a file begins with; 0 for all that it holds */
+    TriggerSpec trigger; /* if it is set, duration_ms is how long the capture waits */
     PauseSpec pause;
     KernelSpec kernel;
     bool launched;   /* the process is started for the capture */

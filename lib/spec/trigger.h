@@ -32,3 +32,9 @@ bool settings_have_conditions(const json_t *settings);
 
 /** What it waits for: "A or B", or "A, and then B or C". NULL when it waits for nothing. */
 char *settings_word_conditions(const json_t *settings);
+
+/**
+ * What fired a capture, from its "trigger" object: "gc-pause>200ms (312 ms)"; NULL for no trigger.
+ * It holds the program's own text, so it is not yet safe for a terminal.
+ */
+char *trigger_word_cause(const json_t *trigger);

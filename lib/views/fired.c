@@ -1,9 +1,9 @@
 #include "lib/views/fired.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/spec/trigger.h"
 #include "lib/views/table.h"
 
 typedef struct {
@@ -38,35 +38,6 @@ FiredResolver fired_resolver(Resolver *inner)
     return (FiredResolver){{read_source, inner->reads_files}, inner};
 }
 
-static char *format_value(const json_t *trigger)
-{
-    const char *unit = json_get_text_or(trigger, "unit", "");
-    const json_t *value = json_object_get(trigger, "value");
-    if (!json_is_number(value))
-        return NULL;
-    return table_format_cell(strcmp(unit, "percent") == 0 ? CELL_PERCENT : CELL_AMOUNT, value,
-                             unit);
-}
-
-char *fired_cause(const json_t *trigger)
-{
-    const char *condition = json_get_text(trigger, "condition");
-    if (!condition)
-        return NULL;
-    g_autofree char *value = format_value(trigger);
-    const char *details[] = {value, json_get_text(trigger, "path"),
-                             json_get_text(trigger, "message")};
-    GString *text = g_string_new(condition);
-    bool any = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(details); i++) {
-        if (details[i] && *details[i]) {
-            g_string_append_printf(text, "%s%s", any ? ", " : " (", details[i]);
-            any = true;
-        }
-    }
-    return g_string_free(g_string_append(text, any ? ")" : ""), false);
-}
-
 static bool has_offset(const json_t *trigger)
 {
     return json_is_number(json_object_get(trigger, "offset_ms"));
@@ -75,7 +46,7 @@ static bool has_offset(const json_t *trigger)
 char *fired_describe(const json_t *report)
 {
     const json_t *trigger = json_object_get(report, "trigger");
-    g_autofree char *cause = fired_cause(trigger);
+    g_autofree char *cause = trigger_word_cause(trigger);
     if (!cause)
         return NULL;
     GString *text = g_string_new(cause);

@@ -11,9 +11,6 @@ typedef struct {
 
 FiredResolver fired_resolver(Resolver *inner);
 
-/** "gc-pause>200ms (312 ms)", or NULL for no trigger. It is not yet safe for a terminal. */
-char *fired_cause(const json_t *trigger);
-
 /** The cause of the report's trigger, then its time and its offset in the capture; or NULL. */
 char *fired_describe(const json_t *report);
 

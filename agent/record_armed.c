@@ -1,0 +1,92 @@
+#include "agent/record_armed.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+
+/* A paused terminal or a full pipe must not hold up the capture. */
+static bool begin_line(void)
+{
+    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) != 1)
+        return false;
+    fputs(isatty(STDERR_FILENO) ? "\r\033[K" : "", stderr);
+    return true;
+}
+
+static char *word_conditions(const CaptureSpec *spec)
+{
+    g_autoptr(json_t) settings = spec_settings(spec);
+    return settings_word_conditions(settings);
+}
+
+static void say_armed(void *context)
+{
+    RecordArmed *armed = context;
+    const CaptureSpec *spec = armed->spec;
+    /* A launch begins anew once the command turns out to be a .NET process. */
+    bool is_repetition = armed->announced && armed->hooks.used == 0;
+    armed->announced = true;
+    if (is_repetition || !begin_line())
+        return;
+    if (armed->hooks.used > 0) {
+        text_print_line(stderr, "armed again, after %u of %u", armed->hooks.used,
+                        spec->trigger.count);
+        return;
+    }
+    g_autofree char *conditions = word_conditions(spec);
+    g_autofree char *duration = spec->until_exit ? g_strdup("the whole run")
+                                                 : duration_format(spec->duration_ms * NS_PER_MS);
+    g_autofree char *by_hand = g_strdup_printf("; 'kill -USR2 %d' cuts by hand", getpid());
+    text_print_line(stderr, "armed for %s on %s%s", duration, conditions,
+                    spec->ring_bytes ? by_hand : "");
+}
+
+static Error *say_fired(void *context, const json_t *trigger)
+{
+    g_autofree char *cause = trigger_word_cause(trigger);
+    if (begin_line())
+        text_print_line(stderr, "fired by %s", cause);
+    return NULL;
+}
+
+static void say_warning(void *context, const char *text)
+{
+    if (begin_line())
+        text_print_line(stderr, "warning: %s", text);
+}
+
+const Pilot *record_armed_pilot(RecordArmed *armed, const CaptureSpec *spec)
+{
+    *armed = (RecordArmed){
+        spec, {.armed = say_armed, .fired = say_fired, .warn = say_warning, .context = armed}};
+    armed->pilot = triggered_pilot(&armed->hooks);
+    return trigger_is_set(&spec->trigger) ? &armed->pilot : NULL;
+}
+
+static char *word_end(const RecordArmed *armed)
+{
+    if (armed->hooks.end == TRIGGER_TARGET_EXITED)
+        return g_strdup("before the process exited");
+    if (armed->hooks.end != TRIGGER_TIMED_OUT)
+        return g_strdup("before the capture was stopped");
+    g_autofree char *duration = duration_format(armed->spec->duration_ms * NS_PER_MS);
+    return g_strconcat("within ", duration, NULL);
+}
+
+Error *record_armed_conclude(const RecordArmed *armed, unsigned files)
+{
+    g_autofree char *conditions = word_conditions(armed->spec);
+    g_autofree char *when = word_end(armed);
+    unsigned used = armed->hooks.used, count = armed->spec->trigger.count;
+    if (files == 0 && !armed->spec->launched)
+        return error_hint(error_new(ERROR_FAILED, "nothing fired %s, so no file was written", when),
+                          "the capture waited for %s", conditions);
+    if (used == 0)
+        text_print_line(stderr, "warning: nothing fired %s, so %s", when,
+                        files ? "the file shows an ordinary moment" : "no file was written");
+    else if (used < count)
+        text_print_line(stderr, "fired %u of %u times %s", used, count, when);
+    return NULL;
+}
