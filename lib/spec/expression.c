@@ -34,10 +34,10 @@ Error *expression_compile(const char *pattern, const char **ret_fault, Expressio
 {
     int code = 0;
     size_t offset = 0;
-    pcre2_code *compiled =
-        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-                      PCRE2_UTF | PCRE2_CASELESS | PCRE2_AUTO_CALLOUT | PCRE2_NEVER_BACKSLASH_C,
-                      &code, &offset, NULL);
+    pcre2_code *compiled = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
+                                         PCRE2_UTF | PCRE2_CASELESS | PCRE2_DOTALL |
+                                             PCRE2_AUTO_CALLOUT | PCRE2_NEVER_BACKSLASH_C,
+                                         &code, &offset, NULL);
     if (!compiled) {
         PCRE2_UCHAR message[256] = "";
         pcre2_get_error_message(code, message, sizeof(message));

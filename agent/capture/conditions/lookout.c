@@ -76,12 +76,12 @@ static Error *tick_session(void *context)
 static Error *open_session(Lookout *lookout)
 {
     const Needs *needs = &lookout->needs;
-    lookout->dispatch = dispatch_new(lookout->watches, monotonic_ns());
     g_autoptr(GPtrArray) commands =
         ipc_start_watching(needs->providers->rows, BUFFER_MIB, needs->runtime_ids);
     TRY(session_start_any(lookout->target, commands,
                           (SessionHandler){consume, tick_session, lookout}, &lookout->session));
     lookout->session->tick_ms = TICK_MS;
+    lookout->dispatch = dispatch_new(lookout->watches, lookout->session->asked_ns);
     return NULL;
 }
 

@@ -1,3 +1,4 @@
 fuzz_targets += {'agent/ipc': [agent], 'agent/writer': [dotnet]}
 fuzz_targets += {'agent/cues': [agent]}
 fuzz_targets += {'agent/relay': [agent], 'agent/sample': [agent]}
+fuzz_targets += {'agent/lookout': [agent]}

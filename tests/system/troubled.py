@@ -1,0 +1,92 @@
+"""The site in tests/apps/troubled, and recorders that wait for its troubles."""
+
+import contextlib
+import os
+import queue
+import subprocess
+import tempfile
+import threading
+
+from dotnet import STEADY, App, build_project, web_host
+from product import AGENT, ROOT, environment, report
+
+
+class Site(App):
+    def do(self, *commands):
+        """Returns once the site has done them all."""
+        self.process.stdin.write("".join(f"{command}\n" for command in commands).encode())
+        for command in commands:
+            assert self.read_line() == command
+
+    def end(self, command):
+        self.process.stdin.write(f"{command}\n".encode())
+        self.process.wait(60)
+
+
+@contextlib.contextmanager
+def troubled_site(runtime=10, **env):
+    command = [web_host(runtime), build_project(ROOT / "tests/apps/troubled") / "Troubled.dll"]
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "DOTNET_"))}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with tempfile.TemporaryDirectory(prefix="app-", dir="/tmp") as scratch:
+        env = {k: str(v) for k, v in {**inherited, **STEADY, "TMPDIR": scratch, **env}.items()}
+        with subprocess.Popen(command, cwd=scratch, env=env, **pipes) as process:
+            try:
+                yield Site(process, None)
+            finally:
+                process.kill()
+
+
+class Waiting:
+    """A `record` with conditions."""
+
+    def __init__(self, process, path):
+        self.process = process
+        self.path = path
+        self.said = []
+        self.lines = queue.Queue()
+        threading.Thread(target=self.listen, daemon=True).start()
+
+    def listen(self):
+        for line in self.process.stderr:
+            self.lines.put(line)
+        self.lines.put(None)
+
+    def hear(self, part):
+        """Gives the first line that holds `part`, once there is one."""
+        while not (found := [line for line in self.said if part in line]):
+            line = self.lines.get(timeout=90)
+            assert line, f"it ended without saying {part!r}: {''.join(self.said)}"
+            self.said.append(line)
+        return found[0]
+
+    def finish(self, status=0):
+        """Waits for the end, and gives all that it said."""
+        self.said += iter(lambda: self.lines.get(timeout=120), None)
+        assert self.process.wait() == status, "".join(self.said)
+        return "".join(self.said)
+
+    def trigger(self):
+        """Waits for the end, and gives what fired it."""
+        self.finish()
+        return report("info", self.path)["trigger"]
+
+
+@contextlib.contextmanager
+def waiting(path, pid, conditions, *words, kind="gc", after="0s"):
+    """Starts a recorder, which is not armed yet."""
+    command = [AGENT, "record", kind, f"--pid={pid}", "-o", path, f"--after={after}", *words]
+    command += [f"--stop-on={condition}" for condition in conditions]
+    pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(list(map(str, command)), env=environment(), **pipes) as process:
+        try:
+            yield Waiting(process, path)
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def armed(*arguments, **options):
+    with waiting(*arguments, **options) as recorder:
+        recorder.hear("armed")
+        yield recorder
