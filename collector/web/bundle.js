@@ -59,7 +59,7 @@ const { metafile } = await esbuild
 
 const escaped = (name) => name.replace(/[ #]/g, "\\$&").replaceAll("$", "$$$$");
 const sources = Object.keys(metafile.inputs)
-  .filter((name) => name.startsWith("src/"))
+  .filter((name) => !path.resolve(here, name).startsWith(packages))
   .map((name) => escaped(path.join(here, name)));
 const target = escaped(path.relative(".", path.join(output, "console.js")));
 fs.writeFileSync(path.join(output, "console.d"), `${target}: ${sources.join(" ")}\n`);
