@@ -1,7 +1,6 @@
 /** The heading of Explore and Compare: selector, kind and range. */
 import "./history.css";
 
-import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 
 import type { Query } from "../api";
@@ -77,7 +76,7 @@ export function CopyLink() {
 }
 
 /** `forgets` clears the page's own parameters that belong to one selector. */
-export function ScopeBar({ scope, forgets, children }: { scope: Scope; forgets?: Query; children?: ComponentChildren }) {
+export function ScopeBar({ scope, forgets }: { scope: Scope; forgets?: Query }) {
   const { selector, kind, span } = scope;
   const stored = useLabelValues("kind", selector, span).data?.values.map(({ value }) => value) ?? [];
   const fresh = { ...NO_ZOOM, ...forgets, method: null, focus: null };
@@ -88,8 +87,6 @@ export function ScopeBar({ scope, forgets, children }: { scope: Scope; forgets?:
         <Select label="Kind" value={kind} options={[...new Set([kind, ...stored])].sort()} onValue={(value) => push({ ...fresh, kind: value, metric: null })} />
       )}
       <RangePicker span={span} />
-      {children}
-      <CopyLink />
     </div>
   );
 }

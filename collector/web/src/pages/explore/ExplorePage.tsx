@@ -1,16 +1,16 @@
 /** Any stretch of history: a time chart to choose it on, and its stacks. */
 import { useQuery } from "../../api";
 import type { Span } from "../../charts/TimeChart";
-import { NoCaptures } from "../../history/NoCaptures";
+import { WithCaptures } from "../../history/WithCaptures";
 import { boundsOf, describeSpan, parseSpan, sourceOf, spellSpan } from "../../history/range";
-import { type Scope, spanParams, useLabelValues, useScope } from "../../history/scope";
-import { ScopeBar, showSpan } from "../../history/ScopeBar";
+import { type Scope, spanParams, useScope } from "../../history/scope";
+import { CopyLink, ScopeBar, showSpan } from "../../history/ScopeBar";
 import { describeTrend, TrendChart, TrendWarnings, useTrend } from "../../history/TrendChart";
 import { href, push, useRoute } from "../../route";
 import { FrameName } from "../../stacks/cells";
 import { shapeQuery } from "../../stacks/shape";
 import { StackPanels } from "../../stacks/StackPanels";
-import { Button, Card, Empty, ErrorState, Loading, Page } from "../../ui";
+import { Button, Card, Empty, Loading, Page } from "../../ui";
 
 interface ChartProps {
   scope: Scope;
@@ -79,27 +79,6 @@ function Stacks({ scope, brush }: ChartProps) {
   return <StackPanels source={sourceOf(scope.matching, span)} splits={[...labels.filter((name) => name !== "kind"), "thread"]} />;
 }
 
-function History({ scope, brush }: ChartProps) {
-  const { method } = useRoute().params;
-  const kinds = useLabelValues("kind", scope.matching, scope.span);
-  if (!kinds.data) return <Card flush>{kinds.error ? <ErrorState error={kinds.error} onRetry={kinds.retry} /> : <Loading />}</Card>;
-  if (kinds.data.values.length === 0)
-    return (
-      <Card flush>
-        <NoCaptures scope={scope} />
-      </Card>
-    );
-  return (
-    <>
-      <div class="charts">
-        <WholeChart scope={scope} brush={brush} />
-        {method && <MethodChart scope={scope} brush={brush} method={method} />}
-      </div>
-      <Stacks scope={scope} brush={brush} />
-    </>
-  );
-}
-
 /** A brushed part is compared with all that came before it. */
 function compareLink({ selector, kind, span }: Scope, brush: Span | null): string {
   const before = brush && brush[0] > span[0] ? spellSpan([span[0], brush[0]]) : null;
@@ -108,17 +87,31 @@ function compareLink({ selector, kind, span }: Scope, brush: Span | null): strin
 
 export function ExplorePage() {
   const scope = useScope();
-  const brush = parseSpan(useRoute().params.range);
-  const bar = scope && (
-    <ScopeBar scope={scope}>
+  const { range, method } = useRoute().params;
+  const brush = parseSpan(range);
+  if (!scope)
+    return (
+      <Page title="Explore">
+        <Loading />
+      </Page>
+    );
+  const actions = (
+    <>
       <Button icon="compare" href={compareLink(scope, brush)} title="Compare parts of this range">
         Compare…
       </Button>
-    </ScopeBar>
+      <CopyLink />
+    </>
   );
   return (
-    <Page title="Explore" subtitle={bar}>
-      {scope ? <History scope={scope} brush={brush} /> : <Loading />}
+    <Page title="Explore" subtitle={<ScopeBar scope={scope} />} actions={actions}>
+      <WithCaptures scope={scope}>
+        <div class="charts">
+          <WholeChart scope={scope} brush={brush} />
+          {method && <MethodChart scope={scope} brush={brush} method={method} />}
+        </div>
+        <Stacks scope={scope} brush={brush} />
+      </WithCaptures>
     </Page>
   );
 }

@@ -1,10 +1,12 @@
 /** Finds out why a range has no captures, and offers the way out. */
+import type { ComponentChildren } from "preact";
+
 import { get, useLoad } from "../api";
 import { formatAgo } from "../format";
 import { href, push } from "../route";
-import { Answer, Button, Empty } from "../ui";
+import { Answer, Button, Card, Empty, ErrorState, Loading } from "../ui";
 import { boundsOf, sourceOf } from "./range";
-import { type LabelValues, mentions, type Scope } from "./scope";
+import { type LabelValues, mentions, type Scope, useLabelValues } from "./scope";
 import { showSpan } from "./ScopeBar";
 
 const MARGIN_MS = 3_600_000;
@@ -23,7 +25,7 @@ async function investigate({ selector, matching, span }: Scope, signal: AbortSig
   return { kind: kinds.values.at(0)?.value, newest: elsewhen.captures.at(0)?.started_at, any: any.captures.length > 0, hosts: hosts.length > 0 };
 }
 
-export function NoCaptures({ scope }: { scope: Scope }) {
+function NoCaptures({ scope }: { scope: Scope }) {
   const facts = useLoad(sourceOf(scope.matching, scope.span), (signal) => investigate(scope, signal));
   const what = mentions(scope.selector, "kind") ? "capture" : `${scope.kind} capture`;
   return (
@@ -63,4 +65,11 @@ export function NoCaptures({ scope }: { scope: Scope }) {
       }}
     </Answer>
   );
+}
+
+/** Draws its children only if the scope has captures. */
+export function WithCaptures({ scope, children }: { scope: Scope; children: ComponentChildren }) {
+  const { data, error, retry } = useLabelValues("kind", scope.matching, scope.span);
+  if (data?.values.length) return <>{children}</>;
+  return <Card flush>{error ? <ErrorState error={error} onRetry={retry} /> : data ? <NoCaptures scope={scope} /> : <Loading />}</Card>;
 }
