@@ -46,6 +46,7 @@ function firstIndex(nodes, isPast) {
 class FlameTree {
   /** @param {FlameData} data */
   constructor(data) {
+    /** @type {FlameData} */
     this.data = data;
     this.count = data.nodes.length / NUMBERS_PER_NODE;
     this.starts = new Float64Array(this.count);

@@ -1,6 +1,8 @@
 /** The pages. One with a `title` is in the navigation, in this order, and `g KEY` goes to it. */
 import type { ComponentType } from "preact";
 
+import { ComparePage } from "./pages/compare/ComparePage";
+import { ExplorePage } from "./pages/explore/ExplorePage";
 import { FleetPage } from "./pages/fleet/FleetPage";
 import { SettingsPage } from "./pages/settings/SettingsPage";
 import type { IconName } from "./ui";
@@ -18,6 +20,8 @@ export interface PageEntry {
 
 export const pages: PageEntry[] = [
   { name: "fleet", component: FleetPage, title: "Fleet", icon: "fleet", key: "f" },
+  { name: "explore", component: ExplorePage, title: "Explore", icon: "flame", key: "e" },
+  { name: "compare", component: ComparePage, title: "Compare", icon: "compare", key: "d" },
   { name: "settings", component: SettingsPage, title: "Settings", icon: "settings", key: "s" },
 ];
 

@@ -79,11 +79,14 @@ function barsOf(step: number): uPlot.Series.PathBuilder {
 function seriesOptions(series: Series, index: number, step = 0): uPlot.Series {
   const colour = themeValue(tokenOf(series, index));
   const points = { fill: colour, size: 5, width: 0 };
-  if (series.shape === "bars") return { fill: colour, paths: barsOf(step), points: { show: false } };
+  if (series.shape === "bars")
+    return { fill: colour, paths: barsOf(step), points: { show: false } };
   if (series.shape === "points")
     return { stroke: colour, paths: () => null, points: { ...points, show: true } };
   const isGap = (at: number) => (series.values[at] ?? null) === null;
-  const lone = series.values.flatMap((_, at) => (!isGap(at) && isGap(at - 1) && isGap(at + 1) ? at : []));
+  const lone = series.values.flatMap((_, at) =>
+    !isGap(at) && isGap(at - 1) && isGap(at + 1) ? at : [],
+  );
   return { stroke: colour, width: 1.5, points: { ...points, show: false, filter: lone } };
 }
 
@@ -148,7 +151,14 @@ function plotOptions(props: TimeChartProps, width: number): uPlot.Options {
       y: { range: (_, low, high) => [Math.min(low ?? 0, 0), high > 0 ? high * 1.05 : 1] },
     },
     axes: [
-      { ...axis, size: 22, gap: 5, space: 80, grid: { show: false }, values: offsets ? offsetTicks : clockTicks },
+      {
+        ...axis,
+        size: 22,
+        gap: 5,
+        space: 80,
+        grid: { show: false },
+        values: offsets ? offsetTicks : clockTicks,
+      },
       { ...axis, size: 66, gap: 6, space: 24, grid, values: (_, ticks) => ticks.map(format) },
     ],
     series: [{}, ...series.map((each, index) => seriesOptions(each, index, step))],
@@ -196,7 +206,11 @@ export function TimeChart(props: TimeChartProps) {
     const follow = (chart: uPlot) => {
       const x = chart.cursor.left ?? -1;
       const dragged = chart.select.width >= LEAST_DRAG ? draggedSpan(chart, step) : undefined;
-      setPointer(x < 0 ? null : { x: x + chart.over.offsetLeft, index: pointedAt(chart, latest.current), dragged });
+      setPointer(
+        x < 0
+          ? null
+          : { x: x + chart.over.offsetLeft, index: pointedAt(chart, latest.current), dragged },
+      );
     };
     const release = (chart: uPlot) => {
       latest.current.onBrush?.(chart.select.width >= LEAST_DRAG ? draggedSpan(chart, step) : null);
@@ -204,7 +218,10 @@ export function TimeChart(props: TimeChartProps) {
     };
     const draw = (chart: uPlot) => drawOverlays(chart, latest.current);
     const chart = (plot.current = new uPlot(
-      { ...plotOptions(props, element.clientWidth), hooks: { setCursor: [follow], setSelect: [release], draw: [draw] } },
+      {
+        ...plotOptions(props, element.clientWidth),
+        hooks: { setCursor: [follow], setSelect: [release], draw: [draw] },
+      },
       [times, ...series.map(({ values }) => values)],
       element,
     ));
@@ -213,7 +230,9 @@ export function TimeChart(props: TimeChartProps) {
     chart.over.addEventListener("mouseup", ({ clientX, button }) => {
       if (button === 0 && clientX === pressedAt) latest.current.onBrush?.(null);
     });
-    const resize = new ResizeObserver(() => chart.setSize({ width: element.clientWidth, height: chart.height }));
+    const resize = new ResizeObserver(() =>
+      chart.setSize({ width: element.clientWidth, height: chart.height }),
+    );
     resize.observe(element);
     return () => {
       resize.disconnect();
@@ -228,7 +247,12 @@ export function TimeChart(props: TimeChartProps) {
     <div class={props.onBrush ? "time-chart brushable" : "time-chart"}>
       <div ref={host} role="img" aria-label={props.label} style={{ height: height ?? 160 }} />
       {pointer && (
-        <div class="chart-readout" style={pointer.x < width / 2 ? { left: pointer.x + 12 } : { right: width - pointer.x + 12 }}>
+        <div
+          class="chart-readout"
+          style={
+            pointer.x < width / 2 ? { left: pointer.x + 12 } : { right: width - pointer.x + 12 }
+          }
+        >
           <Readout chart={props} pointer={pointer} />
         </div>
       )}

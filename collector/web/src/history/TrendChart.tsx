@@ -18,13 +18,22 @@ export interface Trend {
 
 /** A null selector asks nothing. */
 export function useTrend(selector: string | null, span: Span, query: Query): Loaded<Trend> {
-  const asked = { ...query, source: sourceOf(selector ?? "", span), step: `${stepFor(span) / 1000}s` };
+  const asked = {
+    ...query,
+    source: sourceOf(selector ?? "", span),
+    step: `${stepFor(span) / 1000}s`,
+  };
   return useQuery(selector === null ? null : "/views/trend", asked);
 }
 
 export function describeTrend({ metric, measure }: Trend): string {
   if (measure === "share") return `Share of ${metric}`;
-  const per = measure === "rate" ? "per second of one process" : measure === "max" ? "at its largest" : "per capture";
+  const per =
+    measure === "rate"
+      ? "per second of one process"
+      : measure === "max"
+        ? "at its largest"
+        : "per capture";
   return sentence(`${metric} ${per}`).slice(0, -1);
 }
 
@@ -57,7 +66,14 @@ export function TrendChart({ trend, span, colour, ...chart }: TrendChartProps) {
           <TimeChart
             {...chart}
             times={report.points.map(({ time }) => Date.parse(time))}
-            series={[{ label: describeTrend(report), shape: "bars", colour, values: report.points.map(({ value }) => value) }]}
+            series={[
+              {
+                label: describeTrend(report),
+                shape: "bars",
+                colour,
+                values: report.points.map(({ value }) => value),
+              },
+            ]}
             format={formatterOf(report)}
             span={span}
             step={stepFor(span)}

@@ -22,11 +22,18 @@ async function investigate({ selector, matching, span }: Scope, signal: AbortSig
     get<Listed>("/captures", { limit: 1 }, signal),
     get<{ hosts: unknown[] }>("/hosts", { limit: 1 }, signal),
   ]);
-  return { kind: kinds.values.at(0)?.value, newest: elsewhen.captures.at(0)?.started_at, any: any.captures.length > 0, hosts: hosts.length > 0 };
+  return {
+    kind: kinds.values.at(0)?.value,
+    newest: elsewhen.captures.at(0)?.started_at,
+    any: any.captures.length > 0,
+    hosts: hosts.length > 0,
+  };
 }
 
 function NoCaptures({ scope }: { scope: Scope }) {
-  const facts = useLoad(sourceOf(scope.matching, scope.span), (signal) => investigate(scope, signal));
+  const facts = useLoad(sourceOf(scope.matching, scope.span), (signal) =>
+    investigate(scope, signal),
+  );
   const what = mentions(scope.selector, "kind") ? "capture" : `${scope.kind} capture`;
   return (
     <Answer of={facts}>
@@ -34,14 +41,27 @@ function NoCaptures({ scope }: { scope: Scope }) {
         if (newest) {
           const at = Math.ceil(Date.parse(newest) / 60_000) * 60_000;
           return (
-            <Empty icon="clock" title={`No ${what} in this range`} action={<Button onClick={() => showSpan([at - MARGIN_MS, at + 60_000])}>Go to the newest</Button>}>
+            <Empty
+              icon="clock"
+              title={`No ${what} in this range`}
+              action={
+                <Button onClick={() => showSpan([at - MARGIN_MS, at + 60_000])}>
+                  Go to the newest
+                </Button>
+              }
+            >
               The newest that matches was taken {formatAgo(newest)}.
             </Empty>
           );
         }
         if (kind)
           return (
-            <Empty title={`No ${what} matches`} action={<Button onClick={() => push({ kind, metric: null })}>Show {kind} captures</Button>}>
+            <Empty
+              title={`No ${what} matches`}
+              action={
+                <Button onClick={() => push({ kind, metric: null })}>Show {kind} captures</Button>
+              }
+            >
               This range has other kinds for that selector.
             </Empty>
           );
@@ -53,12 +73,24 @@ function NoCaptures({ scope }: { scope: Scope }) {
           );
         if (hosts)
           return (
-            <Empty icon="record" title="Nothing has been captured yet" action={<Button variant="primary" href={href("/capture")}>Capture</Button>}>
+            <Empty
+              icon="record"
+              title="Nothing has been captured yet"
+              action={
+                <Button variant="primary" href={href("/capture")}>
+                  Capture
+                </Button>
+              }
+            >
               Take a capture now, or add a schedule in Settings to build up history.
             </Empty>
           );
         return (
-          <Empty icon="fleet" title="No agent has joined yet" action={<Button href={href("/fleet")}>Add a host</Button>}>
+          <Empty
+            icon="fleet"
+            title="No agent has joined yet"
+            action={<Button href={href("/fleet")}>Add a host</Button>}
+          >
             Start an agent on each host, or drop a profile on this page to import it.
           </Empty>
         );
@@ -71,5 +103,15 @@ function NoCaptures({ scope }: { scope: Scope }) {
 export function WithCaptures({ scope, children }: { scope: Scope; children: ComponentChildren }) {
   const { data, error, retry } = useLabelValues("kind", scope.matching, scope.span);
   if (data?.values.length) return <>{children}</>;
-  return <Card flush>{error ? <ErrorState error={error} onRetry={retry} /> : data ? <NoCaptures scope={scope} /> : <Loading />}</Card>;
+  return (
+    <Card flush>
+      {error ? (
+        <ErrorState error={error} onRetry={retry} />
+      ) : data ? (
+        <NoCaptures scope={scope} />
+      ) : (
+        <Loading />
+      )}
+    </Card>
+  );
 }

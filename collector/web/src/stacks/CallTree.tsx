@@ -22,10 +22,11 @@ interface Line {
 function listLines(tree: FlameTree, root: number, isOpen: (node: number) => boolean): Line[] {
   const lines: Line[] = [];
   const indents = new Map<number, number>();
-  for (let node = root; node < tree.end(root); ) {
+  for (let node = root; node < tree.end(root);) {
     const parent = tree.parent(node);
     const alone = node === parent + 1 && tree.end(node) === tree.end(parent);
-    const indent = node === root ? 0 : (indents.get(parent) ?? 0) + (alone ? INDENT.onlyChild : INDENT.branch);
+    const indent =
+      node === root ? 0 : (indents.get(parent) ?? 0) + (alone ? INDENT.onlyChild : INDENT.branch);
     const open = isOpen(node);
     indents.set(node, indent);
     lines.push({ node, open, indent: Math.min(indent, INDENT.most) });
@@ -37,13 +38,22 @@ function listLines(tree: FlameTree, root: number, isOpen: (node: number) => bool
 function callersOf(tree: FlameTree, nodes: number[]): Set<number> {
   const callers = new Set<number>();
   for (const node of nodes)
-    for (let caller = tree.parent(node); !callers.has(caller); caller = tree.parent(caller)) callers.add(caller);
+    for (let caller = tree.parent(node); !callers.has(caller); caller = tree.parent(caller))
+      callers.add(caller);
   return callers;
 }
 
 function costColumns({ tree, report, query }: Flame): Column<Line>[] {
-  const column = (title: string, width: number, cell: Column<Line>["cell"]) => ({ id: title, title, width, cell, numeric: true });
-  const cost = (value: number) => <CostCell cost={value} total={report.total ?? 0} unit={report.unit} />;
+  const column = (title: string, width: number, cell: Column<Line>["cell"]) => ({
+    id: title,
+    title,
+    width,
+    cell,
+    numeric: true,
+  });
+  const cost = (value: number) => (
+    <CostCell cost={value} total={report.total ?? 0} unit={report.unit} />
+  );
   if (report.changes)
     return [
       column("Base", 90, ({ node }) => percent(tree.base(node))),
@@ -51,7 +61,9 @@ function costColumns({ tree, report, query }: Flame): Column<Line>[] {
       column("Points", 130, ({ node }) => <Points base={tree.base(node)} test={tree.test(node)} />),
     ];
   const total = column("Total", 170, ({ node }) => cost(tree.total(node)));
-  return query.invert ? [total] : [total, column("Self", 170, ({ node }) => !tree.isOther(node) && cost(tree.self(node)))];
+  return query.invert
+    ? [total]
+    : [total, column("Self", 170, ({ node }) => !tree.isOther(node) && cost(tree.self(node)))];
 }
 
 export function CallTree({ overview, search }: { overview: Flame; search: RegExp | null }) {
@@ -65,7 +77,11 @@ export function CallTree({ overview, search }: { overview: Flame; search: RegExp
   const lines = useMemo(() => {
     const leading = matches && callersOf(tree, matches.nodes);
     const heavy = (node: number) => tree.total(node) >= OPEN_SHARE * tree.total(zoom);
-    return listLines(tree, zoom, (node) => chosen.get(node) ?? (node === zoom || (leading?.has(node) ?? heavy(node))));
+    return listLines(
+      tree,
+      zoom,
+      (node) => chosen.get(node) ?? (node === zoom || (leading?.has(node) ?? heavy(node))),
+    );
   }, [chosen, changes, zoom]);
 
   const setOpen = (node: number, open: boolean) => {
@@ -89,9 +105,18 @@ export function CallTree({ overview, search }: { overview: Flame; search: RegExp
     else row.parentElement?.querySelector<HTMLElement>(`[aria-rowindex="${parentRow}"]`)?.focus();
   };
   const nameCell = ({ node, indent, open }: Line) => (
-    <span class={matches && !matches.names[tree.nameId(node)] ? "branch muted" : "branch"} style={{ paddingLeft: indent }}>
+    <span
+      class={matches && !matches.names[tree.nameId(node)] ? "branch muted" : "branch"}
+      style={{ paddingLeft: indent }}
+    >
       {tree.end(node) > node + 1 ? (
-        <button type="button" tabIndex={-1} aria-expanded={open} aria-label={`Level ${tree.depth(node)}`} onClick={() => setOpen(node, !open)}>
+        <button
+          type="button"
+          tabIndex={-1}
+          aria-expanded={open}
+          aria-label={`Level ${tree.depth(node)}`}
+          onClick={() => setOpen(node, !open)}
+        >
           <Icon name="right" size={12} />
         </button>
       ) : (

@@ -41,7 +41,12 @@ export function ZoomNotices({ zoomed: { lost, detail }, name }: { zoomed: Zoomed
   return (
     <>
       <ErrorNotice error={detail.error} onRetry={detail.retry} />
-      {lost && <Notice>These captures do not have the zoomed stack{name && ` to ${name}`}, so its nearest caller is shown.</Notice>}
+      {lost && (
+        <Notice>
+          These captures do not have the zoomed stack{name && ` to ${name}`}, so its nearest caller
+          is shown.
+        </Notice>
+      )}
     </>
   );
 }
@@ -49,10 +54,24 @@ export function ZoomNotices({ zoomed: { lost, detail }, name }: { zoomed: Zoomed
 function costsOf({ tree, report, query }: Flame, node: number): string {
   if (report.changes) return describeChange(tree.base(node), tree.test(node));
   const total = `Total ${describeCost(tree.total(node), report)}`;
-  return query.invert || tree.isOther(node) ? total : `${total}, self ${describeCost(tree.self(node), report)}`;
+  return query.invert || tree.isOther(node)
+    ? total
+    : `${total}, self ${describeCost(tree.self(node), report)}`;
 }
 
-function Tip({ flame, zoom, node, x, y }: { flame: Flame; zoom: number; node: number; x: number; y: number }) {
+function Tip({
+  flame,
+  zoom,
+  node,
+  x,
+  y,
+}: {
+  flame: Flame;
+  zoom: number;
+  node: number;
+  x: number;
+  y: number;
+}) {
   const { tree, report } = flame;
   const left = Math.max(0, Math.min(x + 14, innerWidth - TIP_WIDTH - 16));
   const place = y > innerHeight - 160 ? { bottom: innerHeight - y + 14 } : { top: y + 18 };
@@ -63,7 +82,9 @@ function Tip({ flame, zoom, node, x, y }: { flame: Flame; zoom: number; node: nu
       {zoom > 0 && node > zoom && !report.changes && (
         <div class="muted">{formatPercent(tree.total(node) / tree.total(zoom))} of the zoom</div>
       )}
-      {tree.isOther(node) && <div class="muted">Lighter frames, merged. Zoom into their caller for more.</div>}
+      {tree.isOther(node) && (
+        <div class="muted">Lighter frames, merged. Zoom into their caller for more.</div>
+      )}
     </div>
   );
 }
@@ -95,7 +116,8 @@ export function FlameGraph({ label, overview, search, half }: FlameGraphProps) {
     view.setZoom(zoom);
     if (view.scroller.scrollTop !== scrollTop)
       view.scroller.scrollTop = (tree.depth(zoom) - top - ROWS_ABOVE_ZOOM) * ROW_HEIGHT;
-    const kept = selection.current.zoomPath === path ? follow(tree, selection.current.path).node : 0;
+    const kept =
+      selection.current.zoomPath === path ? follow(tree, selection.current.path).node : 0;
     if (kept > 0 && view.isInZoom(kept)) view.select(kept);
     setSelected({ tree, node: view.selected });
     setTip(null);
@@ -190,7 +212,13 @@ export function FlameGraph({ label, overview, search, half }: FlameGraphProps) {
         }}
       >
         <div>
-          <canvas ref={canvas} class={tip ? "pointing" : undefined} onClick={click} onMouseMove={hover} onMouseLeave={() => hover(null)} />
+          <canvas
+            ref={canvas}
+            class={tip ? "pointing" : undefined}
+            onClick={click}
+            onMouseMove={hover}
+            onMouseLeave={() => hover(null)}
+          />
         </div>
       </div>
       <div class="flame-status">

@@ -27,7 +27,9 @@ export const showSandwich = (method: string) =>
 
 /** For an element around a table, whose rows each hold a FrameName. */
 export function openMenuOfRow(event: MouseEvent) {
-  const cell = (event.target as HTMLElement).closest("tr")?.querySelector<HTMLElement>("[data-method]");
+  const cell = (event.target as HTMLElement)
+    .closest("tr")
+    ?.querySelector<HTMLElement>("[data-method]");
   if (!cell?.dataset.method) return;
   event.preventDefault();
   opened.set({ x: event.clientX, y: event.clientY, name: cell.dataset.method });

@@ -14,7 +14,12 @@ function Half({ title, query }: { title: "Callers" | "Callees"; query: Query }) 
       <h2>{title}</h2>
       <Answer of={flame}>
         {(overview) => (
-          <FlameGraph label={title} overview={overview} search={null} half={title === "Callers" ? "callers-zoom" : "callees-zoom"} />
+          <FlameGraph
+            label={title}
+            overview={overview}
+            search={null}
+            half={title === "Callers" ? "callers-zoom" : "callees-zoom"}
+          />
         )}
       </Answer>
     </section>

@@ -25,7 +25,12 @@ export function parseSearch(text: string): Searched {
 
 /** Only the collector can count the matches among pruned frames. */
 function useWholeMatch({ report, query }: Flame, pattern: RegExp) {
-  const asked = { ...query, invert: query.focus && query.invert, limit: 1, search: `@${pattern.source}` };
+  const asked = {
+    ...query,
+    invert: query.focus && query.invert,
+    limit: 1,
+    search: `@${pattern.source}`,
+  };
   return useLoad(report.other < 0 ? null : encodeQuery(asked), async (signal) => {
     await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
     return (await getFlame(asked, signal)).matched;
@@ -40,16 +45,28 @@ function Matched({ flame, pattern }: { flame: Flame; pattern: RegExp }) {
   const { total, base = 0, test = 0 } = counted ?? drawn;
   const exact = counted || report.other < 0;
   if (total === 0) return <>{exact ? "No match" : "No match among the drawn frames"}</>;
-  return <>{`Matched ${exact ? "" : "at least "}${report.changes ? describeChange(base, test) : describeCost(total, report)}`}</>;
+  return (
+    <>{`Matched ${exact ? "" : "at least "}${report.changes ? describeChange(base, test) : describeCost(total, report)}`}</>
+  );
 }
 
-export function Search({ searched: { text, pattern, problem }, flame }: { searched: Searched; flame?: Flame }) {
+export function Search({
+  searched: { text, pattern, problem },
+  flame,
+}: {
+  searched: Searched;
+  flame?: Flame;
+}) {
   const input = useRef<HTMLInputElement>(null);
-  useShortcuts("Stacks", [{ key: "/", does: "Search for text or a /regex/", run: () => input.current?.focus() }]);
+  useShortcuts("Stacks", [
+    { key: "/", does: "Search for text or a /regex/", run: () => input.current?.focus() },
+  ]);
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key !== "Enter" && event.key !== "Escape") return;
     event.preventDefault();
-    const panel = input.current?.closest(".stacks")?.querySelector<HTMLElement>(".flame-scroller, .table");
+    const panel = input.current
+      ?.closest(".stacks")
+      ?.querySelector<HTMLElement>(".flame-scroller, .table");
     if (event.key === "Escape") replace({ q: null });
     else panel?.dispatchEvent(new KeyboardEvent("keydown", { key: "n" }));
     input.current?.blur();
@@ -57,7 +74,11 @@ export function Search({ searched: { text, pattern, problem }, flame }: { search
   };
   return (
     <>
-      <span class={problem ? "matched field-error clip" : "matched clip"} role="status" title={problem}>
+      <span
+        class={problem ? "matched field-error clip" : "matched clip"}
+        role="status"
+        title={problem}
+      >
         {problem ?? (flame && pattern && <Matched flame={flame} pattern={pattern} />)}
       </span>
       <Input

@@ -16,7 +16,11 @@ const GROUPINGS = [
 ];
 
 const PATTERN_TEXTS = {
-  include: { chip: "only", title: "Keep only stacks that match every pattern", example: "Checkout|Refund" },
+  include: {
+    chip: "only",
+    title: "Keep only stacks that match every pattern",
+    example: "Checkout|Refund",
+  },
   exclude: { chip: "without", title: "Drop stacks that match any pattern", example: "HealthCheck" },
   fold: { chip: "folded", title: "Charge matching frames to their callers", example: "^System." },
   group: { chip: "grouped", title: "Rename frames by rule", example: "^Npgsql->database" },
@@ -24,10 +28,15 @@ const PATTERN_TEXTS = {
 
 function FilterDialog({ compares, onClose }: { compares: boolean; onClose: () => void }) {
   const { all, params } = useRoute();
-  const [texts, setTexts] = useState(() => Object.fromEntries(PATTERN_OPTIONS.map((name) => [name, all(name).join(";")])));
+  const [texts, setTexts] = useState(() =>
+    Object.fromEntries(PATTERN_OPTIONS.map((name) => [name, all(name).join(";")])),
+  );
   const [percent, setPercent] = useState(params["fold-percent"] ?? "");
   const apply = () => {
-    const lists = PATTERN_OPTIONS.map((name) => [name, texts[name].split(";").map((item) => item.trim())]);
+    const lists = PATTERN_OPTIONS.map((name) => [
+      name,
+      texts[name].split(";").map((item) => item.trim()),
+    ]);
     reshape({ ...Object.fromEntries(lists), "fold-percent": percent });
     onClose();
   };
@@ -42,13 +51,18 @@ function FilterDialog({ compares, onClose }: { compares: boolean; onClose: () =>
   return (
     <Dialog title="Filter and fold" onClose={onClose} onSubmit={apply} footer={footer}>
       <p class="muted">
-        A pattern matches anywhere in <code>module!function</code>, in any case. <code>*</code> is any text,{" "}
-        <code>^</code> the start, <code>|</code> an alternative, and <code>@</code> begins a regular expression. Separate
-        patterns with <code>;</code>
+        A pattern matches anywhere in <code>module!function</code>, in any case. <code>*</code> is
+        any text, <code>^</code> the start, <code>|</code> an alternative, and <code>@</code> begins
+        a regular expression. Separate patterns with <code>;</code>
       </p>
       {PATTERN_OPTIONS.map((name) => (
         <Field key={name} label={PATTERN_TEXTS[name].title}>
-          <Input mono value={texts[name]} placeholder={PATTERN_TEXTS[name].example} onValue={(text) => setTexts({ ...texts, [name]: text })} />
+          <Input
+            mono
+            value={texts[name]}
+            placeholder={PATTERN_TEXTS[name].example}
+            onValue={(text) => setTexts({ ...texts, [name]: text })}
+          />
         </Field>
       ))}
       {!compares && (
@@ -78,7 +92,9 @@ function Chips({ compares }: { compares: boolean }) {
   const percent = !compares && params["fold-percent"];
   return (
     <>
-      {params.focus && <Chip kind="focus" text={params.focus} onRemove={() => reshape({ focus: null })} />}
+      {params.focus && (
+        <Chip kind="focus" text={params.focus} onRemove={() => reshape({ focus: null })} />
+      )}
       {PATTERN_OPTIONS.flatMap((name) =>
         all(name).map((pattern) => (
           <Chip
@@ -89,7 +105,13 @@ function Chips({ compares }: { compares: boolean }) {
           />
         )),
       )}
-      {percent && <Chip kind="folded" text={`under ${percent}%`} onRemove={() => reshape({ "fold-percent": null })} />}
+      {percent && (
+        <Chip
+          kind="folded"
+          text={`under ${percent}%`}
+          onRemove={() => reshape({ "fold-percent": null })}
+        />
+      )}
     </>
   );
 }
@@ -103,26 +125,49 @@ interface ShapeControlsProps {
   children: ComponentChildren;
 }
 
-export function ShapeControls({ report, compares, splits, invertible, children }: ShapeControlsProps) {
+export function ShapeControls({
+  report,
+  compares,
+  splits,
+  invertible,
+  children,
+}: ShapeControlsProps) {
   const { params } = useRoute();
   const [filtering, setFiltering] = useState(false);
   const metric = params.metric ?? report?.metric ?? "";
   const metrics = new Set([...(report?.metrics ?? []), metric]);
   const labels = [...new Set([...splits, params.by ?? ""])].filter(Boolean);
   const flag = (name: string, label: string) => (
-    <Checkbox label={label} checked={!!params[name]} onValue={(checked) => reshape({ [name]: checked })} />
+    <Checkbox
+      label={label}
+      checked={!!params[name]}
+      onValue={(checked) => reshape({ [name]: checked })}
+    />
   );
   return (
     <div class="shape">
       {metric && (
-        <Select label="Metric" value={metric} options={[...metrics, ...(report ? [] : [{ value: "", label: "default" }])]} onValue={(value) => reshape({ metric: value })} />
+        <Select
+          label="Metric"
+          value={metric}
+          options={[...metrics, ...(report ? [] : [{ value: "", label: "default" }])]}
+          onValue={(value) => reshape({ metric: value })}
+        />
       )}
-      <Select label="Group by" value={params["group-by"] ?? ""} options={GROUPINGS} onValue={(value) => reshape({ "group-by": value, method: null, focus: null })} />
+      <Select
+        label="Group by"
+        value={params["group-by"] ?? ""}
+        options={GROUPINGS}
+        onValue={(value) => reshape({ "group-by": value, method: null, focus: null })}
+      />
       {!compares && (
         <Select
           label="Split by"
           value={params.by ?? ""}
-          options={[{ value: "", label: "No split" }, ...labels.map((value) => ({ value, label: `By ${value}` }))]}
+          options={[
+            { value: "", label: "No split" },
+            ...labels.map((value) => ({ value, label: `By ${value}` })),
+          ]}
           onValue={(by) => reshape({ by })}
         />
       )}

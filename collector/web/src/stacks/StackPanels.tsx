@@ -13,7 +13,15 @@ import { push, useRoute } from "../route";
 import { useTheme } from "../theme";
 import { Answer, Button, Card, Empty, Tabs, Warnings } from "../ui";
 import { CallTree } from "./CallTree";
-import { colourOfHeat, colourOfHue, type Flame, type FlameReport, formatAmount, type Reading, useFlame } from "./flame";
+import {
+  colourOfHeat,
+  colourOfHue,
+  type Flame,
+  type FlameReport,
+  formatAmount,
+  type Reading,
+  useFlame,
+} from "./flame";
 import { FlameGraph } from "./FlameGraph";
 import { FrameMenu } from "./FrameMenu";
 import { exactPattern } from "./paths";
@@ -39,12 +47,16 @@ export interface Panel {
 
 function Legend({ compares }: { compares: boolean }) {
   const dark = useTheme() === "dark";
-  const swatch = (hue: number) => <i class="swatch" style={{ background: colourOfHue(hue, 0, dark) }} />;
+  const swatch = (hue: number) => (
+    <i class="swatch" style={{ background: colourOfHue(hue, 0, dark) }} />
+  );
   const scale = [-1, -0.5, 0, 0.5, 1].map((heat) => colourOfHeat(heat, dark)).join();
   return compares ? (
     <div class="flame-legend">
       <span>
-        Shrank by 5 points <i class="heat-scale" style={{ background: `linear-gradient(to right, ${scale})` }} /> grew by 5
+        Shrank by 5 points{" "}
+        <i class="heat-scale" style={{ background: `linear-gradient(to right, ${scale})` }} /> grew
+        by 5
       </span>
       <span>Width is the mean of both shares, so new and vanished frames both show</span>
     </div>
@@ -97,16 +109,22 @@ const describeReading = ({ samples = 0, captures = 0 }: Partial<Reading>) =>
   `${formatCount(Math.round(samples))} samples, ${plural(captures, "capture")}`;
 
 function summaryOf(report: FlameReport): string {
-  if (report.base && report.test) return `Base: ${describeReading(report.base)} · Test: ${describeReading(report.test)}`;
+  if (report.base && report.test)
+    return `Base: ${describeReading(report.base)} · Test: ${describeReading(report.test)}`;
   return `${formatAmount(report.total ?? 0, report.unit)} in ${describeReading(report)}`;
 }
 
 function NoSamples({ report }: { report: FlameReport }) {
   const { params } = useRoute();
-  const button = (label: string, changes: Query) => <Button onClick={() => reshape(changes)}>{label}</Button>;
+  const button = (label: string, changes: Query) => (
+    <Button onClick={() => reshape(changes)}>{label}</Button>
+  );
   if (report.warnings.some((warning) => warning.includes("--blocked")))
     return (
-      <Empty title="Every thread was waiting" action={button("Show blocked time", { blocked: true })}>
+      <Empty
+        title="Every thread was waiting"
+        action={button("Show blocked time", { blocked: true })}
+      >
         Nothing ran on a CPU, and waiting samples are left out.
       </Empty>
     );
@@ -116,7 +134,11 @@ function NoSamples({ report }: { report: FlameReport }) {
         A stack must match every pattern that keeps, and none that drops.
       </Empty>
     );
-  return <Empty title="These captures have no stacks">Choose another metric, or capture a kind with stacks, such as cpu or alloc.</Empty>;
+  return (
+    <Empty title="These captures have no stacks">
+      Choose another metric, or capture a kind with stacks, such as cpu or alloc.
+    </Empty>
+  );
 }
 
 export interface StackPanelsProps {
@@ -133,7 +155,12 @@ export interface StackPanelsProps {
 }
 
 export function StackPanels(props: StackPanelsProps) {
-  const { source, base, splits = ["thread"], panels = [flamePanel, topPanel, treePanel, sandwichPanel] } = props;
+  const {
+    source,
+    base,
+    splits = ["thread"],
+    panels = [flamePanel, topPanel, treePanel, sandwichPanel],
+  } = props;
   const { params, all } = useRoute();
   const panel = panels.find(({ id }) => id === params.panel) ?? panels[0];
   const searched = useMemo(() => parseSearch(params.q ?? ""), [params.q]);
@@ -149,18 +176,36 @@ export function StackPanels(props: StackPanelsProps) {
 
   return (
     <Card flush class="stacks">
-      <Tabs label="Views of the stacks" tabs={panels} value={panel.id} onValue={(id) => push({ panel: id })}>
+      <Tabs
+        label="Views of the stacks"
+        tabs={panels}
+        value={panel.id}
+        onValue={(id) => push({ panel: id })}
+      >
         <Search searched={searched} flame={flame.stale ? undefined : flame.data} />
       </Tabs>
-      <ShapeControls report={report} compares={!!base} splits={splits} invertible={!!panel.invertible}>
+      <ShapeControls
+        report={report}
+        compares={!!base}
+        splits={splits}
+        invertible={!!panel.invertible}
+      >
         {report && !flame.stale && summaryOf(report)}
       </ShapeControls>
       <Answer of={flame}>
         {(overview) => (
           <>
-            <Warnings warnings={overview.report.warnings.filter((warning) => !props.shownWarnings?.includes(warning))} />
+            <Warnings
+              warnings={overview.report.warnings.filter(
+                (warning) => !props.shownWarnings?.includes(warning),
+              )}
+            />
             <div key={panel.id} role="tabpanel" aria-label={panel.label}>
-              {overview.tree.total(0) > 0 ? panel.draw({ query, overview, search: searched.pattern }) : <NoSamples report={overview.report} />}
+              {overview.tree.total(0) > 0 ? (
+                panel.draw({ query, overview, search: searched.pattern })
+              ) : (
+                <NoSamples report={overview.report} />
+              )}
             </div>
           </>
         )}

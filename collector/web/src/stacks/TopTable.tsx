@@ -31,22 +31,43 @@ function splitColumns({ by }: TopReport): Column<TopRow>[] {
   return heaviest
     .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }))
     .map(({ name, total }) => {
-      const share = (row: TopRow) => (row.by && Object.hasOwn(row.by, name) ? row.by[name] : 0) / total;
+      const share = (row: TopRow) =>
+        (row.by && Object.hasOwn(row.by, name) ? row.by[name] : 0) / total;
       const help = `Total share where ${by?.label} is ${name}`;
-      return { id: `by ${name}`, title: name, help, numeric: true, width: 96, value: share, cell: (row) => formatPercent(share(row)) };
+      return {
+        id: `by ${name}`,
+        title: name,
+        help,
+        numeric: true,
+        width: 96,
+        value: share,
+        cell: (row) => formatPercent(share(row)),
+      };
     });
 }
 
 function columnsOf(report: TopReport): Column<TopRow>[] {
-  const cost = (id: string, title: string, help: string, value: (row: TopRow) => number): Column<TopRow> => {
-    const cell = (row: TopRow) => <CostCell cost={value(row)} total={report.total} unit={report.unit} />;
+  const cost = (
+    id: string,
+    title: string,
+    help: string,
+    value: (row: TopRow) => number,
+  ): Column<TopRow> => {
+    const cell = (row: TopRow) => (
+      <CostCell cost={value(row)} total={report.total} unit={report.unit} />
+    );
     return { id, title, help, value, cell, numeric: true, width: 156 };
   };
   return [
     cost("self", "Self", "Spent in the method itself", (row) => row.exclusive),
     cost("total", "Total", "Spent in the method and all that it calls", (row) => row.inclusive),
     ...splitColumns(report),
-    { id: "name", title: "Method", value: (row) => row.name, cell: (row) => <FrameName name={row.name} /> },
+    {
+      id: "name",
+      title: "Method",
+      value: (row) => row.name,
+      cell: (row) => <FrameName name={row.name} />,
+    },
   ];
 }
 
@@ -55,20 +76,28 @@ function Cuts({ report: { by, rows, row_count } }: { report: TopReport }) {
   if (rows.length === row_count && values <= SPLIT.columns) return null;
   return (
     <Notice>
-      {rows.length < row_count && `A split lists the ${rows.length} costliest of ${formatCount(row_count)} methods. `}
-      {values > SPLIT.columns && `The columns are the ${SPLIT.columns} heaviest of ${plural(values, "value")}; the flame graph has the rest.`}
+      {rows.length < row_count &&
+        `A split lists the ${rows.length} costliest of ${formatCount(row_count)} methods. `}
+      {values > SPLIT.columns &&
+        `The columns are the ${SPLIT.columns} heaviest of ${plural(values, "value")}; the flame graph has the rest.`}
     </Notice>
   );
 }
 
-export const chooseMethod = (method: string) => push({ method, "callers-zoom": null, "callees-zoom": null });
+export const chooseMethod = (method: string) =>
+  push({ method, "callers-zoom": null, "callees-zoom": null });
 
 export function TopTable({ query, search }: { query: Query; search: RegExp | null }) {
   const { params } = useRoute();
   const order = params.order ?? "-self";
-  const cut = query.by ? { limit: SPLIT.rows, sort: order.endsWith("self") ? "exclusive" : "inclusive" } : { limit: 0 };
+  const cut = query.by
+    ? { limit: SPLIT.rows, sort: order.endsWith("self") ? "exclusive" : "inclusive" }
+    : { limit: 0 };
   const top = useQuery<TopReport>("/views/top", { ...query, ...cut });
-  const rows = useMemo(() => top.data?.rows.filter(({ name }) => search?.test(name) ?? true) ?? [], [top.data, search]);
+  const rows = useMemo(
+    () => top.data?.rows.filter(({ name }) => search?.test(name) ?? true) ?? [],
+    [top.data, search],
+  );
   return (
     <div class="methods" onContextMenu={openMenuOfRow}>
       <Answer of={top}>
@@ -86,7 +115,11 @@ export function TopTable({ query, search }: { query: Query; search: RegExp | nul
               onSort={(next) => replace({ order: next })}
               onRow={({ name }) => chooseMethod(name)}
               selected={({ name }) => name === params.method}
-              empty={<Empty title="No method matches the search" icon="search">Shorten it, or press Escape in it.</Empty>}
+              empty={
+                <Empty title="No method matches the search" icon="search">
+                  Shorten it, or press Escape in it.
+                </Empty>
+              }
             />
           </>
         )}

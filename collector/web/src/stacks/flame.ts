@@ -63,7 +63,8 @@ export function useZoom(overview: Flame, path: string): Zoomed {
   }, [overview, path]);
   const detail = useFlame(needsDetail ? overview.query : null, path);
   const { data } = detail;
-  const fits = data && path.startsWith(data.path) && encodeQuery(data.query) === encodeQuery(overview.query);
+  const fits =
+    data && path.startsWith(data.path) && encodeQuery(data.query) === encodeQuery(overview.query);
   const flame = fits ? data : overview;
   const { node, found } = useMemo(() => follow(flame.tree, path), [flame, path]);
   return { flame, zoom: node, lost: !found && !detail.loading && !detail.error, detail };

@@ -48,8 +48,10 @@ export function exactPattern(name: string): string {
 
 /** The name that exactPattern was given, or else the pattern as it is. */
 export function describePattern(pattern: string): string {
-  const name = pattern.slice(2, -1).replace(/\\x(..)|\\(.)/g, (_, code?: string, plain?: string) => {
-    return plain ?? String.fromCharCode(parseInt(code ?? "", 16));
-  });
+  const name = pattern
+    .slice(2, -1)
+    .replace(/\\x(..)|\\(.)/g, (_, code?: string, plain?: string) => {
+      return plain ?? String.fromCharCode(parseInt(code ?? "", 16));
+    });
   return exactPattern(name) === pattern ? name : pattern;
 }

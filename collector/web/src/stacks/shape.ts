@@ -17,7 +17,9 @@ export const NO_FILTERS = {
 /** Those that every stack view takes. */
 export function shapeQuery(): Query {
   const { all } = currentRoute();
-  return Object.fromEntries([...PATTERN_OPTIONS, ...PLAIN_OPTIONS].map((name) => [name, all(name)]));
+  return Object.fromEntries(
+    [...PATTERN_OPTIONS, ...PLAIN_OPTIONS].map((name) => [name, all(name)]),
+  );
 }
 
 export const reshape = (changes: Query) => push({ ...NO_ZOOM, ...changes });
@@ -26,5 +28,9 @@ export const reshape = (changes: Query) => push({ ...NO_ZOOM, ...changes });
 export function addPattern(option: "fold" | "exclude", pattern: string, hidden: string) {
   const { all, params } = currentRoute();
   const keep = (name: string) => (params[name] === hidden ? null : params[name]);
-  reshape({ [option]: [...new Set([...all(option), pattern])], method: keep("method"), focus: keep("focus") });
+  reshape({
+    [option]: [...new Set([...all(option), pattern])],
+    method: keep("method"),
+    focus: keep("focus"),
+  });
 }

@@ -30,14 +30,28 @@ export function ComparePage() {
   const { params } = useRoute();
   const { id, Scoped } = MODES.find((mode) => mode.id === params.mode) ?? MODES[0];
   const scope = useScope(!!Scoped);
-  const findings = useList<Finding>("/findings", "findings", {}, { refreshMs: FINDINGS_REFRESH_MS });
+  const findings = useList<Finding>(
+    "/findings",
+    "findings",
+    {},
+    { refreshMs: FINDINGS_REFRESH_MS },
+  );
   const open = findings.data?.filter(({ cleared_at }) => !cleared_at).length;
-  const tabs = MODES.map((mode) => (mode.id === "findings" && open ? { ...mode, count: open } : mode));
-  const bar = scope && <ScopeBar scope={scope} forgets={{ "base-version": null, "test-version": null }} />;
+  const tabs = MODES.map((mode) =>
+    mode.id === "findings" && open ? { ...mode, count: open } : mode,
+  );
+  const bar = scope && (
+    <ScopeBar scope={scope} forgets={{ "base-version": null, "test-version": null }} />
+  );
   return (
     <Page title="Compare" subtitle={bar} actions={<CopyLink />}>
       <div class="compare-modes">
-        <Tabs label="What to compare" tabs={tabs} value={id} onValue={(mode) => push({ ...NO_ZOOM, ...NO_BRUSHES, mode })} />
+        <Tabs
+          label="What to compare"
+          tabs={tabs}
+          value={id}
+          onValue={(mode) => push({ ...NO_ZOOM, ...NO_BRUSHES, mode })}
+        />
       </div>
       {id === "sources" && <Sources />}
       {id === "findings" && <Findings findings={findings} />}

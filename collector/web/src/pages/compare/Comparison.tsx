@@ -19,10 +19,20 @@ interface ComparisonProps {
 export function Comparison({ base, test, trendLink }: ComparisonProps) {
   const { params } = useRoute();
   const criteria = Object.fromEntries(CRITERIA.map((name) => [name, params[name]]));
-  const diff = useQuery<Diff>("/views/diff", { ...shapeQuery(), ...criteria, base, source: test, limit: 0 });
+  const diff = useQuery<Diff>("/views/diff", {
+    ...shapeQuery(),
+    ...criteria,
+    base,
+    source: test,
+    limit: 0,
+  });
   const panels: Panel[] = [
     flamePanel,
-    { id: "verdicts", label: "Verdicts", draw: ({ search }) => <Verdicts diff={diff} search={search} trendLink={trendLink} /> },
+    {
+      id: "verdicts",
+      label: "Verdicts",
+      draw: ({ search }) => <Verdicts diff={diff} search={search} trendLink={trendLink} />,
+    },
     treePanel,
     {
       id: "callers",
@@ -30,7 +40,9 @@ export function Comparison({ base, test, trendLink }: ComparisonProps) {
       draw: ({ query, search }) => (
         <Sandwich query={query}>
           <div>
-            <Answer of={diff}>{(report) => <VerdictTable diff={report} search={search} current={params.method} />}</Answer>
+            <Answer of={diff}>
+              {(report) => <VerdictTable diff={report} search={search} current={params.method} />}
+            </Answer>
           </div>
         </Sandwich>
       ),

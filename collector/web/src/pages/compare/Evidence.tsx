@@ -7,7 +7,10 @@ import { FrameName } from "../../stacks/cells";
 /** A relative change; the collector has none for a method that is new. */
 export function formatChange(change: number | null | undefined): string {
   if (change === null || change === undefined) return MISSING;
-  return signed(Number(change.toFixed(Math.abs(change) < 10 ? 1 : 0)), (size) => `${formatCount(size)}%`);
+  return signed(
+    Number(change.toFixed(Math.abs(change) < 10 ? 1 : 0)),
+    (size) => `${formatCount(size)}%`,
+  );
 }
 
 export function formatP(p: number | null | undefined): string {

@@ -21,12 +21,28 @@ export interface Finding {
 
 /** Only its command says by which criteria it was judged. */
 function linkOf({ base, test, name, command }: Finding): string {
-  const criteria = CRITERIA.map((option) => [option, new RegExp(` --${option}[= ]'?([\\w.%]+)`).exec(command)?.[1]]);
-  return href("/compare", { mode: "sources", base, test, ...Object.fromEntries(criteria), panel: "verdicts", method: name });
+  const criteria = CRITERIA.map((option) => [
+    option,
+    new RegExp(` --${option}[= ]'?([\\w.%]+)`).exec(command)?.[1],
+  ]);
+  return href("/compare", {
+    mode: "sources",
+    base,
+    test,
+    ...Object.fromEntries(criteria),
+    panel: "verdicts",
+    method: name,
+  });
 }
 
 const COLUMNS: Column<Finding>[] = [
-  { id: "found", title: "Found", width: 110, value: (row) => row.found_at, cell: (row) => <Ago time={row.found_at} /> },
+  {
+    id: "found",
+    title: "Found",
+    width: 110,
+    value: (row) => row.found_at,
+    cell: (row) => <Ago time={row.found_at} />,
+  },
   {
     id: "state",
     title: "State",
@@ -41,7 +57,8 @@ const COLUMNS: Column<Finding>[] = [
     title: "Share",
     numeric: true,
     width: 150,
-    cell: ({ methods: [worst] }) => `${percent(worst?.base_percent)} → ${percent(worst?.test_percent)}`,
+    cell: ({ methods: [worst] }) =>
+      `${percent(worst?.base_percent)} → ${percent(worst?.test_percent)}`,
   },
   {
     id: "name",
@@ -58,14 +75,28 @@ const COLUMNS: Column<Finding>[] = [
 
 export function Findings({ findings }: { findings: Loaded<Finding[]> }) {
   const none = (
-    <Empty icon="check" title="No schedule has found a regression" action={<Button href={href("/settings/schedules")}>Schedules</Button>}>
-      A schedule that watches a baseline or the previous version judges each of its runs, and lists regressions here.
+    <Empty
+      icon="check"
+      title="No schedule has found a regression"
+      action={<Button href={href("/settings/schedules")}>Schedules</Button>}
+    >
+      A schedule that watches a baseline or the previous version judges each of its runs, and lists
+      regressions here.
     </Empty>
   );
   return (
     <Card flush>
       <Answer of={findings}>
-        {(rows) => <Table label="Findings" columns={COLUMNS} rows={rows} rowKey={({ id }) => id} onRow={(row) => location.assign(linkOf(row))} empty={none} />}
+        {(rows) => (
+          <Table
+            label="Findings"
+            columns={COLUMNS}
+            rows={rows}
+            rowKey={({ id }) => id}
+            onRow={(row) => location.assign(linkOf(row))}
+            empty={none}
+          />
+        )}
       </Answer>
     </Card>
   );

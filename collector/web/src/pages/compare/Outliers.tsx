@@ -28,13 +28,46 @@ interface OutlierReport {
 
 const columnsFor = (by: string): Column<Outlier>[] => [
   { id: "host", title: by, width: 150, value: (row) => row.host },
-  { id: "own", title: "Its share", numeric: true, width: 84, value: (row) => row.host_percent, cell: (row) => percent(row.host_percent) },
-  { id: "peers", title: "Peers", numeric: true, width: 76, value: (row) => row.peers_percent, cell: (row) => percent(row.peers_percent) },
-  { id: "points", title: "Points", numeric: true, width: 110, cell: (row) => <Points base={row.peers_percent} test={row.host_percent} /> },
-  { id: "name", title: "Method", value: (row) => row.name, cell: (row) => <FrameName name={row.name} plain /> },
+  {
+    id: "own",
+    title: "Its share",
+    numeric: true,
+    width: 84,
+    value: (row) => row.host_percent,
+    cell: (row) => percent(row.host_percent),
+  },
+  {
+    id: "peers",
+    title: "Peers",
+    numeric: true,
+    width: 76,
+    value: (row) => row.peers_percent,
+    cell: (row) => percent(row.peers_percent),
+  },
+  {
+    id: "points",
+    title: "Points",
+    numeric: true,
+    width: 110,
+    cell: (row) => <Points base={row.peers_percent} test={row.host_percent} />,
+  },
+  {
+    id: "name",
+    title: "Method",
+    value: (row) => row.name,
+    cell: (row) => <FrameName name={row.name} plain />,
+  },
 ];
 
-function OutlierEvidence({ scope, report: { by, hosts }, row }: { scope: Scope; report: OutlierReport; row: Outlier }) {
+function OutlierEvidence({
+  scope,
+  report: { by, hosts },
+  row,
+}: {
+  scope: Scope;
+  report: OutlierReport;
+  row: Outlier;
+}) {
   const { selector, kind, span, matching } = scope;
   const base = sourceOf(narrow(matching, by, row.host, "!="), span);
   const test = sourceOf(narrow(matching, by, row.host), span);
@@ -52,7 +85,19 @@ function OutlierEvidence({ scope, report: { by, hosts }, row }: { scope: Scope; 
       facts={facts}
       stack={row.stack}
     >
-      <Button small icon="compare" href={href("/compare", { selector, kind, ...spanParams(span), mode: "sources", base, test, method: row.name })}>
+      <Button
+        small
+        icon="compare"
+        href={href("/compare", {
+          selector,
+          kind,
+          ...spanParams(span),
+          mode: "sources",
+          base,
+          test,
+          method: row.name,
+        })}
+      >
         Compare with its peers
       </Button>
     </Evidence>
@@ -62,30 +107,66 @@ function OutlierEvidence({ scope, report: { by, hosts }, row }: { scope: Scope; 
 export function Outliers({ scope }: { scope: Scope }) {
   const { params } = useRoute();
   const by = params.among ?? "host";
-  const labels = useQuery<{ labels: { name: string }[] }>("/labels", { selector: scope.matching, ...boundsOf(scope.span) });
-  const outliers = useQuery<OutlierReport>("/views/outliers", { source: sourceOf(scope.matching, scope.span), by, limit: 0 });
-  const options = [...new Set([by, ...(labels.data?.labels.map(({ name }) => name) ?? [])])].map((value) => ({ value, label: `By ${value}` }));
+  const labels = useQuery<{ labels: { name: string }[] }>("/labels", {
+    selector: scope.matching,
+    ...boundsOf(scope.span),
+  });
+  const outliers = useQuery<OutlierReport>("/views/outliers", {
+    source: sourceOf(scope.matching, scope.span),
+    by,
+    limit: 0,
+  });
+  const options = [...new Set([by, ...(labels.data?.labels.map(({ name }) => name) ?? [])])].map(
+    (value) => ({ value, label: `By ${value}` }),
+  );
   const draw = (report: OutlierReport) => {
-    const row = report.rows.find(({ host, name }) => host === params.outlier && name === params.method) ?? report.rows.at(0);
+    const row =
+      report.rows.find(({ host, name }) => host === params.outlier && name === params.method) ??
+      report.rows.at(0);
     if (!report.judged)
-      return <Empty title="Too few peers to judge">That takes 4 values of {report.by}, and there are {report.hosts}. Widen the selector, or choose another label.</Empty>;
+      return (
+        <Empty title="Too few peers to judge">
+          That takes 4 values of {report.by}, and there are {report.hosts}. Widen the selector, or
+          choose another label.
+        </Empty>
+      );
     if (!row)
-      return <Empty icon="check" title={`None of the ${report.hosts} differs from its peers`}>Shares are compared, so one that is only busier is no outlier.</Empty>;
+      return (
+        <Empty icon="check" title={`None of the ${report.hosts} differs from its peers`}>
+          Shares are compared, so one that is only busier is no outlier.
+        </Empty>
+      );
     return (
       <div class="beside verdicts">
         <div class="methods">
-          <Table label="Outliers" columns={columnsFor(report.by)} rows={report.rows} onRow={({ host, name }) => push({ outlier: host, method: name })} selected={(each) => each === row} />
+          <Table
+            label="Outliers"
+            columns={columnsFor(report.by)}
+            rows={report.rows}
+            onRow={({ host, name }) => push({ outlier: host, method: name })}
+            selected={(each) => each === row}
+          />
         </div>
         <OutlierEvidence scope={scope} report={report} row={row} />
       </div>
     );
   };
   return (
-    <Card flush class="stacks" title="Outliers" subtitle="Each is judged against the spread of its peers" actions={<Select label="Peers" value={by} options={options} onValue={(among) => push({ among })} />}>
+    <Card
+      flush
+      class="stacks"
+      title="Outliers"
+      subtitle="Each is judged against the spread of its peers"
+      actions={
+        <Select label="Peers" value={by} options={options} onValue={(among) => push({ among })} />
+      }
+    >
       <Answer of={outliers}>
         {(report) => (
           <>
-            <Warnings warnings={report.warnings.filter((warning) => !warning.startsWith("too few peers"))} />
+            <Warnings
+              warnings={report.warnings.filter((warning) => !warning.startsWith("too few peers"))}
+            />
             {draw(report)}
           </>
         )}

@@ -14,10 +14,22 @@ import { Evidence, formatChange, formatP } from "./Evidence";
 type Verdict = keyof typeof VERDICTS;
 
 const VERDICTS = {
-  regressed: { tone: "warning", says: "Its cost grew, and the growth is in this method rather than in what it calls." },
-  improved: { tone: "info", says: "Its cost fell, and the change is in this method rather than in what it calls." },
-  moved: { tone: "neutral", says: "Its cost came from, or went to, another name under the same caller, as after a rename or inlining." },
-  inconclusive: { tone: "neutral", says: "There is too little data to tell its change from chance." },
+  regressed: {
+    tone: "warning",
+    says: "Its cost grew, and the growth is in this method rather than in what it calls.",
+  },
+  improved: {
+    tone: "info",
+    says: "Its cost fell, and the change is in this method rather than in what it calls.",
+  },
+  moved: {
+    tone: "neutral",
+    says: "Its cost came from, or went to, another name under the same caller, as after a rename or inlining.",
+  },
+  inconclusive: {
+    tone: "neutral",
+    says: "There is too little data to tell its change from chance.",
+  },
   same: { tone: "neutral", says: "No change of its own was found." },
 } satisfies Record<string, { tone: Tone; says: string }>;
 
@@ -51,11 +63,16 @@ export interface Diff {
   rows: DiffRow[];
 }
 
-const unitsOf = ({ units = 0, unit_of_evidence = "run" }: DiffSide) => plural(units, unit_of_evidence);
+const unitsOf = ({ units = 0, unit_of_evidence = "run" }: DiffSide) =>
+  plural(units, unit_of_evidence);
 const evidenceOf = ({ base, test }: Diff) => `${unitsOf(base)} against ${unitsOf(test)}`;
 
 function VerdictBadge({ verdict }: { verdict: Verdict }) {
-  return verdict === "same" ? <span class="muted">same</span> : <Badge tone={VERDICTS[verdict].tone}>{verdict}</Badge>;
+  return verdict === "same" ? (
+    <span class="muted">same</span>
+  ) : (
+    <Badge tone={VERDICTS[verdict].tone}>{verdict}</Badge>
+  );
 }
 
 export function Outcome({ diff }: { diff: Diff }) {
@@ -65,13 +82,16 @@ export function Outcome({ diff }: { diff: Diff }) {
       {untested ? "Use statistics" : "Judge without statistics"}
     </Button>
   );
-  const grounds = untested ? "Judged without statistics, so this may be chance." : `Judged on ${evidenceOf(diff)}.`;
+  const grounds = untested
+    ? "Judged without statistics, so this may be chance."
+    : `Judged on ${evidenceOf(diff)}.`;
   const worst = diff.rows[0];
   if (diff.outcome === "regressed")
     return (
       <Notice tone="warning" action={toggle}>
-        <strong>{plural(diff.regressions, "method")} regressed.</strong> <FrameName name={worst.name} plain /> went from{" "}
-        {percent(worst.base_percent)} to {percent(worst.test_percent)}. {grounds}
+        <strong>{plural(diff.regressions, "method")} regressed.</strong>{" "}
+        <FrameName name={worst.name} plain /> went from {percent(worst.base_percent)} to{" "}
+        {percent(worst.test_percent)}. {grounds}
       </Notice>
     );
   if (diff.outcome === "passed")
@@ -82,15 +102,36 @@ export function Outcome({ diff }: { diff: Diff }) {
     );
   return (
     <Notice action={toggle}>
-      <strong>Inconclusive.</strong> {sentence(diff.reason?.replace(/ --thresholds-only.*/, "") ?? "")}
+      <strong>Inconclusive.</strong>{" "}
+      {sentence(diff.reason?.replace(/ --thresholds-only.*/, "") ?? "")}
     </Notice>
   );
 }
 
 const COLUMNS: Column<DiffRow>[] = [
-  { id: "verdict", title: "Verdict", width: 116, value: (row) => Object.keys(VERDICTS).indexOf(row.verdict), cell: (row) => <VerdictBadge verdict={row.verdict} /> },
-  { id: "base", title: "Base", numeric: true, width: 72, value: (row) => row.base_percent, cell: (row) => percent(row.base_percent) },
-  { id: "test", title: "Test", numeric: true, width: 72, value: (row) => row.test_percent, cell: (row) => percent(row.test_percent) },
+  {
+    id: "verdict",
+    title: "Verdict",
+    width: 116,
+    value: (row) => Object.keys(VERDICTS).indexOf(row.verdict),
+    cell: (row) => <VerdictBadge verdict={row.verdict} />,
+  },
+  {
+    id: "base",
+    title: "Base",
+    numeric: true,
+    width: 72,
+    value: (row) => row.base_percent,
+    cell: (row) => percent(row.base_percent),
+  },
+  {
+    id: "test",
+    title: "Test",
+    numeric: true,
+    width: 72,
+    value: (row) => row.test_percent,
+    cell: (row) => percent(row.test_percent),
+  },
   {
     id: "points",
     title: "Points",
@@ -100,12 +141,28 @@ const COLUMNS: Column<DiffRow>[] = [
     value: (row) => (row.test_percent ?? 0) - (row.base_percent ?? 0),
     cell: (row) => <Points base={row.base_percent} test={row.test_percent} />,
   },
-  { id: "name", title: "Method", value: (row) => row.name, cell: (row) => <FrameName name={row.name} /> },
+  {
+    id: "name",
+    title: "Method",
+    value: (row) => row.name,
+    cell: (row) => <FrameName name={row.name} />,
+  },
 ];
 
-export function VerdictTable({ diff, search, current }: { diff: Diff; search: RegExp | null; current?: string }) {
+export function VerdictTable({
+  diff,
+  search,
+  current,
+}: {
+  diff: Diff;
+  search: RegExp | null;
+  current?: string;
+}) {
   const { order } = useRoute().params;
-  const rows = useMemo(() => diff.rows.filter(({ name }) => search?.test(name) ?? true), [diff, search]);
+  const rows = useMemo(
+    () => diff.rows.filter(({ name }) => search?.test(name) ?? true),
+    [diff, search],
+  );
   return (
     <div class="methods" onContextMenu={openMenuOfRow}>
       <Table
@@ -119,15 +176,29 @@ export function VerdictTable({ diff, search, current }: { diff: Diff; search: Re
         onSort={(next) => replace({ order: next })}
         onRow={({ name }) => chooseMethod(name)}
         selected={({ name }) => name === current}
-        empty={<Empty title="No method matches the search" icon="search">Shorten it, or press Escape in it.</Empty>}
+        empty={
+          <Empty title="No method matches the search" icon="search">
+            Shorten it, or press Escape in it.
+          </Empty>
+        }
       />
     </div>
   );
 }
 
-function RowEvidence({ diff, row, trendLink }: { diff: Diff; row: DiffRow; trendLink?: (method: string) => string }) {
+function RowEvidence({
+  diff,
+  row,
+  trendLink,
+}: {
+  diff: Diff;
+  row: DiffRow;
+  trendLink?: (method: string) => string;
+}) {
   const { unit, criteria } = diff;
-  const least = criteria && `${formatCount(criteria.threshold_percent)}% and ${formatValue(criteria.min, unit)}`;
+  const least =
+    criteria &&
+    `${formatCount(criteria.threshold_percent)}% and ${formatValue(criteria.min, unit)}`;
   const says = (
     <>
       {VERDICTS[row.verdict].says}{" "}
@@ -147,8 +218,18 @@ function RowEvidence({ diff, row, trendLink }: { diff: Diff; row: DiffRow; trend
     ["Least that counts", least],
   ];
   return (
-    <Evidence name={row.name} badge={<Badge tone={VERDICTS[row.verdict].tone}>{row.verdict}</Badge>} says={says} facts={facts} stack={row.stack}>
-      <Button small icon="flame" onClick={() => push({ ...NO_ZOOM, panel: "flame", q: searchFor(row.name) })}>
+    <Evidence
+      name={row.name}
+      badge={<Badge tone={VERDICTS[row.verdict].tone}>{row.verdict}</Badge>}
+      says={says}
+      facts={facts}
+      stack={row.stack}
+    >
+      <Button
+        small
+        icon="flame"
+        onClick={() => push({ ...NO_ZOOM, panel: "flame", q: searchFor(row.name) })}
+      >
         Find in the flame graph
       </Button>
       <Button small onClick={() => showSandwich(row.name)}>

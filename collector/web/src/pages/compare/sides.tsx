@@ -8,7 +8,13 @@ import { plural } from "../../format";
 import { describeSpan, parseSpan, sourceOf, spellSpan } from "../../history/range";
 import { narrow, type Scope, spanParams, useLabelValues } from "../../history/scope";
 import { SpanDialog } from "../../history/ScopeBar";
-import { describeTrend, type Trend, TrendChart, TrendWarnings, useTrend } from "../../history/TrendChart";
+import {
+  describeTrend,
+  type Trend,
+  TrendChart,
+  TrendWarnings,
+  useTrend,
+} from "../../history/TrendChart";
 import { href, push, useRoute } from "../../route";
 import { NO_ZOOM } from "../../stacks/shape";
 import { Answer, Button, Card, Empty, Field, Input, Select, Toolbar } from "../../ui";
@@ -49,14 +55,34 @@ function SideChart({ side, scope, trend, brush, children }: SideChartProps) {
     <Card flush>
       <SideHead side={side}>
         {children}
-        <Button small variant="quiet" icon="clock" title="Drag on the chart, or type a range" onClick={() => setTyping(true)}>
+        <Button
+          small
+          variant="quiet"
+          icon="clock"
+          title="Drag on the chart, or type a range"
+          onClick={() => setTyping(true)}
+        >
           {describeSpan(brush ?? scope.span)}
         </Button>
         <span class="grow muted numeric">{trend.data && describeTrend(trend.data)}</span>
         <TrendWarnings trend={trend.data} />
       </SideHead>
-      <TrendChart label={`${title} over time`} trend={trend} span={scope.span} colour="--series-8" brushes={brush ? [{ span: brush, colour }] : []} onBrush={onBrush} />
-      {typing && <SpanDialog title={`${title} range`} span={brush ?? scope.span} onSpan={onBrush} onClose={() => setTyping(false)} />}
+      <TrendChart
+        label={`${title} over time`}
+        trend={trend}
+        span={scope.span}
+        colour="--series-8"
+        brushes={brush ? [{ span: brush, colour }] : []}
+        onBrush={onBrush}
+      />
+      {typing && (
+        <SpanDialog
+          title={`${title} range`}
+          span={brush ?? scope.span}
+          onSpan={onBrush}
+          onClose={() => setTyping(false)}
+        />
+      )}
     </Card>
   );
 }
@@ -68,7 +94,8 @@ function useSide(side: Side, selector: string | null, span: Span) {
 }
 
 function trendLinkOf({ selector, kind, span }: Scope) {
-  return (method: string) => href("/explore", { selector, kind, ...spanParams(span), method, panel: "callers" });
+  return (method: string) =>
+    href("/explore", { selector, kind, ...spanParams(span), method, panel: "callers" });
 }
 
 /** Until the user brushes, the earlier half of the bars meets the later half. */
@@ -87,7 +114,11 @@ export function Ranges({ scope }: { scope: Scope }) {
         <SideChart side="test" scope={scope} trend={trend} brush={test} />
       </div>
       {base && test ? (
-        <Comparison base={sourceOf(matching, base)} test={sourceOf(matching, test)} trendLink={trendLinkOf(scope)} />
+        <Comparison
+          base={sourceOf(matching, base)}
+          test={sourceOf(matching, test)}
+          trendLink={trendLinkOf(scope)}
+        />
       ) : (
         trend.data && (
           <Card flush>
@@ -103,10 +134,18 @@ export function Ranges({ scope }: { scope: Scope }) {
 
 function TwoVersions({ scope, versions }: { scope: Scope; versions: string[] }) {
   const { params } = useRoute();
-  const chosen = { base: params["base-version"] ?? versions.at(-2) ?? "", test: params["test-version"] ?? versions.at(-1) ?? "" };
+  const chosen = {
+    base: params["base-version"] ?? versions.at(-2) ?? "",
+    test: params["test-version"] ?? versions.at(-1) ?? "",
+  };
   const selectorOf = (side: Side) => narrow(scope.matching, "version", chosen[side]);
-  const sides = [useSide("base", selectorOf("base"), scope.span), useSide("test", selectorOf("test"), scope.span)];
-  const [base, test] = sides.map(({ side, brush }) => sourceOf(selectorOf(side), brush ?? scope.span));
+  const sides = [
+    useSide("base", selectorOf("base"), scope.span),
+    useSide("test", selectorOf("test"), scope.span),
+  ];
+  const [base, test] = sides.map(({ side, brush }) =>
+    sourceOf(selectorOf(side), brush ?? scope.span),
+  );
   return (
     <>
       <div class="charts">
@@ -116,7 +155,9 @@ function TwoVersions({ scope, versions }: { scope: Scope; versions: string[] }) 
               label={`${SIDES[each.side].title} version`}
               value={chosen[each.side]}
               options={[...new Set([...versions, chosen[each.side]])]}
-              onValue={(version) => push({ [`${each.side}-version`]: version, [`${each.side}-range`]: null })}
+              onValue={(version) =>
+                push({ [`${each.side}-version`]: version, [`${each.side}-range`]: null })
+              }
             />
           </SideChart>
         ))}
@@ -131,12 +172,22 @@ export function Versions({ scope }: { scope: Scope }) {
   return (
     <Answer of={stored}>
       {({ values }) => {
-        const versions = values.map(({ value }) => value).sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+        const versions = values
+          .map(({ value }) => value)
+          .sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
         if (versions.length > 1) return <TwoVersions scope={scope} versions={versions} />;
         return (
           <Card flush>
-            <Empty icon="compare" title={versions.length ? `This range has only version ${versions[0]}` : "These captures have no version label"}>
-              Widen the range to take in the release before, and leave <code>version</code> out of the selector.
+            <Empty
+              icon="compare"
+              title={
+                versions.length
+                  ? `This range has only version ${versions[0]}`
+                  : "These captures have no version label"
+              }
+            >
+              Widen the range to take in the release before, and leave <code>version</code> out of
+              the selector.
             </Empty>
           </Card>
         );
@@ -155,13 +206,20 @@ function AgainstBaseline({ scope, baselines }: { scope: Scope; baselines: Baseli
   const name = useRoute().params.baseline ?? "";
   const chosen = baselines.find((baseline) => baseline.name === name);
   const test = useSide("test", scope.matching, scope.span);
-  const options = [...new Set([name, ...baselines.map((baseline) => baseline.name)])].map((value) => ({ value, label: value || "Choose…" }));
+  const options = [...new Set([name, ...baselines.map((baseline) => baseline.name)])].map(
+    (value) => ({ value, label: value || "Choose…" }),
+  );
   return (
     <>
       <div class="charts">
         <Card flush>
           <SideHead side="base">
-            <Select label="Baseline" value={name} options={options} onValue={(baseline) => push({ baseline })} />
+            <Select
+              label="Baseline"
+              value={name}
+              options={options}
+              onValue={(baseline) => push({ baseline })}
+            />
           </SideHead>
           <p class="baseline-note muted">
             {chosen ? (
@@ -175,7 +233,13 @@ function AgainstBaseline({ scope, baselines }: { scope: Scope; baselines: Baseli
         </Card>
         <SideChart scope={scope} {...test} />
       </div>
-      {name && <Comparison base={`baseline:${name}`} test={sourceOf(scope.matching, test.brush ?? scope.span)} trendLink={trendLinkOf(scope)} />}
+      {name && (
+        <Comparison
+          base={`baseline:${name}`}
+          test={sourceOf(scope.matching, test.brush ?? scope.span)}
+          trendLink={trendLinkOf(scope)}
+        />
+      )}
     </>
   );
 }
@@ -188,7 +252,11 @@ export function Baselines({ scope }: { scope: Scope }) {
           <AgainstBaseline scope={scope} baselines={baselines} />
         ) : (
           <Card flush>
-            <Empty icon="pin" title="There is no baseline yet" action={<Button href={href("/settings/baselines")}>Baselines</Button>}>
+            <Empty
+              icon="pin"
+              title="There is no baseline yet"
+              action={<Button href={href("/settings/baselines")}>Baselines</Button>}
+            >
               A baseline freezes the profiles of a good release, so that they outlast retention.
             </Empty>
           </Card>
@@ -203,7 +271,11 @@ export function Sources() {
   const apply = (event: SubmitEvent) => {
     event.preventDefault();
     const form = new FormData(event.currentTarget as HTMLFormElement);
-    push({ ...NO_ZOOM, base: String(form.get("base")).trim(), test: String(form.get("test")).trim() });
+    push({
+      ...NO_ZOOM,
+      base: String(form.get("base")).trim(),
+      test: String(form.get("test")).trim(),
+    });
   };
   return (
     <>
@@ -213,7 +285,13 @@ export function Sources() {
             <Input mono required name="base" defaultValue={params.base} placeholder="job:12" />
           </Field>
           <Field label="Test" grow>
-            <Input mono required name="test" defaultValue={params.test} placeholder="service=orders,host=canary@1h..now" />
+            <Input
+              mono
+              required
+              name="test"
+              defaultValue={params.test}
+              placeholder="service=orders,host=canary@1h..now"
+            />
           </Field>
           <Button type="submit">Compare</Button>
         </Toolbar>
@@ -223,7 +301,8 @@ export function Sources() {
       ) : (
         <Card flush>
           <Empty icon="compare" title="Name two sources">
-            Each is <code>capture:ID</code>, <code>job:ID</code>, <code>baseline:NAME</code>, or a selector with an optional <code>@FROM..TO</code>.
+            Each is <code>capture:ID</code>, <code>job:ID</code>, <code>baseline:NAME</code>, or a
+            selector with an optional <code>@FROM..TO</code>.
           </Empty>
         </Card>
       )}

@@ -36,7 +36,13 @@ function WholeChart({ scope, brush }: ChartProps) {
             <Button small onClick={() => showSpan(brush)}>
               Zoom in
             </Button>
-            <Button small variant="quiet" icon="close" label="Clear the brush" onClick={() => push({ range: null })} />
+            <Button
+              small
+              variant="quiet"
+              icon="close"
+              label="Clear the brush"
+              onClick={() => push({ range: null })}
+            />
           </>
         )}
       </div>
@@ -56,33 +62,63 @@ function MethodChart({ scope, brush, method }: ChartProps & { method: string }) 
         <TrendWarnings trend={trend.data} />
         <span class="muted">{trend.data && describeTrend(trend.data)}</span>
         <span class="grow" />
-        <Button small variant="quiet" icon="close" label="Close the trend" onClick={() => push({ method: null })} />
+        <Button
+          small
+          variant="quiet"
+          icon="close"
+          label="Close the trend"
+          onClick={() => push({ method: null })}
+        />
       </div>
-      <TrendChart label={`Trend of ${method}`} trend={trend} span={scope.span} colour="--series-2" {...brushing(brush)} />
+      <TrendChart
+        label={`Trend of ${method}`}
+        trend={trend}
+        span={scope.span}
+        colour="--series-2"
+        {...brushing(brush)}
+      />
     </Card>
   );
 }
 
 function Stacks({ scope, brush }: ChartProps) {
   const span = brush ?? scope.span;
-  const stored = useQuery<{ labels: { name: string }[] }>("/labels", { selector: scope.matching, ...boundsOf(span) });
+  const stored = useQuery<{ labels: { name: string }[] }>("/labels", {
+    selector: scope.matching,
+    ...boundsOf(span),
+  });
   if (!stored.data && stored.loading) return <Loading />;
   if (stored.data?.labels.length === 0)
     return (
       <Card flush>
-        <Empty icon="clock" title="No capture started in the brushed range" action={<Button onClick={() => push({ range: null })}>Show the whole range</Button>}>
+        <Empty
+          icon="clock"
+          title="No capture started in the brushed range"
+          action={<Button onClick={() => push({ range: null })}>Show the whole range</Button>}
+        >
           Drag over the bars; between them nothing was captured.
         </Empty>
       </Card>
     );
   const labels = stored.data?.labels.map(({ name }) => name) ?? [];
-  return <StackPanels source={sourceOf(scope.matching, span)} splits={[...labels.filter((name) => name !== "kind"), "thread"]} />;
+  return (
+    <StackPanels
+      source={sourceOf(scope.matching, span)}
+      splits={[...labels.filter((name) => name !== "kind"), "thread"]}
+    />
+  );
 }
 
 /** A brushed part is compared with all that came before it. */
 function compareLink({ selector, kind, span }: Scope, brush: Span | null): string {
   const before = brush && brush[0] > span[0] ? spellSpan([span[0], brush[0]]) : null;
-  return href("/compare", { selector, kind, ...spanParams(span), "base-range": before, "test-range": spellSpan(brush) });
+  return href("/compare", {
+    selector,
+    kind,
+    ...spanParams(span),
+    "base-range": before,
+    "test-range": spellSpan(brush),
+  });
 }
 
 export function ExplorePage() {
