@@ -2,14 +2,22 @@
 #include "collector/api/route.h"
 #include "lib/spec/spec.h"
 
+static json_t *describe_option(const OptionSpec *option)
+{
+    json_t *choices = option->choices ? json_array() : NULL;
+    for (const char *const *choice = option->choices; choice && *choice; choice++)
+        json_array_append_new(choices, json_string(*choice));
+    return json_pack("{ss ss? ss sb so*}", "name", option->name, "value", option->value_name,
+                     "help", option->help, "repeats", option->repeats, "choices", choices);
+}
+
+/* A job launches nothing, and --all-allocations needs a launch. */
 static json_t *options_of(const CaptureKind *kind)
 {
     json_t *options = json_array();
     FOR_EACH_SPEC (option, OPTION_GROUPS(spec_options))
-        if (kind_takes(kind, option->name))
-            json_array_append_new(options, json_pack("{ss ss? ss sb}", "name", option->name,
-                                                     "value", option->value_name, "help",
-                                                     option->help, "repeats", option->repeats));
+        if (kind_takes(kind, option->name) && !g_str_equal(option->name, "all-allocations"))
+            json_array_append_new(options, describe_option(option));
     return options;
 }
 

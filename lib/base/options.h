@@ -13,8 +13,9 @@ typedef struct {
     const char *name;       /* without dashes */
     const char *value_name; /* NULL for a flag */
     const char *help;
-    char letter;  /* the short form, or 0 */
-    bool repeats; /* otherwise giving it twice is misuse */
+    char letter;                /* the short form, or 0 */
+    bool repeats;               /* otherwise giving it twice is misuse */
+    const char *const *choices; /* for a form to offer, ending with NULL; or NULL */
 } OptionSpec;
 
 /** A NULL-terminated list of tables, each of which ends with an empty row. */

@@ -18,8 +18,7 @@ const OptionSpec pause_dry_options[] = {
     {0},
 };
 
-/* In the order of DumpType. */
-static const char *const dump_type_names[] = {"mini", "with-heap", "triage", "full", NULL};
+const char *const dump_type_names[] = {"mini", "with-heap", "triage", "full", NULL};
 
 Error *pause_spec_parse(const Options *options, PauseSpec *ret)
 {

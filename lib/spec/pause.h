@@ -6,6 +6,9 @@
 /* Numbered as the diagnostics protocol numbers them. */
 typedef enum { DUMP_MINI = 1, DUMP_WITH_HEAP, DUMP_TRIAGE, DUMP_FULL } DumpType;
 
+/** In that order, ending with NULL. */
+extern const char *const dump_type_names[];
+
 /** What only the host may say: in the agent's config, or to `record`. */
 extern const OptionSpec pause_host_options[];
 

@@ -81,6 +81,8 @@ const CaptureKind capture_kinds[] = {
     {0},
 };
 
+static const char *const engine_names[] = {"auto", "kernel", "runtime", NULL};
+
 const OptionSpec spec_options[] = {
     {"duration", "D", "how long to capture: 1s to 10m, gc and counters to 30d (default 15s)"},
     {"manual", NULL, "attach for --duration (default 1h, up to 1d), and record only on command"},
@@ -96,7 +98,8 @@ const OptionSpec spec_options[] = {
     {"cooldown", "D", "ignore conditions for this long after one (default 0; heap, dump: 1m)"},
     {"buffer", "SIZE",
      "most memory the target may use for events, 16M to 4G (default 256M; heap: as needed)"},
-    {"engine", "ENGINE", "auto (default), kernel (perf_event) or runtime (.NET's own sampler)"},
+    {"engine", "ENGINE", "auto (default), kernel (perf_event) or runtime (.NET's own sampler)",
+     .choices = engine_names},
     {"rate", "HZ", "samples a second with the kernel engine, 1 to 2000 (default 99)"},
     {"provider", "PROVIDER", "also record NAME[:KEYWORDS[:LEVEL[:ARGS]]]; see 'providers'",
      .repeats = true},
@@ -107,7 +110,8 @@ const OptionSpec spec_options[] = {
     {"kernel-events", "NAMES", "also record page-faults, context-switches or GROUP:TRACEPOINT",
      .repeats = true},
     {"max-nodes", "N", "heap: keep at most N objects (default: all)"},
-    {"dump-type", "TYPE", "dump: mini, triage, with-heap (default) or full"},
+    {"dump-type", "TYPE", "dump: mini, triage, with-heap (default) or full",
+     .choices = dump_type_names},
     {"force", NULL, "heap, dump: go ahead although memory or disk space looks too short"},
     {0},
 };
@@ -223,8 +227,6 @@ static Error *parse_buffer(const Options *options, CaptureSpec *spec)
     spec->buffer_mib = bytes / MIB;
     return NULL;
 }
-
-static const char *const engine_names[] = {"auto", "kernel", "runtime", NULL};
 
 static Error *parse_engine(const Options *options, CaptureSpec *spec)
 {

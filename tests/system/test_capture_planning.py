@@ -11,6 +11,7 @@ def test_kinds_list_their_options_and_a_plan_says_its_cost(fleet):
     assert status == 200 and kinds["heap"]["pauses"] and not kinds["cpu"]["pauses"]
     assert "rate" in options["cpu"] and "rate" not in options["gc"]
     assert options["cpu"]["provider"]["repeats"] and options["cpu"]["manual"]["value"] is None
+    assert options["cpu"]["engine"]["choices"] == ["auto", "kernel", "runtime"]
 
     fleet.add_agent("web-1")
     app = fleet.add_app("idle")
