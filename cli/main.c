@@ -12,23 +12,15 @@ static const struct {
     const char *title; /* NULL continues the section before */
     const Command *commands;
 } sections[] = {
-    {"Capturing", capture_commands},
-    {NULL, record_commands},
-    {NULL, fleet_commands},
-    {NULL, job_commands},
-    {NULL, manual_commands},
-    {NULL, preset_commands},
-    {NULL, schedule_commands},
-    {NULL, provider_commands},
-    {"Views, of a file or of stored captures", NULL},
-    {"History", history_commands},
-    {NULL, label_commands},
-    {NULL, baseline_commands},
-    {NULL, finding_commands},
-    {NULL, retention_commands},
-    {"Running", up_commands},
-    {NULL, doctor_commands},
-    {NULL, access_commands},
+    {"Capturing", capture_commands}, {NULL, record_commands},
+    {NULL, fleet_commands},          {NULL, job_commands},
+    {NULL, manual_commands},         {NULL, preset_commands},
+    {NULL, schedule_commands},       {NULL, trigger_commands},
+    {NULL, provider_commands},       {"Views, of a file or of stored captures", NULL},
+    {"History", history_commands},   {NULL, label_commands},
+    {NULL, baseline_commands},       {NULL, finding_commands},
+    {NULL, retention_commands},      {"Running", up_commands},
+    {NULL, doctor_commands},         {NULL, access_commands},
 };
 
 static const OptionSpec common_options[] = {

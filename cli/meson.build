@@ -26,6 +26,7 @@ executable(
   'record_heap.c',
   'remote.c',
   'schedule.c',
+  'trigger.c',
   'retention.c',
   'up.c',
   'view.c',

@@ -41,6 +41,8 @@ Error *preset_expand(const Invocation *invocation)
     g_autoptr(json_t) preset = preset_find_built_in(name);
     if (!preset)
         TRY(fetch_preset(invocation, name, &preset));
+    if (options_find(invocation->command->options, "when")) /* a trigger has no duration */
+        json_object_del(json_object_get(preset, "options"), "duration");
     TRY(preset_apply(preset, invocation->options));
     void **argument = &invocation->options->arguments->pdata[index];
     g_free(*argument);

@@ -7,6 +7,7 @@ migrations = embed.process(
   '../schema/006_pauses.sql',
   '../schema/007_control.sql',
   '../schema/008_conditions.sql',
+  '../schema/009_triggers.sql',
   '../schema/010_sessions.sql',
 )
 
@@ -31,6 +32,7 @@ collector = executable(
   'api/server.c',
   'api/service.c',
   'api/sessions.c',
+  'api/triggers.c',
   'api/uploads.c',
   'api/views.c',
   'bootstrap.c',
@@ -50,6 +52,7 @@ collector = executable(
   'ingest/worker.c',
   'main.c',
   'policy/housekeeping.c',
+  'policy/notices.c',
   'policy/rotation.c',
   'policy/schedule.c',
   'policy/versions.c',
@@ -71,6 +74,7 @@ collector = executable(
   'store/dictionary.c',
   'store/findings.c',
   'store/erasure.c',
+  'store/firings.c',
   'store/fleet.c',
   'store/jobs.c',
   'store/ledger.c',
@@ -84,6 +88,7 @@ collector = executable(
   'store/search.c',
   'store/sessions.c',
   'store/store.c',
+  'store/triggers.c',
   'store/uploads.c',
   'store/watches.c',
   dependencies: [

@@ -29,6 +29,7 @@ typedef struct {
     Outbox *outbox;
     Runs *runs;
     Rules *rules;
+    Firings *firings;
     Inventory *inventory;
     atomic_bool stopping, connected;
     Error *_Atomic refusal; /* ends the daemon */
@@ -106,12 +107,14 @@ static Pb__Poll build_poll(Daemon *daemon, GPtrArray *owned)
     inventory_report(daemon->inventory, &poll, owned);
     runs_report(daemon->runs, &poll, owned);
     rules_report(daemon->rules, &poll, owned);
+    firings_report(daemon->firings, &poll, owned);
     return poll;
 }
 
 static void note_connected(Daemon *daemon)
 {
     daemon->failures = 0;
+    firings_note_link(daemon->firings, true);
     if (atomic_exchange(&daemon->connected, true))
         return;
     if (daemon->ready_fd < 0)
@@ -133,7 +136,8 @@ static Error *exchange(Daemon *daemon, bool *ret_has_runs)
     while (!orders) {
         if (atomic_load(&daemon->stopping) ||
             (!poll_has_news(&poll) &&
-             (inventory_has_news(daemon->inventory) || rules_have_news(daemon->rules))))
+             (inventory_has_news(daemon->inventory) || rules_have_news(daemon->rules) ||
+              firings_have_news(daemon->firings))))
             return NULL;
         TRY(link_receive(daemon->link, &orders));
     }
@@ -141,6 +145,7 @@ static Error *exchange(Daemon *daemon, bool *ret_has_runs)
     runs_obey(daemon->runs, orders);
     rules_obey(daemon->rules, orders->rule_set);
     runs_acknowledge(daemon->runs, &poll);
+    firings_acknowledge(daemon->firings, &poll, orders);
     daemon->orders_version = orders->version;
     *ret_has_runs = poll.n_runs > 0 && runs_unfinished(daemon->runs) > 0;
     return NULL;
@@ -175,6 +180,8 @@ static int64_t step(void *context)
     atomic_store(&daemon->connected, false);
     g_clear_pointer(&daemon->link, link_free);
     daemon->paused_until_ms = monotonic_ms() + backoff_ms(++daemon->failures, MAX_BACKOFF_MS);
+    if (daemon->failures > 1) /* once can be a channel that expired, or one collector of several */
+        firings_note_link(daemon->firings, false);
     if (backoff_is_worth_logging(daemon->failures) && !atomic_load(&daemon->stopping))
         log_warn("no link to the collector, will retry", "error", error->message, "hint",
                  error->hint);
@@ -232,8 +239,10 @@ static Error *serve(Daemon *daemon, Spool *spool)
 {
     g_autoptr(Outbox) outbox = outbox_new(spool, (OutboxListener){on_filled, on_tried, daemon});
     g_autoptr(Runs) runs = runs_new(outbox, (int)daemon->settings->max_captures, on_change, daemon);
-    g_autoptr(Rules) rules =
-        rules_open(daemon->settings->data, outbox, daemon->settings->max_continuous);
+    g_autoptr(Tallies) tallies = tallies_open(daemon->settings->data);
+    g_autoptr(Firings) firings = firings_open(daemon->settings->data);
+    g_autoptr(Rules) rules = rules_open(daemon->settings, (SentryPost){outbox, tallies, firings});
+    daemon->firings = firings;
     daemon->outbox = outbox;
     daemon->rules = rules;
     daemon->runs = runs;

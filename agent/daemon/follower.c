@@ -12,16 +12,19 @@
 
 /* Attaching costs the target, so retries begin some steps into the backoff. */
 enum { BACKOFF_HEAD_START = 4, MAX_BACKOFF_MS = 5 * 60 * 1000, NAP_MS = 250 };
+enum { HEALTHY_ATTEMPT_MS = 10 * 60 * 1000 };
 
 struct Follower {
     char *rule, *kind;
     Options *options;
     json_t *process_labels;
+    Sentry *sentry; /* of a trigger, in place of the next two */
     Continuous continuous;
     OutboxSink sink;
     CaptureRequest request;
     GThread *thread;
-    atomic_bool stopping, ended, has_news;
+    atomic_bool stopping, retiring, ended, has_news;
+    bool refused;
     unsigned failures; /* the thread's own */
 
     GMutex lock; /* guards the rest */
@@ -72,6 +75,11 @@ static void note_file(void *context, const CaptureOutcome *outcome)
 #endif
 }
 
+static void note_sentry(void *follower, const char *state, const char *reason)
+{
+    set_state(follower, state, reason, NULL);
+}
+
 static Error *attempt(Follower *follower)
 {
     g_autoptr(CaptureSpec) spec = NULL;
@@ -80,6 +88,8 @@ static Error *attempt(Follower *follower)
     Pilot pilot = continuous_pilot(&follower->continuous);
     CaptureRequest request = follower->request;
     request.spec = spec;
+    if (follower->sentry)
+        return sentry_watch(follower->sentry, &request);
     request.pilot = &pilot;
     return capture_run(&request);
 }
@@ -89,20 +99,30 @@ static void note_failure(Follower *follower, const Error *error)
     g_autofree char *reason = g_strjoin("; ", error->message, error->hint, NULL);
     set_state(follower, "failed", reason, NULL);
     if (error->code != ERROR_NOT_FOUND && backoff_is_worth_logging(follower->failures))
-        log_warn("continuous profiling failed, will retry", "error", reason);
+        log_warn(follower->sentry ? "a trigger failed, will retry"
+                                  : "continuous profiling failed, will retry",
+                 "error", reason);
+}
+
+static bool goes_on(const Follower *follower)
+{
+    return !follower->stopping && !follower->retiring &&
+           !(follower->sentry && sentry_is_spent(follower->sentry));
 }
 
 static void *follow(void *context)
 {
     Follower *follower = context;
-    while (!follower->stopping) {
+    while (goes_on(follower)) {
+        int64_t began_ms = monotonic_ms();
         g_autoptr(Error) error = attempt(follower);
-        follower->failures++;
-        if (error && !follower->stopping)
+        follower->failures =
+            monotonic_ms() - began_ms > HEALTHY_ATTEMPT_MS ? 1 : follower->failures + 1;
+        if (error && goes_on(follower))
             note_failure(follower, error);
         int64_t until_ms =
             monotonic_ms() + backoff_ms(follower->failures + BACKOFF_HEAD_START, MAX_BACKOFF_MS);
-        while (!follower->stopping && monotonic_ms() < until_ms)
+        while (goes_on(follower) && monotonic_ms() < until_ms)
             g_usleep(NAP_MS * 1000);
     }
     follower->ended = true;
@@ -124,15 +144,13 @@ Follower *follower_refuse(const Pb__Rule *rule, const Process *process, const js
                           const char *why)
 {
     Follower *follower = follower_new(rule, process, labels);
-    follower->ended = true;
+    follower->ended = follower->refused = true;
     set_state(follower, "failed", why, NULL);
     return follower;
 }
 
-Follower *follower_start(const Pb__Rule *rule, const Process *process, const json_t *labels,
-                         Outbox *outbox)
+static Follower *launch(Follower *follower, const Pb__Rule *rule)
 {
-    Follower *follower = follower_new(rule, process, labels);
     g_autoptr(Options) options = options_new();
     for (size_t i = 0; i < rule->n_options; i++) {
         g_autoptr(Error) unknown = options_add(options, OPTION_GROUPS(spec_options),
@@ -145,14 +163,51 @@ Follower *follower_start(const Pb__Rule *rule, const Process *process, const jso
     set_state(follower, "starting", NULL, NULL);
     follower->kind = g_strdup(rule->kind);
     follower->options = g_steal_pointer(&options);
+    follower->request.labels = json_deep_copy(follower->process_labels);
+    json_object_update_new(follower->request.labels, pairs_to_labels(rule->labels, rule->n_labels));
+    follower->thread = g_thread_new(follower->sentry ? "trigger" : "continuous", follow, follower);
+    return follower;
+}
+
+Follower *follower_start(const Pb__Rule *rule, const Process *process, const json_t *labels,
+                         Outbox *outbox)
+{
+    Follower *follower = follower_new(rule, process, labels);
     follower->continuous = (Continuous){MAX(rule->budget_ppm, 1), note_period, follower};
     SpoolNote note = {follower->rule, (int64_t)rule->keep_ms, follower->process_labels};
     follower->sink = (OutboxSink){outbox, note, note_file, follower};
     follower->request.sink = outbox_sink(&follower->sink);
-    follower->request.labels = json_deep_copy(labels);
-    json_object_update_new(follower->request.labels, pairs_to_labels(rule->labels, rule->n_labels));
-    follower->thread = g_thread_new("continuous", follow, follower);
-    return follower;
+    return launch(follower, rule);
+}
+
+Follower *follower_arm(const Pb__Trigger *trigger, const Process *process, const json_t *labels,
+                       SentryPost post)
+{
+    Follower *follower = follower_new(trigger->rule, process, labels);
+    follower->sentry = sentry_new(trigger, process, labels, post, note_sentry, follower);
+    return launch(follower, trigger->rule);
+}
+
+bool follower_was_refused(const Follower *follower)
+{
+    return follower->refused;
+}
+
+bool follower_is_armed(const Follower *follower)
+{
+    return follower->sentry != NULL;
+}
+
+bool follower_retire(Follower *follower)
+{
+    if (!follower->sentry || !follower->thread)
+        return false;
+    g_autoptr(Proc) proc = NULL;
+    g_autoptr(Error) error = proc_open(follower->request.pid, &proc);
+    follower->retiring =
+        error ? error->code == ERROR_NOT_FOUND
+              : proc->stat.start_ticks != follower->request.start_ticks || proc->stat.is_exiting;
+    return follower->retiring;
 }
 
 void follower_stop(Follower *follower)
@@ -173,6 +228,7 @@ void follower_free(Follower *follower)
     follower_stop(follower);
     if (follower->thread)
         g_thread_join(follower->thread);
+    sentry_free(follower->sentry);
     g_free(follower->rule);
     g_free(follower->kind);
     options_free(follower->options);
@@ -201,6 +257,8 @@ Pb__RuleTarget *follower_report(Follower *follower, GPtrArray *owned)
     target->rate_hz = follower->figures.rate_hz;
     target->burst_ms = follower->figures.burst_ms;
     target->cost_ppm = follower->figures.cost_ppm;
-    target->profiles = follower->profiles;
+    Tally tally = follower->sentry ? sentry_tally(follower->sentry) : (Tally){follower->profiles};
+    target->profiles = tally.used;
+    target->suppressed = tally.suppressed;
     return target;
 }

@@ -24,7 +24,7 @@ struct Link {
 
 static json_t *abilities(void)
 {
-    json_t *list = json_pack("[s]", ABILITY_CONTINUOUS);
+    json_t *list = json_pack("[ss]", ABILITY_CONTINUOUS, ABILITY_TRIGGERS);
     for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
         json_append_once(list, "kind:%s", kind->name);
     return list;

@@ -18,7 +18,7 @@ struct Outbox {
     OutboxListener listener;
 
     GMutex lock;
-    GQueue of_jobs, of_rules;
+    GQueue precious, continuous;
     unsigned lent, crowded_out;
     int64_t next_age_check_ms;
 };
@@ -36,15 +36,15 @@ void outbox_free(Outbox *outbox)
 {
     if (!outbox)
         return;
-    g_queue_clear_full(&outbox->of_jobs, (GDestroyNotify)spool_entry_free);
-    g_queue_clear_full(&outbox->of_rules, (GDestroyNotify)spool_entry_free);
+    g_queue_clear_full(&outbox->precious, (GDestroyNotify)spool_entry_free);
+    g_queue_clear_full(&outbox->continuous, (GDestroyNotify)spool_entry_free);
     g_mutex_clear(&outbox->lock);
     g_free(outbox);
 }
 
 static GQueue *queue_of(Outbox *outbox, const SpoolEntry *entry)
 {
-    return entry->labels ? &outbox->of_rules : &outbox->of_jobs;
+    return entry->continuous ? &outbox->continuous : &outbox->precious;
 }
 
 void outbox_add(Outbox *outbox, SpoolEntry *entry)
@@ -59,12 +59,12 @@ unsigned outbox_withdraw(Outbox *outbox, const char *run)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&outbox->lock);
     unsigned count = 0;
-    for (GList *at = outbox->of_jobs.head, *next; at; at = next) {
+    for (GList *at = outbox->precious.head, *next; at; at = next) {
         next = at->next;
         SpoolEntry *entry = at->data;
         if (strcmp(entry->run, run) != 0)
             continue;
-        g_queue_delete_link(&outbox->of_jobs, at);
+        g_queue_delete_link(&outbox->precious, at);
         spool_discard(entry);
         count++;
     }
@@ -74,7 +74,7 @@ unsigned outbox_withdraw(Outbox *outbox, const char *run)
 bool outbox_is_empty(Outbox *outbox)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&outbox->lock);
-    return outbox->of_jobs.length + outbox->of_rules.length + outbox->lent == 0;
+    return outbox->precious.length + outbox->continuous.length + outbox->lent == 0;
 }
 
 static SpoolEntry *take_rested(GQueue *queue)
@@ -92,7 +92,7 @@ static SpoolEntry *take_rested(GQueue *queue)
 SpoolEntry *outbox_borrow(Outbox *outbox)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&outbox->lock);
-    SpoolEntry *entry = take_rested(&outbox->of_jobs) ?: take_rested(&outbox->of_rules);
+    SpoolEntry *entry = take_rested(&outbox->precious) ?: take_rested(&outbox->continuous);
     outbox->lent += entry != NULL;
     return entry;
 }
@@ -101,7 +101,8 @@ void outbox_return(Outbox *outbox, SpoolEntry *entry, UploadResult result, const
 {
     g_autofree char *run = entry->labels ? NULL : g_strdup(entry->run);
     if (!run && result == UPLOAD_HOPELESS)
-        log_warn("dropped a continuous profile", "capture", entry->id, "error", why->message);
+        log_warn(entry->continuous ? "dropped a continuous profile" : "dropped a trigger's capture",
+                 "capture", entry->id, "error", why->message);
     entry->rests_until_ms = result == UPLOAD_REFUSED ? monotonic_ms() + REFUSED_REST_MS : 0;
     if (upload_is_final(result))
         g_clear_pointer(&entry, spool_discard);
@@ -132,8 +133,8 @@ static void take_old(Outbox *outbox, GQueue *queue, GPtrArray *old, GPtrArray *r
 
 static void make_room(Outbox *outbox)
 {
-    while (outbox->of_rules.length > 0 && spool_is_half_full(outbox->spool)) {
-        spool_discard(g_queue_pop_head(&outbox->of_rules));
+    while (outbox->continuous.length > 0 && spool_is_half_full(outbox->spool)) {
+        spool_discard(g_queue_pop_head(&outbox->continuous));
         if (backoff_is_worth_logging(++outbox->crowded_out))
             log_warn("the spool is half full, dropped the oldest continuous profile", "so_far",
                      LOG_NUMBER(outbox->crowded_out));
@@ -147,9 +148,9 @@ void outbox_expire(Outbox *outbox)
     g_mutex_lock(&outbox->lock);
     make_room(outbox);
     if (monotonic_ms() >= outbox->next_age_check_ms) {
-        take_old(outbox, &outbox->of_jobs, old, reasons);
-        take_old(outbox, &outbox->of_rules, old, reasons);
-        int64_t count = (int64_t)outbox->of_jobs.length + outbox->of_rules.length;
+        take_old(outbox, &outbox->precious, old, reasons);
+        take_old(outbox, &outbox->continuous, old, reasons);
+        int64_t count = (int64_t)outbox->precious.length + outbox->continuous.length;
         outbox->next_age_check_ms =
             monotonic_ms() + MIN(count * AGE_CHECK_MS_PER_ENTRY, MAX_AGE_CHECK_MS);
     }

@@ -38,12 +38,12 @@ unsigned outbox_withdraw(Outbox *outbox, const char *run);
 bool outbox_is_empty(Outbox *outbox);
 
 /**
- * Drops the entries that have waited too long, and the oldest of standing rules while the spool is
+ * Drops the entries that have waited too long, and the oldest continuous ones while the spool is
  * more than half full, so that a capture which somebody asks for still finds room.
  */
 void outbox_expire(Outbox *outbox);
 
-/** Lends the entry that has waited longest, a job's before a rule's; or gives NULL. */
+/** Lends the entry that has waited longest, continuous ones last; or gives NULL. */
 SpoolEntry *outbox_borrow(Outbox *outbox);
 
 /** Gives the entry back. Unless the upload will be retried, its files go. */

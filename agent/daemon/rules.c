@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "agent/daemon/follower.h"
+#include "lib/base/clock.h"
 #include "lib/base/files.h"
 #include "lib/base/labels.h"
 #include "lib/base/log.h"
@@ -17,13 +18,15 @@ enum { MAX_LISTED = 500 }; /* refused ones included */
 
 typedef struct {
     const Pb__Rule *rule;
+    const Pb__Trigger *trigger; /* NULL for continuous profiling */
     Selector *selector;
+    bool reaches_native;
 } Standing;
 
 struct Rules {
     char *path;
-    Outbox *outbox;
-    unsigned max_followers;
+    const Settings *settings;
+    SentryPost post;
     atomic_bool has_news;
 
     GMutex lock;
@@ -49,6 +52,17 @@ static void forget_set(Rules *rules)
     g_clear_pointer(&rules->host_labels, json_decref);
 }
 
+static void add_standing(Rules *rules, const Pb__Rule *rule, const Pb__Trigger *trigger)
+{
+    g_autoptr(json_t) options = pairs_to_labels(rule->options, rule->n_options);
+    Standing standing = {rule, trigger,
+                         .reaches_native =
+                             !trigger ||
+                             kind_reaches_native(rule->kind, json_get_text(options, "engine"))};
+    if (!log_failure("left out a rule", selector_parse(rule->selector, &standing.selector)))
+        g_array_append_val(rules->standing, standing);
+}
+
 static void take_set(Rules *rules, GBytes *packed)
 {
     forget_set(rules);
@@ -60,12 +74,11 @@ static void take_set(Rules *rules, GBytes *packed)
         return;
     }
     rules->host_labels = pairs_to_labels(set->host_labels, set->n_host_labels);
-    for (size_t i = 0; i < set->n_rules; i++) {
-        Standing standing = {set->rules[i]};
-        if (!log_failure("left out a rule",
-                         selector_parse(standing.rule->selector, &standing.selector)))
-            g_array_append_val(rules->standing, standing);
-    }
+    for (size_t i = 0; i < set->n_rules; i++)
+        add_standing(rules, set->rules[i], NULL);
+    for (size_t i = 0; i < set->n_triggers; i++)
+        if (set->triggers[i]->rule)
+            add_standing(rules, set->triggers[i]->rule, set->triggers[i]);
 }
 
 static GHashTable *follower_table_new(void)
@@ -73,12 +86,12 @@ static GHashTable *follower_table_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-Rules *rules_open(const char *directory, Outbox *outbox, unsigned max_followers)
+Rules *rules_open(const Settings *settings, SentryPost post)
 {
     Rules *rules = g_new0(Rules, 1);
-    rules->path = g_build_filename(directory, "rules", NULL);
-    rules->outbox = outbox;
-    rules->max_followers = max_followers;
+    rules->path = g_build_filename(settings->data, "rules", NULL);
+    rules->settings = settings;
+    rules->post = post;
     g_mutex_init(&rules->lock);
     rules->standing = g_array_new(false, false, sizeof(Standing));
     g_array_set_clear_func(rules->standing, standing_clear);
@@ -113,7 +126,7 @@ void rules_obey(Rules *rules, const Pb__RuleSet *set)
 typedef struct {
     Rules *rules;
     GHashTable *wanted;
-    unsigned running;
+    int64_t continuous, armed; /* followers that are running */
 } Pass;
 
 static json_t *labels_of(const Rules *rules, const Process *process)
@@ -123,29 +136,50 @@ static json_t *labels_of(const Rules *rules, const Process *process)
     return labels;
 }
 
-static Follower *begin_follower(Pass *pass, const Pb__Rule *rule, const Process *process,
-                                const json_t *labels)
+static bool has_a_place(const Pass *pass, const Standing *standing)
 {
-    if (pass->running >= pass->rules->max_followers)
-        return follower_refuse(rule, process, labels,
-                               "the agent profiles as many processes as its --max-continuous");
-    pass->running++;
-    return follower_start(rule, process, labels, pass->rules->outbox);
+    const Settings *settings = pass->rules->settings;
+    return standing->trigger ? pass->armed < settings->max_armed
+                             : pass->continuous < settings->max_continuous;
 }
 
-static void want(Pass *pass, const Pb__Rule *rule, const Process *process, const json_t *labels)
+static Follower *begin_follower(Pass *pass, const Standing *standing, const Process *process,
+                                const json_t *labels)
+{
+    if (!has_a_place(pass, standing))
+        return follower_refuse(
+            standing->rule, process, labels,
+            standing->trigger ? "the agent has armed as many triggers as its --max-armed"
+                              : "the agent profiles as many processes as its --max-continuous");
+    if (standing->trigger) {
+        pass->armed++;
+        return follower_arm(standing->trigger, process, labels, pass->rules->post);
+    }
+    pass->continuous++;
+    return follower_start(standing->rule, process, labels, pass->rules->post.outbox);
+}
+
+/* All that a follower is told, so that any change brings a new one. */
+static char *follower_key(const Standing *standing, const Process *process, const json_t *labels)
+{
+    const Pb__Trigger *trigger = standing->trigger;
+    g_autofree char *labels_text = labels_format(labels);
+    return g_strdup_printf("%s %" PRIu64 " %u %" PRIu64 " %d %" PRIu64 " %d %s", standing->rule->id,
+                           standing->rule->keep_ms, trigger ? trigger->fleet_limit : 0,
+                           trigger ? trigger->fleet_window_ms : 0, process->pid,
+                           process->start_ticks, process->dotnet, labels_text);
+}
+
+static void want(Pass *pass, const Standing *standing, const Process *process, const json_t *labels)
 {
     Rules *rules = pass->rules;
-    g_autofree char *labels_text = labels_format(labels);
-    char *key = g_strdup_printf("%s %" PRIu64 " %d %" PRIu64 " %d %s", rule->id, rule->keep_ms,
-                                process->pid, process->start_ticks, process->dotnet, labels_text);
+    char *key = follower_key(standing, process, labels);
     Follower *follower = g_hash_table_lookup(rules->followers, key);
-    bool gets_a_place =
-        follower && follower_has_ended(follower) && pass->running < rules->max_followers;
+    bool gets_a_place = follower && follower_was_refused(follower) && has_a_place(pass, standing);
     if (follower && !gets_a_place)
         g_hash_table_remove(rules->followers, key);
     else if (g_hash_table_size(pass->wanted) < MAX_LISTED)
-        follower = begin_follower(pass, rule, process, labels);
+        follower = begin_follower(pass, standing, process, labels);
     else
         follower = NULL;
     if (follower)
@@ -157,7 +191,8 @@ static void want(Pass *pass, const Pb__Rule *rule, const Process *process, const
 /* .NET processes come first, because they decide which native ones count. */
 static void want_matches(Pass *pass, const Standing *standing, const GPtrArray *processes)
 {
-    g_autoptr(NativeChoice) choice = native_choice_new(standing->selector);
+    g_autoptr(NativeChoice) choice =
+        standing->reaches_native ? native_choice_new(standing->selector) : NULL;
     for (int native = 0; native <= (choice != NULL); native++) {
         for (unsigned i = 0; i < processes->len; i++) {
             const Process *process = processes->pdata[i];
@@ -169,27 +204,48 @@ static void want_matches(Pass *pass, const Standing *standing, const GPtrArray *
             if (!native)
                 native_choice_note_dotnet(choice, labels);
             if (!native || native_choice_takes(choice, labels))
-                want(pass, standing->rule, process, labels);
+                want(pass, standing, process, labels);
         }
     }
+}
+
+static bool has_expired(const Standing *standing)
+{
+    uint64_t end_ms = standing->trigger ? standing->trigger->expires_at_ms : 0;
+    return end_ms && (uint64_t)clock_now_us() / 1000 >= end_ms;
 }
 
 static void want_all(void *context, const GPtrArray *processes)
 {
     Pass *pass = context;
-    for (unsigned i = 0; i < pass->rules->standing->len; i++)
-        want_matches(pass, &g_array_index(pass->rules->standing, Standing, i), processes);
+    for (unsigned i = 0; i < pass->rules->standing->len; i++) {
+        const Standing *standing = &g_array_index(pass->rules->standing, Standing, i);
+        if (!has_expired(standing))
+            want_matches(pass, standing, processes);
+    }
 }
 
-static void count_running(void *key, void *follower, void *count)
+static void count_running(void *key, void *follower, void *context)
 {
-    *(unsigned *)count += !follower_has_ended(follower);
+    Pass *pass = context;
+    *(follower_is_armed(follower) ? &pass->armed : &pass->continuous) +=
+        !follower_has_ended(follower);
 }
 
 static void dismiss(void *key, void *follower, void *context)
 {
     Rules *rules = context;
     follower_stop(follower);
+    g_ptr_array_add(rules->leaving, follower);
+    rules->has_news = true;
+}
+
+static void dismiss_or_retire(void *key, void *follower, void *context)
+{
+    Rules *rules = context;
+    /* A process leaves the inventory as it dies, which is when its last seconds are wanted. */
+    if (!follower_retire(follower))
+        follower_stop(follower);
     g_ptr_array_add(rules->leaving, follower);
     rules->has_news = true;
 }
@@ -204,10 +260,10 @@ void rules_apply(Rules *rules, Inventory *inventory)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&rules->lock);
     Pass pass = {rules, follower_table_new()};
-    g_hash_table_foreach(rules->followers, count_running, &pass.running);
+    g_hash_table_foreach(rules->followers, count_running, &pass);
     if (rules->standing->len > 0)
         inventory_visit(inventory, want_all, &pass);
-    g_hash_table_foreach(rules->followers, dismiss, rules);
+    g_hash_table_foreach(rules->followers, dismiss_or_retire, rules);
     g_hash_table_unref(rules->followers);
     rules->followers = pass.wanted;
     g_hash_table_foreach(rules->followers, collect_news, rules);

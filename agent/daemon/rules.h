@@ -5,12 +5,13 @@
 #pragma once
 
 #include "agent/daemon/inventory.h"
-#include "agent/daemon/outbox.h"
+#include "agent/daemon/sentry.h"
+#include "agent/daemon/settings.h"
 
 typedef struct Rules Rules;
 
-/** Reads what an earlier agent left in `directory`. At most `max_followers` run at once. */
-Rules *rules_open(const char *directory, Outbox *outbox, unsigned max_followers);
+/** Reads what an earlier agent left in the data directory. Borrows `settings`. */
+Rules *rules_open(const Settings *settings, SentryPost post);
 
 /** Ends every follower in order, keeping its data, and waits for that. */
 void rules_wind_down(Rules *rules);
@@ -20,7 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rules, rules_free)
 /** Replaces the rules. NULL is none. */
 void rules_obey(Rules *rules, const Pb__RuleSet *set);
 
-/** Starts and stops followers as processes and rules have changed. Call it about every second. */
+/** Starts and stops followers as processes and rules come and go. Call it about every second. */
 void rules_apply(Rules *rules, Inventory *inventory);
 
 bool rules_have_news(const Rules *rules);

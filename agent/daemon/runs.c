@@ -44,6 +44,7 @@ typedef struct {
     Pilot pilot;
     Error *warning;                         /* the latest about its conditions */
     unsigned turns, turn_asked, turn_given; /* asked so far; and as control.proto has them */
+    json_t *cause;                          /* of the firing that it answers; or NULL */
 
     CaptureSpec *spec;
     CaptureRequest request;
@@ -71,6 +72,7 @@ static void run_free(void *data)
     g_free(run->id);
     g_free(run->error);
     spec_free(run->spec);
+    json_decref(run->cause);
     json_decref(run->request.labels);
     capture_control_free(run->request.control);
     error_free(run->failure);
@@ -219,6 +221,13 @@ static Error *check_room_to_watch(Runs *runs)
                       "end one, or raise the agent's --max-captures");
 }
 
+static Error *record_with_cause(Flight *flight, void *cause)
+{
+    int64_t ago_us = g_get_real_time() - time_from_rfc3339(json_get_text(cause, "at"));
+    flight_mark(flight, cause, monotonic_ns() - MAX(ago_us, 0) * NS_PER_US);
+    return flight_record(flight, flight->capture.spec->duration_ms, NULL, NULL);
+}
+
 /* The collector has checked all this, but a bad value could crash the target. */
 static Error *start(Run *run, const Pb__RunOrder *order)
 {
@@ -253,8 +262,10 @@ static Error *start(Run *run, const Pb__RunOrder *order)
         .progress = note_progress,
         .context = run,
     };
-    if (watches) {
-        run->pilot = triggered_pilot(&run->hooks);
+    run->cause = json_loads(order->cause, 0, NULL);
+    if (watches || run->cause) {
+        run->pilot =
+            watches ? triggered_pilot(&run->hooks) : (Pilot){record_with_cause, run->cause};
         run->request.pilot = &run->pilot;
     }
     g_thread_pool_push(stands_by(run) && !run->dry ? run->runs->manual : run->runs->captures, run,

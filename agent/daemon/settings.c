@@ -15,6 +15,7 @@ const OptionSpec daemon_options[] = {
     {"max-captures", "N", "how many run at once; others wait (default 16)"},
     {"debuginfod", "URLS", "servers to ask for debug files, or FLEETPROF_DEBUGINFOD_URLS"},
     {"max-continuous", "N", "how many processes may be profiled continuously (default 64)"},
+    {"max-armed", "N", "how many triggers may be armed, over all processes (default 32)"},
     {"config", "FILE", "read options from lines of 'name = value'"},
     {"ready-fd", "N", "write a line there once the collector has the process list"},
     {"version", NULL, "show the version"},
@@ -29,6 +30,7 @@ static Error *read_limits(const Options *options, Settings *settings)
     TRY(options_duration(options, "spool-age", &age_ns));
     TRY(options_integer(options, "max-captures", 1, 256, &settings->max_captures));
     TRY(options_integer(options, "max-continuous", 0, 256, &settings->max_continuous));
+    TRY(options_integer(options, "max-armed", 0, 256, &settings->max_armed));
     TRY(options_integer(options, "ready-fd", 0, INT32_MAX, &settings->ready_fd));
     settings->spool_age_ms = age_ns / NS_PER_MS;
     if (settings->spool_bytes == 0 || age_ns < NS_PER_S)
@@ -57,6 +59,7 @@ Error *settings_read(const Options *options, Settings *settings)
         .spool_bytes = 4 * GIB, /* the largest sized heap buffer, and as much again */
         .max_captures = 16,
         .max_continuous = 64,
+        .max_armed = 32,
         .ready_fd = -1,
     };
     if (!settings->url || !settings->data)

@@ -13,7 +13,7 @@ typedef struct {
     char *join_token;           /* or NULL */
     json_t *labels;
     uint64_t spool_bytes;
-    int64_t spool_age_ms, max_captures, max_continuous, ready_fd;
+    int64_t spool_age_ms, max_captures, max_continuous, max_armed, ready_fd;
 } Settings;
 
 Error *settings_read(const Options *options, Settings *settings);

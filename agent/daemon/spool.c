@@ -50,7 +50,8 @@ static char *path_of(const SpoolEntry *entry, const char *extension)
 static SpoolEntry *entry_new(Spool *spool, char *id, const SpoolNote *note)
 {
     char *labels = note->labels ? json_to_text(note->labels) : NULL;
-    return g_memdup2(&(SpoolEntry){spool, id, g_strdup(note->run), note->keep_ms, labels, .fd = -1},
+    return g_memdup2(&(SpoolEntry){spool, id, g_strdup(note->run), note->keep_ms, labels,
+                                   labels && !note->triggered, .fd = -1},
                      sizeof(SpoolEntry));
 }
 
@@ -123,10 +124,11 @@ bool spool_is_half_full(const Spool *spool)
 static Error *write_note(const SpoolEntry *entry, const SpoolNote *note)
 {
     g_autofree char *path = path_of(entry, ".json");
-    g_autoptr(json_t) object = json_pack("{ss sI sO*}", "run", note->run, "keep_ms",
-                                         (json_int_t)note->keep_ms, "labels", note->labels);
+    g_autoptr(json_t) object =
+        json_pack("{ss sI sO* so*}", "run", note->run, "keep_ms", (json_int_t)note->keep_ms,
+                  "labels", note->labels, "triggered", note->triggered ? json_true() : NULL);
     g_autofree char *text = json_to_text(object);
-    if (!entry->labels)
+    if (!entry->continuous)
         return file_replace(path, text, strlen(text), 0600);
     AUTO_FD fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd < 0 ? error_errno("creating %s", path) : fd_write_all(fd, text, strlen(text), path);
@@ -142,7 +144,7 @@ uint64_t spool_room(void *context)
 Error *spool_begin(Spool *spool, const SpoolNote *note, SpoolEntry **ret)
 {
     TRY(check_room(spool, atomic_load(&spool->used_bytes), ROOM_TO_BEGIN));
-    SpoolEntry *entry = entry_new(spool, id_new(), note);
+    SpoolEntry *entry = entry_new(spool, note->id ? g_strdup(note->id) : id_new(), note);
     g_autofree char *part_path = path_of(entry, ".part");
     Error *error = write_note(entry, note);
     if (!error && (entry->fd = open(part_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
@@ -159,7 +161,7 @@ Error *spool_finish(SpoolEntry *entry)
     g_autofree char *part_path = path_of(entry, ".part");
     g_autofree char *path = path_of(entry, ".nettrace");
     struct stat status;
-    bool durable = !entry->labels;
+    bool durable = !entry->continuous;
     if ((durable && fsync(entry->fd) < 0) || fstat(entry->fd, &status) < 0 ||
         rename(part_path, path) < 0)
         return error_errno("saving %s", path);
@@ -222,7 +224,7 @@ GPtrArray *spool_recover(Spool *spool)
         }
         g_autoptr(json_t) note = json_load_file(path, 0, NULL);
         SpoolNote read = {json_get_text(note, "run"), json_get_integer(note, "keep_ms"),
-                          json_object_get(note, "labels")};
+                          json_object_get(note, "labels"), json_get_flag(note, "triggered")};
         struct stat status;
         if (!read.run && stat(path, &status) == 0 && status.st_size == 0) { /* power was lost */
             spool_discard(entry_new(spool, g_steal_pointer(&id), &read));

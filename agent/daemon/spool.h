@@ -12,6 +12,8 @@ typedef struct {
     const char *run; /* the id of a job's run, or of a standing rule */
     int64_t keep_ms; /* what retention allows it; 0 for no limit */
     json_t *labels;  /* for a rule, its process's; else NULL, since the collector knows them */
+    bool triggered;  /* its rule is a trigger */
+    const char *id;  /* that the capture must have; NULL for a new one */
 } SpoolNote;
 
 typedef struct {
@@ -19,9 +21,10 @@ typedef struct {
     char *id; /* the capture's */
     char *run;
     int64_t keep_ms;
-    char *labels;   /* as JSON text, which is small: an outage leaves thousands of entries */
-    int fd;         /* open only while it records */
-    uint64_t bytes; /* counted against the spool's size */
+    char *labels;    /* as JSON text, which is small: an outage leaves thousands of entries */
+    bool continuous; /* one of an endless series, and so worth less than others */
+    int fd;          /* open only while it records */
+    uint64_t bytes;  /* counted against the spool's size */
     int64_t rests_until_ms; /* for the outbox */
 } SpoolEntry;
 
@@ -43,7 +46,7 @@ Error *spool_reserve(void *context, uint64_t bytes);
 /** The matching `room`. */
 uint64_t spool_room(void *context);
 
-/** Makes a job's recording durable. A rule's next one is waiting, so that skips the disk. */
+/** Makes a recording durable. A continuous one's next is waiting, so that skips the disk. */
 Error *spool_finish(SpoolEntry *entry);
 
 /** Fails once a finished entry is past retention or the spool's age limit. */

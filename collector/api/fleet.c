@@ -1,6 +1,7 @@
 /* Routes for hosts and processes, and those by which an agent joins. */
 #include "collector/store/fleet.h"
 #include "collector/api/route.h"
+#include "collector/store/triggers.h"
 #include "lib/base/labels.h"
 
 enum { MAX_ABILITIES = 200 };
@@ -70,7 +71,9 @@ static Error *list_processes(Request *request)
     g_autoptr(Selector) selector = NULL;
     TRY(request_page(request, &page) ?: request_selector(request, &selector));
     ProcessQuery query = {selector, .native = options_has(request->options, "all")};
-    return store_list_processes(request->api->store, &query, &page, &request->answer);
+    TRY(store_list_processes(request->api->store, &query, &page, &request->answer));
+    return store_add_process_triggers(request->api->store,
+                                      json_object_get(request->answer, "processes"));
 }
 
 const Route fleet_routes[] = {

@@ -65,7 +65,7 @@ typedef struct {
 /* Each ends with an empty row. */
 extern const Route service_routes[], access_routes[], fleet_routes[], job_routes[], upload_routes[],
     capture_routes[], view_routes[];
-extern const Route schedule_routes[], preset_routes[], kind_routes[];
+extern const Route schedule_routes[], trigger_routes[], preset_routes[], kind_routes[];
 
 extern const Route console_routes[], session_routes[];
 extern const Route baseline_routes[], retention_routes[];

@@ -14,6 +14,7 @@
 #include "lib/spec/continuous.h"
 #include "lib/spec/trigger.h"
 #include "lib/views/criteria.h"
+#include "lib/wire/envelope.h"
 
 #define TEXT_MEMBERS "every", "cron", "timezone", "jitter", "watch", "webhook", "budget"
 
@@ -128,19 +129,6 @@ static Error *check_watch(Store *store, const json_t *schedule, json_t *warnings
     return watch ? watch_check(store, schedule, warnings) : NULL;
 }
 
-/* Agents that are too old would silently do nothing. */
-static Error *warn_of_old_agents(Store *store, json_t *warnings)
-{
-    g_autoptr(json_t) hosts = NULL;
-    TRY(store_list_hosts_without_rules(store, &hosts));
-    if (json_array_size(hosts) > 0)
-        json_append_once(warnings,
-                         "the agents of some hosts, such as %s (%zu in all), are too old to "
-                         "profile continuously",
-                         json_get_text(json_array_get(hosts, 0), "name"), json_array_size(hosts));
-    return NULL;
-}
-
 static Error *add_rule(Store *store, json_t *schedule, json_t *warnings)
 {
     uint32_t budget_ppm = 0;
@@ -155,7 +143,7 @@ static Error *add_rule(Store *store, json_t *schedule, json_t *warnings)
     g_autofree char *id = NULL;
     TRY(store_add_rule(store, rule, &id));
     json_object_set_new(schedule, "rule_id", json_string(id));
-    return warn_of_old_agents(store, warnings);
+    return store_warn_of_old_agents(store, ABILITY_CONTINUOUS, "profile continuously", warnings);
 }
 
 static Error *read_schedule(const Request *request, json_t *schedule, json_t *warnings)

@@ -51,7 +51,7 @@ static Error *read_recording(const Request *request, NewUpload *upload, json_t *
     TRY(request_text(request, "run", true, &upload->run));
     const json_t *labels = json_object_get(request->body, "labels");
     return labels ? store_describe_rule_capture(request->api->store, upload->run,
-                                                request->principal, labels, details)
+                                                request->principal->id, labels, details)
                   : NULL;
 }
 

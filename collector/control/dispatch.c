@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "collector/control/rule_messages.h"
+#include "collector/store/firings.h"
 #include "collector/store/fleet.h"
 #include "collector/store/jobs.h"
 #include "collector/store/retention.h"
@@ -145,6 +146,7 @@ static void fill_orders(Pb__Orders *orders, const json_t *rows, GPtrArray *owned
         run->snapshots = json_get_integer(row, "snapshots");
         run->start_was_last = json_get_flag(row, "start_was_last");
         run->turn_given = json_get_integer(row, "turn_given");
+        run->cause = (char *)json_get_text_or(row, "cause", "");
         run->kind = (char *)json_get_text(row, "kind");
         run->options = pairs_from_json(json_object_get(row, "settings"), owned, &run->n_options);
         run->labels = pairs_from_json(json_object_get(row, "labels"), owned, &run->n_labels);
@@ -189,6 +191,8 @@ static Error *answer(Dispatch *dispatch, const Inquiry *inquiry, bool always, bo
     fill_orders(&orders, rows, owned);
     g_autoptr(json_t) host_labels = NULL;
     TRY(add_rules(dispatch, inquiry->host_id, &orders, owned, &host_labels));
+    /* A poll with firings has news, so it is never held, and they are heard once. */
+    TRY(firings_answer(dispatch->store, inquiry->host_id, inquiry->poll, &orders, owned));
     *ret_answered = always || orders.version != inquiry->poll->orders_version;
     if (*ret_answered)
         channels_answer(dispatch->channels, inquiry, &orders);
@@ -246,6 +250,7 @@ static Error *tick(Dispatch *dispatch)
     TRY(refresh_rules(dispatch));
     if (monotonic_ms() - dispatch->healthy_since_ms > RETURN_GRACE_MS)
         TRY(store_expire_runs(dispatch->store));
+    TRY(store_tend_firings(dispatch->store));
     g_autoptr(json_t) hosts = NULL;
     TRY(store_advance_runs(dispatch->store, &hosts));
     for (size_t i = 0; i < json_array_size(hosts); i++) {

@@ -4,9 +4,10 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "collector/policy/notices.h"
 #include "collector/store/findings.h"
+#include "collector/store/firings.h"
 #include "lib/base/loop.h"
-#include "lib/base/text.h"
 #include "lib/wire/address.h"
 
 enum {
@@ -57,32 +58,6 @@ json_t *webhook_redacted(const char *url)
     return json_text(shown);
 }
 
-/* Chat services show "text", and read <...> in it as a mention or a link. */
-static json_t *chat_text(const json_t *finding)
-{
-    int others = (int)json_get_integer(finding, "regressed") - 1;
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "fleetprof: %s", json_get_text(finding, "name"));
-    if (others > 0)
-        g_string_append_printf(text, " and %d other method%s", others, text_plural(others));
-    g_string_append_printf(text, " regressed (schedule %s, %s)\n%s",
-                           json_get_text(finding, "schedule"), json_get_text(finding, "comparison"),
-                           json_get_text(finding, "command"));
-    g_string_replace(text, "&", "&amp;", 0);
-    g_string_replace(text, "<", "&lt;", 0);
-    g_string_replace(text, ">", "&gt;", 0);
-    return json_text(text->str);
-}
-
-static char *payload_of(const json_t *finding)
-{
-    g_autoptr(json_t) payload =
-        json_pack("{ss so}", "event", "regression", "text", chat_text(finding));
-    json_object_update(payload, (json_t *)finding);
-    json_object_del(payload, "webhook");
-    return json_to_text(payload);
-}
-
 static size_t discard(char *data, size_t one, size_t size, void *context)
 {
     return size;
@@ -128,35 +103,52 @@ static Error *post(Webhooks *webhooks, const char *url, const char *payload)
                      status / 100 == 3 ? ", and redirects are not followed" : "");
 }
 
-static Error *deliver_next(Webhooks *webhooks, bool *ret_found)
-{
-    g_autoptr(json_t) finding = NULL;
-    TRY(store_claim_delivery(webhooks->store, LEASE_MS, &finding));
-    *ret_found = finding != NULL;
-    if (!finding)
-        return NULL;
-    const char *id = json_get_text(finding, "id"), *url = json_get_text(finding, "webhook");
-    if (!url)
-        return store_finish_delivery(webhooks->store, id, "the schedule no longer has a webhook",
-                                     0);
+/* A sort of thing to post. */
+typedef struct {
+    const char *noun, *owner; /* which is also the member that names it */
+    Error *(*claim)(Store *store, int64_t lease_ms, json_t **ret);
+    json_t *(*describe)(const json_t *row);
+    Error *(*finish)(Store *store, const char *id, const char *error, int64_t retry_ms);
+} Postable;
 
-    g_autofree char *payload = payload_of(finding);
+static const Postable postables[] = {
+    {"finding", "schedule", store_claim_delivery, notice_of_finding, store_finish_delivery},
+    {"firing", "trigger", store_claim_firing_delivery, notice_of_firing,
+     store_finish_firing_delivery},
+};
+
+static Error *deliver_next(Webhooks *webhooks, const Postable *sort, bool *found)
+{
+    g_autoptr(json_t) row = NULL;
+    TRY(sort->claim(webhooks->store, LEASE_MS, &row));
+    if (!row)
+        return NULL;
+    *found = true;
+    const char *id = json_get_text(row, "id"), *url = json_get_text(row, "webhook");
+    if (!url) {
+        g_autofree char *why = g_strdup_printf("the %s no longer has a webhook", sort->owner);
+        return sort->finish(webhooks->store, id, why, 0);
+    }
+
+    g_autoptr(json_t) notice = sort->describe(row);
+    g_autofree char *payload = json_to_text(notice);
     g_autoptr(Error) error = post(webhooks, url, payload);
-    unsigned attempts = json_get_integer(finding, "attempts");
+    unsigned attempts = json_get_integer(row, "attempts");
     bool last = attempts >= MAX_ATTEMPTS;
     if (error && (last || backoff_is_worth_logging(attempts)))
-        log_warn(last ? "webhook failed, giving up" : "webhook failed, will retry", "schedule",
-                 json_get_text(finding, "schedule"), "finding", id, "error", error->message);
-    return store_finish_delivery(webhooks->store, id, error ? error->message : NULL,
-                                 last ? 0
-                                      : backoff_ms(attempts + BACKOFF_HEAD_START, MAX_RETRY_MS));
+        log_warn(last ? "webhook failed, giving up" : "webhook failed, will retry", sort->owner,
+                 json_get_text(row, sort->owner), sort->noun, id, "error", error->message);
+    return sort->finish(webhooks->store, id, error ? error->message : NULL,
+                        last ? 0 : backoff_ms(attempts + BACKOFF_HEAD_START, MAX_RETRY_MS));
 }
 
 static int64_t step(void *webhooks)
 {
     bool found = false;
-    if (log_failure("could not look for findings to post", deliver_next(webhooks, &found)))
-        return OUTAGE_WAIT_MS;
+    for (size_t i = 0; i < G_N_ELEMENTS(postables); i++)
+        if (log_failure("could not look for anything to post",
+                        deliver_next(webhooks, &postables[i], &found)))
+            return OUTAGE_WAIT_MS;
     return found ? 0 : TICK_MS;
 }
 

@@ -1,6 +1,6 @@
 /*
- * Posts findings to their schedules' webhooks, at least once each. A webhook's URL is often its
- * password, so no error or log line here holds it.
+ * Posts findings and firings to the webhooks of their schedules and triggers, at least once each.
+ * A webhook's URL is often its password, so no error or log line here holds it.
  */
 #pragma once
 

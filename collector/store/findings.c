@@ -88,13 +88,7 @@ Error *store_claim_delivery(Store *store, int64_t lease_ms, json_t **ret)
 
 Error *store_finish_delivery(Store *store, const char *id, const char *error, int64_t retry_ms)
 {
-    static const char sql[] =
-        "UPDATE finding\n"
-        "   SET delivery_error = $2, attempt_at = $3::timestamptz + $4::integer * interval '1 "
-        "ms',\n"
-        "       delivery = CASE WHEN $2::text IS NULL THEN 'delivered'\n"
-        "                       WHEN $4 > 0 THEN 'pending' ELSE 'failed' END\n"
-        " WHERE id = $1 AND delivery = 'pending'";
     g_autofree char *now = clock_now_text();
-    return db_execute(store->db, sql, DB_ARGS(id, error, now, DB_NUMBER(retry_ms)));
+    return db_execute(store->db, FINISH_DELIVERY("finding"),
+                      DB_ARGS(id, error, now, DB_NUMBER(retry_ms)));
 }

@@ -26,3 +26,12 @@ Error *store_claim_delivery(Store *store, int64_t lease_ms, json_t **ret);
 
 /** `error` is NULL for a success. After a failure, `retry_ms` is 0 to give up. */
 Error *store_finish_delivery(Store *store, const char *id, const char *error, int64_t retry_ms);
+
+/* Its statement, for any table of things to post. It takes the id, error, time and `retry_ms`. */
+#define FINISH_DELIVERY(table)                                                                     \
+    "UPDATE " table "\n"                                                                           \
+    "   SET delivery_error = $2,\n"                                                                \
+    "       attempt_at = $3::timestamptz + $4::integer * interval '1 ms',\n"                       \
+    "       delivery = CASE WHEN $2::text IS NULL THEN 'delivered'\n"                              \
+    "                       WHEN $4 > 0 THEN 'pending' ELSE 'failed' END\n"                        \
+    " WHERE id = $1 AND delivery = 'pending'"

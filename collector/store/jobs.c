@@ -259,7 +259,7 @@ Error *store_list_orders(Store *store, int64_t host_id, const json_t *statuses, 
         "END\n"
         "       AS wanted,\n"
         "       state = 'pending' AS may_start, pid, start_ticks, kind, settings, labels,\n"
-        "       starts, snapshots, start_was_last\n"
+        "       starts, snapshots, start_was_last, cause::text\n"
         "  FROM run\n"
         "  JOIN job ON job.id = job_id\n"
         " WHERE host_id = $1 AND (state <> 'pending' OR updated_at > now() - interval '30 s')\n"

@@ -1,8 +1,8 @@
 #include "collector/store/rules.h"
 
 #include "collector/store/ledger.h"
+#include "lib/base/clock.h"
 #include "lib/base/labels.h"
-#include "lib/wire/envelope.h"
 
 Error *store_add_rule(Store *store, const json_t *rule, char **ret_id)
 {
@@ -11,7 +11,7 @@ Error *store_add_rule(Store *store, const json_t *rule, char **ret_id)
         "32)\n"
         "               AS id),\n"
         "     added AS (INSERT INTO rule\n"
-        "               SELECT given.id, kind, selector, settings, labels, budget_ppm\n"
+        "               SELECT given.id, kind, selector, settings, labels, budget_ppm, tally\n"
         "                 FROM given, jsonb_populate_record(NULL::rule, $1)\n"
         "                   ON CONFLICT DO NOTHING)\n"
         "SELECT id FROM given";
@@ -51,14 +51,22 @@ static int64_t spool_lifetime_ms(const Retention *retention, const json_t *rule)
 
 Error *store_list_standing_rules(Store *store, json_t **ret)
 {
-    static const char sql[] = "SELECT rule.*\n"
-                              "  FROM schedule\n"
-                              "  JOIN rule ON rule.id = rule_id\n"
-                              " WHERE paused_reason IS NULL\n"
-                              " ORDER BY name";
+    static const char sql[] =
+        "SELECT rule.*, name, NULL AS expires_at_ms, NULL AS fleet_limit, NULL AS fleet_window_ms\n"
+        "  FROM schedule\n"
+        "  JOIN rule ON rule.id = rule_id\n"
+        " WHERE paused_reason IS NULL\n"
+        " UNION ALL\n"
+        "SELECT rule.*, name, (extract(epoch FROM expires_at) * 1000)::bigint, fleet_limit,\n"
+        "       fleet_window_ms\n"
+        "  FROM standing_trigger\n"
+        "  JOIN rule ON rule.id = rule_id\n"
+        " WHERE coalesce(expires_at > $1, true)\n"
+        " ORDER BY name, id";
+    g_autofree char *now = clock_now_text();
     g_autoptr(json_t) rules = NULL;
     g_autoptr(Ledger) ledger = NULL;
-    TRY(db_rows(store->db, sql, DB_NO_ARGS, &rules));
+    TRY(db_rows(store->db, sql, DB_ARGS(now), &rules));
     if (json_array_size(rules) > 0)
         TRY(ledger_peek(store, &ledger));
     size_t index;
@@ -107,20 +115,27 @@ Error *store_list_rule_targets(Store *store, const char *schedule, json_t **ret)
     return db_rows(store->db, sql, DB_ARGS(schedule), ret);
 }
 
-Error *store_list_hosts_without_rules(Store *store, json_t **ret)
+Error *store_warn_of_old_agents(Store *store, const char *ability, const char *task,
+                                json_t *warnings)
 {
     static const char sql[] = "SELECT name\n"
                               "  FROM host\n"
                               " WHERE online_until > now() AND NOT abilities ? $1\n"
                               " ORDER BY name";
-    return db_rows(store->db, sql, DB_ARGS(ABILITY_CONTINUOUS), ret);
+    g_autoptr(json_t) hosts = NULL;
+    TRY(db_rows(store->db, sql, DB_ARGS(ability), &hosts));
+    if (json_array_size(hosts) > 0)
+        json_append_once(
+            warnings, "the agents of some hosts, such as %s (%zu in all), are too old to %s",
+            json_get_text(json_array_get(hosts, 0), "name"), json_array_size(hosts), task);
+    return NULL;
 }
 
-Error *store_describe_rule_capture(Store *store, const char *rule, const Principal *host,
+Error *store_describe_rule_capture(Store *store, const char *rule, int64_t host_id,
                                    const json_t *labels, json_t *details)
 {
     static const char sql[] =
-        "SELECT kind, selector, rule.labels AS added,\n"
+        "SELECT kind, selector, rule.labels AS added, tally,\n"
         "       ($3::jsonb - '{kind,engine,trigger}'::text[]) || host.labels AS labels\n"
         "  FROM rule, host\n"
         " WHERE rule.id = $1 AND host.id = $2";
@@ -128,15 +143,18 @@ Error *store_describe_rule_capture(Store *store, const char *rule, const Princip
     g_autofree char *text = json_to_text(labels);
     g_autoptr(json_t) row = NULL;
     g_autoptr(Selector) selector = NULL;
-    TRY(db_row(store->db, sql, DB_ARGS(rule, DB_NUMBER(host->id), text), &row));
+    TRY(db_row(store->db, sql, DB_ARGS(rule, DB_NUMBER(host_id), text), &row));
     if (row)
         TRY(selector_parse(json_get_text(row, "selector"), &selector));
     json_t *own = json_object_get(row, "labels");
     if (!row || !selector_matches(selector, own))
-        return error_new(ERROR_FORBIDDEN, "the host '%s' was given no rule for that process",
-                         host->name);
+        return error_new(ERROR_FORBIDDEN, "this host was given no rule for that process");
+    bool triggered = json_get_text(row, "tally") != NULL;
+    if (triggered)
+        json_object_del(own, "schedule"); /* or it would enter that one's watch */
     json_object_update(own, json_object_get(row, "added"));
-    json_object_update_new(details, json_pack("{sO sO sb}", "kind", json_object_get(row, "kind"),
-                                              "labels", own, "continuous", true));
+    json_object_update_new(details,
+                           json_pack("{sO sO sb}", "kind", json_object_get(row, "kind"), "labels",
+                                     own, triggered ? "triggered" : "continuous", true));
     return NULL;
 }

@@ -93,7 +93,9 @@ Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret)
     TRY(is_stored(store, upload->id, owner, &stored));
     g_autoptr(json_t) row = NULL;
     if (!stored) {
-        if (upload->run && !json_get_flag(upload->details, "continuous"))
+        bool of_rule = json_get_flag(upload->details, "continuous") ||
+                       json_get_flag(upload->details, "triggered");
+        if (upload->run && !of_rule)
             TRY(check_run(store->db, upload->run, upload->owner) ?: check_age(store, upload));
         g_autofree char *details = json_to_text(upload->details);
         TRY(db_row(store->db, sql,
@@ -112,7 +114,7 @@ Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret)
 static Error *find(Store *store, const char *id, const char *owner, json_t **ret)
 {
     static const char sql[] =
-        "SELECT run_id, bytes, sha256, parts, details ? 'continuous' AS of_rule\n"
+        "SELECT run_id, bytes, sha256, parts, details ?| '{continuous,triggered}' AS of_rule\n"
         "  FROM upload\n"
         " WHERE id = $1 AND owner = $2\n"
         "   AND NOT EXISTS (SELECT FROM capture WHERE id = $1)";

@@ -17,6 +17,7 @@ spec = declare_dependency(
     'ring.c',
     'runtime_events.c',
     'spec.c',
+    'standing.c',
     'tracing.c',
     'trigger.c',
     dependencies: [base, math, dependency('libpcre2-8')],

@@ -21,6 +21,7 @@ enum { CHANNEL_ID_BYTES = 16, CHANNEL_KEY_BYTES = 32 };
 enum { PROTOCOL_VERSION = 1 };
 
 #define ABILITY_CONTINUOUS "continuous"
+#define ABILITY_TRIGGERS "triggers"
 
 /** The collector answers a poll that has no news within this time. */
 enum { POLL_HOLD_MS = 20000 };

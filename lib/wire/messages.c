@@ -5,7 +5,7 @@
 bool poll_has_news(const Pb__Poll *poll)
 {
     return poll->leaving || poll->all_processes || poll->n_processes || poll->n_ended_pids ||
-           poll->n_checks || poll->rule_report || poll->n_runs;
+           poll->n_checks || poll->rule_report || poll->n_runs || poll->n_firings;
 }
 
 void *message_new(const ProtobufCMessageDescriptor *type, GPtrArray *owned)

@@ -7,6 +7,8 @@
 /** A poll with news is answered at once; one without may be held. */
 bool poll_has_news(const Pb__Poll *poll);
 
+enum { MAX_POLLED_FIRINGS = 64 };
+
 /**
  * Lists an object whose values are strings or arrays of strings. The strings are borrowed, and the
  * memory of the list is added to `owned`, which frees with g_free.

@@ -9,6 +9,7 @@ static class Program
     {
         ["idle"] = _ => { },
         ["spin"] = threads => Start(threads ?? 1, Work.Spin),
+        ["alarms"] = _ => Alarms.RaiseOnReport(),
         ["light"] = _ => Start(1, Work.SpinAndRest),
         ["blocked"] = threads =>
         {

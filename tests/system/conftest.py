@@ -3,6 +3,7 @@ import contextlib
 import pytest
 from clock import Clock
 from fleet import Fleet, run_database
+from webhooks import receive_webhooks
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +32,9 @@ def clock(tmp_path):
 def timed_fleet(database, tmp_path, cleanup, clock):
     """A fleet whose collector reads `clock`."""
     return Fleet(database, tmp_path, cleanup, env=clock.env)
+
+
+@pytest.fixture
+def hook():
+    with receive_webhooks() as server:
+        yield server

@@ -1,41 +1,15 @@
 """Schedules that watch for regressions, on real processes, and their webhooks."""
 
-import http.server
 import json
 import shlex
-import threading
 
 import pytest
 from fleet import unique_service
 from product import wait_until
 from schedules import finished_runs, set_schedule, show
+from webhooks import SECRET
 
-SECRET = "T0ps3cret"
 SLOWER = "TestApp!TestApp.Orders.Price(int)"
-
-
-class Receiver(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.posts.append((self.path, body))
-        self.server.may_answer.wait()
-        self.send_response(self.server.status)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hook():
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.posts, server.status, server.may_answer = [], 200, threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}/{SECRET}?key={SECRET}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.may_answer.set()
-        server.shutdown()
 
 
 def judged(fleet):
