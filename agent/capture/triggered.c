@@ -167,13 +167,13 @@ static bool take_snapshot(Vigil *vigil, Cause *ret)
 /* What killed the process, or was its last word, is known only a moment after its end. */
 static void take_last_firing(Vigil *vigil, Cause *ret)
 {
-    if (is_alive(vigil))
-        return;
-    vigil->hooks->end = TRIGGER_TARGET_EXITED;
-    if (!vigil->has_ring)
-        return;
-    lookout_settle(vigil->lookout);
-    take_firing(vigil, ret);
+    bool is_dying = vigil->lost || !is_alive(vigil); /* a runtime hangs up before it exits */
+    if (is_dying && vigil->has_ring && !vigil->flight->request->control->abort) {
+        lookout_settle(vigil->lookout);
+        take_firing(vigil, ret);
+    }
+    if (!is_alive(vigil))
+        vigil->hooks->end = TRIGGER_TARGET_EXITED;
 }
 
 static Error *await_cause(Vigil *vigil, Cause *ret)

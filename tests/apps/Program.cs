@@ -8,6 +8,7 @@ static class Program
     static readonly Dictionary<string, Action<int?>> Scenarios = new()
     {
         ["idle"] = _ => { },
+        ["sirens"] = _ => Sirens.RaiseOnReport(),
         ["spin"] = threads => Start(threads ?? 1, Work.Spin),
         ["alarms"] = _ => Alarms.RaiseOnReport(),
         ["light"] = _ => Start(1, Work.SpinAndRest),

@@ -2,3 +2,4 @@ foreach name : ['code', 'cpu_times', 'governor', 'headroom', 'identity', 'ipc', 
   unit_tests += {'agent' / name: [agent]}
 endforeach
 unit_tests += {'agent/images': [agent]}
+unit_tests += {'agent/triggered': [agent]}
