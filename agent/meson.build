@@ -30,6 +30,7 @@ agent = declare_dependency(
     'capture/conditions/firing.c',
     'capture/conditions/gc.c',
     'capture/conditions/log.c',
+    'capture/conditions/log_filter.c',
     'capture/conditions/lookout.c',
     'capture/conditions/mailbox.c',
     'capture/conditions/needs.c',

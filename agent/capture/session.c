@@ -9,6 +9,58 @@
 
 enum { QUIET_MS = 300, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
 
+/* A session, from the start that is sent until it is freed, which may be after its target. */
+typedef struct {
+    Session *session;
+    pid_t pid;
+    uint64_t start_ticks;
+} Entry;
+
+static GSList *entries;
+G_LOCK_DEFINE_STATIC(entries);
+
+static Entry entry_for(Session *session, const Target *target)
+{
+    return (Entry){session, target->proc->pid, target->proc->stat.start_ticks};
+}
+
+static bool same_process(const Entry *first, const Entry *second)
+{
+    return first->pid == second->pid && first->start_ticks == second->start_ticks;
+}
+
+unsigned session_count(const Target *target)
+{
+    Entry wanted = entry_for(NULL, target);
+    unsigned count = 0;
+    G_LOCK(entries);
+    for (const GSList *link = entries; link; link = link->next)
+        count += same_process(link->data, &wanted);
+    G_UNLOCK(entries);
+    return count;
+}
+
+static void enter(Session *session)
+{
+    Entry entry = entry_for(session, session->target);
+    G_LOCK(entries);
+    entries = g_slist_prepend(entries, g_memdup2(&entry, sizeof(entry)));
+    G_UNLOCK(entries);
+}
+
+static void leave(const Session *session)
+{
+    G_LOCK(entries);
+    g_autofree Entry *own = NULL;
+    for (const GSList *link = entries; link && !own; link = link->next)
+        own = ((Entry *)link->data)->session == session ? link->data : NULL;
+    entries = g_slist_remove(entries, own);
+    for (const GSList *link = entries; link && own && session->reads_logs; link = link->next)
+        if (same_process(link->data, own))
+            ((Entry *)link->data)->session->lost_logs = true;
+    G_UNLOCK(entries);
+}
+
 /*
  * The socket alone does not tell when a stream is over: a child that the target forks during the
  * session inherits it and holds it open. So the end tag and the target's death count too.
@@ -77,6 +129,7 @@ Error *session_start_any(const Target *target, const GPtrArray *commands, Sessio
     g_autoptr(Turn) turn = NULL;
     TRY(session_await_turn(session, &turn));
 
+    enter(session);
     g_autoptr(GByteArray) reply = g_byte_array_new();
     AUTO_FD fd = -1;
     session->asked_ns = monotonic_ns();
@@ -101,7 +154,9 @@ Error *session_start(const Target *target, const Provider *providers, uint32_t b
     g_autoptr(GPtrArray) commands =
         g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
     g_ptr_array_add(commands, ipc_start_tracing(providers, buffer_mib, rundown));
-    return session_start_any(target, commands, handler, ret);
+    TRY(session_start_any(target, commands, handler, ret));
+    (*ret)->reads_logs = provider_find(providers, PROVIDER_LOGGING) != NULL;
+    return NULL;
 }
 
 /* A runtime that exits has written all of its stream by the time that it stops listening. */
@@ -165,5 +220,6 @@ void session_free(Session *session)
     if (!session)
         return;
     fd_close(&session->stream);
+    leave(session);
     g_free(session);
 }

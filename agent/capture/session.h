@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "agent/target/ipc.h"
 #include "agent/target/target.h"
 #include "lib/dotnet/framing.h"
@@ -32,7 +34,9 @@ struct Session {
     int tick_ms;        /* the longest wait; SESSION_TICK_MS unless its owner changes it */
     int64_t checked_ms; /* when a silent target was last found alive */
     bool stop_sent;
-    bool ended; /* in order, with its end tag */
+    atomic_bool reads_logs; /* ILogger's */
+    atomic_bool lost_logs;  /* another such session of the process has ended; see log_filter.h */
+    bool ended;             /* in order, with its end tag */
 };
 
 /** `providers` must not be empty. */
@@ -47,6 +51,9 @@ static inline bool session_is_open(const Session *session)
 {
     return session->stream >= 0;
 }
+
+/** How many sessions this program has in the target's process. Thread-safe. */
+unsigned session_count(const Target *target);
 
 /** What to add to the stream's times to have ours; 0 unless the target has a time namespace. */
 int64_t session_clock_offset(const Session *session, const TraceHeader *header);

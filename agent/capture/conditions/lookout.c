@@ -7,6 +7,7 @@
 
 #include "agent/capture/claims.h"
 #include "agent/capture/conditions/dispatch.h"
+#include "agent/capture/conditions/log_filter.h"
 #include "agent/capture/session.h"
 #include "lib/base/files.h"
 #include "lib/base/units.h"
@@ -107,9 +108,15 @@ static bool await_end(const Lookout *lookout)
 static Error *watch_events(Lookout *lookout)
 {
     TRY(open_session(lookout));
+    g_autoptr(LogFilter) filter = NULL;
+    if (provider_find(lookout->needs.providers->rows, PROVIDER_LOGGING))
+        filter = log_filter_new(lookout->session, lookout->mailbox);
     lookout->is_ready = true;
-    while (!lookout->leave_by_ms && session_is_open(lookout->session))
+    while (!lookout->leave_by_ms && session_is_open(lookout->session)) {
+        if (filter)
+            log_filter_keep(filter);
         TRY(session_pump(lookout->session));
+    }
     return NULL;
 }
 
@@ -189,9 +196,7 @@ bool lookout_is_ready(Lookout *lookout)
 
 Error *lookout_check(Lookout *lookout)
 {
-    const Error *failure = lookout->is_over ? lookout->failure : NULL;
-    Error *copy = failure ? error_new(failure->code, "%s", failure->message) : NULL;
-    return failure && failure->hint ? error_hint(copy, "%s", failure->hint) : copy;
+    return lookout->is_over ? error_copy(lookout->failure) : NULL;
 }
 
 bool lookout_take(Lookout *lookout, Firing *ret)

@@ -26,8 +26,7 @@ Error *needs_add_runtime_event(Needs *needs, const char *name)
 
 Error *needs_add_logs(Needs *needs, uint64_t keywords)
 {
-    return needs_add(
-        needs, &(Provider){PROVIDER_LOGGING, keywords, LEVEL_VERBOSE, "FilterSpecs=UseAppFilters"});
+    return needs_add(needs, &(Provider){PROVIDER_LOGGING, keywords, LEVEL_VERBOSE, APP_LOG_FILTER});
 }
 
 Error *needs_add_event_counters(Needs *needs, const char *source)

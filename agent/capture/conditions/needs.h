@@ -3,6 +3,8 @@
 
 #include "agent/target/ipc.h"
 
+#define APP_LOG_FILTER "FilterSpecs=UseAppFilters"
+
 /* Start from zeros. */
 typedef struct {
     ProviderList *providers; /* NULL while nothing is needed */

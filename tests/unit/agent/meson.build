@@ -3,3 +3,4 @@ foreach name : ['code', 'cpu_times', 'governor', 'headroom', 'identity', 'ipc', 
 endforeach
 unit_tests += {'agent/images': [agent]}
 unit_tests += {'agent/triggered': [agent]}
+unit_tests += {'agent/exit_status': [agent], 'agent/log_files': [agent], 'agent/watchers': [agent]}
