@@ -60,6 +60,7 @@ agent = declare_dependency(
     'daemon/spool.c',
     'daemon/tallies.c',
     'daemon/uploader.c',
+    'daemon/usage.c',
     'doctor.c',
     'launch/bundle.c',
     'launch/keeper.c',

@@ -9,6 +9,7 @@ migrations = embed.process(
   '../schema/008_conditions.sql',
   '../schema/009_triggers.sql',
   '../schema/010_sessions.sql',
+  '../schema/011_usage.sql',
 )
 
 subdir('web')
@@ -60,6 +61,7 @@ collector = executable(
   'policy/webhook.c',
   'policy/retention.c',
   'store/access.c',
+  'store/activity.c',
   'store/artefacts.c',
   'store/artefacts/bucket.c',
   'store/artefacts/directory.c',

@@ -9,6 +9,7 @@
 #include "agent/daemon/rules.h"
 #include "agent/daemon/runs.h"
 #include "agent/daemon/uploader.h"
+#include "agent/daemon/usage.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
@@ -41,6 +42,7 @@ typedef struct {
     /* The loop's own. */
     char *credential;
     Link *link;
+    Usage *usage;
     uint64_t orders_version;
     unsigned failures;
     int64_t paused_until_ms;
@@ -105,6 +107,7 @@ static Pb__Poll build_poll(Daemon *daemon, GPtrArray *owned)
     poll.protocol = PROTOCOL_VERSION;
     poll.orders_version = daemon->orders_version;
     inventory_report(daemon->inventory, &poll, owned);
+    usage_report(daemon->usage, daemon->inventory, &poll, owned);
     runs_report(daemon->runs, &poll, owned);
     rules_report(daemon->rules, &poll, owned);
     firings_report(daemon->firings, &poll, owned);
@@ -137,7 +140,7 @@ static Error *exchange(Daemon *daemon, bool *ret_has_runs)
         if (atomic_load(&daemon->stopping) ||
             (!poll_has_news(&poll) &&
              (inventory_has_news(daemon->inventory) || rules_have_news(daemon->rules) ||
-              firings_have_news(daemon->firings))))
+              firings_have_news(daemon->firings) || usage_has_news(daemon->usage))))
             return NULL;
         TRY(link_receive(daemon->link, &orders));
     }
@@ -248,6 +251,7 @@ static Error *serve(Daemon *daemon, Spool *spool)
     daemon->runs = runs;
     take_up_spool(daemon, spool);
     daemon->inventory = inventory_new();
+    daemon->usage = usage_new();
     g_mutex_lock(&daemon->lock);
     daemon->uploader = uploader_start(daemon->settings, outbox);
     uploader_set_credential(daemon->uploader, daemon->credential);
@@ -260,6 +264,7 @@ static Error *serve(Daemon *daemon, Spool *spool)
     }
     wind_down(daemon);
     link_free(daemon->link);
+    usage_free(daemon->usage);
     inventory_free(daemon->inventory);
     return atomic_load(&daemon->refusal);
 }

@@ -146,12 +146,17 @@ static void narrow_by_own_view(MemoryRoom *room, const Proc *proc, const char *p
         memory_room_narrow(room, directory);
 }
 
-MemoryRoom memory_room_read(const Proc *proc)
+MemoryRoom memory_room_of_host(void)
 {
-    MemoryRoom room = {
+    return (MemoryRoom){
         KIB * read_number(AT_FDCWD, "/proc/meminfo", "MemTotal:", UINT64_MAX / KIB),
         KIB * read_number(AT_FDCWD, "/proc/meminfo", "MemAvailable:", UINT64_MAX / KIB),
     };
+}
+
+MemoryRoom memory_room_read(const Proc *proc)
+{
+    MemoryRoom room = memory_room_of_host();
     g_autoptr(GString) cgroups = proc_read(proc->fd, "cgroup", MAX_TABLE_BYTES);
     g_autoptr(GString) mounts = proc_read(AT_FDCWD, "/proc/self/mountinfo", MAX_MOUNTS_BYTES);
     g_autofree char *path =

@@ -16,6 +16,9 @@ typedef struct {
     bool is_cgroup; /* otherwise the host's */
 } MemoryRoom;
 
+/** A figure that cannot be read is above INT64_MAX. */
+MemoryRoom memory_room_of_host(void);
+
 /** The host's room, or that of the process's cgroup or one above it. */
 MemoryRoom memory_room_read(const Proc *proc);
 

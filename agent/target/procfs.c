@@ -42,7 +42,7 @@ bool proc_read_stat(int directory, const char *path, ProcStat *ret)
 {
     /* Field numbers of proc(5). */
     enum { FIRST_NUMBER = 4, FLAGS = 9, USER = 14, SYSTEM = 15, THREADS = 20, START = 22 };
-    enum { CODE_END = 27, STACK_START = 28 };
+    enum { RESIDENT = 24, CODE_END = 27, STACK_START = 28 };
 
     g_autoptr(GString) text = proc_read(directory, path, MAX_STAT_BYTES);
     /* The name may itself hold spaces and parentheses. */
@@ -63,6 +63,7 @@ bool proc_read_stat(int directory, const char *path, ProcStat *ret)
     ret->threads = field[THREADS];
     ret->cpu_ns = (field[USER] + field[SYSTEM]) * (NS_PER_S / sysconf(_SC_CLK_TCK));
     ret->start_ticks = field[START];
+    ret->rss_bytes = field[RESIDENT] * sysconf(_SC_PAGESIZE);
     ret->image = field[CODE_END] ^ field[STACK_START];
     return true;
 }

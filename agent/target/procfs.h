@@ -12,7 +12,7 @@ typedef struct {
     char name[64], state;
     bool is_kernel, is_exiting;
     uint32_t threads;
-    uint64_t cpu_ns, start_ticks;
+    uint64_t cpu_ns, start_ticks, rss_bytes;
     uint64_t image; /* changes with exec; constant when we may not look */
 } ProcStat;
 

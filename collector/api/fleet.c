@@ -1,6 +1,7 @@
 /* Routes for hosts and processes, and those by which an agent joins. */
 #include "collector/store/fleet.h"
 #include "collector/api/route.h"
+#include "collector/store/activity.h"
 #include "collector/store/triggers.h"
 #include "lib/base/labels.h"
 
@@ -51,8 +52,9 @@ static Error *list_hosts(Request *request)
     Page page;
     g_autoptr(Selector) selector = NULL;
     TRY(request_page(request, &page) ?: request_selector(request, &selector));
-    return store_list_hosts(request->api->store, selector, options_has(request->options, "checks"),
-                            &page, &request->answer);
+    TRY(store_list_hosts(request->api->store, selector, options_has(request->options, "checks"),
+                         &page, &request->answer));
+    return store_add_host_activity(request->api->store, json_object_get(request->answer, "hosts"));
 }
 
 static Error *revoke_host(Request *request)
@@ -72,8 +74,9 @@ static Error *list_processes(Request *request)
     TRY(request_page(request, &page) ?: request_selector(request, &selector));
     ProcessQuery query = {selector, .native = options_has(request->options, "all")};
     TRY(store_list_processes(request->api->store, &query, &page, &request->answer));
-    return store_add_process_triggers(request->api->store,
-                                      json_object_get(request->answer, "processes"));
+    json_t *processes = json_object_get(request->answer, "processes");
+    TRY(store_add_process_activity(request->api->store, processes));
+    return store_add_process_triggers(request->api->store, processes);
 }
 
 const Route fleet_routes[] = {

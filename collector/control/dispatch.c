@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "collector/control/rule_messages.h"
+#include "collector/store/activity.h"
 #include "collector/store/firings.h"
 #include "collector/store/fleet.h"
 #include "collector/store/jobs.h"
@@ -121,6 +122,8 @@ static Error *record(Store *store, const Inquiry *inquiry, const json_t *statuse
                          inquiry->poll->leaving));
     TRY(record_processes(transaction, inquiry));
     TRY(record_checks(transaction, inquiry));
+    if (inquiry->poll->usage)
+        TRY(store_set_usage(transaction, inquiry->host_id, inquiry->poll->usage));
     TRY(store_update_runs(transaction, inquiry->host_id, statuses));
     if (inquiry->poll->rule_report) {
         g_autoptr(json_t) targets = rule_report_targets(inquiry->poll->rule_report);

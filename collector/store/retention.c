@@ -19,15 +19,22 @@ static json_t *count_or_null(int64_t count)
     return count ? json_integer(count) : json_null();
 }
 
+static json_t *describe_limits(Limits limits)
+{
+    return json_pack("{so so so so}", "artefacts", lifetime_to_json(limits.artefacts_ms),
+                     "profiles", lifetime_to_json(limits.profiles_ms), "max_bytes",
+                     count_or_null(limits.max_bytes), "keep_last", count_or_null(limits.keep_last));
+}
+
+/* "own" leaves out what the default fills in, so that a client can change a rule and keep that. */
 static json_t *describe_rule(const Ledger *ledger, const RetentionRule *rule)
 {
-    Limits limits = retention_limits(&ledger->retention, rule);
     const json_t *row = json_array_get(ledger->rule_rows, rule - ledger->retention.rules);
-    return json_pack("{ss sO sb so so so so}", "name", rule->name, "selector",
-                     json_object_get(row, "selector"), "ceiling", rule->ceiling, "artefacts",
-                     lifetime_to_json(limits.artefacts_ms), "profiles",
-                     lifetime_to_json(limits.profiles_ms), "max_bytes",
-                     count_or_null(limits.max_bytes), "keep_last", count_or_null(limits.keep_last));
+    json_t *described = json_pack("{ss sO sb}", "name", rule->name, "selector",
+                                  json_object_get(row, "selector"), "ceiling", rule->ceiling);
+    json_object_update_new(described, describe_limits(retention_limits(&ledger->retention, rule)));
+    json_object_set_new(described, "own", describe_limits(rule->limits));
+    return described;
 }
 
 static void warn_of_cut_artefacts(const Retention *retention, json_t *warnings)

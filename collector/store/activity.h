@@ -1,0 +1,14 @@
+/* What hosts and processes are doing: their CPU and memory use, and what records them. */
+#pragma once
+
+#include "collector/store/store.h"
+#include "proto/control.pb-c.h"
+
+/** Replaces the host's reading. */
+Error *store_set_usage(Db *db, int64_t host_id, const Pb__Usage *usage);
+
+/** Gives each row of store_list_hosts its "usage", which is null without a recent reading. */
+Error *store_add_host_activity(Store *store, json_t *hosts);
+
+/** Gives each row of store_list_processes its "usage", "jobs" and "schedules". */
+Error *store_add_process_activity(Store *store, json_t *processes);
