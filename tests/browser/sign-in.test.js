@@ -2,7 +2,15 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { adminToken, checkAccessibility, cli, closeBrowser, url, withConsole } from "./console.js";
+import {
+  adminToken,
+  checkAccessibility,
+  cli,
+  closeBrowser,
+  settled,
+  url,
+  withConsole,
+} from "./console.js";
 
 after(closeBrowser);
 
@@ -24,6 +32,60 @@ test("a token signs in to the view that was linked, stays out of scripts' reach,
     await heading(page, "Sign in to fleetprof");
     assert.deepEqual(await page.context().cookies(), []);
   }));
+
+test("revoking the token ends the session at once, and says so", async () => {
+  const { token } = await cli("token", "create", "brief", "--role=viewer");
+  await withConsole({ token, refusals: [401] }, async (page) => {
+    await page.getByText("No agent has joined yet").waitFor();
+    await cli("token", "revoke", "brief");
+    await page.keyboard.type("gs");
+    await page.getByText("The token 'brief' was revoked").waitFor();
+    await heading(page, "Sign in to fleetprof");
+  });
+});
+
+test("keys are listed, move between pages and switch the theme, which is remembered", () =>
+  withConsole({}, async (page) => {
+    await heading(page, "Fleet");
+    await page.keyboard.press("?");
+    await page.getByRole("dialog").getByText("Filter by selector").waitFor();
+    await checkAccessibility(page);
+    await page.keyboard.press("Escape");
+    await page.getByRole("dialog").waitFor({ state: "detached" });
+    await page.keyboard.type("gst");
+    await heading(page, "Settings");
+    await page.reload();
+    await page.locator("html[data-theme=dark]").waitFor();
+    await page.goBack();
+    await heading(page, "Fleet");
+  }));
+
+test("an outage keeps the last answer, marked stale, until Retry", () =>
+  withConsole({ route: "/settings/presets", refusals: [502] }, async (page) => {
+    await settled(page);
+    await page.getByRole("tab", { name: "Audit log" }).click();
+    await page.getByRole("cell", { name: "sign-in" }).first().waitFor();
+    await page.route("**/api/**", (route) => route.fulfill({ status: 502, body: "Bad Gateway" }));
+    await page.evaluate(() => (location.hash = "/settings/audit?v=1&cursor=1000"));
+    await page.getByRole("alert").getByText("What is shown is stale").waitFor();
+    await page.getByRole("cell", { name: "sign-in" }).first().waitFor();
+    await page.unroute("**/api/**");
+    await page.getByRole("button", { name: "Retry" }).click();
+    await page.getByRole("alert").waitFor({ state: "detached" });
+  }));
+
+test("the browser enforces the content security policy", async () => {
+  const inject = () => {
+    const script = document.body.appendChild(document.createElement("script"));
+    script.append("document.title = 'ran'");
+  };
+  const injecting = withConsole({}, async (page) => {
+    await heading(page, "Fleet");
+    await page.evaluate(inject);
+    assert.notEqual(await page.title(), "ran");
+  });
+  await assert.rejects(injecting, /TrustedScript|Content Security Policy/);
+});
 
 test("a one-time link works once, and leaves the address bar", async () => {
   const route = (await cli("console")).url.replace(`${url}/#`, "");
