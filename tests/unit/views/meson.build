@@ -5,3 +5,4 @@ parts = declare_dependency(
 foreach name : ['flame', 'model', 'pattern', 'pipeline', 'presets', 'reports', 'trend', 'trust', 'verdicts', 'when']
   unit_tests += {'views' / name: [parts]}
 endforeach
+unit_tests += {'views/fired': [views]}
