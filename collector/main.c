@@ -10,6 +10,7 @@
 #include "collector/endpoints.h"
 #include "collector/ingest/worker.h"
 #include "collector/policy/housekeeping.h"
+#include "collector/policy/merging.h"
 #include "collector/policy/schedule.h"
 #include "collector/policy/watch.h"
 #include "collector/policy/webhook.h"
@@ -37,8 +38,8 @@ static const OptionSpec other_options[] = {
     {0},
 };
 
-static const OptionGroups all_options =
-    OPTION_GROUPS(store_options, s3_options, endpoint_options, check_options, other_options);
+static const OptionGroups all_options = OPTION_GROUPS(
+    store_options, s3_options, endpoint_options, merging_options, check_options, other_options);
 
 static void print_help(void)
 {
@@ -86,7 +87,9 @@ static Error *announce(const Options *options, Store *store, const Endpoints *en
 
 static Error *serve(const Options *options, Endpoints *endpoints, Store *store, Postgres *postgres)
 {
-    TRY(endpoints_certify(endpoints, store));
+    int64_t merge_after_ms = 0;
+    TRY(merging_age(options, &merge_after_ms) ?: endpoints_certify(endpoints, store));
+    g_autoptr(Merging) merging = merging_start(store, merge_after_ms);
     g_autoptr(Ingest) ingest = ingest_start(store);
     g_autoptr(Housekeeping) housekeeping = housekeeping_start(store);
     g_autoptr(Dispatch) dispatch = NULL;

@@ -10,6 +10,7 @@ migrations = embed.process(
   '../schema/009_triggers.sql',
   '../schema/010_sessions.sql',
   '../schema/011_usage.sql',
+  '../schema/012_merging.sql',
 )
 
 subdir('web')
@@ -54,6 +55,7 @@ collector = executable(
   'main.c',
   'policy/housekeeping.c',
   'policy/notices.c',
+  'policy/merging.c',
   'policy/rotation.c',
   'policy/schedule.c',
   'policy/versions.c',
@@ -78,6 +80,7 @@ collector = executable(
   'store/erasure.c',
   'store/firings.c',
   'store/fleet.c',
+  'store/hours.c',
   'store/jobs.c',
   'store/ledger.c',
   'store/migrations.c',

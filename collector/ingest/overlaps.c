@@ -8,6 +8,7 @@
 typedef struct Span {
     int64_t start_us, length_us;
     struct Span *earlier, *later; /* of the same process */
+    const char *merged_by;        /* the schedule, for a merged hour */
     bool kept, dropped;
 } Span;
 
@@ -22,6 +23,8 @@ static int longest_first(const void *left, const void *right)
 /* Captures taken back to back may touch, so a tenth of the shorter one is allowed. */
 static void drop_if_covered(Span *shorter, const Span *kept)
 {
+    if (kept->merged_by && g_strcmp0(kept->merged_by, shorter->merged_by) == 0)
+        return; /* their profiles took turns */
     int64_t shared_us =
         MIN(shorter->start_us + shorter->length_us, kept->start_us + kept->length_us) -
         MAX(shorter->start_us, kept->start_us);
@@ -41,8 +44,11 @@ static void link_by_process(const json_t *rows, Span *spans)
         if (!host || !pid || span->length_us <= 0)
             continue;
         span->start_us = time_from_rfc3339(json_get_text(row, "started_at"));
-        char *process = g_strjoin(" ", json_get_text(row, "kind"), host, pid,
-                                  json_get_text(labels, "service"), NULL);
+        /* What overlapped an ordinary capture was left out of the merged hour. */
+        span->merged_by =
+            json_get_integer(row, "merged") ? json_get_text_or(labels, "schedule", "") : NULL;
+        char *process = g_strjoin(" ", span->merged_by ? "merged" : "", json_get_text(row, "kind"),
+                                  host, pid, json_get_text(labels, "service"), NULL);
         span->earlier = g_hash_table_lookup(latest, process);
         if (span->earlier)
             span->earlier->later = span;

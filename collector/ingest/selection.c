@@ -6,6 +6,7 @@
 #include "collector/ingest/overlaps.h"
 #include "collector/store/baselines.h"
 #include "collector/store/captures.h"
+#include "collector/store/hours.h"
 #include "collector/store/jobs.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
@@ -100,6 +101,18 @@ static Error *find_selection(Store *store, StoredSource *source, const char *kin
                           bounded ? json_get_text(described, "until") : NULL};
     g_autoptr(json_t) rows = NULL;
     TRY(list(store, &query, &rows));
+    bool splits = false;
+    TRY(store_splits_hour(store, query.selector, query.since, &splits));
+    if (!splits && query.until)
+        TRY(store_splits_hour(store, query.selector, query.until, &splits));
+    if (splits && json_array_size(rows) == 0)
+        return error_hint(error_new(ERROR_NOT_FOUND, "continuous profiles of that age were merged "
+                                                     "by the hour, and none begins in the range"),
+                          "begin and end the range on a full hour of UTC");
+    if (splits)
+        json_append_once(warnings,
+                         "the range cuts through profiles that were merged by the hour, and takes "
+                         "each such hour whole if it begins in the range, else not at all");
     if (json_array_size(rows) == 0)
         return error_hint(
             error_new(ERROR_NOT_FOUND, "no %s%scapture matches %s from %s to %s",

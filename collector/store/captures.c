@@ -15,7 +15,7 @@
     "id, kind, labels, state, error, started_at, duration_ms, job_id::text AS job, file_name,\n"   \
     "       format, bytes, sha256, settings, note, pinned, why, artefact_why, trigger,\n"          \
     "       '" BLANK_QUALITY "'::jsonb || quality AS quality,\n"                                   \
-    "       kind = 'dump' AS sensitive,\n"                                                         \
+    "       nullif(merged, 0) AS merged, kind = 'dump' AS sensitive,\n"                            \
     "       nullif(expires_at, 'infinity') AS expires_at,\n"                                       \
     "       nullif(artefact_expires_at, 'infinity') AS artefact_expires_at,\n"                     \
     "       has_artefact AND artefact_expires_at > " now " AS has_artefact\n"
@@ -54,7 +54,7 @@ Error *store_select_captures(Store *store, const CaptureQuery *query, const Page
 {
     static const char sql[] =
         CAPTURE_PAGE("id, kind, labels, state, error, started_at, duration_ms,\n"
-                     "       job_id::text AS job, format, bytes\n");
+                     "       job_id::text AS job, format, bytes, nullif(merged, 0) AS merged\n");
     Page shared = *page;
     shared.shares_values = true;
     return read_page(store, sql, query, &shared, ret);
@@ -77,6 +77,8 @@ static Error *explain_absence(Db *db, const char *id)
         return error_hint(error_new(ERROR_NOT_FOUND, "there is no capture %s", id),
                           "'fleetprof captures' shows them");
     const char *at = json_get_text(row, "expires_at"), *why = json_get_text(row, "why");
+    if (g_str_has_prefix(why, "merged into "))
+        return error_new(ERROR_NOT_FOUND, "capture %s was %s, with the rest of its hour", id, why);
     if (strcmp(why, "rm") == 0)
         return error_new(ERROR_NOT_FOUND, "capture %s was removed at %s", id, at);
     return error_hint(error_new(ERROR_NOT_FOUND, "capture %s expired at %s (%s)", id, at, why),

@@ -164,7 +164,9 @@ static Error *walk_rows(Walk *walk, Judge judge, const char *update)
     }
 }
 
-#define ENDED_AT_US "(extract(epoch FROM started_at) * 1e6)::bigint + duration_ms * 1000"
+/* A merged hour is as old as its first profile, so that no ceiling is passed. */
+#define ENDED_AT_US                                                                                \
+    "(extract(epoch FROM started_at) * 1e6)::bigint + duration_ms * 1000 / greatest(merged, 1)"
 #define SERVICE "coalesce(labels ->> 'service', '')"
 
 #define DECLARE_CAPTURES(condition)                                                                \

@@ -13,13 +13,14 @@ extern const char embedded_008_conditions_sql[];
 extern const char embedded_009_triggers_sql[];
 extern const char embedded_010_sessions_sql[];
 extern const char embedded_011_usage_sql[];
+extern const char embedded_012_merging_sql[];
 
 /* In order. A released migration never changes. */
 static const char *const migrations[] = {
     embedded_001_fleet_sql,    embedded_002_history_sql,    embedded_003_schedules_sql,
     embedded_004_checks_sql,   embedded_005_findings_sql,   embedded_006_pauses_sql,
     embedded_007_control_sql,  embedded_008_conditions_sql, embedded_009_triggers_sql,
-    embedded_010_sessions_sql, embedded_011_usage_sql,
+    embedded_010_sessions_sql, embedded_011_usage_sql,      embedded_012_merging_sql,
 };
 
 Error *migrate(Db *db)

@@ -12,7 +12,8 @@ static Extent extent_of(const CallTree *tree, bool *has_negative_costs)
 {
     const Profile *profile = tree->profile;
     double duration_ns = (double)profile->origin.duration_ns;
-    Extent extent = {.captures = 1, .seconds = duration_ns > 0 ? duration_ns / NS_PER_S : NAN};
+    Extent extent = {.captures = origin_captures(&profile->origin),
+                     .seconds = duration_ns > 0 ? duration_ns / NS_PER_S : NAN};
     for (uint32_t row = 0; row < profile->row_count; row++) {
         if (tree->row_nodes[row] != STACK_DROPPED) {
             extent.total += tree_row_value(tree, row);

@@ -25,6 +25,7 @@ profile = declare_dependency(
     'rules.c',
     'sandwich.c',
     'statistics.c',
+    'sum.c',
     'tally.c',
     'tree.c',
     'verdict.c',

@@ -80,6 +80,19 @@ json_t *trigger_without_payload(const json_t *trigger)
     return pick_members(trigger, (const char *[]){PUBLIC_TRIGGER_MEMBERS, NULL});
 }
 
+void quality_add(Quality *sum, const Quality *quality)
+{
+    sum->samples += quality->samples;
+    sum->events += quality->events;
+    sum->lost_events += quality->lost_events;
+    sum->cut_stacks += quality->cut_stacks;
+    sum->frames += quality->frames;
+    sum->unnamed_frames += quality->unnamed_frames;
+    sum->sampled_cpu_ns += quality->sampled_cpu_ns;
+    sum->kernel_cpu_ns += quality->kernel_cpu_ns;
+    sum->pause_ms = MAX(sum->pause_ms, quality->pause_ms);
+}
+
 json_t *quality_to_json(const Quality *quality)
 {
     json_t *object = json_object();
@@ -121,6 +134,8 @@ json_t *origin_to_json(const Origin *origin)
     json_object_set_new(object, "started_at_us", json_integer(origin->started_at_us));
     json_object_set_new(object, "duration_ns", json_integer(origin->duration_ns));
     json_object_set_new(object, "quality", quality_to_json(&origin->quality));
+    if (origin->merged)
+        json_object_set_new(object, "merged", json_integer(origin->merged));
     json_object_set(object, "labels", origin->labels);
     json_object_set(object, "settings", origin->settings);
     json_object_set(object, "providers", origin->providers);
@@ -151,6 +166,7 @@ void origin_share_json(Origin *origin, const json_t *object)
     origin->kind = g_strdup(json_get_text(object, "kind"));
     origin->started_at_us = json_get_integer(object, "started_at_us");
     origin->duration_ns = json_get_integer(object, "duration_ns");
+    origin->merged = CLAMP(json_get_integer(object, "merged"), 0, MAX_MERGED);
     origin->quality = quality_from_json(json_object_get(object, "quality"));
     share_member(&origin->labels, object, "labels");
     share_member(&origin->settings, object, "settings");

@@ -22,6 +22,7 @@ typedef struct {
     int64_t started_at_us; /* Unix time of offset 0; 0 when unknown */
     int64_t duration_ns;   /* 0 when unknown */
     Quality quality;
+    uint32_t merged; /* how many captures history has merged into this one; or 0 */
 
     /* Never NULL. */
     json_t *labels;
@@ -38,6 +39,17 @@ typedef struct {
      */
     json_t *trigger;
 } Origin;
+
+#define MAX_MERGED 4000 /* an hour of the shortest continuous profiles */
+
+/** How many captures it counts as, so that figures per capture stay what they were. */
+static inline uint32_t origin_captures(const Origin *origin)
+{
+    return MAX(origin->merged, 1);
+}
+
+/** Adds all but `complete`. */
+void quality_add(Quality *sum, const Quality *quality);
 
 void origin_init(Origin *origin);
 void origin_clear(Origin *origin);

@@ -33,7 +33,7 @@ typedef struct {
     GByteArray *closenesses; /* by name */
     GArray *captures;        /* of Sums */
     uint64_t undated;
-    bool windowed;
+    bool windowed, has_merged;
 } Series;
 
 static double focused_cost(Series *series, const CallTree *tree)
@@ -63,7 +63,7 @@ static Error *watch(CallTree *tree, void *context)
     bool has_cpu = origin->duration_ns > 0 && origin->quality.kernel_cpu_ns > 0;
     Sums sums = {
         .start_us = origin->started_at_us,
-        .captures = 1,
+        .captures = origin_captures(origin),
         .seconds = has_length ? (double)origin->duration_ns / NS_PER_S : NAN,
         .cpu_seconds = has_cpu ? origin->quality.kernel_cpu_ns / NS_PER_S : 0,
         .cpu_covered = has_cpu ? (double)origin->duration_ns / NS_PER_S : 0,
@@ -75,6 +75,7 @@ static Error *watch(CallTree *tree, void *context)
             sums.samples += profile_values(tree->profile, row)[0];
         }
     }
+    series->has_merged |= origin->merged > 0;
     sums.focused = series->focus ? focused_cost(series, tree) : sums.total;
     if (sums.start_us > 0 && sums.start_us < LATEST_START_US)
         g_array_append_val(series->captures, sums);
@@ -222,6 +223,11 @@ static Error *run(const ViewRequest *request, json_t *report)
     int64_t span_us = g_array_index(captures, Sums, captures->len - 1).start_us -
                       g_array_index(captures, Sums, 0).start_us;
     int64_t step_us = step_ns ? step_ns / NS_PER_US : steps_default_us(span_us);
+    if (series.has_merged && !step_ns)
+        step_us = MAX(step_us, G_TIME_SPAN_HOUR);
+    if (series.has_merged && step_us % G_TIME_SPAN_HOUR)
+        json_append_once(warnings, "older profiles were merged by the hour, and each hour shows in "
+                                   "the step in which it began; use a --step of whole hours");
     g_autofree char *step = duration_format(step_us * NS_PER_US);
     json_object_set_new(report, "measure", json_string(measures[measure]));
     json_object_set_new(report, "step", json_string(step));

@@ -26,23 +26,11 @@ bool part_is_cpu(const Profile *part)
     return !part->origin.kind || strcmp(part->origin.kind, "cpu") == 0;
 }
 
-static void count_in(json_t *counts, const char *key)
+static void count_in(json_t *counts, const char *key, const Origin *origin)
 {
     if (key)
-        json_object_set_new(counts, key, json_integer(json_get_integer(counts, key) + 1));
-}
-
-static void add_quality(Quality *sum, const Quality *quality)
-{
-    sum->samples += quality->samples;
-    sum->events += quality->events;
-    sum->lost_events += quality->lost_events;
-    sum->cut_stacks += quality->cut_stacks;
-    sum->frames += quality->frames;
-    sum->unnamed_frames += quality->unnamed_frames;
-    sum->sampled_cpu_ns += quality->sampled_cpu_ns;
-    sum->kernel_cpu_ns += quality->kernel_cpu_ns;
-    sum->pause_ms = MAX(sum->pause_ms, quality->pause_ms);
+        json_object_set_new(counts, key,
+                            json_integer(json_get_integer(counts, key) + origin_captures(origin)));
 }
 
 static void add_samples(Trust *trust, const Profile *part)
@@ -75,47 +63,52 @@ static void add_cpu(Trust *trust, const Profile *part)
     double difference_ns = fabs(quality->sampled_cpu_ns - quality->kernel_cpu_ns);
     if (!part->options.raw && quality->kernel_cpu_ns > 0 &&
         difference_ns > MAX(CPU_MISMATCH_SHARE * quality->kernel_cpu_ns, CPU_MISMATCH_FLOOR_NS)) {
-        trust->mismatch.parts++;
+        trust->mismatch.parts += origin_captures(&part->origin);
         trust->mismatch.sampled_ns += quality->sampled_cpu_ns;
         trust->mismatch.kernel_ns += quality->kernel_cpu_ns;
         trust->mismatch.difference_ns += difference_ns;
     }
 }
 
-static void add_continuous(Trust *trust, const json_t *settings)
+static void add_continuous(Trust *trust, const Origin *origin)
 {
+    const json_t *settings = origin->settings;
     if (json_get_text(settings, "burst"))
         count_in(
             trust->notes,
             "continuous profiling sampled only in short bursts, since its engine costs too "
-            "much to run all the time: totals cover just those, and brief spikes can be missing");
+            "much to run all the time: totals cover just those, and brief spikes can be missing",
+            origin);
     if (json_get_text(settings, "backed-off"))
         count_in(trust->notes,
                  "continuous profiling lowered its rate to stay within its budget: times are "
-                 "right, but rest on fewer samples");
+                 "right, but rest on fewer samples",
+                 origin);
 }
 
 void trust_add(Trust *trust, const Profile *part)
 {
-    if (trust->parts++ == 0) {
+    if (trust->parts == 0) {
         trust->notes = json_object();
         trust->kinds = json_object();
         trust->engines = json_object();
     }
     const Origin *origin = &part->origin;
-    add_quality(&trust->quality, &origin->quality);
+    trust->parts += origin_captures(origin);
+    quality_add(&trust->quality, &origin->quality);
     trust->incomplete_parts += !origin->quality.complete;
     add_samples(trust, part);
     add_cpu(trust, part);
 
-    add_continuous(trust, origin->settings);
-    count_in(trust->kinds, origin->kind);
+    add_continuous(trust, origin);
+    count_in(trust->kinds, origin->kind, origin);
     count_in(trust->engines,
-             json_get_text(origin->labels, "engine") ?: json_get_text(origin->settings, "engine"));
+             json_get_text(origin->labels, "engine") ?: json_get_text(origin->settings, "engine"),
+             origin);
     for (size_t i = 0; i < json_array_size(origin->warnings); i++) {
         const char *note = json_string_value(json_array_get(origin->warnings, i));
         if (json_object_size(trust->notes) < MAX_NOTES_KEPT || json_get_integer(trust->notes, note))
-            count_in(trust->notes, note);
+            count_in(trust->notes, note, origin);
         else
             trust->notes_left_out++;
     }
