@@ -43,6 +43,9 @@ static void take_cue(void *context, Cue cue)
         manual->must_begin = true;
         manual->must_begin_and_end = false;
     } else if (cue != CUE_START) {
+        /* A ring has something to cut without a start, also while an earlier cut is closed. */
+        manual->must_begin |= cue == CUE_SNAPSHOT && manual->flight->armed &&
+                              (!manual->recording || manual->must_end);
         manual->must_end = manual->recording;
         manual->must_begin_and_end = manual->must_begin;
         manual->must_stop = cue == CUE_STOP;
@@ -62,8 +65,9 @@ static Error *consume(void *line, const void *data, size_t size, bool *ret_ended
 static Error *tick(void *line)
 {
     Flight *flight = ((Line *)line)->flight;
-    return flight->phase == CAPTURE_RECORDING ? flight->type->pump(flight->recorder)
-                                              : capture_tick(&flight->capture);
+    return flight->phase == CAPTURE_RECORDING || flight->armed
+               ? flight->type->pump(flight->recorder)
+               : capture_tick(&flight->capture);
 }
 
 static Error *line_open(Line *line, const Provider *providers, CueHandler *handle, Manual *manual)
@@ -175,6 +179,7 @@ static Error *obey(Manual *manual)
 {
     Flight *flight = manual->flight;
     TRY(line_open(&manual->cues, cue_providers, take_cue, manual));
+    TRY(flight_arm(flight));
     int64_t attached_ms = monotonic_ms();
     while (!flight_is_over(flight) && flight->files < MAX_SNAPSHOTS) {
         int64_t left_ms = flight->capture.spec->duration_ms - (monotonic_ms() - attached_ms);
@@ -184,7 +189,11 @@ static Error *obey(Manual *manual)
             TRY(record_snapshot(manual, left_ms));
             continue;
         }
-        TRY(flight_wait(flight) ?: take_commands(manual));
+        g_autoptr(Error) error = flight_wait(flight) ?: take_commands(manual);
+        if (error && flight->armed && !flight->request->control->abort)
+            TRY(flight_record(flight, 0, NULL, NULL));
+        if (error)
+            return flight->cut || flight->capture.done ? NULL : g_steal_pointer(&error);
         confirm_commands(manual);
     }
     return NULL;

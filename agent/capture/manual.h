@@ -1,6 +1,7 @@
 /*
  * The pilot of --manual. It records a file from each start to the next snapshot, until a stop or
  * the spec's duration. Commands come through the run's control, and from the program (cues.h).
+ * With a ring a snapshot needs no start, and the target's exit counts as one.
  */
 #pragma once
 

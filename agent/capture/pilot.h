@@ -27,6 +27,8 @@ typedef struct {
     bool cut;        /* the latest file is incomplete, and no other can follow */
     json_t *trigger; /* from flight_mark, until a file has it */
     int64_t trigger_ns;
+    bool trigger_taken, armed;
+    Error *failure; /* of flight_wait with a ring, for the next file to tell */
     int64_t next_progress_ms, next_check_ms, overdue_ms;
 } Flight;
 

@@ -39,7 +39,8 @@ Error *recorder_choose(Capture *capture, const RecorderType **ret)
     }
     if (refusal)
         capture->fallback = g_strjoin("; ", refusal->message, refusal->hint, NULL);
-    *ret = spec->kind->pauses ? pause_recorder(spec) : &trace_recorder;
+    const RecorderType *tracer = spec->ring_bytes ? &ring_trace_recorder : &trace_recorder;
+    *ret = spec->kind->pauses ? pause_recorder(spec) : tracer;
     Error *unreachable = target_check_runtime(capture->target);
     if (unreachable && refusal)
         return error_hint(unreachable, "the kernel engine could do without a runtime, but %s",

@@ -2,6 +2,7 @@
 
 #include "agent/capture/manual.h"
 #include "agent/capture/pause.h"
+#include "agent/capture/ring_pilot.h"
 #include "lib/base/units.h"
 #include "lib/dotnet/universal.h"
 
@@ -49,6 +50,7 @@ static void flight_clear(Flight *flight)
         flight->type->free(flight->recorder);
     json_decref(flight->capture.notes);
     json_decref(flight->trigger);
+    error_free(flight->failure);
     g_free(flight->capture.fallback);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flight, flight_clear)
@@ -105,6 +107,16 @@ void capture_finishing(Capture *capture)
     enter_phase(flight, CAPTURE_FINISHING);
 }
 
+const json_t *capture_take_trigger(Capture *capture, int64_t *ret_at_ns)
+{
+    Flight *flight = (Flight *)capture;
+    if (!flight->trigger || flight->trigger_taken)
+        return NULL;
+    flight->trigger_taken = true;
+    *ret_at_ns = flight->trigger_ns;
+    return flight->trigger;
+}
+
 Error *capture_target_exited(void)
 {
     return error_new(ERROR_NOT_FOUND, "the process exited during the capture");
@@ -119,19 +131,8 @@ static Error *name_cause(const Flight *flight, Error *error)
     return capture_target_exited();
 }
 
-static Error *record(Flight *flight, TraceSink file, int64_t limit_ms, FileIsDue is_due,
-                     void *context)
+static Error *pump_until_due(Flight *flight, int64_t limit_ms, FileIsDue is_due, void *context)
 {
-    flight->capture.done = false;
-    flight->recorded_ms = 0;
-    if (flight->phase != CAPTURE_STARTING)
-        enter_phase(flight, CAPTURE_STARTING);
-    allow_time(flight, limit_ms);
-    TRY(flight->type->begin(flight->recorder, file));
-    allow_time(flight, limit_ms);
-    flight->started_at_us = g_get_real_time();
-    flight->started_ms = monotonic_ms();
-    enter_phase(flight, CAPTURE_RECORDING);
     bool due = false;
     while (!due && !flight->capture.done && flight->recorded_ms < limit_ms &&
            !flight_is_over(flight)) {
@@ -139,7 +140,41 @@ static Error *record(Flight *flight, TraceSink file, int64_t limit_ms, FileIsDue
         if (is_due)
             TRY(is_due(flight, context, &due));
     }
-    return flight->type->stop(flight->recorder);
+    return NULL;
+}
+
+/* Takes `failure`. The last seconds of a process that has died are worth the wait for their names.
+ */
+static Error *stop_cut(Flight *flight, Error *failure)
+{
+    allow_time(flight, INT64_MAX);
+    g_autoptr(Error) unstopped = flight->type->stop(flight->recorder);
+    if (failure || unstopped)
+        return failure ?: g_steal_pointer(&unstopped);
+    bool lives = flight->capture.spec->launched || target_is_alive(flight->capture.target);
+    return lives ? NULL : capture_target_exited();
+}
+
+static Error *record(Flight *flight, TraceSink file, int64_t limit_ms, FileIsDue is_due,
+                     void *context)
+{
+    flight->capture.done = false;
+    flight->recorded_ms = 0;
+    flight->capture.moment_ns =
+        MIN(flight->trigger ? flight->trigger_ns : INT64_MAX, monotonic_ns());
+    if (flight->phase != CAPTURE_STARTING && !flight->armed)
+        enter_phase(flight, CAPTURE_STARTING);
+    allow_time(flight, limit_ms);
+    TRY(flight->type->begin(flight->recorder, file));
+    allow_time(flight, limit_ms);
+    flight->started_at_us = g_get_real_time();
+    flight->started_ms = monotonic_ms();
+    enter_phase(flight, CAPTURE_RECORDING);
+    Error *failure =
+        error_copy(flight->failure) ?: pump_until_due(flight, limit_ms, is_due, context);
+    if (flight->armed)
+        return stop_cut(flight, failure);
+    return failure ?: flight->type->stop(flight->recorder);
 }
 
 /* Takes `why`, which is what cut the file short, or NULL. */
@@ -149,7 +184,10 @@ static Error *close_file(Flight *flight, Error *why, CaptureOutcome *ret)
     if (cut && flight->request->control->abort)
         return g_steal_pointer(&cut);
 
-    CaptureOutcome outcome = {flight->started_at_us, flight->recorded_ms, .complete = !cut};
+    int64_t earlier_ms =
+        flight->armed ? flight->started_ms - flight->capture.window_ns / NS_PER_MS : 0;
+    CaptureOutcome outcome = {flight->started_at_us - earlier_ms * 1000,
+                              flight->recorded_ms + earlier_ms, .complete = !cut};
     if (cut) {
         g_strlcpy(outcome.reason, cut->message, sizeof(outcome.reason));
         const char *valid_end;
@@ -163,13 +201,20 @@ static Error *close_file(Flight *flight, Error *why, CaptureOutcome *ret)
     outcome.pause_ms = flight->capture.pause_ms;
     outcome.trigger = flight->trigger;
     if (flight->trigger)
-        outcome.trigger_offset_ms = MAX(flight->trigger_ns / NS_PER_MS - flight->started_ms, 0);
+        outcome.trigger_offset_ms =
+            MAX(flight->trigger_ns / NS_PER_MS - flight->started_ms + earlier_ms, 0);
     *ret = outcome;
     return NULL;
 }
 
 Error *flight_arm(Flight *flight)
 {
+    const CaptureSpec *spec = flight->capture.spec;
+    if (!spec->ring_bytes || flight->armed)
+        return NULL;
+    allow_time(flight, INT64_MAX);
+    TRY(name_cause(flight, flight->type->arm(flight->recorder)));
+    flight->armed = true;
     return NULL;
 }
 
@@ -179,12 +224,14 @@ void flight_mark(Flight *flight, json_t *trigger, int64_t at_monotonic_ns)
         return;
     flight->trigger = json_deep_copy(trigger);
     flight->trigger_ns = at_monotonic_ns;
+    flight->trigger_taken = false;
 }
 
 Error *flight_record(Flight *flight, int64_t limit_ms, FileIsDue is_due, void *context)
 {
     const CaptureSink *sink = &flight->request->sink;
     TraceSink file;
+    TRY(flight_arm(flight));
     TRY(sink->open(sink->context, &file));
     CaptureOutcome outcome = {0};
     /* Any full collection walks the heap again, so the process stays drained for the whole file. */
@@ -215,16 +262,28 @@ Error *flight_wait(Flight *flight)
 {
     if (flight->phase != CAPTURE_WAITING)
         enter_phase(flight, CAPTURE_WAITING);
-    TRY(name_cause(flight, flight->type->pump(flight->recorder)));
+    Error *error = name_cause(flight, flight->type->pump(flight->recorder));
+    if (flight->armed && !flight->failure)
+        flight->failure = error_copy(error);
+    TRY(error);
+    if (flight->armed && flight->capture.done) /* a launched command has run to its end */
+        return capture_target_exited();
     if (monotonic_ms() < flight->next_check_ms)
         return NULL;
     flight->next_check_ms = monotonic_ms() + LIFE_CHECK_MS;
     return target_is_alive(flight->capture.target) ? NULL : capture_target_exited();
 }
 
+static const Pilot *choose_pilot(const CaptureRequest *request)
+{
+    if (request->spec->manual)
+        return &manual_pilot;
+    return request->pilot ?: request->spec->ring_bytes ? &ring_pilot : NULL;
+}
+
 static Error *fly(Flight *flight)
 {
-    const Pilot *pilot = flight->capture.spec->manual ? &manual_pilot : flight->request->pilot;
+    const Pilot *pilot = choose_pilot(flight->request);
     enter_phase(flight, CAPTURE_STARTING);
     TRY(capture_tick(&flight->capture));
     allow_time(flight, flight->capture.spec->duration_ms);

@@ -7,7 +7,7 @@
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 
-enum { QUIET_MS = 300, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
+enum { QUIET_MS = 300, SILENT_MS = 1000, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
 
 /* A session, from the start that is sent until it is freed, which may be after its target. */
 typedef struct {
@@ -102,6 +102,15 @@ int64_t session_clock_offset(const Session *session, const TraceHeader *header)
     if (header->sync_ticks >= session->asked_ns && header->sync_ticks <= monotonic_ns())
         return 0;
     return (int64_t)((uint64_t)session->asked_ns - (uint64_t)header->sync_ticks);
+}
+
+/* The runtime sends what it has every 100 ms. */
+int64_t session_silent_until_ns(const Session *session)
+{
+    int64_t until_ms = monotonic_ms() - SILENT_MS;
+    bool silent =
+        until_ms >= session->heard_ms && poll(&(struct pollfd){session->stream, POLLIN}, 1, 0) == 0;
+    return silent ? until_ms * NS_PER_MS : INT64_MIN;
 }
 
 Error *session_pump(Session *session)

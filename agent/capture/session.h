@@ -13,6 +13,11 @@
 
 enum { SESSION_TICK_MS = 20 };
 
+/* How long the cut of a ring waits for a stream to reach the end of its window. */
+#define MAX_STREAM_LAG_NS INT64_C(30000000000)
+#define STREAM_LAG_WARNING                                                                         \
+    "the runtime's events came over 30s late, so the last of them are missing"
+
 typedef struct Session Session;
 
 typedef struct {
@@ -57,6 +62,9 @@ unsigned session_count(const Target *target);
 
 /** What to add to the stream's times to have ours; 0 unless the target has a time namespace. */
 int64_t session_clock_offset(const Session *session, const TraceHeader *header);
+
+/** The time before which a stream that has gone silent lacks nothing; otherwise INT64_MIN. */
+int64_t session_silent_until_ns(const Session *session);
 
 /** Drains the stream for a moment. */
 Error *session_pump(Session *session);

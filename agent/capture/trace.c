@@ -8,9 +8,7 @@
 #include "lib/base/units.h"
 
 enum {
-    /* The runtime sends what it has every 100 ms, so a stream that is silent for this long lacks
-     * nothing older. */
-    SILENT_MS = 1000,
+    CATCH_UP_MS = 1000,
     /* A launched process has no code to list at first. */
     LAUNCH_SPARE_DELAY_MS = 2000,
     UNHURRIED_TICK_MS = 100,
@@ -89,6 +87,14 @@ static void take_debug_output(Trace *trace, bool last)
         debug_output_take(trace->capture->debug_output, last, add_debug_line, trace);
 }
 
+static void take_trigger(Trace *trace)
+{
+    int64_t at_ns;
+    const json_t *trigger = trace->aligned ? capture_take_trigger(trace->capture, &at_ns) : NULL;
+    if (trigger)
+        trace_writer_add_trigger(trace->writer, ticks_at(trace, at_ns), trigger);
+}
+
 /* The trace counts nanoseconds on our own clock, unless the target has a time namespace. */
 static Error *align_clocks(Trace *trace, const TraceHeader *header)
 {
@@ -103,11 +109,13 @@ static Error *align_clocks(Trace *trace, const TraceHeader *header)
 static Error *catch_up(Trace *trace)
 {
     int64_t now_ms = monotonic_ms();
-    if (!trace->polling ||
-        now_ms < MAX(trace->next_catch_up_ms, trace->session->heard_ms + SILENT_MS))
+    if (!trace->polling || now_ms < trace->next_catch_up_ms)
         return NULL;
-    trace->next_catch_up_ms = now_ms + SILENT_MS;
-    return trace_writer_catch_up(trace->writer, ticks_at(trace, (now_ms - SILENT_MS) * NS_PER_MS));
+    int64_t silent_ns = session_silent_until_ns(trace->session);
+    if (silent_ns == INT64_MIN)
+        return NULL;
+    trace->next_catch_up_ms = now_ms + CATCH_UP_MS;
+    return trace_writer_catch_up(trace->writer, ticks_at(trace, silent_ns));
 }
 
 static Error *keep_up(Trace *trace)
@@ -116,8 +124,10 @@ static Error *keep_up(Trace *trace)
     const TraceHeader *header = trace->session ? trace_writer_header(trace->writer) : NULL;
     if (header && !trace->aligned)
         TRY(align_clocks(trace, header));
-    if (trace->session)
+    if (trace->session) {
+        take_trigger(trace);
         take_debug_output(trace, false);
+    }
     poll_proc(trace, false);
     return catch_up(trace);
 }
@@ -209,14 +219,18 @@ static Error *attach(Capture *capture, void **ret_self)
     return NULL;
 }
 
+Error *trace_list_providers(const CaptureSpec *spec, ProviderList *providers)
+{
+    TRY(provider_list_add_all(providers, spec->providers->rows));
+    return spec->samples_stacks ? provider_list_add_all(providers, sampler_providers) : NULL;
+}
+
 static Error *start_session(Trace *trace)
 {
     const CaptureSpec *spec = trace->capture->spec;
     const Target *target = trace->capture->target;
     g_autoptr(ProviderList) providers = provider_list_new();
-    TRY(provider_list_add_all(providers, spec->providers->rows));
-    if (spec->samples_stacks)
-        TRY(provider_list_add_all(providers, sampler_providers));
+    TRY(trace_list_providers(spec, providers));
     TRY(claim_take(target->proc, spec->providers->rows, &trace->claim));
     TRY(session_start(target, providers->rows, spec->buffer_mib,
                       spec->needs_rundown ? WITH_RUNDOWN : WITHOUT_RUNDOWN,
@@ -293,6 +307,7 @@ static void end_session(Trace *trace)
 static Error *close_file(void *self, const char *reason)
 {
     Trace *trace = self;
+    take_trigger(trace);
     take_debug_output(trace, true);
     /* Readings of CPU time that no sample has reached are left out. A failure only loses these. */
     if (trace->aligned && !trace->failed && (!reason || !trace->cpu_times))

@@ -145,6 +145,14 @@ bool cpu_times_poll(CpuTimes *times, ThreadTimeHandler *handle, void *context,
     return true;
 }
 
+void cpu_times_list(const CpuTimes *times, ThreadTimeHandler *handle, void *context)
+{
+    GHashTableIter next;
+    g_hash_table_iter_init(&next, times->threads);
+    for (const Thread *thread; g_hash_table_iter_next(&next, NULL, (void **)&thread);)
+        handle(context, thread->inner_id, thread->cpu_ns, thread->name);
+}
+
 int64_t cpu_times_interval_ms(const CpuTimes *times)
 {
     int64_t interval_ms = g_hash_table_size(times->threads) / THREADS_PER_INTERVAL_MS;

@@ -21,5 +21,8 @@ typedef void ThreadTimeHandler(void *context, pid_t thread_id, uint64_t cpu_ns, 
 bool cpu_times_poll(CpuTimes *times, ThreadTimeHandler *handle, void *context,
                     uint64_t *ret_process_ns);
 
+/** Reports every thread of the last poll, with its name. */
+void cpu_times_list(const CpuTimes *times, ThreadTimeHandler *handle, void *context);
+
 /** How long to wait before the next poll: longer with many threads, to bound its cost. */
 int64_t cpu_times_interval_ms(const CpuTimes *times);

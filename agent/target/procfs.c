@@ -235,3 +235,12 @@ GString *proc_read_own_file(const Proc *proc, const char *path, size_t limit)
         return NULL;
     return read_up_to(fd, limit);
 }
+
+char *proc_command_line(const Proc *proc)
+{
+    enum { MAX_COMMAND_BYTES = 16 * 1024 };
+    GString *words = proc_read(proc->fd, "cmdline", MAX_COMMAND_BYTES);
+    for (size_t i = 0; words && i + 1 < words->len; i++)
+        words->str[i] = words->str[i] ?: ' ';
+    return words ? g_string_free(words, false) : NULL;
+}

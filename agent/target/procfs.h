@@ -64,3 +64,6 @@ Error *proc_open_own_file(const Proc *proc, const char *path, int *ret_fd);
 
 /** The start of a regular file that the process itself could read; NULL otherwise. */
 GString *proc_read_own_file(const Proc *proc, const char *path, size_t limit);
+
+/** Its words between spaces; NULL once it has gone. */
+char *proc_command_line(const Proc *proc);

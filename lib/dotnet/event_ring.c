@@ -52,7 +52,8 @@ typedef struct {
     void *context;
     int64_t start_ns, end_ns, standing_ns;
     bool complete;
-    Error *failure;
+    TraceSink sink;
+    Error *failure, *refusal;
 } Cut;
 
 struct EventRing {
@@ -230,6 +231,8 @@ static void replay_one(EventRing *ring, Track *track)
         *time_ns = cut->standing_ns++;
     if (type->role == RING_STANDING || type->role == RING_LATE)
         *time_ns = MIN(*time_ns, cut->end_ns);
+    else if (cut->refusal)
+        return;
     if (!cut->failure && *time_ns >= cut->start_ns && *time_ns <= cut->end_ns)
         cut->failure = cut->handle(cut->context, type, &event);
 }
@@ -393,6 +396,20 @@ void event_ring_end_window(EventRing *ring, int64_t end_ns)
     ring->cut.end_ns = MAX(end_ns, ring->cut.start_ns);
 }
 
+static Error *note_refusal(void *context, uint64_t bytes)
+{
+    Cut *cut = context;
+    if (cut->handle && cut->sink.reserve && !cut->refusal)
+        cut->refusal = cut->sink.reserve(cut->sink.context, bytes);
+    return NULL;
+}
+
+TraceSink event_ring_guard(EventRing *ring, TraceSink sink)
+{
+    ring->cut.sink = sink;
+    return (TraceSink){sink.fd, note_refusal, &ring->cut};
+}
+
 void event_ring_complete(EventRing *ring)
 {
     ring->cut.complete = true;
@@ -408,12 +425,13 @@ Error *event_ring_replay(EventRing *ring)
     replay_standing(ring);
     for (int i = 0; i < EVENTS_PER_REPLAY && ring->events.unread > 0; i++)
         replay_one(ring, &ring->events);
-    return error_copy(ring->cut.failure);
+    return error_copy(ring->cut.failure ?: ring->cut.refusal);
 }
 
 void event_ring_close(EventRing *ring)
 {
     error_free(ring->cut.failure);
+    error_free(ring->cut.refusal);
     ring->cut = (Cut){0};
     ring->standing.unread = ring->events.unread = 0;
 }

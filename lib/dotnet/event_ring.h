@@ -79,6 +79,12 @@ int64_t event_ring_open(EventRing *ring, int64_t moment_ns, RingHandler *handle,
 /** Ends the cut's window. No event so far may be later. */
 void event_ring_end_window(EventRing *ring, int64_t end_ns);
 
+/**
+ * A sink for the cut's file that grants everything. Once `sink` would have refused, replaying
+ * fails, and hands on only events that are late or standing, so that the file still gets its names.
+ */
+TraceSink event_ring_guard(EventRing *ring, TraceSink sink);
+
 /** Says that all the cut's events have been added. */
 void event_ring_complete(EventRing *ring);
 

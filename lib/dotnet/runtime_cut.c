@@ -23,8 +23,9 @@ struct RuntimeCut {
     EventRing *ring;
     TraceWriter *writer;
     TraceHeader header;
-    Error *failure;  /* after which only closing is left */
-    uint64_t offset; /* in the stream */
+    Error *failure;   /* after which only closing is left */
+    Error *shortfall; /* why the file lacks a part of its window */
+    uint64_t offset;  /* in the stream */
     int64_t latest_ns;
 
     /* The next three blocks. */
@@ -228,7 +229,7 @@ RuntimeCut *runtime_cut_new(EventRing *ring, int64_t moment_ns, TraceHeader head
     trace_header_move(&header, start_ns);
     *cut = (RuntimeCut){
         ring,
-        trace_writer_new(sink, start, NULL),
+        trace_writer_new(event_ring_guard(ring, sink), start, NULL),
         header,
         .latest_ns = start_ns,
         .metadata = event_encoder_new(),
@@ -251,6 +252,7 @@ void runtime_cut_free(RuntimeCut *cut)
     event_ring_close(cut->ring);
     trace_writer_free(cut->writer);
     error_free(cut->failure);
+    error_free(cut->shortfall);
     event_encoder_free(cut->metadata);
     event_encoder_free(cut->events);
     g_byte_array_unref(cut->stacks);
@@ -289,10 +291,11 @@ void runtime_cut_finish(RuntimeCut *cut, int64_t end_ns, bool complete)
 {
     event_ring_complete(cut->ring);
     while (event_ring_is_behind(cut->ring))
-        error_free(event_ring_replay(cut->ring)); /* it is our own */
+        error_free(event_ring_replay(cut->ring));
+    cut->shortfall = event_ring_replay(cut->ring);
     /* A dead process's last samples never came, so the readings of that time are left out. */
     bool lacks_samples = !complete && g_hash_table_size(cut->threads) > 0;
-    add_sequence_point(cut, lacks_samples ? cut->latest_ns : end_ns);
+    add_sequence_point(cut, lacks_samples || cut->shortfall ? cut->latest_ns : end_ns);
 }
 
 void runtime_cut_add_method(RuntimeCut *cut, Cursor payload)
@@ -316,5 +319,6 @@ Error *runtime_cut_close(RuntimeCut *cut, const char *command_line, const char *
     end_blocks(cut);
     if (cut->failure && trace_writer_bytes(cut->writer) == 0)
         return error_copy(cut->failure);
-    return trace_writer_close(cut->writer, reason ?: cut->failure ? cut->failure->message : NULL);
+    const Error *failure = cut->failure ?: cut->shortfall;
+    return trace_writer_close(cut->writer, reason ?: failure ? failure->message : NULL);
 }

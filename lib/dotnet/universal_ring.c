@@ -220,7 +220,7 @@ int64_t universal_ring_open(UniversalRing *self, int64_t moment_ns, TraceHeader 
     self->start_ns = event_ring_open(self->ring, moment_ns, take, self, warnings);
     trace_header_move(&header, self->start_ns);
     universal_free(self->file);
-    self->file = universal_new(sink, &header, start);
+    self->file = universal_new(event_ring_guard(self->ring, sink), &header, start);
     return self->start_ns;
 }
 
@@ -232,10 +232,9 @@ UniversalWriter *universal_ring_file(const UniversalRing *self)
 Error *universal_ring_close(UniversalRing *self, int64_t end_ns, const char *reason)
 {
     event_ring_complete(self->ring);
-    g_autoptr(Error) failure = NULL;
-    do
-        failure = event_ring_replay(self->ring);
-    while (event_ring_is_behind(self->ring));
+    while (event_ring_is_behind(self->ring))
+        error_free(event_ring_replay(self->ring));
+    g_autoptr(Error) failure = event_ring_replay(self->ring);
     end_cut(self);
     return universal_close(self->file, end_ns, reason ?: failure ? failure->message : NULL);
 }

@@ -10,7 +10,7 @@
 #include "lib/dotnet/splitter.h"
 #include "lib/profile/idmap.h"
 
-enum { BUFFER_MIB = 256, IDLE_MS = 1000, MAX_GOODBYE_MS = 1000 };
+enum { BUFFER_MIB = 256, IDLE_MS = 1000, MAX_GOODBYE_MS = 1000, LAST_WORDS_MS = 500 };
 enum { METHOD_COST_NS = 10000 }; /* to a runtime that lists one */
 
 typedef enum { ROLE_NONE, ROLE_LOAD, ROLE_UNLOAD, ROLE_LISTED, ROLE_MODULE } Role;
@@ -24,7 +24,7 @@ struct CodeWatch {
     char *problem;  /* likewise */
     atomic_uint asked, answered;
     _Atomic int64_t released_ms, thread_ns, methods_seen;
-    bool from_start;
+    WatchSpan span;
 };
 
 typedef struct {
@@ -137,14 +137,25 @@ static Error *stop_stream(Stream *stream)
 static Error *refresh(Stream *live)
 {
     if (!is_open(live))
-        TRY(open_stream(live, KEYWORDS_CODE, WITHOUT_RUNDOWN, NULL));
-    if (live->watch->from_start) {
-        live->watch->from_start = false;
+        TRY(open_stream(live, KEYWORDS_CODE,
+                        live->watch->span.to_exit ? WITH_RUNDOWN : WITHOUT_RUNDOWN, NULL));
+    if (live->watch->span.from_start) {
+        live->watch->span.from_start = false;
         return NULL;
     }
     g_auto(Stream) list = {live->watch};
     TRY(open_stream(&list, KEYWORD_LOADER, WITH_RUNDOWN, live->session));
     return stop_stream(&list);
+}
+
+/* Takes what a runtime that may be exiting still sends. */
+static Error *hear_out(Stream *live)
+{
+    int64_t begun_ms = monotonic_ms();
+    while (is_open(live) && monotonic_ms() < begun_ms + TARGET_SILENCE_MS &&
+           monotonic_ms() < MAX(begun_ms, live->session->heard_ms) + LAST_WORDS_MS)
+        TRY(session_pump(live->session));
+    return NULL;
 }
 
 /* A runtime that exits ends its sessions in order, and refuses new ones. */
@@ -153,6 +164,8 @@ static Error *refresh_unless_exiting(Stream *live)
     if (live->splitter && live->splitter->ended)
         return NULL;
     g_autoptr(Error) error = refresh(live);
+    if (error)
+        TRY(hear_out(live));
     return live->splitter && live->splitter->ended ? NULL : g_steal_pointer(&error);
 }
 
@@ -203,9 +216,9 @@ static void *run(void *context)
     return NULL;
 }
 
-static Error *start_watch(Target **target, bool from_start, CodeWatch **ret)
+static Error *start_watch(Target **target, WatchSpan span, CodeWatch **ret)
 {
-    CodeWatch watch = {.users = 1, .asked = 1, .from_start = from_start};
+    CodeWatch watch = {.users = 1, .asked = 1, .span = span};
     AUTO_FD wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake_fd < 0)
         return error_errno("following the process's methods");
@@ -218,19 +231,21 @@ static Error *start_watch(Target **target, bool from_start, CodeWatch **ret)
     return NULL;
 }
 
-static int compare_process(const void *watch, const void *proc)
+static int compare_process(const void *left, const void *right)
 {
-    const Proc *a = ((const CodeWatch *)watch)->target->proc, *b = proc;
-    return a->pid != b->pid || a->stat.start_ticks != b->stat.start_ticks ||
-           a->stat.image != b->stat.image;
+    const CodeWatch *watch = left, *wanted = right;
+    const Proc *a = watch->target->proc, *b = wanted->target->proc;
+    return watch->span.to_exit < wanted->span.to_exit || a->pid != b->pid ||
+           a->stat.start_ticks != b->stat.start_ticks || a->stat.image != b->stat.image;
 }
 
-Error *code_watch_acquire(Target *target, bool from_start, CodeWatch **ret)
+Error *code_watch_acquire(Target *target, WatchSpan span, CodeWatch **ret)
 {
     g_autoptr(Target) owned = target;
     G_LOCK(watches);
-    const GSList *link = g_slist_find_custom(watches, target->proc, compare_process);
-    Error *error = link ? NULL : start_watch(&owned, from_start, ret);
+    const GSList *link =
+        g_slist_find_custom(watches, &(CodeWatch){target, .span = span}, compare_process);
+    Error *error = link ? NULL : start_watch(&owned, span, ret);
     if (link) {
         *ret = link->data;
         (*ret)->users++;

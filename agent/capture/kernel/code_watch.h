@@ -10,8 +10,13 @@
 
 typedef struct CodeWatch CodeWatch;
 
-/** Takes `target`. A new watch begins with a rundown unless the runtime has yet to start. */
-Error *code_watch_acquire(Target *target, bool from_start, CodeWatch **ret);
+typedef struct {
+    bool from_start; /* the runtime has compiled nothing yet, so no first rundown is needed */
+    bool to_exit;    /* a runtime that exits or crashes lists its methods a last time */
+} WatchSpan;
+
+/** Takes `target`. */
+Error *code_watch_acquire(Target *target, WatchSpan span, CodeWatch **ret);
 void code_watch_release(CodeWatch *watch);
 
 /** Lives as long as the watch is held. */

@@ -13,6 +13,7 @@
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 #include "lib/dotnet/kernel_events.h"
+#include "lib/dotnet/universal_ring.h"
 
 /* Records wait this long, so that the runtime's events about new code get here first. */
 #define LAG_NS (300 * NS_PER_MS)
@@ -24,7 +25,7 @@
 #define TOLERANCE_MIDWAY 0.01
 #define TOLERANCE_LATER_FILES 0.002
 
-enum { CLOCK_CHANNEL = UINT8_MAX, LIFE_CHECK_MS = 200 };
+enum { CLOCK_CHANNEL = UINT8_MAX, LIFE_CHECK_MS = 200, AGE_MS = 5000, ARMED_PATIENCE_MS = 100 };
 
 static const EventShape cpu_shape = {UNIVERSAL_EVENTS, "cpu", 1, FIELDS({FIELD_VARUINT, "Value"})};
 
@@ -49,6 +50,12 @@ typedef struct {
     Relay *relay;
     Gauges gauges;
     GByteArray *one_sample;
+
+    /* With a ring, `file` leads into it and stays open, and `end_ns` is that of a cut. */
+    EventRing *ring;
+    UniversalRing *cuts;
+    bool is_cutting, is_settled;
+    int64_t cut_end_ns, next_age_ms;
 
     unsigned files;
     int64_t next_life_check_ms, sampling_cost_ns, clock_cost_ns;
@@ -142,7 +149,8 @@ static Error *attach(Capture *capture, void **ret_self)
     if (spec->kernel.host_wide)
         return NULL;
     TRY(fetch_debug_files(capture));
-    kernel->target = tracees_add(kernel->tracees, capture->target->proc->pid, spec->launched);
+    kernel->target = tracees_add(kernel->tracees, capture->target->proc->pid,
+                                 (WatchSpan){spec->launched, .to_exit = spec->ring_bytes});
     if (cannot_stall(spec))
         tracee_load_images(kernel->target);
     while (tracee_is_busy(kernel->target)) {
@@ -217,6 +225,31 @@ static void take_until(Kernel *kernel, int64_t until_ns)
     }
 }
 
+static void take_trigger(Kernel *kernel)
+{
+    int64_t at_ns;
+    const json_t *trigger =
+        kernel->ring && !kernel->is_cutting ? NULL : capture_take_trigger(kernel->capture, &at_ns);
+    if (trigger)
+        universal_add_trigger(kernel->ring ? universal_ring_file(kernel->cuts) : kernel->file,
+                              at_ns, trigger);
+}
+
+static void tend_ring(Kernel *kernel, int64_t now_ns)
+{
+    if (kernel->is_cutting || monotonic_ms() < kernel->next_age_ms)
+        return;
+    kernel->next_age_ms = monotonic_ms() + AGE_MS;
+    tracees_call(kernel->tracees, tracee_age, event_ring_oldest_ns(kernel->ring));
+    if (!event_ring_wants_renewal(kernel->ring))
+        return;
+    images_trim();
+    event_ring_renew(kernel->ring);
+    tracees_call(kernel->tracees, tracee_renew, now_ns);
+    if (kernel->target)
+        tracee_add_command_line(kernel->target, now_ns);
+}
+
 static Error *advance(void *self)
 {
     Kernel *kernel = self;
@@ -227,41 +260,42 @@ static Error *advance(void *self)
     collect(kernel);
     probes_tick(&kernel->probes);
     take_until(kernel, until_ns);
-    tracees_tend(kernel->tracees, until_ns, TOLERANCE_MIDWAY, false);
+    tracees_tend(kernel->tracees, until_ns, kernel->ring ? TOLERANCE_LATER_FILES : TOLERANCE_MIDWAY,
+                 false);
+    take_trigger(kernel);
+    if (kernel->ring)
+        tend_ring(kernel, now_ns);
 
     int64_t floor_ns = until_ns - (kernel->probes.count ? PROBE_DELAY_NS : 0);
     return universal_flush(kernel->file,
                            kernel->relay ? MIN(floor_ns, relay_floor_ns(kernel->relay)) : floor_ns);
 }
 
-static void open_file(Kernel *kernel, TraceSink sink)
+static json_t *describe(const Kernel *kernel)
 {
-    const Capture *capture = kernel->capture;
-    g_autoptr(json_t) start = capture_describe(capture, "kernel");
+    json_t *start = capture_describe(kernel->capture, "kernel");
     if (kernel->rate_hz) {
         g_autofree char *rate = g_strdup_printf("%u", kernel->rate_hz);
         json_object_set_new(json_object_get(start, "settings"), "rate", json_text(rate));
     }
     json_array_extend(json_object_get(start, "warnings"), kernel->warnings);
-    TraceHeader header = {
-        .sync_unix_us = g_get_real_time() - (monotonic_ns() - kernel->start_ns) / NS_PER_US,
-        .sync_ticks = kernel->start_ns,
-        .pid = kernel->target ? capture->target->proc->pid : 0,
+    return start;
+}
+
+static TraceHeader header_at(const Kernel *kernel, int64_t start_ns)
+{
+    return (TraceHeader){
+        .sync_unix_us = g_get_real_time() - (monotonic_ns() - start_ns) / NS_PER_US,
+        .sync_ticks = start_ns,
+        .pid = kernel->target ? kernel->capture->target->proc->pid : 0,
         .processors = sysconf(_SC_NPROCESSORS_CONF),
         .sample_interval_ns = kernel->rate_hz ? NS_PER_S / kernel->rate_hz : 0,
     };
-    kernel->file = universal_new(sink, &header, start);
-    kernel->file_is_open = true;
-    tracees_begin(kernel->tracees, kernel->file, kernel->start_ns);
-    if (kernel->target && !capture->spec->kernel.relays)
-        tracee_add_command_line(kernel->target, kernel->start_ns);
-    kernel->gauges = (Gauges){capture, kernel->file};
-    gauges_read(&kernel->gauges, monotonic_ns(), true);
 }
 
-static Error *begin(void *self, TraceSink sink)
+/* Does what is slow, and sets the time at which the file or the ring begins. */
+static Error *open_sources(Kernel *kernel)
 {
-    Kernel *kernel = self;
     const Capture *capture = kernel->capture;
     const CaptureSpec *spec = capture->spec;
     g_clear_pointer(&kernel->file, universal_free);
@@ -275,12 +309,64 @@ static Error *begin(void *self, TraceSink sink)
     kernel->had_probes = kernel->probes.count > 0;
     kernel->start_ns = goes_on ? kernel->end_ns : monotonic_ns();
     kernel->end_ns = INT64_MAX;
-    open_file(kernel, sink);
-    TRY(probes_start(&kernel->probes, kernel->file));
-    if (spec->kernel.relays && capture->target->socket)
-        TRY(relay_start(capture, kernel->target, kernel->file, advance, kernel, &kernel->relay));
+    return NULL;
+}
+
+/* Takes `file`. */
+static Error *start_sources(Kernel *kernel, UniversalWriter *file)
+{
+    const Capture *capture = kernel->capture;
+    bool relays = capture->spec->kernel.relays;
+    kernel->file = file;
+    kernel->file_is_open = true;
+    tracees_begin(kernel->tracees, file, kernel->start_ns);
+    if (kernel->target && (!relays || kernel->ring))
+        tracee_add_command_line(kernel->target, kernel->start_ns);
+    kernel->gauges = (Gauges){capture, file};
+    gauges_read(&kernel->gauges, monotonic_ns(), true);
+    TRY(probes_start(&kernel->probes, file));
+    if (relays && capture->target->socket)
+        TRY(relay_start(capture, kernel->target, file, advance, kernel, &kernel->relay));
     kernel->began = true;
     return NULL;
+}
+
+static Error *arm(void *self)
+{
+    Kernel *kernel = self;
+    const CaptureSpec *spec = kernel->capture->spec;
+    TRY(open_sources(kernel));
+    if (!cannot_stall(spec))
+        kernel->capture->patience_ms = ARMED_PATIENCE_MS;
+    kernel->ring = event_ring_new(spec->ring_bytes, spec->before_ms * NS_PER_MS, kernel->start_ns);
+    kernel->cuts = universal_ring_new(kernel->ring, header_at(kernel, kernel->start_ns).pid);
+    return start_sources(kernel, universal_ring_tap(kernel->cuts));
+}
+
+static void begin_cut(Kernel *kernel, TraceSink sink)
+{
+    Capture *capture = kernel->capture;
+    g_autoptr(json_t) start = describe(kernel);
+    capture->window_ns = universal_ring_open(kernel->cuts, capture->moment_ns,
+                                             header_at(kernel, monotonic_ns()), sink, start);
+    kernel->is_cutting = true;
+    kernel->is_settled = false;
+    take_trigger(kernel);
+    /* Should the agent be killed from here on, the window's first part has its names. */
+    tracees_call(kernel->tracees, tracee_restate, 0);
+}
+
+static Error *begin(void *self, TraceSink sink)
+{
+    Kernel *kernel = self;
+    if (kernel->ring) {
+        begin_cut(kernel, sink);
+        return NULL;
+    }
+    TRY(open_sources(kernel));
+    g_autoptr(json_t) start = describe(kernel);
+    TraceHeader header = header_at(kernel, kernel->start_ns);
+    return start_sources(kernel, universal_new(sink, &header, start));
 }
 
 static Error *pump(void *self)
@@ -310,16 +396,55 @@ static void end_time(Kernel *kernel)
     kernel->end_ns = monotonic_ns();
     gauges_read(&kernel->gauges, kernel->end_ns, true);
     probes_check_losses(&kernel->probes);
-    probes_stop(&kernel->probes);
+    if (kernel->ring)
+        event_ring_end_window(kernel->ring, kernel->end_ns);
+    else
+        probes_stop(&kernel->probes);
+}
+
+static Error *wait_briefly(Kernel *kernel)
+{
+    if (kernel->relay && relay_is_open(kernel->relay))
+        return relay_pump(kernel->relay);
+    g_usleep((gulong)SESSION_TICK_MS * 1000);
+    return advance(kernel);
 }
 
 static Error *await_names(Kernel *kernel, int64_t until_ns)
 {
-    while (monotonic_ns() < until_ns || tracees_any(kernel->tracees, tracee_is_busy)) {
-        g_usleep((gulong)SESSION_TICK_MS * 1000);
-        TRY(advance(kernel));
+    while (monotonic_ns() < until_ns || tracees_any(kernel->tracees, tracee_is_busy))
+        TRY(wait_briefly(kernel));
+    return NULL;
+}
+
+static Error *await_relay(Kernel *kernel)
+{
+    while (!relay_has_reached(kernel->relay, kernel->end_ns)) {
+        if (monotonic_ns() > kernel->end_ns + MAX_STREAM_LAG_NS) {
+            universal_warn(kernel->file, STREAM_LAG_WARNING);
+            break;
+        }
+        TRY(relay_pump(kernel->relay));
     }
     return NULL;
+}
+
+/* Adds the last events of the cut, and lets the ring go on. */
+static void settle_cut(Kernel *kernel)
+{
+    if (kernel->is_settled)
+        return;
+    end_time(kernel);
+    collect(kernel);
+    take_until(kernel, kernel->end_ns);
+    probes_finish(&kernel->probes, kernel->end_ns);
+    gauges_take_debug_output(&kernel->gauges, kernel->end_ns,
+                             !target_is_alive(kernel->capture->target));
+    tracees_call(kernel->tracees, tracee_settle, kernel->end_ns);
+    event_ring_complete(kernel->ring);
+    kernel->is_settled = true;
+    kernel->cut_end_ns = kernel->end_ns;
+    kernel->end_ns = INT64_MAX;
 }
 
 static Error *stop(void *self)
@@ -328,13 +453,27 @@ static Error *stop(void *self)
     end_time(kernel);
     capture_finishing(kernel->capture);
     if (kernel->relay)
-        TRY(relay_stop(kernel->relay));
+        TRY(kernel->ring ? await_relay(kernel) : relay_stop(kernel->relay));
     if (tracees_any(kernel->tracees, tracee_is_managed))
         TRY(await_names(kernel, kernel->end_ns + LAG_NS));
     collect(kernel);
     take_until(kernel, kernel->end_ns);
     tracees_tend(kernel->tracees, kernel->end_ns, kernel->files ? TOLERANCE_LATER_FILES : 0, true);
-    return await_names(kernel, 0);
+    TRY(await_names(kernel, 0));
+    if (!kernel->ring)
+        return NULL;
+    settle_cut(kernel);
+    while (event_ring_is_behind(kernel->ring))
+        TRY(wait_briefly(kernel));
+    return NULL;
+}
+
+static Error *close_cut(Kernel *kernel, const char *reason)
+{
+    settle_cut(kernel);
+    take_trigger(kernel);
+    kernel->is_cutting = false;
+    return universal_ring_close(kernel->cuts, kernel->cut_end_ns, reason);
 }
 
 static void free_sources(Kernel *kernel)
@@ -347,6 +486,8 @@ static void free_sources(Kernel *kernel)
 static Error *close_file(void *self, const char *reason)
 {
     Kernel *kernel = self;
+    if (kernel->ring)
+        return close_cut(kernel, reason);
     if (!kernel->file_is_open)
         return error_new(ERROR_NOT_FOUND, "nothing was recorded");
     end_time(kernel);
@@ -357,6 +498,7 @@ static Error *close_file(void *self, const char *reason)
     collect(kernel);
     take_until(kernel, kernel->end_ns);
     probes_finish(&kernel->probes, kernel->end_ns);
+    take_trigger(kernel);
     free_sources(kernel);
     gauges_take_debug_output(&kernel->gauges, kernel->end_ns, true);
     tracees_finish(kernel->tracees, kernel->end_ns);
@@ -368,7 +510,8 @@ static Error *close_file(void *self, const char *reason)
 static uint64_t count_bytes(const void *self)
 {
     const Kernel *kernel = self;
-    return kernel->file ? universal_bytes(kernel->file) : 0;
+    const UniversalWriter *file = kernel->ring ? universal_ring_file(kernel->cuts) : kernel->file;
+    return file ? universal_bytes(file) : 0;
 }
 
 static void free_kernel(void *self)
@@ -379,6 +522,8 @@ static void free_kernel(void *self)
     stop_clock(kernel);
     tracees_free(kernel->tracees);
     universal_free(kernel->file);
+    universal_ring_free(kernel->cuts);
+    event_ring_free(kernel->ring);
     if (kernel->symbols)
         image_unref(kernel->symbols);
     images_trim();
@@ -402,5 +547,5 @@ static const char *needs_bursts(const void *self)
 }
 
 const RecorderType kernel_recorder = {
-    attach, begin, pump, stop, close_file, count_bytes, free_kernel, count_cost, needs_bursts,
+    attach, begin, pump, stop, close_file, count_bytes, free_kernel, count_cost, needs_bursts, arm,
 };

@@ -6,6 +6,7 @@
 
 enum { MAX_UNNAMED = 65536, MAX_WRITTEN_METHODS = 100000 };
 
+#define LEAST_FRAMES 1e-9 /* so that an old one still calls for the last rundown */
 #define KERNEL_START (UINT64_C(1) << 63)
 
 /* Mapping ids that are no Mapping's serial: this, and this plus a made-up mapping's address. */
@@ -26,12 +27,13 @@ static const EventShape symbol_shape = {
 typedef struct {
     MethodRange range;
     GBytes *event;
+    int64_t used_ns; /* the latest */
 } Written;
 
 /* An address in managed code that no method is known for yet. */
 typedef struct {
     int64_t time_ns;
-    uint64_t frames;
+    double frames;
     bool calls_out; /* into a native library */
 } Unnamed;
 
@@ -43,7 +45,8 @@ struct Namer {
     IdMap known;          /* native addresses, symbols, mappings and modules that were seen to */
     GHashTable *unnamed;  /* by address */
     GHashTable *hopeless; /* addresses that a rundown has had its chance with */
-    uint64_t frames, symbols;
+    double frames;
+    uint64_t symbols;
 };
 
 static void written_free(void *data)
@@ -158,12 +161,14 @@ static void close_methods(Namer *namer, int64_t time_ns)
 static bool note_method(Namer *namer, uint64_t address, int64_t time_ns)
 {
     Methods *methods = namer->code->methods;
-    Written fresh;
+    Written fresh = {.used_ns = time_ns};
     if (!methods || !methods_find(methods, address, time_ns, &fresh.range))
         return false;
     for (Written *old; (old = g_tree_lookup(namer->methods, &fresh));) {
-        if (memcmp(&old->range, &fresh.range, sizeof(fresh.range)) == 0)
+        if (memcmp(&old->range, &fresh.range, sizeof(fresh.range)) == 0) {
+            old->used_ns = MAX(old->used_ns, time_ns);
             return true;
+        }
         add_bytes(namer, &method_shape, old->event, time_ns - 1);
         g_tree_remove(namer->methods, old);
     }
@@ -223,7 +228,8 @@ static void note_unnamed(Namer *namer, uint64_t address, bool calls_out, int64_t
     if (!unnamed)
         g_hash_table_insert(namer->unnamed, GSIZE_TO_POINTER(address),
                             unnamed = g_new0(Unnamed, 1));
-    *unnamed = (Unnamed){time_ns, unnamed->frames + 1, unnamed->calls_out || calls_out};
+    *unnamed = (Unnamed){MAX(time_ns, unnamed->time_ns), unnamed->frames + 1,
+                         unnamed->calls_out || calls_out};
 }
 
 void namer_note(Namer *namer, const uint64_t *addresses, uint32_t depth, int64_t time_ns)
@@ -253,7 +259,7 @@ static gboolean has_name_now(void *address, void *unnamed, void *namer)
 double namer_unlisted_share(Namer *namer)
 {
     g_hash_table_foreach_remove(namer->unnamed, has_name_now, namer);
-    uint64_t frames = 0;
+    double frames = 0;
     GHashTableIter next;
     void *address, *unnamed;
     for (g_hash_table_iter_init(&next, namer->unnamed);
@@ -263,7 +269,7 @@ double namer_unlisted_share(Namer *namer)
             !g_hash_table_contains(namer->hopeless, address))
             frames += ((Unnamed *)unnamed)->frames;
     }
-    return (double)frames / (double)MAX(namer->frames, 1);
+    return frames / MAX(namer->frames, 1);
 }
 
 static void give_up_on(void *address, void *unnamed, void *hopeless)
@@ -278,7 +284,7 @@ void namer_expect_list(Namer *namer)
     g_hash_table_foreach(namer->unnamed, give_up_on, namer->hopeless);
 }
 
-void namer_finish(Namer *namer, int64_t time_ns, bool all_known)
+static void name_the_rest(Namer *namer, int64_t time_ns, bool all_known)
 {
     g_hash_table_foreach_remove(namer->unnamed, has_name_now, namer);
     GHashTableIter next;
@@ -298,6 +304,51 @@ void namer_finish(Namer *namer, int64_t time_ns, bool all_known)
             add_made_up(namer, address, MARKER_MODULE, STUB_MARKER, time_ns);
         }
     }
+}
+
+static gboolean has_aged_out(void *address, void *data, void *oldest_ns)
+{
+    Unnamed *unnamed = data;
+    unnamed->frames = MAX(unnamed->frames / 2, LEAST_FRAMES);
+    return unnamed->time_ns < *(int64_t *)oldest_ns;
+}
+
+void namer_age(Namer *namer, int64_t oldest_ns)
+{
+    namer->frames /= 2;
+    g_hash_table_foreach_remove(namer->unnamed, has_aged_out, &oldest_ns);
+    g_autoptr(GPtrArray) unused = g_ptr_array_new();
+    for (GTreeNode *node = g_tree_node_first(namer->methods); node; node = g_tree_node_next(node))
+        if (((Written *)g_tree_node_key(node))->used_ns < oldest_ns)
+            g_ptr_array_add(unused, g_tree_node_key(node));
+    for (uint32_t i = 0; i < unused->len; i++)
+        g_tree_remove(namer->methods, unused->pdata[i]);
+}
+
+void namer_restate(Namer *namer)
+{
+    for (GTreeNode *node = g_tree_node_first(namer->methods); node; node = g_tree_node_next(node)) {
+        const Written *written = g_tree_node_key(node);
+        add_bytes(namer, &method_shape, written->event, written->used_ns + 1);
+    }
+}
+
+void namer_settle(Namer *namer, int64_t time_ns, bool all_known)
+{
+    name_the_rest(namer, time_ns, all_known);
+    namer_restate(namer);
+}
+
+void namer_renew(Namer *namer)
+{
+    namer_restate(namer);
+    g_tree_remove_all(namer->methods);
+    idmap_clear(&namer->known);
+}
+
+void namer_finish(Namer *namer, int64_t time_ns, bool all_known)
+{
+    name_the_rest(namer, time_ns, all_known);
     close_methods(namer, time_ns);
     namer_begin(namer, NULL);
 }

@@ -25,5 +25,22 @@ double namer_unlisted_share(Namer *namer);
 /** Says that a rundown is coming: what it leaves unnamed will not count as unlisted again. */
 void namer_expect_list(Namer *namer);
 
+/*
+ * For a ring (lib/dotnet/universal_ring.h), whose names never end.
+ */
+
+/** Call it every few seconds: frames count for less as they age, and not at all before `oldest_ns`.
+ */
+void namer_age(Namer *namer, int64_t oldest_ns);
+
+/** Adds each method again, just after its last use. */
+void namer_restate(Namer *namer);
+
+/** The same, after naming what namer_finish would. */
+void namer_settle(Namer *namer, int64_t time_ns, bool all_known);
+
+/** Has every name go in again at its next use. */
+void namer_renew(Namer *namer);
+
 /** Ends the file's names. With `all_known`, generated code that is no method is a stub. */
 void namer_finish(Namer *namer, int64_t time_ns, bool all_known);

@@ -1,6 +1,6 @@
 /*
  * A probe is one more source of a kernel-engine file, beside the CPU clock: waits, native memory or
- * named kernel events. It lasts for one file, and has a sampler of its own on the target.
+ * named kernel events. It lasts for one file or ring, and has a sampler of its own on the target.
  */
 #pragma once
 
@@ -36,6 +36,7 @@ typedef struct {
     void (*tick)(void *self);
     /** Takes the records of its channel, and those of exits and execs, in order of time. */
     void (*take)(void *self, const Record *record);
+    /** Adds what is open at the end of a file. With a ring it then goes on from there. */
     void (*finish)(void *self, int64_t end_ns);
     void (*free)(void *self);
 } ProbeType;

@@ -56,11 +56,12 @@ Error *relay_start(const Capture *capture, Tracee *tracee, UniversalWriter *file
 {
     Relay *relay = *ret = g_memdup2(&(Relay){capture, tracee, file, tick, context}, sizeof(Relay));
     relay->transcoder = transcoder_new(file, add_event, relay);
-    /* Only a session's own rundown can name what a program ran just before it exits. */
+    /* Only a session's own rundown can name what a program ran just before it exits. For a ring
+     * that is the session of the code watch. */
     const CaptureSpec *spec = capture->spec;
     TRY(claim_take(capture->target->proc, spec->providers->rows, &relay->claim));
     return session_start(capture->target, spec->providers->rows, spec->buffer_mib,
-                         spec->launched ? WITH_RUNDOWN : WITHOUT_RUNDOWN,
+                         spec->launched && !spec->ring_bytes ? WITH_RUNDOWN : WITHOUT_RUNDOWN,
                          (SessionHandler){consume, pass_tick, relay}, &relay->session);
 }
 
@@ -68,7 +69,7 @@ void relay_free(Relay *relay)
 {
     if (!relay)
         return;
-    session_free(relay->session);
+    session_abandon(relay->session);
     g_clear_pointer(&relay->claim, claim_free);
     transcoder_free(relay->transcoder);
     g_free(relay);
@@ -77,6 +78,17 @@ void relay_free(Relay *relay)
 Error *relay_pump(Relay *relay)
 {
     return session_pump(relay->session) ?: session_check(relay->session);
+}
+
+bool relay_is_open(const Relay *relay)
+{
+    return session_is_open(relay->session);
+}
+
+bool relay_has_reached(const Relay *relay, int64_t time_ns)
+{
+    return !relay_is_open(relay) ||
+           MAX(relay->sorted_ns, session_silent_until_ns(relay->session)) > time_ns;
 }
 
 Error *relay_stop(Relay *relay)

@@ -14,6 +14,11 @@ void relay_free(Relay *relay);
 /** Waits for a moment. Fails when the stream broke off, but not when the runtime ended it. */
 Error *relay_pump(Relay *relay);
 
+bool relay_is_open(const Relay *relay);
+
+/** Whether the stream lacks nothing up to this time, or is over. */
+bool relay_has_reached(const Relay *relay, int64_t time_ns);
+
 Error *relay_stop(Relay *relay);
 
 /** No event older than this is still to come. */

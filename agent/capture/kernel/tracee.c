@@ -1,12 +1,10 @@
 #include "agent/capture/kernel/tracee.h"
 
-#include "agent/capture/kernel/code_watch.h"
 #include "agent/capture/kernel/namer.h"
 #include "lib/base/units.h"
 #include "lib/dotnet/encoder.h"
 #include "lib/dotnet/kernel_events.h"
 
-enum { MAX_COMMAND_BYTES = 16 * KIB };
 enum { MAX_STATUS_BYTES = 16 * KIB, MAX_THREADS_KNOWN = 100000, NAME_BYTES = 16 };
 
 /* A rundown costs the target tens of milliseconds, so they come ever more rarely. */
@@ -36,7 +34,7 @@ struct Tracee {
 
     CodeWatch *watch;
     char *unreachable; /* why its runtime has no watch */
-    bool from_start;
+    WatchSpan span;
     int64_t next_tend_ms, rested_ms, rest_ms, former_cost_ns;
 };
 
@@ -46,7 +44,7 @@ static void seek_runtime(Tracee *tracee)
         return;
     Target *target = NULL;
     g_autoptr(Error) error = target_open(tracee->code.pid, tracee->proc->stat.start_ticks, &target)
-                                 ?: code_watch_acquire(target, tracee->from_start, &tracee->watch);
+                                 ?: code_watch_acquire(target, tracee->span, &tracee->watch);
     g_free(tracee->unreachable);
     tracee->unreachable = error ? g_strdup(error->message) : NULL;
     tracee->code.methods = error ? NULL : code_watch_methods(tracee->watch);
@@ -63,7 +61,7 @@ static void leave_runtime(Tracee *tracee)
     tracee->code.methods = NULL;
 }
 
-Tracee *tracee_new(pid_t pid, const Image *kernel, bool from_start)
+Tracee *tracee_new(pid_t pid, const Image *kernel, WatchSpan span)
 {
     Tracee *tracee = g_new0(Tracee, 1);
     error_free(proc_open(pid, &tracee->proc));
@@ -72,9 +70,9 @@ Tracee *tracee_new(pid_t pid, const Image *kernel, bool from_start)
     tracee->unwinder = unwinder_new(&tracee->code);
     tracee->namer = namer_new(&tracee->code, kernel);
     tracee->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    tracee->from_start = from_start;
+    tracee->span = span;
     seek_runtime(tracee);
-    tracee->from_start = false;
+    tracee->span.from_start = false;
     return tracee;
 }
 
@@ -130,13 +128,10 @@ void tracee_begin(Tracee *tracee, UniversalWriter *file, int64_t time_ns)
 
 void tracee_add_command_line(Tracee *tracee, int64_t time_ns)
 {
-    g_autoptr(GString) words =
-        tracee->watch ? proc_read(tracee->proc->fd, "cmdline", MAX_COMMAND_BYTES) : NULL;
+    g_autofree char *words = tracee->watch ? proc_command_line(tracee->proc) : NULL;
     if (!words)
         return;
-    for (size_t i = 0; i + 1 < words->len; i++)
-        words->str[i] = words->str[i] ?: ' ';
-    append_utf16(universal_payload(tracee->file), words->str);
+    append_utf16(universal_payload(tracee->file), words);
     universal_add(tracee->file,
                   &(UniversalEvent){universal_type(tracee->file, &command_shape),
                                     universal_process(tracee->file, tracee->code.pid), time_ns});
@@ -181,19 +176,20 @@ static void warn(const Tracee *tracee, const char *what, const char *why)
     universal_warn(tracee->file, text);
 }
 
-static void finish_names(Tracee *tracee, int64_t time_ns)
+static void conclude_names(Tracee *tracee, int64_t time_ns,
+                           void (*conclude)(Namer *, int64_t, bool))
 {
     g_autofree char *problem =
         tracee->watch ? code_watch_problem(tracee->watch) : g_strdup(tracee->unreachable);
-    namer_finish(tracee->namer, time_ns,
-                 tracee->watch && !problem && !code_watch_is_busy(tracee->watch));
+    conclude(tracee->namer, time_ns,
+             tracee->watch && !problem && !code_watch_is_busy(tracee->watch));
     if (problem)
         warn(tracee, "managed methods may have no names, and show as ?", problem);
 }
 
 static void follow_exec(Tracee *tracee, const Record *record)
 {
-    finish_names(tracee, record->time_ns);
+    conclude_names(tracee, record->time_ns, namer_finish);
     leave_runtime(tracee);
     mappings_clear(tracee->code.mappings);
     g_strlcpy(tracee->name, record->name, NAME_BYTES);
@@ -255,14 +251,43 @@ bool tracee_is_busy(const Tracee *tracee)
     return tracee->watch && code_watch_is_busy(tracee->watch);
 }
 
-void tracee_finish(Tracee *tracee, int64_t time_ns)
+static void warn_of_files(const Tracee *tracee)
 {
-    finish_names(tracee, time_ns);
     const GPtrArray *problems = mappings_problems(tracee->code.mappings);
     for (uint32_t i = 0; i < problems->len; i++)
         warn(tracee, "a file's code has no names, and stacks through it may be cut",
              problems->pdata[i]);
+}
+
+void tracee_finish(Tracee *tracee, int64_t time_ns)
+{
+    conclude_names(tracee, time_ns, namer_finish);
+    warn_of_files(tracee);
     tracee->file = NULL;
+}
+
+/* A ring lasts for days, so rundowns that have become rare become frequent again. */
+void tracee_age(Tracee *tracee, int64_t oldest_ns)
+{
+    namer_age(tracee->namer, oldest_ns);
+    tracee->rest_ms = MAX(tracee->rest_ms * 9 / 10, FIRST_REST_MS);
+}
+
+void tracee_restate(Tracee *tracee, int64_t time_ns)
+{
+    namer_restate(tracee->namer);
+}
+
+void tracee_settle(Tracee *tracee, int64_t time_ns)
+{
+    conclude_names(tracee, time_ns, namer_settle);
+    warn_of_files(tracee);
+}
+
+void tracee_renew(Tracee *tracee, int64_t time_ns)
+{
+    namer_renew(tracee->namer);
+    announce(tracee, time_ns);
 }
 
 int64_t tracee_cost_ns(const Tracee *tracee)

@@ -4,13 +4,14 @@
  */
 #pragma once
 
+#include "agent/capture/kernel/code_watch.h"
 #include "agent/sampler/unwind.h"
 #include "lib/dotnet/universal.h"
 
 typedef struct Tracee Tracee;
 
-/** `kernel` is borrowed, and may be NULL. `from_start`: its runtime has compiled nothing yet. */
-Tracee *tracee_new(pid_t pid, const Image *kernel, bool from_start);
+/** `kernel` is borrowed, and may be NULL. */
+Tracee *tracee_new(pid_t pid, const Image *kernel, WatchSpan span);
 void tracee_free(Tracee *tracee);
 
 /** Reads the mappings anew, after a time in which no records told of them. */
@@ -51,5 +52,11 @@ bool tracee_is_busy(const Tracee *tracee);
 
 /** Ends its part of the file, with a warning for whatever has no name. */
 void tracee_finish(Tracee *tracee, int64_t time_ns);
+
+/* For a ring, in place of tracee_finish; see the namer's functions of these names. */
+void tracee_age(Tracee *tracee, int64_t oldest_ns);
+void tracee_restate(Tracee *tracee, int64_t time_ns);
+void tracee_settle(Tracee *tracee, int64_t time_ns);
+void tracee_renew(Tracee *tracee, int64_t time_ns);
 
 int64_t tracee_cost_ns(const Tracee *tracee);

@@ -60,9 +60,9 @@ static Entry *insert(Tracees *tracees, pid_t pid, Entry entry)
     return copy;
 }
 
-Tracee *tracees_add(Tracees *tracees, pid_t pid, bool from_start)
+Tracee *tracees_add(Tracees *tracees, pid_t pid, WatchSpan span)
 {
-    Tracee *tracee = tracee_new(pid, tracees->kernel, from_start);
+    Tracee *tracee = tracee_new(pid, tracees->kernel, span);
     return insert(tracees, pid, (Entry){tracee, .wanted = true, .stays = true})->tracee;
 }
 
@@ -126,8 +126,8 @@ Tracee *tracees_follow(Tracees *tracees, const Record *record)
         return NULL;
     if (!entry->tracee) {
         /* The runtime of one that has moved out may still be held at its start. */
-        entry->tracee =
-            tracee_new(record->pid, tracees->kernel, has_moved_out(tracees, entry, INT64_MAX));
+        entry->tracee = tracee_new(record->pid, tracees->kernel,
+                                   (WatchSpan){has_moved_out(tracees, entry, INT64_MAX)});
         const Entry *parent = record->kind == RECORD_FORK && record->parent_pid != record->pid
                                   ? find(tracees, record->parent_pid)
                                   : NULL;
@@ -161,11 +161,16 @@ bool tracees_any(const Tracees *tracees, bool (*test)(const Tracee *tracee))
     return false;
 }
 
-void tracees_finish(Tracees *tracees, int64_t time_ns)
+void tracees_call(Tracees *tracees, void (*call)(Tracee *tracee, int64_t time_ns), int64_t time_ns)
 {
     FOR_EACH_ENTRY (entry, tracees) {
         if (entry->tracee)
-            tracee_finish(entry->tracee, time_ns);
+            call(entry->tracee, time_ns);
     }
+}
+
+void tracees_finish(Tracees *tracees, int64_t time_ns)
+{
+    tracees_call(tracees, tracee_finish, time_ns);
     tracees->file = NULL;
 }

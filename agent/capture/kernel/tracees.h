@@ -12,7 +12,7 @@ Tracees *tracees_new(const Image *kernel, const Selector *only, Family *family);
 void tracees_free(Tracees *tracees);
 
 /** Adds a process that stays until the end. */
-Tracee *tracees_add(Tracees *tracees, pid_t pid, bool from_start);
+Tracee *tracees_add(Tracees *tracees, pid_t pid, WatchSpan span);
 
 void tracees_begin(Tracees *tracees, UniversalWriter *file, int64_t time_ns);
 
@@ -26,5 +26,7 @@ Tracee *tracees_follow(Tracees *tracees, const Record *record);
 void tracees_tend(Tracees *tracees, int64_t time_ns, double tolerance, bool last_chance);
 
 bool tracees_any(const Tracees *tracees, bool (*test)(const Tracee *tracee));
+
+void tracees_call(Tracees *tracees, void (*call)(Tracee *tracee, int64_t time_ns), int64_t time_ns);
 
 void tracees_finish(Tracees *tracees, int64_t time_ns);

@@ -382,13 +382,18 @@ static void finish(void *self, int64_t end_ns)
 {
     Waits *waits = self;
     FOR_EACH_THREAD (thread, waits) {
+        GBytes *stack = thread->stack ? g_bytes_ref(thread->stack) : NULL;
+        bool is_waiting = thread->out_ns;
         end_wait(thread, end_ns);
         end_window(waits, thread, end_ns, -1);
+        thread->stack = stack;
+        thread->out_ns = is_waiting ? end_ns : 0;
     }
     if (waits->overlaps)
         universal_warn(waits->stage->file,
                        "a thread switched over 10,000 times a second; switching counts both as "
                        "running and as waiting, so its total time is too high");
+    waits->overlaps = false;
     if (waits->blind)
         universal_warn(waits->stage->file,
                        "waits that began before the capture have no stacks: reading them from "
