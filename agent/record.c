@@ -164,6 +164,23 @@ static void explain_manual(const CaptureSpec *spec)
                     duration, getpid());
 }
 
+static bool only_fills_ring(const CaptureSpec *spec)
+{
+    return spec->ring_bytes && !spec->manual && !trigger_is_set(&spec->trigger);
+}
+
+static void explain_ring(const CaptureSpec *spec)
+{
+    g_autofree char *duration = spec->until_exit ? g_strdup("the whole run")
+                                                 : duration_format(spec->duration_ms * NS_PER_MS);
+    g_autofree char *kept = spec->before_ms ? duration_format(spec->before_ms * NS_PER_MS)
+                                            : size_format(spec->ring_bytes);
+    text_print_line(stderr,
+                    "keeping the last %s of %s for %s; 'kill -USR2 %d' cuts a file, and Ctrl-C "
+                    "cuts the last",
+                    kept, spec->kind->name, duration, getpid());
+}
+
 static Error *check_any_file(const RecordFiles *files, const RecordArmed *armed)
 {
     if (trigger_is_set(&armed->spec->trigger))
@@ -190,7 +207,12 @@ static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms,
                         display->process->pid, display->spec->kind->name);
         display->announced = true;
     }
-    bool waits = trigger_is_set(&display->spec->trigger);
+    if (phase == CAPTURE_WAITING && !display->announced && only_fills_ring(display->spec)) {
+        fputs(display->live ? "\r\033[K" : "", stderr);
+        explain_ring(display->spec);
+        display->announced = true;
+    }
+    bool waits = trigger_is_set(&display->spec->trigger) || display->spec->ring_bytes;
     if (phase == CAPTURE_RECORDING && !display->announced && !waits) {
         g_autofree char *duration = duration_format(display->spec->duration_ms * NS_PER_MS);
         g_autofree char *process = g_strdup_printf(
@@ -280,10 +302,12 @@ static Error *record(char **words, int *ret_status)
     TRY(record_pause_configure(options, spec));
     if (!json_object_get(given, "host"))
         labels_set(given, "host", g_get_host_name());
-    if (spec->manual || trigger_is_set(&spec->trigger))
+    if (spec->manual || spec->ring_bytes || trigger_is_set(&spec->trigger))
         manual_obey_signals();
     if (spec->manual)
         explain_manual(spec);
+    if (command && only_fills_ring(spec))
+        explain_ring(spec);
     if (command)
         return labels_check(given)
                    ?: launch_to(options, (LaunchRequest){spec, command, given}, ret_status);

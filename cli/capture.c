@@ -95,7 +95,7 @@ static Error *capture(Invocation *invocation)
         (pauses ? pausing_print_plan : command_print)(invocation, job);
         return NULL;
     }
-    if (options_has(invocation->options, "detach") && job_is_armed(job))
+    if (options_has(invocation->options, "detach") && (job_is_armed(job) || job_has_ring(job)))
         TRY(manual_await_attached(client, &job));
     const char *id = json_get_text_or(job, "job", "");
     if (options_has(invocation->options, "detach")) {
@@ -116,6 +116,9 @@ static Error *capture(Invocation *invocation)
         print_note("Job %s: %s%s%s from %zu process%s; Ctrl-C stops early.", id,
                    json_get_text_or(job, "kind", ""), duration ? " for " : "", duration ?: "",
                    targets, targets == 1 ? "" : "es");
+    if (job_has_ring(job) && !job_is_armed(job))
+        print_note("It keeps only the last part; 'fleetprof job snapshot %s' cuts that sooner.",
+                   id);
     g_autoptr(json_t) warnings = json_incref(json_object_get(job, "warnings"));
     TRY(job_follow(client, &job));
     json_object_set(job, "warnings", warnings);

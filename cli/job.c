@@ -133,7 +133,8 @@ static Error *end_job(const Invocation *invocation, const char *suffix)
 {
     g_autoptr(json_t) job = NULL;
     TRY(call_job(invocation, "POST", suffix, &job));
-    if (job_is_manual(job) || (job_is_armed(job) && strcmp(suffix, "/stop") == 0))
+    if (job_is_manual(job) ||
+        ((job_is_armed(job) || job_has_ring(job)) && strcmp(suffix, "/stop") == 0))
         TRY(manual_await_end(invocation, &job));
     command_confirm(invocation, job, "Job %s: %s", json_get_text_or(job, "job", ""),
                     is_running(job) ? "ending" : json_get_text_or(job, "state", ""));

@@ -13,6 +13,11 @@ bool job_is_manual(const json_t *job)
     return json_object_get(json_object_get(job, "settings"), "manual");
 }
 
+bool job_has_ring(const json_t *job)
+{
+    return json_object_get(json_object_get(job, "settings"), "ring");
+}
+
 static bool has_obeyed(const json_t *job)
 {
     return json_get_integer(job, "targets_behind") == 0;
@@ -81,7 +86,13 @@ Error *manual_attach(Invocation *invocation, HttpClient *client, json_t **job)
     size_t count = count_attached(*job);
     command_confirm(invocation, *job, "%s", id);
     invocation->status = warn_of_failures(json_object_get(*job, "captures"));
-    if (count > 0)
+    if (count > 0 && job_has_ring(*job))
+        print_note(
+            "Job %s fills a ring for %zu process%s for %s; 'fleetprof job snapshot %s' cuts it, "
+            "and 'fleetprof job stop %s' detaches.",
+            id, count, count == 1 ? "" : "es",
+            json_get_text_or(json_object_get(*job, "settings"), "duration", ""), id, id);
+    else if (count > 0)
         print_note("Job %s is attached to %zu process%s for %s, and records between 'fleetprof job "
                    "start %s' and 'fleetprof job snapshot %s'. 'fleetprof job stop %s' detaches.",
                    id, count, count == 1 ? "" : "es",
@@ -165,9 +176,9 @@ const Command manual_commands[] = {
      .examples = "job=$(fleetprof capture cpu service=orders --manual)\n"
                  "fleetprof job start \"$job\" && ./reproduce && fleetprof job snapshot \"$job\"",
      .run = start_job},
-    {"job snapshot", "ID", 1, 1, "Store what a manual job has recorded since its start",
-     .details = "Lists the new captures once they can be viewed. The job stays attached, and\n"
-                "records again from the next 'job start'.\n",
+    {"job snapshot", "ID", 1, 1, "Store what a job's ring holds, or a manual job has recorded",
+     .details = "Lists the new captures once they can be viewed. The job stays attached: a ring\n"
+                "goes on, and a manual job records again from the next 'job start'.\n",
      .table = &job_targets_table, .run = snapshot_job},
     {0},
 };

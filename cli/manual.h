@@ -6,6 +6,7 @@
 extern const Command manual_commands[];
 
 bool job_is_manual(const json_t *job);
+bool job_has_ring(const json_t *job);
 
 /** Waits until a new manual job has attached, and says how to go on. */
 Error *manual_attach(Invocation *invocation, HttpClient *client, json_t **job);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/armed.h"
+#include "cli/manual.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/spec/trigger.h"
@@ -41,6 +42,8 @@ static char *state_of(const json_t *job, const json_t *target)
         return g_strdup("fired, and waiting for its turn to pause");
     if (conditions && strcmp(state, "waiting") == 0)
         return g_strconcat("armed on ", conditions, error ? "; " : NULL, error, NULL);
+    if (job_has_ring(job) && strcmp(state, "waiting") == 0)
+        return g_strdup("filling its ring");
     if (strcmp(state, "unfired") == 0)
         return g_strjoin("; ", "nothing fired", error, NULL);
     if (cause)
@@ -57,7 +60,8 @@ static void show_changes(Progress *progress, const json_t *job)
         g_autofree char *name = name_of(target);
         g_autofree char *state = state_of(job, target);
         /* An armed target has a row of its own beside those of its captures. */
-        const char *key = job_is_armed(job) ? json_get_text_or(target, "id", name) : name;
+        const char *key =
+            job_is_armed(job) || job_has_ring(job) ? json_get_text_or(target, "id", name) : name;
         if (g_strcmp0(json_get_text(progress->shown, key), state) != 0)
             text_print_line(stderr, "%s: %s", name, state);
         json_object_set_new(progress->shown, key, json_string(state));

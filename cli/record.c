@@ -39,7 +39,8 @@ static Error *run_agent(Invocation *invocation, char **command, int stdout_fd)
 
     LocalAgent agent;
     TRY(local_agent_start(words, command != NULL, stdout_fd, &agent));
-    if (options_has(invocation->options, "manual") ||
+    if (options_has(invocation->options, "manual") || options_has(invocation->options, "ring") ||
+        options_has(invocation->options, "before") ||
         settings_have_conditions(invocation->options->values)) {
         agent_pid = agent.pid;
         signal(SIGUSR1, pass_on);

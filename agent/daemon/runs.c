@@ -200,7 +200,7 @@ static void capture(void *data, void *context)
 
 static bool stands_by(const Run *run)
 {
-    return run->spec->manual || trigger_is_set(&run->spec->trigger);
+    return run->spec->manual || run->spec->ring_bytes || trigger_is_set(&run->spec->trigger);
 }
 
 static void count_standing_by(void *id, void *value, void *count)
@@ -244,7 +244,7 @@ static Error *start(Run *run, const Pb__RunOrder *order)
     TRY(spec_parse(order->kind, options, &run->spec));
     run->dry = options_has(options, "dry-run");
     bool watches = trigger_is_set(&run->spec->trigger) && !run->dry;
-    if (watches)
+    if (watches || (run->spec->ring_bytes && !run->dry))
         TRY(check_room_to_watch(run->runs));
     run->hooks = (TriggerHooks){.may_fire = spec_pauses(run->spec) ? ask_for_turn : NULL,
                                 .released = give_up_turn,

@@ -68,6 +68,8 @@ Error *request_job(const Request *request, JobRequest *asked)
         return error_new(ERROR_FORBIDDEN, "only an admin may add providers to a capture");
     if (!is_admin(request) && trigger_is_set(&spec->trigger)) /* a pattern can probe payloads */
         return error_new(ERROR_FORBIDDEN, "only an admin may give a capture conditions");
+    if (!is_admin(request) && spec->ring_bytes)
+        return error_new(ERROR_FORBIDDEN, "only an admin may give a capture a ring");
     if (!is_admin(request) && spec->kernel.events)
         return error_new(ERROR_FORBIDDEN, "only an admin may add kernel events to a capture");
     if (!is_admin(request) && spec->rate_hz > DEFAULT_RATE_HZ)

@@ -201,9 +201,10 @@ static Error *explain_refused_command(Store *store, int64_t id, int64_t token_id
         return error_hint(error_new(ERROR_CONFLICT, "job %" PRId64 " waits for a condition, and %s",
                                     id, start ? "takes no start" : "has no ring to cut"),
                           "'fleetprof job snapshot' cuts a trace that is armed with --stop-on");
-    if (!json_get_flag(job, "manual") && !json_get_flag(job, "armed"))
+    if (!json_get_flag(job, "manual") && (start || !json_get_flag(job, "has_ring")))
         return error_hint(error_new(ERROR_CONFLICT, "job %" PRId64 " is not manual", id),
-                          "begin one with 'fleetprof capture KIND SELECTOR --manual'");
+                          "begin one with 'fleetprof capture KIND SELECTOR --manual'%s",
+                          start ? "" : ", or keep a --ring to cut");
     if (!json_get_flag(job, "open"))
         return error_hint(error_new(ERROR_CONFLICT, "job %" PRId64 " has ended", id),
                           "see 'fleetprof job show %" PRId64 "'", id);
@@ -218,10 +219,10 @@ Error *store_command_job(Store *store, int64_t id, int64_t token_id, bool start)
         "   SET starts = starts + $3::boolean::integer, start_was_last = $3,\n"
         "       snapshots = snapshots + (NOT $3)::integer\n"
         " WHERE id = $1 AND $2::bigint IN (0, token_id) AND wanted = 'run'\n"
-        "   AND (settings ? 'manual' OR (" JOB_STANDS_BY " AND settings ? 'ring' AND NOT $3))\n"
+        "   AND (settings ? 'manual' OR (settings ? 'ring' AND NOT $3))\n"
         "   AND EXISTS (SELECT FROM run\n"
         "                WHERE job_id = $1 AND active\n"
-        "                  AND ($3 OR state = 'recording' OR NOT settings ? 'manual'\n"
+        "                  AND ($3 OR state = 'recording' OR settings ? 'ring'\n"
         "                       OR (start_was_last AND obeyed < starts + snapshots)))\n"
         "RETURNING id";
     g_autoptr(json_t) row = NULL;

@@ -13,7 +13,7 @@
 #include "collector/store/access.h"
 
 /** SQL: whether the job's runs stay attached, and yield any number of captures. */
-#define JOB_STANDS_BY "settings ?| '{manual,stop-on,start-on}'"
+#define JOB_STANDS_BY "settings ?| '{manual,ring,stop-on,start-on}'"
 
 typedef struct {
     const char *kind, *selector;

@@ -45,6 +45,8 @@ static class Program
         ["planted-events"] = _ => Planted.PrepareEvents(Planted.WriteEvents),
         ["planted-flood"] = _ => Planted.PrepareEvents(Planted.Flood),
         ["dynamic"] = _ => Start(1, Dynamic.Alternate),
+        ["eras"] = _ => Eras.Run(),
+        ["eras-storm"] = _ => Eras.Storm(),
         ["native-wait"] = milliseconds => Start(1, () => Mixed.WithNativeWait(milliseconds ?? 20)),
         ["lock-wait"] = _ => Start(3, Mixed.WithLock),
         ["bursts"] = _ => Start(1, Mixed.InPoolBursts),
