@@ -8,6 +8,7 @@
 #include "agent/sampler/image_server.h"
 #include "agent/sampler/uprobes.h"
 #include "lib/base/config.h"
+#include "lib/base/log.h"
 
 static void print_help(void)
 {
@@ -15,16 +16,16 @@ static void print_help(void)
          "Lists this host's processes to a collector, and takes the captures that it asks for.\n"
          "The first start needs a join token, in FLEETPROF_JOIN_TOKEN or --join-token-file.\n"
          "As root it reaches every process; otherwise only those of its own user.\n\nOptions:");
-    options_print_help(stdout, OPTION_GROUPS(daemon_options, policy_options, pause_host_options,
-                                             condition_host_options));
+    options_print_help(stdout, OPTION_GROUPS(daemon_options, log_options, policy_options,
+                                             pause_host_options, condition_host_options));
 }
 
 static Error *run(char **words)
 {
     g_autoptr(Options) options = NULL;
-    TRY(config_load(
-        OPTION_GROUPS(daemon_options, policy_options, pause_host_options, condition_host_options),
-        words, &options));
+    TRY(config_load(OPTION_GROUPS(daemon_options, log_options, policy_options, pause_host_options,
+                                  condition_host_options),
+                    words, &options));
     if (options_has(options, "help")) {
         print_help();
         return NULL;
@@ -34,6 +35,7 @@ static Error *run(char **words)
         return NULL;
     }
     g_auto(Settings) settings = {0};
+    TRY(log_configure(options));
     TRY(settings_read(options, &settings));
     TRY(policy_install(options, settings.data));
     uprobes_sweep();

@@ -38,8 +38,9 @@ static const OptionSpec other_options[] = {
     {0},
 };
 
-static const OptionGroups all_options = OPTION_GROUPS(
-    store_options, s3_options, endpoint_options, merging_options, check_options, other_options);
+static const OptionGroups all_options =
+    OPTION_GROUPS(store_options, s3_options, endpoint_options, server_options, merging_options,
+                  log_options, check_options, other_options);
 
 static void print_help(void)
 {
@@ -106,6 +107,7 @@ static Error *serve(const Options *options, Endpoints *endpoints, Store *store, 
                endpoints->url,
                endpoints->advertised};
     api.control.port = api.control.port ?: endpoints->control.port;
+    TRY(server_read_limits(options, &api));
     g_autoptr(Server) server = NULL;
     TRY(server_start(&api, g_steal_fd(&endpoints->http_fd),
                      endpoints->secure ? &endpoints->tls : NULL, &server));
@@ -131,6 +133,7 @@ static Error *run(const Options *options)
             "'fleetprof up' runs everything on one host");
     if (options_has(options, "hashes") || options_has(options, "repair"))
         return error_new(ERROR_MISUSE, "--hashes and --repair are for 'fleetprof-collector check'");
+    TRY(log_configure(options));
     g_autoptr(Endpoints) endpoints = NULL;
     TRY(endpoints_open(options, &endpoints));
 

@@ -6,6 +6,7 @@
 #include "agent/daemon/enrolment.h"
 #include "agent/daemon/inventory.h"
 #include "agent/daemon/link.h"
+#include "agent/daemon/monitor.h"
 #include "agent/daemon/rules.h"
 #include "agent/daemon/runs.h"
 #include "agent/daemon/uploader.h"
@@ -13,6 +14,7 @@
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
+#include "lib/base/metrics.h"
 #include "lib/base/signals.h"
 #include "lib/wire/envelope.h"
 #include "lib/wire/messages.h"
@@ -27,6 +29,7 @@ enum {
 
 typedef struct {
     const Settings *settings;
+    const Spool *spool;
     Outbox *outbox;
     Runs *runs;
     Rules *rules;
@@ -48,6 +51,22 @@ typedef struct {
     int64_t paused_until_ms;
     int ready_fd;
 } Daemon;
+
+static const Meter is_connected = {"fleetprof_agent_connected", "Whether a collector answers"};
+static const Meter active_runs = {"fleetprof_agent_runs", "Jobs' runs that record or upload"};
+static const Meter spool_used = {"fleetprof_agent_spool_bytes", "What waits in the spool"};
+static const Meter spool_limit = {"fleetprof_agent_spool_limit_bytes", "What the spool may hold"};
+
+static bool measure(void *context)
+{
+    Daemon *daemon = context;
+    bool connected = atomic_load(&daemon->connected);
+    meter_set(&is_connected, connected, UNLABELLED);
+    meter_set(&active_runs, runs_unfinished(daemon->runs), UNLABELLED);
+    meter_set(&spool_used, (double)spool_used_bytes(daemon->spool), UNLABELLED);
+    meter_set(&spool_limit, (double)daemon->settings->spool_bytes, UNLABELLED);
+    return connected;
+}
 
 static void on_change(void *context)
 {
@@ -249,6 +268,10 @@ static Error *serve(Daemon *daemon, Spool *spool)
     daemon->outbox = outbox;
     daemon->rules = rules;
     daemon->runs = runs;
+    daemon->spool = spool;
+    g_autoptr(Monitor) monitor = NULL;
+    if (daemon->settings->metrics_listen)
+        TRY(monitor_start(daemon->settings->metrics_listen, measure, daemon, &monitor));
     take_up_spool(daemon, spool);
     daemon->inventory = inventory_new();
     daemon->usage = usage_new();

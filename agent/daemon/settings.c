@@ -16,6 +16,8 @@ const OptionSpec daemon_options[] = {
     {"debuginfod", "URLS", "servers to ask for debug files, or FLEETPROF_DEBUGINFOD_URLS"},
     {"max-continuous", "N", "how many processes may be profiled continuously (default 64)"},
     {"max-armed", "N", "how many triggers may be armed, over all processes (default 32)"},
+    {"metrics-listen", "HOST:PORT",
+     "serve /metrics, /healthz and /readyz there (default: nowhere)"},
     {"config", "FILE", "read options from lines of 'name = value'"},
     {"ready-fd", "N", "write a line there once the collector has the process list"},
     {"version", NULL, "show the version"},
@@ -55,6 +57,7 @@ Error *settings_read(const Options *options, Settings *settings)
         .data = options_text(options, "data"),
         .host = options_text(options, "host"),
         .ca_file = options_text(options, "ca-file") ?: environment_text("FLEETPROF_CA_FILE"),
+        .metrics_listen = options_text(options, "metrics-listen"),
         .labels = json_object(),
         .spool_bytes = 4 * GIB, /* the largest sized heap buffer, and as much again */
         .max_captures = 16,

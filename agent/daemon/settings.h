@@ -9,8 +9,8 @@ extern const OptionSpec daemon_options[];
 /* Strings are borrowed from the options, except the join token. */
 typedef struct {
     const char *url, *data;
-    const char *host, *ca_file; /* or NULL */
-    char *join_token;           /* or NULL */
+    const char *host, *ca_file, *metrics_listen; /* or NULL */
+    char *join_token;                            /* or NULL */
     json_t *labels;
     uint64_t spool_bytes;
     int64_t spool_age_ms, max_captures, max_continuous, max_armed, ready_fd;

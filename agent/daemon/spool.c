@@ -116,6 +116,11 @@ Error *spool_reserve(void *context, uint64_t bytes)
     return full;
 }
 
+uint64_t spool_used_bytes(const Spool *spool)
+{
+    return atomic_load(&spool->used_bytes);
+}
+
 bool spool_is_half_full(const Spool *spool)
 {
     return atomic_load(&spool->used_bytes) > spool->max_bytes / 2;

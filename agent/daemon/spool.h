@@ -38,6 +38,7 @@ GPtrArray *spool_recover(Spool *spool);
 /** ERROR_NO_SPACE when the spool is too full to begin. */
 Error *spool_begin(Spool *spool, const SpoolNote *note, SpoolEntry **ret);
 
+uint64_t spool_used_bytes(const Spool *spool);
 bool spool_is_half_full(const Spool *spool);
 
 /** A TraceSink's `reserve`; the context is the entry. */

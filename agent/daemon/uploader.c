@@ -5,10 +5,13 @@
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
+#include "lib/base/metrics.h"
 #include "lib/base/units.h"
 #include "lib/wire/upload.h"
 
 enum { IDLE_MS = 60000, MAX_BACKOFF_MS = 30000 };
+
+static const Meter uploads = {"fleetprof_agent_uploads_total", "Attempts to upload", {"result"}};
 
 struct Uploader {
     const Settings *settings;
@@ -81,6 +84,7 @@ static int64_t step(void *context)
     }
     if (result == UPLOAD_REFUSED)
         log_warn("upload refused, will retry later", "capture", entry->id, "error", why->message);
+    meter_add(&uploads, 1, LABELLED(result == UPLOAD_DONE ? "stored" : "failed"));
     outbox_return(uploader->outbox, entry, result, why);
     return 0;
 }

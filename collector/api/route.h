@@ -17,18 +17,20 @@ typedef struct {
     bool secure, own_certificate;
     const char *url; /* by which other hosts probably reach this collector */
     Address control; /* an empty host means the one that the agent used for HTTP */
+    int64_t max_connections, query_timeout_ms;
 } Api;
 
 typedef struct {
     const Api *api;
     struct MHD_Connection *connection;
     const char *method;
-    Principal *principal; /* NULL on a public route */
-    char *address;        /* the client's */
-    char *base_url;       /* this collector, as the client named it */
-    GPtrArray *names;     /* what the path has in place of each {name} */
-    json_t *query;        /* name to array of strings */
-    Options *options;     /* the query, checked against the route's table if it has one */
+    int64_t started_ms, checked_ms; /* when its handler began, and last looked at the time */
+    Principal *principal;           /* NULL on a public route */
+    char *address;                  /* the client's */
+    char *base_url;                 /* this collector, as the client named it */
+    GPtrArray *names;               /* what the path has in place of each {name} */
+    json_t *query;                  /* name to array of strings */
+    Options *options;               /* the query, checked against the route's table if it has one */
     json_t *body;
     GBytes *bytes; /* the body, on a route that takes bytes */
 

@@ -2,26 +2,43 @@
 
 #include <microhttpd.h>
 #include <netdb.h>
+#include <stdatomic.h>
 #include <string.h>
 
+#include "collector/api/admission.h"
 #include "collector/api/browser.h"
 #include "collector/api/download.h"
 #include "collector/store/sessions.h"
 #include "collector/store/uploads.h"
 #include "lib/base/files.h"
+#include "lib/base/metrics.h"
 #include "lib/profile/origin.h"
 #include "lib/wire/status.h"
 
-enum { MAX_CONNECTIONS = 4000, IDLE_TIMEOUT_S = 60, LANE_WAIT_S = 20, MAX_QUERY_OPTIONS = 200 };
+enum { IDLE_TIMEOUT_S = 60, MAX_QUERY_OPTIONS = 200, READER_CONNECTIONS = 12, DRAIN_MS = 10000 };
+enum { SPARE_CONNECTIONS = 200 }; /* on which to say that there are too many */
 #define MAX_JSON_BODY_BYTES MIB
 #define MAX_HEADER_BYTES (64 * KIB)
 
-static const unsigned lane_widths[LANE_COUNT] = {[LANE_PARTS] = 16, [LANE_VIEWS] = 8};
+const OptionSpec server_options[] = {
+    {"max-connections", "N", "how many HTTP connections to serve at once (default 4000)"},
+    {"query-timeout", "D", "the longest that a view or a list may take (default 5m)"},
+    {0},
+};
+
+static const Meter answered = {"fleetprof_http_requests_total", "Requests", {"route", "status"}};
+static const Meter busy = {
+    "fleetprof_http_request_seconds_total", "Time until their answers began", {"route"}};
 
 struct Server {
     const Api *api;
+    /* The same with a pool of its own, so that no query leaves dispatch or ingest without one. */
+    Api for_readers;
+    Store readers_store;
+    Admission *admission;
     struct MHD_Daemon *daemon;
-    GAsyncQueue *lanes[LANE_COUNT]; /* each holds a ticket for every free place */
+    atomic_uint exchanges;
+    atomic_bool stopping;
 };
 
 typedef struct MHD_Connection Connection;
@@ -30,8 +47,10 @@ typedef struct {
     Request request;
     const Route *route;
     GByteArray *received;
-    GAsyncQueue *lane; /* once it holds a ticket */
-    Error *refusal;    /* found while the body was still coming */
+    Server *server;
+    int64_t arrived_ms;
+    Lane lane;      /* once it has a place there */
+    Error *refusal; /* found while the body was still coming */
 } Exchange;
 
 static const char *header_of(Connection *connection, const char *name)
@@ -118,6 +137,12 @@ static Error *admit(Server *server, Connection *connection, const char *method, 
     TRY(route_find(strcmp(method, "HEAD") == 0 ? "GET" : method, path, request->names,
                    &exchange->route));
     const Route *route = exchange->route;
+    if (server->stopping)
+        return error_new(ERROR_UNAVAILABLE, "the collector is stopping");
+    if (g_str_has_prefix(route->path, API_ROOT)) /* probes and metrics matter most under load */
+        TRY(admission_check_connections(server->admission));
+    if (strcmp(route->method, "GET") == 0 && route->roles != PUBLIC)
+        request->api = &server->for_readers;
     TRY(authorise(request, route->roles));
     TRY(check_body_size(
         route,
@@ -129,13 +154,8 @@ static Error *admit(Server *server, Connection *connection, const char *method, 
     if (route->query)
         TRY(options_add_json(request->options, route->query, request->query));
 
-    if (route->lane != LANE_FREE) {
-        if (!g_async_queue_timeout_pop(server->lanes[route->lane], LANE_WAIT_S * G_USEC_PER_SEC))
-            return error_hint(
-                error_new(ERROR_UNAVAILABLE, "the collector is busy with requests of this kind"),
-                "try again shortly");
-        exchange->lane = server->lanes[route->lane];
-    }
+    TRY(admission_enter(server->admission, route->lane));
+    exchange->lane = route->lane;
     return NULL;
 }
 
@@ -169,6 +189,7 @@ static Error *handle(Exchange *exchange)
         malformed->code = ERROR_MISUSE;
         return error_wrap(malformed, "the body");
     }
+    request->started_ms = monotonic_ms();
     TRY(exchange->route->handle(request));
     hide_trigger_payloads(request);
     return NULL;
@@ -201,16 +222,17 @@ static struct MHD_Response *problem_response(const Exchange *exchange, const Err
     struct MHD_Response *response = json_response(problem, "application/problem+json");
     if (error->code == ERROR_UNAUTHENTICATED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
-    if (error->code == ERROR_UNAVAILABLE)
+    if (error->code == ERROR_UNAVAILABLE) {
         MHD_add_response_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "5");
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    }
     return response;
 }
 
 static void leave_lane(Exchange *exchange)
 {
-    if (exchange->lane)
-        g_async_queue_push(exchange->lane, exchange->lane);
-    exchange->lane = NULL;
+    admission_leave(exchange->server->admission, exchange->lane);
+    exchange->lane = LANE_FREE;
 }
 
 /* Takes `error`. */
@@ -233,15 +255,22 @@ static enum MHD_Result respond(Connection *connection, Exchange *exchange, Error
                                         : json_response(request->answer, "application/json");
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     browser_add_headers(request, response);
-    enum MHD_Result queued =
-        MHD_queue_response(connection, error ? status_of_error(error) : request->status, response);
+    unsigned status = error ? status_of_error(error) : request->status;
+    const char *route = exchange->route ? exchange->route->path : "unknown";
+    meter_add(&answered, 1, LABELLED(route, LOG_NUMBER(status)));
+    meter_add(&busy, (double)(monotonic_ms() - exchange->arrived_ms) / 1000, LABELLED(route));
+    enum MHD_Result queued = MHD_queue_response(connection, status, response);
     MHD_destroy_response(response);
     return queued;
 }
 
-static Exchange *exchange_new(const Api *api, Connection *connection)
+static Exchange *exchange_new(Server *server, Connection *connection)
 {
+    const Api *api = server->api;
     Exchange *exchange = g_new0(Exchange, 1);
+    server->exchanges++;
+    exchange->server = server;
+    exchange->arrived_ms = monotonic_ms();
     exchange->received = g_byte_array_new();
     exchange->request = (Request){
         .api = api,
@@ -282,6 +311,7 @@ static void exchange_end(void *context, Connection *connection, void **state,
     g_free(request->file_name);
     g_clear_pointer(&exchange->received, g_byte_array_unref);
     error_free(exchange->refusal);
+    exchange->server->exchanges--;
     g_free(exchange);
 }
 
@@ -293,7 +323,7 @@ static enum MHD_Result advance(void *context, Connection *connection, const char
     Server *server = context;
     Exchange *exchange = *state;
     if (!exchange) {
-        *state = exchange = exchange_new(server->api, connection);
+        *state = exchange = exchange_new(server, connection);
         Error *refusal = admit(server, connection, method, path, exchange);
         return refusal ? respond(connection, exchange, refusal) : MHD_YES;
     }
@@ -309,19 +339,39 @@ static enum MHD_Result advance(void *context, Connection *connection, const char
     return MHD_YES;
 }
 
+static void count_connection(void *server, Connection *connection, void **state,
+                             enum MHD_ConnectionNotificationCode change)
+{
+    admission_count_connection(((Server *)server)->admission,
+                               change == MHD_CONNECTION_NOTIFY_STARTED);
+}
+
+Error *server_read_limits(const Options *options, Api *api)
+{
+    int64_t timeout_ns = 300 * NS_PER_S;
+    api->max_connections = 4000;
+    TRY(options_integer(options, "max-connections", 1, 100000, &api->max_connections));
+    TRY(options_duration(options, "query-timeout", &timeout_ns));
+    if (timeout_ns < NS_PER_S || timeout_ns > 3600 * NS_PER_S)
+        return error_new(ERROR_MISUSE, "--query-timeout is from 1s to 1h");
+    api->query_timeout_ms = timeout_ns / NS_PER_MS;
+    return NULL;
+}
+
 Error *server_start(const Api *api, int listen_fd, const KeyPair *tls, Server **ret)
 {
     g_autoptr(Server) server = g_new0(Server, 1);
     server->api = api;
-    for (Lane lane = 0; lane < LANE_COUNT; lane++) {
-        server->lanes[lane] = g_async_queue_new();
-        for (unsigned i = 0; i < lane_widths[lane]; i++)
-            g_async_queue_push(server->lanes[lane], server->lanes[lane]);
-    }
+    server->admission = admission_new(api->max_connections);
+    server->readers_store = *api->store;
+    server->readers_store.db =
+        db_sibling(api->store->db, READER_CONNECTIONS, api->query_timeout_ms);
+    server->for_readers = *api;
+    server->for_readers.store = &server->readers_store;
 
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listen_fd},
-        {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS},
+        {MHD_OPTION_CONNECTION_LIMIT, api->max_connections + SPARE_CONNECTIONS},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_HEADER_BYTES},
         {tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls ? tls->certificate : NULL},
@@ -333,7 +383,8 @@ Error *server_start(const Api *api, int listen_fd, const KeyPair *tls, Server **
                      (tls ? MHD_USE_TLS : 0);
     server->daemon =
         MHD_start_daemon(flags, 0, NULL, NULL, advance, server, MHD_OPTION_NOTIFY_COMPLETED,
-                         exchange_end, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+                         exchange_end, NULL, MHD_OPTION_NOTIFY_CONNECTION, count_connection, server,
+                         MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!server->daemon)
         return error_new(ERROR_FAILED, "the HTTP server could not start");
     *ret = g_steal_pointer(&server);
@@ -344,9 +395,16 @@ void server_stop(Server *server)
 {
     if (!server)
         return;
-    if (server->daemon)
+    if (server->daemon) {
+        server->stopping = true;
+        AUTO_FD listener = MHD_quiesce_daemon(server->daemon);
+        shutdown(listener, SHUT_RDWR); /* so that clients go elsewhere at once */
+        for (int64_t until_ms = monotonic_ms() + DRAIN_MS;
+             server->exchanges && monotonic_ms() < until_ms;)
+            g_usleep(20000);
         MHD_stop_daemon(server->daemon);
-    for (Lane lane = 0; lane < LANE_COUNT; lane++)
-        g_async_queue_unref(server->lanes[lane]);
+    }
+    db_free(server->readers_store.db);
+    admission_free(server->admission);
     g_free(server);
 }

@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "collector/api/route.h"
+#include "collector/store/gauges.h"
+#include "lib/base/metrics.h"
 #include "lib/views/stored.h"
 #include "lib/views/view.h"
 
@@ -16,6 +18,14 @@ static Error *show_readiness(Request *request)
     g_autoptr(Error) away = store_ping(request->api->store); /* its text is not for strangers */
     return away ? error_new(ERROR_UNAVAILABLE, "the database does not answer")
                 : show_health(request);
+}
+
+static Error *show_metrics(Request *request)
+{
+    store_measure(request->api->store);
+    request->content = metrics_text();
+    request->media_type = g_strdup(METRICS_MEDIA_TYPE);
+    return NULL;
 }
 
 static Error *show_authority(Request *request)
@@ -98,6 +108,7 @@ static Error *show_openapi(Request *request)
 const Route service_routes[] = {
     {"GET", "/healthz", PUBLIC, show_health, "Whether the collector runs"},
     {"GET", "/readyz", PUBLIC, show_readiness, "Whether its database answers too"},
+    {"GET", "/metrics", PUBLIC, show_metrics, "Its own figures, for Prometheus"},
     {"GET", API_ROOT "/authority", PUBLIC, show_authority,
      "The deployment's own certificate authority; null when it is not in use"},
     {"GET", API_ROOT "/openapi.json", PUBLIC, show_openapi, "This document"},

@@ -1,5 +1,9 @@
 /* Routes that read stored captures: every view, and the profiles themselves. */
 #include <fcntl.h>
+#include <microhttpd.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "collector/api/route.h"
 #include "collector/ingest/history.h"
@@ -10,10 +14,36 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
-static History history_of(const Request *request)
+static bool has_hung_up(const Request *request)
 {
-    return history_resolver(request->api->store, request->options,
-                            request->principal->role == ROLE_ADMIN);
+    int fd =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return poll(&(struct pollfd){fd, POLLRDHUP}, 1, 0) > 0;
+}
+
+/* A long query gives way to dispatch and ingest. Its thread serves only this client, and stays so.
+ */
+static Error *check_cost(void *context)
+{
+    enum { CHECK_EVERY_MS = 100, GIVES_WAY_AFTER_MS = 5000, NICENESS = 5 };
+    Request *request = context;
+    int64_t now_ms = monotonic_ms(), taken_ms = now_ms - request->started_ms;
+    if (taken_ms > request->api->query_timeout_ms)
+        return query_too_slow(request->api->query_timeout_ms);
+    if (now_ms < request->checked_ms + CHECK_EVERY_MS)
+        return NULL;
+    request->checked_ms = now_ms;
+    if (taken_ms > GIVES_WAY_AFTER_MS && getpriority(PRIO_PROCESS, gettid()) < NICENESS)
+        setpriority(PRIO_PROCESS, gettid(), NICENESS);
+    return has_hung_up(request) ? error_new(ERROR_MISUSE, "the client hung up") : NULL;
+}
+
+static History history_of(Request *request)
+{
+    History history = history_resolver(request->api->store, request->options,
+                                       request->principal->role == ROLE_ADMIN);
+    history.tick = (ArtefactTick){check_cost, request};
+    return history;
 }
 
 /* A file is finished before its first byte is sent, so that a late error is still an error. */

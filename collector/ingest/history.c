@@ -63,6 +63,7 @@ static void drop_tagged_figures(const Reading *reading, Origin *origin)
 /* The row has the last word on what an uploader could override. */
 static Error *visit_part(const Reading *reading, const json_t *row, Profile *part)
 {
+    TRY(artefact_tick(reading->history->tick));
     Origin *origin = &part->origin;
     json_decref(origin->labels);
     origin->labels = json_copy(json_object_get(row, "labels"));
@@ -112,13 +113,15 @@ static Error *read_compact(Reading *reading, const json_t *rows, size_t first, s
     return NULL;
 }
 
-static Error *open_artefact(Store *store, const char *id, bool *ret_continuous, int *ret_fd)
+static Error *open_artefact(const History *history, const char *id, bool *ret_continuous,
+                            int *ret_fd)
 {
+    Store *store = history->store;
     g_autoptr(json_t) capture = NULL;
     TRY(store_get_capture(store, id, &capture));
     *ret_continuous = capture_is_continuous(capture);
     TRY(capture_check_artefact(capture));
-    return artefacts_read(store->artefacts, id, NO_TICK, ret_fd);
+    return artefacts_read(store->artefacts, id, history->tick, ret_fd);
 }
 
 static Error *repeat_ingest_warning(Store *store, const json_t *rows, size_t index, Origin *origin)
@@ -142,7 +145,10 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
     const char *id = json_get_text(row, "id");
     AUTO_FD fd = -1;
     bool continuous = false;
-    g_autoptr(Error) missing = open_artefact(reading->history->store, id, &continuous, &fd);
+    g_autoptr(Error) missing = open_artefact(reading->history, id, &continuous, &fd);
+    if (missing && missing->code != ERROR_NOT_FOUND &&
+        (needs_artefacts(reading->options) || reading->options->query))
+        return g_steal_pointer(&missing);
     if (missing && needs_artefacts(reading->options))
         return error_hint(
             g_steal_pointer(&missing),
@@ -156,7 +162,9 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
         return read_compact(reading, rows, index, index + 1);
     }
     g_autoptr(Profile) part = NULL;
-    TRY(error_wrap(worker_read(fd, reading->options, NULL, NULL, &part), "capture %s", id));
+    ArtefactTick tick = reading->history->tick;
+    TRY(error_wrap(worker_read(fd, reading->options, tick.call, tick.context, &part), "capture %s",
+                   id));
     TRY(repeat_ingest_warning(reading->history->store, rows, index, &part->origin));
     return visit_part(reading, row, part);
 }

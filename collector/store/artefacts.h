@@ -40,7 +40,11 @@ typedef struct {
     Error *(*call)(void *context);
     void *context;
 } ArtefactTick;
-#define NO_TICK ((ArtefactTick){0})
+
+static inline Error *artefact_tick(ArtefactTick tick)
+{
+    return tick.call ? tick.call(tick.context) : NULL;
+}
 
 /** Makes the content of `fd` the artefact `id`, atomically and durably, unless that is gone. */
 Error *artefacts_replace(Artefacts *artefacts, const char *id, int fd, ArtefactTick tick);

@@ -25,6 +25,7 @@ struct Db {
     /* A pool. Its slots are connections, or the Db itself for one that is not made yet. */
     char *dsn;
     GAsyncQueue *slots;
+    int64_t timeout_ms; /* or 0 */
 
     /* A transaction. */
     Db *pool;
@@ -115,19 +116,73 @@ static Error *failure_of(PGconn *connection, const PGresult *result)
 
 typedef enum { AS_TEXT, AS_BINARY, AS_SCRIPT } Mode;
 
+/* It is cancelled from here, since a setting of the session would not survive PgBouncer. */
+static bool cancel_when_overdue(PGconn *connection, int64_t timeout_ms)
+{
+    int64_t until_ms = monotonic_ms() + timeout_ms;
+    for (int64_t left_ms; PQisBusy(connection) && (left_ms = until_ms - monotonic_ms()) > 0;)
+        if (poll(&(struct pollfd){PQsocket(connection), POLLIN}, 1, (int)left_ms) > 0 &&
+            !PQconsumeInput(connection))
+            return false;
+    if (!PQisBusy(connection))
+        return false;
+    char problem[256];
+    PGcancel *cancel = PQgetCancel(connection);
+    PQcancel(cancel, problem, sizeof(problem));
+    PQfreeCancel(cancel);
+    return true;
+}
+
+static Error *execute(PGconn *connection, const char *sql, DbArgs args, Mode mode,
+                      int64_t timeout_ms, PGresult **ret)
+{
+    if (mode == AS_SCRIPT) {
+        *ret = PQexec(connection, sql);
+        return failure_of(connection, *ret);
+    }
+    if (!PQsendQueryParams(connection, sql, args.count, NULL, args.values, NULL, NULL,
+                           mode == AS_BINARY))
+        return failure_of(connection, NULL);
+    bool cancelled = timeout_ms && cancel_when_overdue(connection, timeout_ms);
+    for (PGresult *result; (result = PQgetResult(connection));) {
+        PQclear(*ret);
+        *ret = result;
+    }
+    g_autoptr(Error) error = failure_of(connection, *ret);
+    return error && cancelled ? query_too_slow(timeout_ms) : g_steal_pointer(&error);
+}
+
+Error *query_too_slow(int64_t timeout_ms)
+{
+    g_autofree char *limit = duration_format(timeout_ms * NS_PER_MS);
+    return error_hint(error_new(ERROR_TIMEOUT, "the query took longer than the limit of %s", limit),
+                      "narrow the selector or the range, or raise the collector's --query-timeout");
+}
+
 static Error *run(Db *db, const char *sql, DbArgs args, Mode mode, PGresult **ret)
 {
     PGconn *connection = NULL;
     TRY(acquire(db, &connection));
-    g_autoptr(PGresult) result = mode == AS_SCRIPT
-                                     ? PQexec(connection, sql)
-                                     : PQexecParams(connection, sql, args.count, NULL, args.values,
-                                                    NULL, NULL, mode == AS_BINARY);
-    Error *error = failure_of(connection, result);
+    g_autoptr(PGresult) result = NULL;
+    Error *error = execute(connection, sql, args, mode, (db->pool ?: db)->timeout_ms, &result);
     release(db, connection);
     if (!error && ret)
         *ret = g_steal_pointer(&result);
     return error;
+}
+
+static Db *pool_new(const char *dsn, unsigned connections, int64_t timeout_ms)
+{
+    Db *db = g_new(Db, 1);
+    *db = (Db){g_strdup(dsn), g_async_queue_new(), timeout_ms};
+    for (unsigned i = 0; i < connections; i++)
+        release(db, NULL);
+    return db;
+}
+
+Db *db_sibling(const Db *db, unsigned connections, int64_t timeout_ms)
+{
+    return pool_new(db->dsn, connections, timeout_ms);
 }
 
 Error *db_open(const char *dsn, Db **ret)
@@ -139,11 +194,7 @@ Error *db_open(const char *dsn, Db **ret)
         return error_hint(error_new(ERROR_MISUSE, "the database is not given as a valid DSN"),
                           "write it like postgresql://USER@HOST/NAME or 'host=HOST dbname=NAME'");
 
-    g_autoptr(Db) db = g_new0(Db, 1);
-    db->dsn = g_strdup(dsn);
-    db->slots = g_async_queue_new();
-    for (int i = 0; i < POOL_SIZE; i++)
-        release(db, NULL);
+    g_autoptr(Db) db = pool_new(dsn, POOL_SIZE, 0);
     TRY(db_execute(db, "SELECT", DB_NO_ARGS));
     *ret = g_steal_pointer(&db);
     return NULL;

@@ -15,6 +15,12 @@ typedef struct Db Db;
 /** Connects once, to fail early. */
 Error *db_open(const char *dsn, Db **ret);
 
+/** Another pool on the same database, whose statements end with ERROR_TIMEOUT after that long. */
+Db *db_sibling(const Db *db, unsigned connections, int64_t timeout_ms);
+
+/** That error. */
+Error *query_too_slow(int64_t timeout_ms);
+
 /** Starts a transaction, which db_free rolls back unless it was committed. */
 Error *db_begin(Db *db, Db **ret_transaction);
 Error *db_commit(Db *transaction);

@@ -6,7 +6,11 @@
  */
 #pragma once
 
-#include "lib/base/error.h"
+#include "lib/base/options.h"
+
+/** --log-format. With json, a line is an object: time, level, message, and the pairs. */
+extern const OptionSpec log_options[];
+Error *log_configure(const Options *options);
 
 /** The pairs end at a NULL name; a pair with a NULL value is left out. */
 void log_line(const char *level, const char *phrase, ...) G_GNUC_NULL_TERMINATED;

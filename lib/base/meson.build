@@ -13,6 +13,7 @@ base = declare_dependency(
     'labels.c',
     'log.c',
     'loop.c',
+    'metrics.c',
     'options.c',
     'sandbox.c',
     'selector.c',

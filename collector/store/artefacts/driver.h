@@ -26,11 +26,6 @@ extern const ArtefactDriver directory_driver, bucket_driver;
 Error *directory_driver_open(const char *path, void **ret_self);
 Error *bucket_driver_open(const char *location, const Options *options, void **ret_self);
 
-static inline Error *artefact_tick(ArtefactTick tick)
-{
-    return tick.call ? tick.call(tick.context) : NULL;
-}
-
 /** Hands all of the artefact to `take`, in order. */
 Error *artefact_reader_each(ArtefactReader *reader,
                             Error *(*take)(void *context, const void *data, size_t size),
