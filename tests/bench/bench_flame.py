@@ -1,0 +1,60 @@
+"""How soon the console shows a flame graph of 200,000 distinct stacks, and what a zoom costs."""
+
+import contextlib
+import random
+import subprocess
+import tempfile
+from pathlib import Path
+
+import console
+import fleet as fleet_module
+import product
+from measure import BUILD, FLEETPROF
+
+STACKS = 200_000
+METHODS = 20_000
+SERVER_FRAMES = 15
+
+
+def method(number: int) -> str:
+    module = f"Shop.Area{number % 40}" if number % 3 else f"System.Library{number % 40}"
+    return f"{module}!{module}.Service{number // 12}.Handle{number}(Request, CancellationToken)"
+
+
+def deep_stacks() -> list[str]:
+    """Each leaves an earlier one at a random frame, and goes on for one to six frames."""
+    chance = random.Random(1)
+    stacks = [tuple(range(SERVER_FRAMES))]
+    seen = set(stacks)
+    while len(stacks) < STACKS:
+        earlier = chance.choice(stacks)
+        kept = chance.randint(max(SERVER_FRAMES, len(earlier) - 3), len(earlier))
+        stack = earlier[:kept] + tuple(chance.choices(range(METHODS), k=chance.randint(1, 6)))
+        if stack not in seen:
+            seen.add(stack)
+            stacks.append(stack)
+    names = [method(number) for number in range(METHODS)]
+    return [";".join(names[number] for number in stack) for stack in stacks]
+
+
+def run() -> bool:
+    print(f"flame: {STACKS:,} distinct stacks", flush=True)
+    product.CLI = console.CLI = FLEETPROF
+    fleet_module.COLLECTOR = BUILD / "collector/fleetprof-collector"
+    with (
+        fleet_module.run_database() as database,
+        tempfile.TemporaryDirectory() as scratch,
+        contextlib.ExitStack() as stack,
+    ):
+        fleet = fleet_module.Fleet(database, Path(scratch), stack)
+        folded = Path(scratch, "large.folded")
+        with folded.open("w") as out:
+            out.writelines(f"{frames} 1\n" for frames in deep_stacks())
+        fleet.run("import", folded, "--label", "service=large")
+        try:
+            console.run_in_browser(
+                fleet, "flame.bench.js", collector=fleet.collector.pid, rows=SERVER_FRAMES
+            )
+        except subprocess.CalledProcessError:
+            return False
+        return True
