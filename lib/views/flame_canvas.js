@@ -17,9 +17,10 @@
 /** @typedef {{ names: boolean[], nodes: number[] }} Matches */
 
 const ROW_HEIGHT = 20;
-const FONT = "12px system-ui, sans-serif";
+const FONT_SIZE = 11.5;
 const MIN_BOX_WIDTH = 0.5;
-const MIN_LABEL_WIDTH = 28;
+const MIN_LABEL_WIDTH = 36;
+const MIN_ROOM_FOR_CLASS = 120;
 const NUMBERS_PER_NODE = 4;
 const NUMBERS_PER_CHANGE = 3;
 
@@ -161,6 +162,24 @@ function colourOfHue(hue, shade, dark) {
     : `hsl(${hue} ${saturation}% ${72 + shade}%)`;
 }
 
+/**
+ * The name, then without its module, without arguments too, and with ever fewer qualifiers.
+ * @param {string} name
+ * @param {number} room
+ */
+function* formsOf(name, room) {
+  yield name;
+  const withoutModule = name.replace(/^[^(<!]+!(?=[^?])/, "");
+  yield withoutModule;
+  const withoutArguments = withoutModule.replace(/(?<=\w|>)\([^()]*\)/g, "");
+  yield withoutArguments;
+  if (withoutArguments.includes("!")) return; // what has no name is known by its module
+  // Type arguments with dots in them go; a simple one often says which async method this is.
+  const parts = withoutArguments.replace(/(?<=\w)<[^<>.]*\.[^<>]*>/g, "").split(/(?<=[\w>])\.(?=[A-Z<.])/);
+  if (parts.length > 2) yield parts.slice(-2).join(".");
+  if (parts.length > 1 && room < MIN_ROOM_FOR_CLASS) yield parts.at(-1) ?? "";
+}
+
 /** Shortens names to fit, measuring each character once. */
 class Labeller {
   /** @type {Map<string, number>} */
@@ -191,22 +210,20 @@ class Labeller {
   }
 
   /**
-   * The name, else without its module, else without arguments too, else cut in the middle.
+   * The first of the name's shorter forms that fits, else the last one cut in the middle.
    * @param {string} name
    * @param {number} room
    */
   label(name, room) {
-    const withoutModule = name.replace(/^[^(<!]+!(?=[^?])/, "");
-    const withoutArguments = withoutModule.replace(/(?<=\w|>)\([^()]*\)/g, "");
     /** @type {string[]} */
     let characters = [];
-    for (const label of [name, withoutModule, withoutArguments]) {
+    for (const label of formsOf(name, room)) {
       characters = Array.from(label);
       if (this.#fitting(characters, room) === characters.length) return label;
     }
     room -= this.#widthOf("…");
-    const head = characters.slice(0, this.#fitting(characters, room * 0.3));
-    const tail = this.#fitting([...characters].reverse(), room * 0.7);
+    const head = characters.slice(0, this.#fitting(characters, room * 0.5));
+    const tail = this.#fitting([...characters].reverse(), room * 0.5);
     return `${head.join("")}…${characters.slice(characters.length - tail).join("")}`;
   }
 }
@@ -306,7 +323,7 @@ class FlameCanvas {
     pen.fillRect(x, y, width > 2 ? width - 1 : width, ROW_HEIGHT - 1);
     if (width >= MIN_LABEL_WIDTH) {
       pen.fillStyle = ink;
-      pen.fillText(this.labeller.label(tree.name(node), width - 10), x + 5, y + ROW_HEIGHT / 2);
+      pen.fillText(this.labeller.label(tree.name(node), width - 8), x + 4, y + ROW_HEIGHT / 2);
     }
     if (node === (this.hovered ?? this.selected) && node !== zoom) {
       pen.strokeRect(x + 0.5, y + 0.5, Math.max(width - 2, 1), ROW_HEIGHT - 2);
@@ -317,13 +334,13 @@ class FlameCanvas {
   draw() {
     const { canvas, pen } = this;
     const { clientWidth: width, clientHeight: height, scrollTop } = this.scroller;
-    const ink = getComputedStyle(this.scroller).color;
+    const { color: ink, fontFamily } = getComputedStyle(this.scroller);
     canvas.style.width = `${width}px`;
     canvas.style.height = `${height}px`;
     canvas.width = width * devicePixelRatio;
     canvas.height = height * devicePixelRatio;
     pen.scale(devicePixelRatio, devicePixelRatio);
-    pen.font = FONT;
+    pen.font = `${FONT_SIZE}px ${fontFamily}`;
     pen.textBaseline = "middle";
     pen.strokeStyle = ink;
 

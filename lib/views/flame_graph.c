@@ -33,7 +33,7 @@ int flame_hue(const Frame *frame)
     g_autoptr(GString) group = g_string_new(NULL);
     bool grouped = preset_group_name(GROUP_BY_NAMESPACE, frame, group);
     unsigned hash = g_str_hash(grouped ? group->str : frame->name) * 2654435761U >> 16;
-    if (frame->kind == FRAME_KERNEL)
+    if (frame->kind == FRAME_KERNEL || g_str_equal(frame->module, "kernel"))
         return 275;
     return preset_is_framework(frame, "") ? 165 + hash % 60 : 8 + hash % 48;
 }

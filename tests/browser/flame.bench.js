@@ -66,10 +66,14 @@ await withConsole({}, async (page) => {
   for (let load = 0; load < LOADS; load++) loads.push(await timeLoad(page));
   const shown = median(loads.map((load) => load.shown));
   const collector = median(loads.map((load) => load.collector));
-  console.log(`  shown after ${ms(shown)} (target ${SHOWN_TARGET_MS}); ${ms(collector)} of the collector's CPU`);
+  console.log(
+    `  shown after ${ms(shown)} (target ${SHOWN_TARGET_MS}); ${ms(collector)} of the collector's CPU`,
+  );
 
   const zooms = await timeZooms(page);
   const worst = Math.max(...zooms);
-  console.log(`  a zoom: median ${ms(median(zooms))}, worst ${ms(worst)} (target ${ZOOM_TARGET_MS})`);
+  console.log(
+    `  a zoom: median ${ms(median(zooms))}, worst ${ms(worst)} (target ${ZOOM_TARGET_MS})`,
+  );
   process.exitCode = Number(shown > SHOWN_TARGET_MS || worst > ZOOM_TARGET_MS);
 }).finally(closeBrowser);

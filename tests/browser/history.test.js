@@ -2,19 +2,39 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { checkAccessibility, cli, closeBrowser, facts, settled, url, withConsole } from "./console.js";
-import { brush, clickAt, flameOf, frameColourAt, openTab, paramsOf, pointAt, pointAtChart, rowsOf } from "./stacks.js";
+import {
+  checkAccessibility,
+  cli,
+  closeBrowser,
+  facts,
+  settled,
+  url,
+  withConsole,
+} from "./console.js";
+import {
+  brush,
+  clickAt,
+  flameOf,
+  frameColourAt,
+  openTab,
+  paramsOf,
+  pointAt,
+  pointAtChart,
+  rowsOf,
+} from "./stacks.js";
 
 after(closeBrowser);
 
 const hour = (count) => new Date(Date.parse(facts.start) + count * 3_600_000).toISOString();
-const scope = (selector, more) => new URLSearchParams({ v: 1, selector, since: hour(0), until: hour(8), ...more });
+const scope = (selector, more) =>
+  new URLSearchParams({ v: 1, selector, since: hour(0), until: hour(8), ...more });
 const OLD = `/explore?${scope("service=orders,version=1.9")}`;
 const CHART = "Cost over time";
 
 const shows = (page, text) => page.getByText(text).first().waitFor();
 const press = (page, name) => page.getByRole("button", { name }).click();
-const selectedFrame = (page, name) => page.locator(".flame-status strong").getByText(name, { exact: true }).waitFor();
+const selectedFrame = (page, name) =>
+  page.locator(".flame-status strong").getByText(name, { exact: true }).waitFor();
 const chroma = ([red, green, blue]) => Math.max(red, green, blue) - Math.min(red, green, blue);
 
 async function chooseFromMenu(page, row, fraction, name) {
@@ -26,7 +46,10 @@ test("a brush previews, queries on release and is undone by Back; a gap is no ze
   withConsole({ route: "/explore" }, async (page) => {
     await shows(page, "14,000 samples, 12 captures");
     assert.equal(paramsOf(page).get("selector"), "service=orders");
-    assert.equal(Date.parse(paramsOf(page).get("until")) - Date.parse(paramsOf(page).get("since")), 86_400_000);
+    assert.equal(
+      Date.parse(paramsOf(page).get("until")) - Date.parse(paramsOf(page).get("since")),
+      86_400_000,
+    );
 
     await page.goto(`${url}/#/explore?${scope("service=orders")}`);
     await pointAtChart(page, CHART, 62 / 480);
@@ -49,7 +72,10 @@ test("a brush previews, queries on release and is undone by Back; a gap is no ze
 
 test("the flame graph zooms, searches and walks by keyboard", () =>
   withConsole({ route: OLD, theme: "dark" }, async (page) => {
-    assert.deepEqual(await pointAt(page, 2, 0.3), ["app!Sort", "Total 3,600 samples (60.00%), self 0 samples (0.00%)"]);
+    assert.deepEqual(await pointAt(page, 2, 0.3), [
+      "app!Sort",
+      "Total 3,600 samples (60.00%), self 0 samples (0.00%)",
+    ]);
     await clickAt(page, 2, 0.7);
     await page.getByRole("img", { name: "Trend of app!Render" }).waitFor();
     assert.equal((await pointAt(page, 3, 0.1))[0], "app!Sort");
@@ -93,7 +119,11 @@ test("tables count recursion once, and a name that holds HTML stays text everywh
     await noMarkup();
     await openTab(page, "Top methods");
     await press(page, "Total");
-    assert.deepEqual((await rowsOf(page, "Methods"))[1], ["2,100 35.0%", "4,500 75.0%", "Sort app"]);
+    assert.deepEqual((await rowsOf(page, "Methods"))[1], [
+      "2,100 35.0%",
+      "4,500 75.0%",
+      "Sort app",
+    ]);
     await page.getByRole("cell", { name: facts.hostile }).click();
     await page.getByRole("heading", { name: facts.hostile }).waitFor();
     await checkAccessibility(page);
@@ -102,7 +132,10 @@ test("tables count recursion once, and a name that holds HTML stays text everywh
     await openTab(page, "Callers and callees");
     await page.getByRole("cell", { name: "Sort app" }).click();
     await page.getByRole("img", { name: "Trend of app!Sort" }).waitFor();
-    assert.deepEqual(await pointAt(page, 1, 0.9, "Callers"), ["app!Render", "Total 900 samples (15.00%)"]);
+    assert.deepEqual(await pointAt(page, 1, 0.9, "Callers"), [
+      "app!Render",
+      "Total 900 samples (15.00%)",
+    ]);
     assert.equal((await pointAt(page, 1, 0.1, "Callees"))[0], "System.Linq!System.Linq.Cmp");
     await checkAccessibility(page);
 
@@ -125,7 +158,11 @@ test("a pasted URL restores the view", async () => {
   const look = async (page) => {
     await shows(page, "Matched");
     const frame = await pointAt(page, 3, 0.1);
-    return { frame, text: await page.locator("main").innerText(), search: await page.getByLabel("Search").inputValue() };
+    return {
+      frame,
+      text: await page.locator("main").innerText(),
+      search: await page.getByLabel("Search").inputValue(),
+    };
   };
   let link, seen;
   await withConsole({ route: `/explore?${scope("service=orders")}`, context }, async (page) => {
@@ -143,7 +180,10 @@ test("a pasted URL restores the view", async () => {
     await shows(page, "Copied");
     link = await page.evaluate(() => navigator.clipboard.readText());
   });
-  assert.deepEqual(seen.frame.slice(0, 2), ["app!Log", "Total 600 samples (7.50%), self 600 samples (7.50%)"]);
+  assert.deepEqual(seen.frame.slice(0, 2), [
+    "app!Log",
+    "Total 600 samples (7.50%), self 600 samples (7.50%)",
+  ]);
 
   const { token } = await cli("token", "create", "colleague", "--role", "viewer");
   await withConsole({ route: link.replace(`${url}/#`, ""), token }, async (page) => {
@@ -153,7 +193,7 @@ test("a pasted URL restores the view", async () => {
 
 test("pruned frames are named, counted by a search, and loaded by a zoom", () =>
   withConsole({ route: "/explore?v=1&selector=service%3Dwide&q=Rare" }, async (page) => {
-    await shows(page, "Matched 1 samples (0.00%)");
+    await shows(page, "Matched 1 sample (0.00%)");
     await page.getByLabel("Search").fill("/^Leaf99$/");
     await shows(page, "Matched 300 samples (0.67%)");
     await clickAt(page, 2, 0.003);
@@ -195,7 +235,10 @@ test("two brushes, two versions and a baseline find the same regression", () =>
     await shows(page, regressed);
     await shows(page, "Base: 6,000 samples, 6 captures · Test: 8,000 samples, 6 captures");
     await shows(page, "Shrank by 5 points");
-    assert.deepEqual(await pointAt(page, 2, 0.6), ["app!Price", "10.00% in base, 26.25% in test: +16.25 points"]);
+    assert.deepEqual(await pointAt(page, 2, 0.6), [
+      "app!Price",
+      "10.00% in base, 26.25% in test: +16.25 points",
+    ]);
     const [grew, shrank] = [await frameColourAt(page, 2, 0.68), await frameColourAt(page, 2, 0.4)];
     assert.ok(grew[0] > grew[2] + 100 && shrank[2] > shrank[0] + 100, `${grew} and ${shrank}`);
     await checkAccessibility(page);
@@ -209,7 +252,10 @@ test("two brushes, two versions and a baseline find the same regression", () =>
     await shows(page, regressed);
     assert.equal(await page.getByLabel("Test version").inputValue(), "1.10");
     await settled(page);
-    assert.match(await page.getByRole("region", { name: "Evidence" }).innerText(), /100 → 350[^]*< 0.0001[^]*Price app\s+Main app/);
+    assert.match(
+      await page.getByRole("region", { name: "Evidence" }).innerText(),
+      /100 → 350[^]*< 0.0001[^]*Price app\s+Main app/,
+    );
     await checkAccessibility(page);
 
     await openTab(page, "Baseline");
@@ -219,10 +265,18 @@ test("two brushes, two versions and a baseline find the same regression", () =>
   }));
 
 test("an outlier leads to a comparison with its peers", () =>
-  withConsole({ route: `/compare?${scope("service=orders,version=1.10", { mode: "outliers" })}`, theme: "dark" }, async (page) => {
-    assert.deepEqual(await rowsOf(page, "Outliers"), [["web-5", "34.29%", "8.00%", "+26.29", "Log app"]]);
-    await checkAccessibility(page);
-    await page.getByRole("link", { name: "Compare with its peers" }).click();
-    await shows(page, "Log app went from 8.00% to 34.29%. Judged on 5 hosts against 1 run");
-    await flameOf(page).waitFor();
-  }));
+  withConsole(
+    {
+      route: `/compare?${scope("service=orders,version=1.10", { mode: "outliers" })}`,
+      theme: "dark",
+    },
+    async (page) => {
+      assert.deepEqual(await rowsOf(page, "Outliers"), [
+        ["web-5", "34.29%", "8.00%", "+26.29", "Log app"],
+      ]);
+      await checkAccessibility(page);
+      await page.getByRole("link", { name: "Compare with its peers" }).click();
+      await shows(page, "Log app went from 8.00% to 34.29%. Judged on 5 hosts against 1 run");
+      await flameOf(page).waitFor();
+    },
+  ));

@@ -26,7 +26,10 @@ test("a schedule's history and its finding lead to the slower method", () =>
 
     await page.getByRole("link", { name: "Compare…" }).click();
     await openTab(page, "Findings");
-    await page.getByRole("cell", { name: `${facts.service} 1.10 against 1.9` }).first().waitFor();
+    await page
+      .getByRole("cell", { name: `${facts.service} 1.10 against 1.9` })
+      .first()
+      .waitFor();
     await checkAccessibility(page);
     await page.getByRole("link", { name: SHOWN }).first().click();
     const evidence = page.getByRole("region", { name: "Evidence" });

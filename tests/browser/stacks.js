@@ -23,7 +23,9 @@ export async function clickAt(page, row, fraction, button = "left") {
 /** Red, green, blue and alpha. */
 export function colourAt(canvas, fraction, y) {
   return canvas.evaluate(
-    (element, [x, top]) => [...element.getContext("2d").getImageData(element.width * x, top, 1, 1).data],
+    (element, [x, top]) => [
+      ...element.getContext("2d").getImageData(element.width * x, top, 1, 1).data,
+    ],
     [fraction, y],
   );
 }
@@ -57,7 +59,9 @@ export async function rowsOf(page, name) {
   await table.waitFor();
   return table
     .locator("tbody tr[aria-rowindex]")
-    .evaluateAll((rows) => rows.map((row) => [...row.cells].map((cell) => cell.innerText.replace(/\s+/g, " ").trim())));
+    .evaluateAll((rows) =>
+      rows.map((row) => [...row.cells].map((cell) => cell.innerText.replace(/\s+/g, " ").trim())),
+    );
 }
 
 export const openTab = (page, name) => page.getByRole("tab", { name }).click();

@@ -57,8 +57,9 @@ export function href(path: string, params: Query = {}): string {
 /** A link to this view with some parameters changed. An empty value removes one. */
 export function hrefWith(changes: Query): string {
   const { path, params, all } = current.get();
-  const names = Object.keys(params).sort();
-  return href(path, { ...Object.fromEntries(names.map((name) => [name, all(name)])), ...changes });
+  const names = Object.keys({ ...params, ...changes }).sort();
+  const valueOf = (name: string) => (Object.hasOwn(changes, name) ? changes[name] : all(name));
+  return href(path, Object.fromEntries(names.map((name) => [name, valueOf(name)])));
 }
 
 function go(link: string, how: "push" | "replace") {

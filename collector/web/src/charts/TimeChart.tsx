@@ -2,7 +2,7 @@
 import "uplot/dist/uPlot.min.css";
 import "./charts.css";
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 
 import { formatMs, formatTime } from "../format";
@@ -199,6 +199,8 @@ export function TimeChart(props: TimeChartProps) {
   const latest = useRef(props);
   latest.current = props;
   const [pointer, setPointer] = useState<Pointer | null>(null);
+  // By value, so that a caller need not keep its arrays.
+  const content = useMemo(() => JSON.stringify([times, series, span, step, height]), [props]);
 
   useLayoutEffect(() => {
     const element = host.current;
@@ -215,6 +217,7 @@ export function TimeChart(props: TimeChartProps) {
     const release = (chart: uPlot) => {
       latest.current.onBrush?.(chart.select.width >= LEAST_DRAG ? draggedSpan(chart, step) : null);
       chart.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+      follow(chart);
     };
     const draw = (chart: uPlot) => drawOverlays(chart, latest.current);
     const chart = (plot.current = new uPlot(
@@ -238,8 +241,7 @@ export function TimeChart(props: TimeChartProps) {
       resize.disconnect();
       chart.destroy();
     };
-    // By value, so that a caller need not keep its arrays.
-  }, [JSON.stringify([times, series, span, step, height]), useTheme()]);
+  }, [content, useTheme()]);
   useLayoutEffect(() => plot.current?.redraw(false), [JSON.stringify([brushes, markers])]);
 
   const width = host.current?.clientWidth ?? 0;

@@ -39,7 +39,8 @@ export function describeTrend({ metric, measure }: Trend): string {
 
 function formatterOf({ unit, measure }: Trend) {
   if (measure === "share" || unit === "%") return (value: number) => `${formatCount(value)}%`;
-  return (value: number) => formatValue(value, unit) + (measure === "rate" ? "/s" : "");
+  const per = measure === "rate" ? "/s" : "";
+  return (value: number) => (value === 0 ? "0" : formatValue(value, unit) + per);
 }
 
 /** The chart's own warnings; it may cover more captures than the panels below it. */

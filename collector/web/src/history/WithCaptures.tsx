@@ -4,9 +4,9 @@ import type { ComponentChildren } from "preact";
 import { get, useLoad } from "../api";
 import { formatAgo } from "../format";
 import { href, push } from "../route";
-import { Answer, Button, Card, Empty, ErrorState, Loading } from "../ui";
+import { Answer, Button, Card, Empty } from "../ui";
 import { boundsOf, sourceOf } from "./range";
-import { type LabelValues, mentions, type Scope, useLabelValues } from "./scope";
+import { type LabelValues, mentions, type Scope } from "./scope";
 import { showSpan } from "./ScopeBar";
 
 const MARGIN_MS = 3_600_000;
@@ -99,19 +99,29 @@ function NoCaptures({ scope }: { scope: Scope }) {
   );
 }
 
-/** Draws its children only if the scope has captures. */
-export function WithCaptures({ scope, children }: { scope: Scope; children: ComponentChildren }) {
-  const { data, error, retry } = useLabelValues("kind", scope.matching, scope.span);
-  if (data?.values.length) return <>{children}</>;
+interface WithCapturesProps {
+  scope: Scope;
+  /** Gets the latest scope that is known to have captures, and the names of their labels. */
+  children: (scope: Scope, labels: string[]) => ComponentChildren;
+  /** Drawn if it has none; by default the cause. */
+  otherwise?: ComponentChildren;
+}
+
+export function WithCaptures({ scope, children, otherwise }: WithCapturesProps) {
+  const checked = useLoad(sourceOf(scope.matching, scope.span), async (signal) => {
+    const query = { selector: scope.matching, ...boundsOf(scope.span) };
+    const { labels } = await get<{ labels: { name: string }[] }>("/labels", query, signal);
+    return { scope, labels: labels.map(({ name }) => name) };
+  });
   return (
-    <Card flush>
-      {error ? (
-        <ErrorState error={error} onRetry={retry} />
-      ) : data ? (
-        <NoCaptures scope={scope} />
-      ) : (
-        <Loading />
-      )}
-    </Card>
+    <Answer of={checked}>
+      {(known) =>
+        known.labels.length ? (
+          children(known.scope, known.labels)
+        ) : (
+          <Card flush>{otherwise ?? <NoCaptures scope={known.scope} />}</Card>
+        )
+      }
+    </Answer>
   );
 }

@@ -11,7 +11,7 @@ import { openMenuOfRow } from "./FrameMenu";
 /** Of the tree's width: heavier nodes start open. */
 const OPEN_SHARE = 0.1;
 /** In pixels. An only child hardly moves, so that deep stacks stay on the screen. */
-const INDENT = { branch: 14, onlyChild: 3, most: 520 };
+const INDENT = { branch: 10, onlyChild: 3, most: 520 };
 
 interface Line {
   node: number;

@@ -18,6 +18,7 @@ import {
   type Zoomed,
 } from "./flame";
 import { openFrameMenu } from "./FrameMenu";
+import { Legend } from "./Legend";
 import { follow, pathOf } from "./paths";
 
 interface FlameGraphProps {
@@ -79,7 +80,7 @@ function Tip({
     <div class="flame-tip" role="tooltip" style={{ left, maxWidth: TIP_WIDTH, ...place }}>
       <strong class="mono">{tree.name(node)}</strong>
       <div>{costsOf(flame, node)}</div>
-      {zoom > 0 && node > zoom && !report.changes && (
+      {tree.depth(zoom) > 1 && node > zoom && !report.changes && (
         <div class="muted">{formatPercent(tree.total(node) / tree.total(zoom))} of the zoom</div>
       )}
       {tree.isOther(node) && (
@@ -195,6 +196,20 @@ export function FlameGraph({ label, overview, search, half }: FlameGraphProps) {
   const current = selected.tree === tree ? selected.node : zoom;
   return (
     <div class="flame">
+      <div class="flame-status">
+        {half && <h2>{label}</h2>}
+        <div class="row grow" aria-live="polite">
+          <strong class="mono clip">{tree.name(current)}</strong>
+          <span class="muted">{costsOf(flame, current)}</span>
+        </div>
+        {zoomed.detail.loading && <span class="spinner" title="Loading more detail" />}
+        {!half && <Legend compares={!!flame.report.changes} />}
+        {path && (
+          <Button small onClick={() => goTo(0)}>
+            Reset zoom
+          </Button>
+        )}
+      </div>
       <ZoomNotices zoomed={zoomed} name={half ? undefined : params.frame} />
       <div
         ref={scroller}
@@ -220,18 +235,6 @@ export function FlameGraph({ label, overview, search, half }: FlameGraphProps) {
             onMouseLeave={() => hover(null)}
           />
         </div>
-      </div>
-      <div class="flame-status">
-        <div class="row grow" aria-live="polite">
-          <strong class="mono clip">{tree.name(current)}</strong>
-          <span class="muted">{costsOf(flame, current)}</span>
-        </div>
-        {zoomed.detail.loading && <span class="spinner" title="Loading more detail" />}
-        {path && (
-          <Button small onClick={() => goTo(0)}>
-            Reset zoom
-          </Button>
-        )}
       </div>
       {tip && tip.node < tree.count && <Tip flame={flame} zoom={zoom} {...tip} />}
     </div>

@@ -11,7 +11,6 @@ function Half({ title, query }: { title: "Callers" | "Callees"; query: Query }) 
   const flame = useFlame({ ...query, invert: title === "Callers" });
   return (
     <section>
-      <h2>{title}</h2>
       <Answer of={flame}>
         {(overview) => (
           <FlameGraph

@@ -8,26 +8,17 @@ import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 
 import type { Query } from "../api";
-import { formatCount, plural } from "../format";
+import { plural, sentence } from "../format";
 import { push, useRoute } from "../route";
-import { useTheme } from "../theme";
-import { Answer, Button, Card, Empty, Tabs, Warnings } from "../ui";
+import { Answer, Button, Card, Empty, Notice, Tabs } from "../ui";
 import { CallTree } from "./CallTree";
-import {
-  colourOfHeat,
-  colourOfHue,
-  type Flame,
-  type FlameReport,
-  formatAmount,
-  type Reading,
-  useFlame,
-} from "./flame";
+import { type Flame, type FlameReport, formatAmount, type Reading, useFlame } from "./flame";
 import { FlameGraph } from "./FlameGraph";
 import { FrameMenu } from "./FrameMenu";
 import { exactPattern } from "./paths";
 import { Sandwich } from "./Sandwich";
 import { parseSearch, Search } from "./Search";
-import { NO_FILTERS, reshape, shapeQuery } from "./shape";
+import { addPattern, NO_FILTERS, reshape, shapeQuery } from "./shape";
 import { ShapeControls } from "./ShapeControls";
 import { TopTable } from "./TopTable";
 
@@ -45,38 +36,12 @@ export interface Panel {
   draw: (context: PanelContext) => ComponentChildren;
 }
 
-function Legend({ compares }: { compares: boolean }) {
-  const dark = useTheme() === "dark";
-  const swatch = (hue: number) => (
-    <i class="swatch" style={{ background: colourOfHue(hue, 0, dark) }} />
-  );
-  const scale = [-1, -0.5, 0, 0.5, 1].map((heat) => colourOfHeat(heat, dark)).join();
-  return compares ? (
-    <div class="flame-legend">
-      <span>
-        Shrank by 5 points{" "}
-        <i class="heat-scale" style={{ background: `linear-gradient(to right, ${scale})` }} /> grew
-        by 5
-      </span>
-      <span>Width is the mean of both shares, so new and vanished frames both show</span>
-    </div>
-  ) : (
-    <div class="flame-legend">
-      <span>{swatch(30)}Your code</span>
-      <span>{swatch(195)}Framework</span>
-      <span>{swatch(275)}Kernel</span>
-      <span>Click zooms, right-click offers more</span>
-    </div>
-  );
-}
-
 export const flamePanel: Panel = {
   id: "flame",
   label: "Flame graph",
   invertible: true,
   draw: ({ overview, search }) => (
     <div class="flame-panel">
-      <Legend compares={!!overview.report.changes} />
       <FlameGraph label="Flame graph" overview={overview} search={search} />
     </div>
   ),
@@ -106,12 +71,34 @@ const sandwichPanel: Panel = {
 };
 
 const describeReading = ({ samples = 0, captures = 0 }: Partial<Reading>) =>
-  `${formatCount(Math.round(samples))} samples, ${plural(captures, "capture")}`;
+  `${plural(Math.round(samples), "sample")}, ${plural(captures, "capture")}`;
 
 function summaryOf(report: FlameReport): string {
   if (report.base && report.test)
     return `Base: ${describeReading(report.base)} · Test: ${describeReading(report.test)}`;
+  if (report.unit === "samples") return describeReading(report);
   return `${formatAmount(report.total ?? 0, report.unit)} in ${describeReading(report)}`;
+}
+
+/** Where a warning advises folding, as it does for unnamed frames, a button does it. */
+function StackWarnings({ warnings }: { warnings: string[] }) {
+  const folded = useRoute().all("fold");
+  const advised = /--fold '([^']+)'/.exec(warnings.join())?.[1];
+  if (!warnings.length) return null;
+  const action = advised && !folded.includes(advised) && (
+    <Button small onClick={() => addPattern("fold", advised)}>
+      Fold them
+    </Button>
+  );
+  return (
+    <div class="stack-warnings">
+      <Notice tone="warning" action={action}>
+        {warnings.map((warning) => (
+          <p key={warning}>{sentence(warning)}</p>
+        ))}
+      </Notice>
+    </div>
+  );
 }
 
 function NoSamples({ report }: { report: FlameReport }) {
@@ -152,6 +139,8 @@ export interface StackPanelsProps {
   panels?: Panel[];
   /** Warnings that the page shows already. */
   shownWarnings?: readonly string[];
+  /** Those of the page's other views of these sources. */
+  moreWarnings?: readonly string[];
 }
 
 export function StackPanels(props: StackPanelsProps) {
@@ -159,6 +148,7 @@ export function StackPanels(props: StackPanelsProps) {
     source,
     base,
     splits = ["thread"],
+    moreWarnings = [],
     panels = [flamePanel, topPanel, treePanel, sandwichPanel],
   } = props;
   const { params, all } = useRoute();
@@ -195,8 +185,8 @@ export function StackPanels(props: StackPanelsProps) {
       <Answer of={flame}>
         {(overview) => (
           <>
-            <Warnings
-              warnings={overview.report.warnings.filter(
+            <StackWarnings
+              warnings={[...new Set([...overview.report.warnings, ...moreWarnings])].filter(
                 (warning) => !props.shownWarnings?.includes(warning),
               )}
             />

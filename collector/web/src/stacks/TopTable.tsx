@@ -4,7 +4,7 @@ import { useMemo } from "preact/hooks";
 import { type Query, useQuery } from "../api";
 import { formatCount, formatPercent, plural } from "../format";
 import { push, replace, useRoute } from "../route";
-import { Answer, type Column, Empty, Notice, Table } from "../ui";
+import { Answer, type Column, Empty, Table } from "../ui";
 import { CostCell, FrameName, PANEL_HEIGHT, ROW } from "./cells";
 import { openMenuOfRow } from "./FrameMenu";
 
@@ -75,12 +75,12 @@ function Cuts({ report: { by, rows, row_count } }: { report: TopReport }) {
   const values = by?.values.length ?? 0;
   if (rows.length === row_count && values <= SPLIT.columns) return null;
   return (
-    <Notice>
+    <p class="table-note muted">
       {rows.length < row_count &&
         `A split lists the ${rows.length} costliest of ${formatCount(row_count)} methods. `}
       {values > SPLIT.columns &&
         `The columns are the ${SPLIT.columns} heaviest of ${plural(values, "value")}; the flame graph has the rest.`}
-    </Notice>
+    </p>
   );
 }
 
@@ -103,7 +103,6 @@ export function TopTable({ query, search }: { query: Query; search: RegExp | nul
       <Answer of={top}>
         {(report) => (
           <>
-            <Cuts report={report} />
             <Table
               label="Methods"
               columns={columnsOf(report)}
@@ -121,6 +120,7 @@ export function TopTable({ query, search }: { query: Query; search: RegExp | nul
                 </Empty>
               }
             />
+            <Cuts report={report} />
           </>
         )}
       </Answer>

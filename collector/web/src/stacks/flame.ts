@@ -72,6 +72,7 @@ export function useZoom(overview: Flame, path: string): Zoomed {
 
 export function formatAmount(value: number, unit: string): string {
   const text = formatValue(value, unit);
+  if (value === 1 && unit === "samples") return "1 sample";
   return /\d$/.test(text) ? `${text} ${unit}` : text;
 }
 

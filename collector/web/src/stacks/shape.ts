@@ -25,7 +25,7 @@ export function shapeQuery(): Query {
 export const reshape = (changes: Query) => push({ ...NO_ZOOM, ...changes });
 
 /** Also lets go of the chosen method if that is the one about to disappear. */
-export function addPattern(option: "fold" | "exclude", pattern: string, hidden: string) {
+export function addPattern(option: "fold" | "exclude", pattern: string, hidden?: string) {
   const { all, params } = currentRoute();
   const keep = (name: string) => (params[name] === hidden ? null : params[name]);
   reshape({

@@ -58,7 +58,7 @@ export function ComparePage() {
       {Scoped && !scope && <Loading />}
       {Scoped && scope && (
         <WithCaptures scope={scope}>
-          <Scoped scope={scope} />
+          {(known, labels) => <Scoped scope={known} labels={labels} />}
         </WithCaptures>
       )}
     </Page>

@@ -4,11 +4,14 @@ import { useRoute } from "../../route";
 import { Sandwich } from "../../stacks/Sandwich";
 import { shapeQuery } from "../../stacks/shape";
 import { flamePanel, type Panel, StackPanels, treePanel } from "../../stacks/StackPanels";
-import { Answer, Warnings } from "../../ui";
+import { Answer, ErrorNotice, Notice } from "../../ui";
 import { type Diff, Outcome, Verdicts, VerdictTable } from "./Verdicts";
 
 /** A finding's link carries its schedule's, so that it gives the same verdicts. */
 export const CRITERIA = ["threshold", "min", "significance", "thresholds-only"];
+
+/** A side without captures, which the panels report. */
+const NOT_FOUND = 404;
 
 interface ComparisonProps {
   base: string;
@@ -48,17 +51,22 @@ export function Comparison({ base, test, trendLink }: ComparisonProps) {
       ),
     },
   ];
-  // After an error the outcome would be of other sources, and the panels say what went wrong.
+  // After an error the outcome would be of other sources.
   const judged = diff.error ? undefined : diff.data;
   return (
     <>
+      {diff.error?.status !== NOT_FOUND && <ErrorNotice error={diff.error} onRetry={diff.retry} />}
+      {!judged && diff.loading && (
+        <div aria-busy="true">
+          <Notice tone="neutral">Judging…</Notice>
+        </div>
+      )}
       {judged && (
         <div class={diff.stale ? "answer stale" : "answer"} aria-busy={diff.loading}>
           <Outcome diff={judged} />
-          <Warnings warnings={judged.warnings} />
         </div>
       )}
-      <StackPanels source={test} base={base} panels={panels} shownWarnings={judged?.warnings} />
+      <StackPanels source={test} base={base} panels={panels} moreWarnings={judged?.warnings} />
     </>
   );
 }

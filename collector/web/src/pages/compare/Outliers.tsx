@@ -1,6 +1,6 @@
 /** Hosts unlike their peers, and the methods in which they differ. */
 import { useQuery } from "../../api";
-import { boundsOf, sourceOf } from "../../history/range";
+import { sourceOf } from "../../history/range";
 import { narrow, type Scope, spanParams } from "../../history/scope";
 import { href, push, useRoute } from "../../route";
 import { FrameName, percent, Points } from "../../stacks/cells";
@@ -104,21 +104,15 @@ function OutlierEvidence({
   );
 }
 
-export function Outliers({ scope }: { scope: Scope }) {
+export function Outliers({ scope, labels }: { scope: Scope; labels: string[] }) {
   const { params } = useRoute();
   const by = params.among ?? "host";
-  const labels = useQuery<{ labels: { name: string }[] }>("/labels", {
-    selector: scope.matching,
-    ...boundsOf(scope.span),
-  });
   const outliers = useQuery<OutlierReport>("/views/outliers", {
     source: sourceOf(scope.matching, scope.span),
     by,
     limit: 0,
   });
-  const options = [...new Set([by, ...(labels.data?.labels.map(({ name }) => name) ?? [])])].map(
-    (value) => ({ value, label: `By ${value}` }),
-  );
+  const options = [...new Set([by, ...labels])].map((value) => ({ value, label: `By ${value}` }));
   const draw = (report: OutlierReport) => {
     const row =
       report.rows.find(({ host, name }) => host === params.outlier && name === params.method) ??

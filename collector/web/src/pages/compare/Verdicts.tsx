@@ -28,7 +28,7 @@ const VERDICTS = {
   },
   inconclusive: {
     tone: "neutral",
-    says: "There is too little data to tell its change from chance.",
+    says: "There is too little data, or its change stands out alone but not among so many methods.",
   },
   same: { tone: "neutral", says: "No change of its own was found." },
 } satisfies Record<string, { tone: Tone; says: string }>;

@@ -1,8 +1,7 @@
 /** Any stretch of history: a time chart to choose it on, and its stacks. */
-import { useQuery } from "../../api";
 import type { Span } from "../../charts/TimeChart";
 import { WithCaptures } from "../../history/WithCaptures";
-import { boundsOf, describeSpan, parseSpan, sourceOf, spellSpan } from "../../history/range";
+import { describeSpan, parseSpan, sourceOf, spellSpan } from "../../history/range";
 import { type Scope, spanParams, useScope } from "../../history/scope";
 import { CopyLink, ScopeBar, showSpan } from "../../history/ScopeBar";
 import { describeTrend, TrendChart, TrendWarnings, useTrend } from "../../history/TrendChart";
@@ -81,31 +80,33 @@ function MethodChart({ scope, brush, method }: ChartProps & { method: string }) 
   );
 }
 
-function Stacks({ scope, brush }: ChartProps) {
-  const span = brush ?? scope.span;
-  const stored = useQuery<{ labels: { name: string }[] }>("/labels", {
-    selector: scope.matching,
-    ...boundsOf(span),
-  });
-  if (!stored.data && stored.loading) return <Loading />;
-  if (stored.data?.labels.length === 0)
-    return (
-      <Card flush>
-        <Empty
-          icon="clock"
-          title="No capture started in the brushed range"
-          action={<Button onClick={() => push({ range: null })}>Show the whole range</Button>}
-        >
-          Drag over the bars; between them nothing was captured.
-        </Empty>
-      </Card>
-    );
-  const labels = stored.data?.labels.map(({ name }) => name) ?? [];
+function Stacks({ scope, labels }: { scope: Scope; labels: string[] }) {
+  const splits = [...labels.filter((name) => name !== "kind"), "thread"];
+  return <StackPanels source={sourceOf(scope.matching, scope.span)} splits={splits} />;
+}
+
+const EMPTY_BRUSH = (
+  <Empty
+    icon="clock"
+    title="No capture started in the brushed range"
+    action={<Button onClick={() => push({ range: null })}>Show the whole range</Button>}
+  >
+    Drag over the bars; between them nothing was captured.
+  </Empty>
+);
+
+function History({ scope, brush }: ChartProps) {
+  const { method } = useRoute().params;
   return (
-    <StackPanels
-      source={sourceOf(scope.matching, span)}
-      splits={[...labels.filter((name) => name !== "kind"), "thread"]}
-    />
+    <>
+      <div class="charts">
+        <WholeChart scope={scope} brush={brush} />
+        {method && <MethodChart scope={scope} brush={brush} method={method} />}
+      </div>
+      <WithCaptures scope={{ ...scope, span: brush ?? scope.span }} otherwise={EMPTY_BRUSH}>
+        {(brushed, labels) => <Stacks scope={brushed} labels={labels} />}
+      </WithCaptures>
+    </>
   );
 }
 
@@ -123,8 +124,7 @@ function compareLink({ selector, kind, span }: Scope, brush: Span | null): strin
 
 export function ExplorePage() {
   const scope = useScope();
-  const { range, method } = useRoute().params;
-  const brush = parseSpan(range);
+  const brush = parseSpan(useRoute().params.range);
   if (!scope)
     return (
       <Page title="Explore">
@@ -142,11 +142,7 @@ export function ExplorePage() {
   return (
     <Page title="Explore" subtitle={<ScopeBar scope={scope} />} actions={actions}>
       <WithCaptures scope={scope}>
-        <div class="charts">
-          <WholeChart scope={scope} brush={brush} />
-          {method && <MethodChart scope={scope} brush={brush} method={method} />}
-        </div>
-        <Stacks scope={scope} brush={brush} />
+        {(known) => <History scope={known} brush={brush} />}
       </WithCaptures>
     </Page>
   );
