@@ -179,6 +179,28 @@ test("a schedule is made, changed with all else kept, paused and deleted", () =>
     await page.getByText("There are no schedules yet").waitFor();
   }));
 
+test("a trigger is made, shows on Fleet, is changed with all else kept, and is deleted", () =>
+  withConsole({ route: "/settings/triggers?v=1&new=true" }, async (page) => {
+    await fill(page, { Name: "big", Selector: `service=${service}`, Conditions: "rss>900G\nrss>1T" });
+    await fill(page, { Before: "5s", "Expires in": "2d" });
+    await checkAccessibility(page);
+    await finish(page, "Save");
+    const before = await named("trigger", "big");
+    assert.deepEqual([before.when, before.settings.before], [["rss>900G", "rss>1T"], "5s"]);
+
+    await visit(page, `/fleet?v=1&selector=service%3D${service}`);
+    await row(page, service).getByText("Armed").waitFor();
+    await visit(page, "/settings/triggers?v=1&edit=big");
+    await fill(page, { Before: "9s" });
+    await finish(page, "Save");
+    const changed = await named("trigger", "big");
+    assert.deepEqual([changed.when, changed.settings], [before.when, { ...before.settings, before: "9s" }]);
+    assert.ok(changed.expires_at >= before.expires_at);
+    await button(page, "Delete big").click();
+    await finish(page, "Delete");
+    await page.getByText("There are no triggers yet").waitFor();
+  }));
+
 test("presets, baselines and tokens are made and removed, and the audit log says so", () =>
   withConsole({ route: "/settings/presets?v=1&new=true", theme: "dark" }, async (page) => {
     await fill(page, { Name: "marked", Duration: "3s" });

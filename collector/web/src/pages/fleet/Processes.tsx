@@ -16,7 +16,7 @@ const keyOf = ({ host, pid }: Process) => `${host}/${pid}`;
 const selectorFor = ({ host, pid }: Process) => selectorOf({ host, pid: String(pid) });
 
 function Details({ process }: { process: Process }) {
-  const { labels, usage, jobs, schedules, triggers = [] } = process;
+  const { labels, usage, jobs, schedules, triggers } = process;
   const ruleLine = (kind: string) => (rule: RuleState) => (
     <div class="row" key={`${kind} ${rule.name}`}>
       <a href={href(`/settings/${kind}s`, { show: rule.name })}>

@@ -40,7 +40,7 @@ export interface Process {
   usage: { cpu_percent: number | null; rss_bytes: number | null } | null;
   jobs: { id: string; kind: string; state: string }[];
   schedules: RuleState[];
-  triggers?: RuleState[];
+  triggers: RuleState[];
 }
 
 export interface Fleet {
@@ -115,8 +115,8 @@ export function servicesOf(all: Process[]): Service[] {
   }));
 }
 
-const inState = (rules: RuleState[] | undefined, ...states: string[]) =>
-  !!rules?.some(({ state }) => states.includes(state));
+const inState = (rules: RuleState[], ...states: string[]) =>
+  rules.some(({ state }) => states.includes(state));
 
 export const isRecording = ({ jobs, triggers }: Process) =>
   jobs.some(({ state }) => state === "recording") || inState(triggers, "recording");
@@ -126,7 +126,7 @@ export const isContinuous = ({ schedules }: Process) =>
 export const isArmed = ({ triggers }: Process) => inState(triggers, "armed", "cooling");
 
 /** Why it cannot be captured, and why any schedule or trigger fails on it. */
-export function problemsOf({ problem, schedules, triggers = [] }: Process): string[] {
+export function problemsOf({ problem, schedules, triggers }: Process): string[] {
   const failed = [...schedules, ...triggers].filter(({ state }) => state === "failed");
   return [...(problem ? [problem] : []), ...failed.map(({ name, reason }) => `${name}: ${reason}`)];
 }

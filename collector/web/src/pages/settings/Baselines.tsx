@@ -132,7 +132,7 @@ export function Baselines() {
       variant="quiet"
       icon="compare"
       label={`Compare with ${name}`}
-      href={href("/compare", { base: `baseline:${name}` })}
+      href={href("/compare", { mode: "baseline", baseline: name })}
     />
   );
   return (

@@ -16,6 +16,7 @@ interface OptionSpec {
   value: string | null;
   help: string;
   repeats: boolean;
+  choices?: string[];
 }
 
 interface Kind {
@@ -64,6 +65,14 @@ function OptionField(props: {
   const { spec, onValue } = props;
   const label = spec.name[0].toUpperCase() + spec.name.slice(1).replaceAll("-", " ");
   const shared = { label, hint: spec.help, value: [props.value].flat().join("\n") };
+  if (spec.choices) {
+    const choices = [{ value: "", label: "Default" }, ...spec.choices];
+    return (
+      <Field label={label} hint={spec.help}>
+        <Select value={shared.value} options={choices} onValue={onValue} />
+      </Field>
+    );
+  }
   if (spec.repeats) return <Lines {...shared} onValue={(text) => onValue(text.split("\n"))} />;
   if (spec.value) return <Text {...shared} onValue={onValue} />;
   return (
