@@ -66,7 +66,9 @@ static Error *find_job(Store *store, const char *name, json_t *warnings, json_t 
             warnings,
             "only %zu of the job's %zu targets have a capture; see 'fleetprof job show %s'", found,
             targets, name);
-    *ret = g_steal_pointer(&rows);
+    /* The cuts of one ring may hold the same time. */
+    bool has_ring = json_object_get(json_object_get(job, "settings"), "ring");
+    *ret = has_ring ? overlaps_remove(rows, warnings) : g_steal_pointer(&rows);
     return NULL;
 }
 

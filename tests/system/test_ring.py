@@ -234,6 +234,7 @@ def test_job_snapshot_cuts_a_ring_any_number_of_times(fleet, manual):
     assert holds("Early")
     assert holds("Late")
     assert fleet.report("job", "stop", job)["done"] == (3 if manual else 4)
+    assert warns(fleet.report("top", f"job:{job}"), "overlapped")
     assert "has ended" in fleet.run("job", "snapshot", job, status=1).stderr
     wait_until(lambda: not app.is_traced(), "the sessions to end")
 

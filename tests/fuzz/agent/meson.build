@@ -2,3 +2,4 @@ fuzz_targets += {'agent/ipc': [agent], 'agent/writer': [dotnet]}
 fuzz_targets += {'agent/cues': [agent]}
 fuzz_targets += {'agent/relay': [agent], 'agent/sample': [agent]}
 fuzz_targets += {'agent/lookout': [agent]}
+fuzz_targets += {'agent/ring': [dotnet]}

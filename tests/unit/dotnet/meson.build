@@ -3,3 +3,4 @@ foreach name : ['address_map', 'attribution', 'event_fields', 'event_stories', '
   unit_tests += {'dotnet' / name: [dotnet]}
 endforeach
 unit_tests += {'dotnet/universal': [dotnet]}
+unit_tests += {'dotnet/event_ring': [dotnet]}
