@@ -98,7 +98,7 @@ static Error *add_run(const Hearing *hearing)
         "    SELECT id\n"
         "      FROM job\n"
         "     WHERE id IN (SELECT job_id FROM run WHERE active AND state <> 'uploading')\n"
-        "       AND (trigger, kind, settings, wanted) = ($1, $2, $4, 'run')\n"
+        "       AND (trigger, kind, selector, settings, wanted) = ($1, $2, $3, $4, 'run')\n"
         "     LIMIT 1\n"
         "), created AS (\n"
         "    INSERT INTO job (trigger, kind, selector, settings, created_by)\n"
@@ -138,7 +138,8 @@ static Error *write_firing(const Hearing *hearing, const json_t *verdict)
         "        $9::timestamptz - $10::bigint * interval '1 ms', $11, $12,\n"
         "        CASE WHEN $11 AND $13 THEN 'pending' END)\n"
         "    ON CONFLICT (id) DO UPDATE\n"
-        "   SET taken = $11, reason = $12, delivery = coalesce(firing.delivery, excluded.delivery)";
+        "   SET taken = $11, reason = $12,\n"
+        "       delivery = CASE WHEN $11 THEN coalesce(firing.delivery, excluded.delivery) END";
     const json_t *trigger = hearing->trigger;
     const FiringReport *report = hearing->report;
     g_autofree char *cause = json_to_text(report->cause);
@@ -232,12 +233,14 @@ Error *store_tend_firings(Store *store)
         "   SET state = 'cancelled', updated_at = now(),\n"
         "       error = CASE WHEN updated_at < now() - interval '15 minutes'\n"
         "                    THEN 'its turn to be paused did not come within 15 minutes'\n"
-        "                    ELSE 'the trigger was removed, or expired, before its turn came' END\n"
+        "                    ELSE 'the trigger ended or changed before its turn came' END\n"
         " WHERE cause IS NOT NULL AND state = 'queued'\n"
         "   AND (updated_at < now() - interval '15 minutes'\n"
-        "        OR NOT EXISTS (SELECT FROM firing\n"
+        "        OR NOT EXISTS (SELECT FROM job\n"
         "                         JOIN standing_trigger ON name = trigger\n"
-        "                        WHERE run_id = run.id AND coalesce(expires_at > $1, true)))";
+        "                         JOIN rule ON rule.id = rule_id\n"
+        "                        WHERE job.id = job_id AND coalesce(expires_at > $1, true)\n"
+        "                          AND (job.kind, job.selector) = (rule.kind, rule.selector)))";
     /* A message may hold secrets, and a run outlives its capture's retention. */
     static const char forget[] = "UPDATE run SET cause = NULL\n"
                                  " WHERE cause IS NOT NULL AND state NOT IN ('queued', 'pending')";

@@ -92,6 +92,17 @@ def test_what_is_refused(fleet):
     assert (trigger["settings"]["before"], trigger["settings"]["after"]) == ("30s", "5s")
 
 
+def test_an_older_agent_is_warned_of_and_sees_no_continuous_rule(fleet):
+    agent = fleet.add_agent("web-1")
+    fleet.sql("""UPDATE host SET abilities = abilities - 'triggers'""")
+    warnings = set_trigger(fleet, "cpu", f"service={unique_service()}", *ALARM)["warnings"]
+    assert any("web-1" in warning and "too old" in warning for warning in warnings)
+    saved = agent.data / "rules"
+    wait_until(saved.exists, "the rules")
+    # Fields come in the order of their numbers, and 1 is all that such an agent takes for rules.
+    assert saved.read_bytes()[0] >> 3 > 1 and b"AlarmException" in saved.read_bytes()
+
+
 def test_a_new_process_is_armed_and_its_capture_is_labelled_kept_and_posted(fleet, hook):
     fleet.add_agent("web-1", "--label", "zone=a")
     service = unique_service()
@@ -264,3 +275,23 @@ def test_heaps_need_consent_take_turns_obey_the_host_and_are_named(fleet, tmp_pa
         assert heap["trigger"]["condition"] == "rss>1M"
     assert len(captures(fleet)) == 2 and "trigger:alarm" in fleet.run("audit").stdout
     assert [target["state"] for target in show(fleet, "other")["targets"]] == ["armed"]
+
+
+def test_a_dump_waits_for_its_turn_and_rm_calls_it_off(fleet, tmp_path):
+    gate = tmp_path / "gate"
+    hold = ("--drain-hook", f"until [ -e {gate} ]; do sleep 0.1; done", "--hook-timeout", "5m")
+    fleet.add_agent("web-1", *hold)
+    fleet.add_agent("web-2", *hold)
+    app = fleet.add_app("idle")
+    when = ("--when", "rss>1M", "--sustained", "0")
+    set_trigger(fleet, "dump", app.selector, *when, "--dump-type", "mini", "--yes")
+    try:
+        (job,) = {firing["job"] for firing in wait_for_firings(fleet, "starting", "queued")}
+        fleet.run("trigger", "rm", "alarm")
+        fleet.wait_for_states(job, "starting", "cancelled")
+    finally:
+        gate.touch()
+    fleet.wait_for_states(job, "done", "cancelled")
+    (capture,) = captures(fleet)
+    assert capture["sensitive"] and capture["trigger"]["condition"] == "rss>1M"
+    wait_until(lambda: fleet.sql("SELECT count(cause) FROM run") == "0", "the causes to go")

@@ -3,7 +3,6 @@
 import json
 import shlex
 
-import pytest
 from fleet import unique_service
 from product import wait_until
 from schedules import finished_runs, set_schedule, show
