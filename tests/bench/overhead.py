@@ -48,10 +48,10 @@ class Server:
 
 
 @contextlib.contextmanager
-def busy_server() -> Iterator[Server]:
+def busy_server(*words: str) -> Iterator[Server]:
     """A warm server under load. Its labels have service=Shop."""
     assembly = dotnet.build_project(HERE / "shop") / "Shop.dll"
-    command = [dotnet.dotnet_root() / "dotnet", assembly, "serve"]
+    command = [dotnet.dotnet_root() / "dotnet", assembly, "serve", *words]
     with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as process:
         server = Server(process)
         load = ["wrk", "-t1", f"-c{CONNECTIONS}", "-d24h", f"{server.url}/products/5"]
@@ -188,6 +188,11 @@ def measure(server: Server, mode: Mode) -> Overhead:
         else:
             off, on = window_off(server), window_on(server, mode)
         pairs.append((off.requests / off.server_cpu, on))
+    return summarise(pairs)
+
+
+def summarise(pairs: Sequence[tuple[float, Reading]]) -> Overhead:
+    """Each window with the profiler comes after the requests per CPU-second to hold it against."""
 
     def loss(cost: Callable[[Reading], float]) -> Estimate:
         return Estimate.of([100 * (1 - on.requests / cost(on) / rate) for rate, on in pairs])

@@ -212,8 +212,8 @@ def test_a_job_stores_what_fired_and_shows_viewers_no_payload(fleet, tmp_path):
 
 
 def test_a_heap_takes_its_turn_only_once_it_has_fired(fleet, tmp_path):
-    gate, drained = tmp_path / "gate", tmp_path / "drained"
-    hook = f"echo >> {drained}; until [ -e {gate} ]; do sleep 0.1; done"
+    gate, drained, broken = (tmp_path / name for name in ("gate", "drained", "broken"))
+    hook = f"echo >> {drained}; until [ -e {gate} ]; do sleep 0.1; done; [ ! -e {broken} ]"
     fleet.add_agent("web-1", "--drain-hook", hook, "--hook-timeout=5m")
     first = fleet.add_app("sirens")
     second = fleet.add_app("sirens", service=first.selector.partition("=")[2])
@@ -234,3 +234,11 @@ def test_a_heap_takes_its_turn_only_once_it_has_fired(fleet, tmp_path):
     gate.touch()
     for row in fleet.wait_for_states(job, "done", "done"):
         assert row["trigger"]["condition"] == ALARM and row["pause_ms"] > 0
+
+    broken.touch()
+    job = fleet.report("capture", "heap", first.selector, *options)["job"]
+    first.report()
+    fleet.wait_for_states(job, "failed", "waiting")
+    second.report()
+    assert "left alone" in str(fleet.wait_for_states(job, "failed", "cancelled"))
+    wait_until(lambda: not second.is_traced(), "the second to be disarmed")

@@ -1,6 +1,7 @@
 // An ASP.NET Core service with eight endpoints, and eight clients that keep it busy over loopback.
 // It prints "ready" once it is warm, and exits when its input closes. With the argument "serve" it
 // has no clients: it prints its address, and answers each line with the number of requests so far.
+// With "logging" after that, ASP.NET Core's own log lines go to whoever traces them.
 using System.Collections.Concurrent;
 using System.IO.Compression;
 using System.Text.Json;
@@ -17,8 +18,10 @@ var carts = new ConcurrentDictionary<int, Product[]>();
 
 var builder = WebApplication.CreateBuilder();
 builder.Logging.ClearProviders();
+if (args is ["serve", "logging"])
+    builder.Logging.AddEventSourceLogger();
 var app = builder.Build();
-bool onlyServes = args is ["serve"];
+bool onlyServes = args is ["serve", ..];
 long requests = 0;
 if (onlyServes)
     app.Use((context, next) =>
