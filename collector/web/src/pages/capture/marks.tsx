@@ -8,7 +8,8 @@ function toneOf(state: string): Tone {
   if (state === "done") return "good";
   if (["failed", "lost", "expired"].includes(state)) return "danger";
   if (state === "incomplete") return "warning";
-  return ["aborted", "cancelled", "stopped", "queued"].includes(state) ? "neutral" : "info";
+  const calm = ["aborted", "cancelled", "stopped", "queued", "unfired"];
+  return calm.includes(state) ? "neutral" : "info";
 }
 
 export function StateBadge({ state }: { state: string }) {
