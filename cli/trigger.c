@@ -259,7 +259,11 @@ const Command trigger_commands[] = {
          "collector is down. Captures get the label trigger=NAME, and --count is for each "
          "process.\n"
          "Setting a name again replaces that trigger; its counts go on unless it had expired, or\n"
-         "the kind or the conditions change. It takes no --duration, --manual or --start-on.\n",
+         "the kind or the conditions change. It takes no --duration, --manual or --start-on.\n"
+         "\n"
+         "Conditions: cpu>80%, rss>2G, host-cpu>90%, host-memory>50G, counter:PROVIDER/NAME>N,\n"
+         "gc-pause>200ms, gen2-gc, request>2s, request:/api/*>2s, exception:REGEX, log:REGEX,\n"
+         "event:PROVIDER/NAME, exit!=0, crash. Quote them for the shell.\n",
      .examples =
          "fleetprof trigger set hot cpu service=orders --when 'cpu>80%' --expires 12h\n"
          "fleetprof trigger set slow timeline '{}' --when 'request>2s' --when 'gc-pause>200ms' "

@@ -81,11 +81,10 @@ static void abandon_firing(Sentry *sentry, const char *why)
 
 static Leave suppress(Sentry *sentry, const char *why, int64_t rest_ms)
 {
-    g_autofree char *reason = g_strconcat("a firing was suppressed: ", why, NULL);
     tallies_suppress(sentry->post.tallies, sentry->key);
     close_firing(sentry);
     sentry->rests_until_ms = monotonic_ms() + CLAMP(rest_ms, MIN_REST_MS, MAX_REST_MS);
-    sentry->news(sentry->context, "suppressed", reason);
+    sentry->news(sentry->context, "suppressed", why);
     return LEAVE_REFUSED;
 }
 

@@ -171,11 +171,13 @@ def test_a_count_outlasts_a_paused_target_a_restart_and_the_same_set(fleet):
     assert wait_for_states(fleet, "armed")[0]["fired"] == 0
 
 
-def test_a_fleet_limit_holds_across_hosts_and_asking_loses_nothing(fleet):
+def test_a_fleet_limit_holds_across_hosts_and_asking_loses_nothing(timed_fleet, clock):
+    fleet = timed_fleet
     for host in ("web-1", "web-2", "web-3"):
         fleet.add_agent(host)
     app = fleet.add_app("alarms")  # which all three see, and all at once
-    set_trigger(fleet, "cpu", app.selector, *ALARM, *BRIEF, "--before", "3s", "--fleet-limit", 1)
+    options = (*ALARM, *BRIEF, "--before", "3s", "--fleet-limit", 1)
+    set_trigger(fleet, "cpu", app.selector, *options)
     wait_for_states(fleet, "armed", "armed", "armed")
     os.kill(fleet.collector.pid, signal.SIGSTOP)
     try:
@@ -192,6 +194,12 @@ def test_a_fleet_limit_holds_across_hosts_and_asking_loses_nothing(fleet):
     assert (listed["fired"], listed["suppressed"]) == (1, 2)
     (capture,) = captures(fleet)
     assert has_lead_up(fleet, capture["id"])
+
+    clock.advance(hours=3)
+    set_trigger(fleet, "cpu", app.selector, *options, "--fleet-window", "2h")  # ends their rest
+    wait_for_states(fleet, "fired", "armed", "armed")
+    app.report()
+    wait_for_firings(fleet, "done", "done", *["suppressed"] * 3)
 
 
 def test_without_a_collector_it_traces_pauses_nothing_and_expires(fleet, clock):
