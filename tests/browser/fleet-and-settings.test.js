@@ -181,7 +181,11 @@ test("a schedule is made, changed with all else kept, paused and deleted", () =>
 
 test("a trigger is made, shows on Fleet, is changed with all else kept, and is deleted", () =>
   withConsole({ route: "/settings/triggers?v=1&new=true" }, async (page) => {
-    await fill(page, { Name: "big", Selector: `service=${service}`, Conditions: "rss>900G\nrss>1T" });
+    await fill(page, {
+      Name: "big",
+      Selector: `service=${service}`,
+      Conditions: "rss>900G\nrss>1T",
+    });
     await fill(page, { Before: "5s", "Expires in": "2d" });
     await checkAccessibility(page);
     await finish(page, "Save");
@@ -194,7 +198,10 @@ test("a trigger is made, shows on Fleet, is changed with all else kept, and is d
     await fill(page, { Before: "9s" });
     await finish(page, "Save");
     const changed = await named("trigger", "big");
-    assert.deepEqual([changed.when, changed.settings], [before.when, { ...before.settings, before: "9s" }]);
+    assert.deepEqual(
+      [changed.when, changed.settings],
+      [before.when, { ...before.settings, before: "9s" }],
+    );
     assert.ok(changed.expires_at >= before.expires_at);
     await button(page, "Delete big").click();
     await finish(page, "Delete");

@@ -81,7 +81,7 @@ export function Frame() {
         />
         <span class="account">
           <span class="clip">{name}</span>
-          <Badge>{role}</Badge>
+          {name !== role && <Badge>{role}</Badge>}
         </span>
         <Button
           variant="quiet"

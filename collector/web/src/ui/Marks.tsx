@@ -47,7 +47,7 @@ export function Meter({
 }) {
   return (
     <span class={`meter tone-${tone}`}>
-      {children}
+      {children !== undefined && <span>{children}</span>}
       <span class="meter-track">
         <span style={{ width: `${Math.min(Math.max(share || 0, 0), 1) * 100}%` }} />
       </span>

@@ -137,7 +137,10 @@ export function Hosts({ fleet, onChange }: { fleet: Fleet; onChange: () => void 
     {
       id: "labels",
       title: "Labels",
-      cell: ({ labels }) => <LabelChips labels={labels} omit={["host"]} />,
+      value: ({ labels }) =>
+        Object.entries(labels)
+          .flatMap((pair) => (pair[0] === "host" ? [] : pair.join("=")))
+          .join(" "),
     },
     {
       id: "processes",
@@ -176,7 +179,7 @@ export function Hosts({ fleet, onChange }: { fleet: Fleet; onChange: () => void 
       ),
     },
     activityColumn(({ name }) => processes.get(name) ?? []),
-    nextStepsColumn(({ name }) => selectorOf({ host: name })),
+    nextStepsColumn(({ name }) => selectorOf({ host: name }), { compact: true }),
   ];
   return (
     <>

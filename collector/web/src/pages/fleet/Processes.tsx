@@ -76,7 +76,7 @@ export function Processes({ processes }: { processes: Process[] }) {
     totalColumn("cpu", processes, (process) => totalOf([process], "cpu_percent")),
     totalColumn("memory", processes, (process) => totalOf([process], "rss_bytes")),
     activityColumn((process) => [process]),
-    nextStepsColumn(selectorFor),
+    nextStepsColumn(selectorFor, { compact: true }),
   ];
   return (
     <>

@@ -2,7 +2,7 @@
 import { formatBytes, formatCount, MISSING } from "../../format";
 import { href } from "../../route";
 import { useSession } from "../../session";
-import { Badge, Button, type Column, Meter, type Tone } from "../../ui";
+import { Badge, Button, type Column, type IconName, Meter, type Tone } from "../../ui";
 import {
   hasJobWaiting,
   isArmed,
@@ -111,26 +111,35 @@ export function activityColumn<Row>(processesIn: (row: Row) => Process[]): Colum
     const rank = ACTIVITIES.findIndex(([, , applies]) => processesIn(row).some(applies));
     return rank < 0 ? null : rank;
   };
-  return { id: "activity", title: "Activity", width: "21%", value, cell };
+  return { id: "activity", title: "Activity", width: 250, value, cell };
 }
 
-export function NextSteps({ selector }: { selector: string }) {
+/** `compact` leaves only the icons. */
+export function NextSteps({ selector, compact }: { selector: string; compact?: boolean }) {
   const { canCapture } = useSession();
+  const link = (text: string, icon: IconName, path: string) => (
+    <Button
+      small
+      variant="quiet"
+      icon={icon}
+      label={compact ? text : undefined}
+      href={href(path, { selector })}
+    >
+      {!compact && text}
+    </Button>
+  );
   return (
     <span class="row-actions">
-      <Button small variant="quiet" icon="flame" href={href("/explore", { selector })}>
-        Explore
-      </Button>
-      {canCapture && (
-        <Button small variant="quiet" icon="record" href={href("/capture", { selector })}>
-          Capture
-        </Button>
-      )}
+      {link("Explore", "flame", "/explore")}
+      {canCapture && link("Capture", "record", "/capture")}
     </span>
   );
 }
 
-export function nextStepsColumn<Row>(selectorFor: (row: Row) => string): Column<Row> {
-  const cell = (row: Row) => <NextSteps selector={selectorFor(row)} />;
-  return { id: "next", title: "Next steps", untitled: true, width: 196, cell };
+export function nextStepsColumn<Row>(
+  selectorFor: (row: Row) => string,
+  { compact = false } = {},
+): Column<Row> {
+  const cell = (row: Row) => <NextSteps selector={selectorFor(row)} compact={compact} />;
+  return { id: "next", title: "Next steps", untitled: true, width: compact ? 82 : 196, cell };
 }

@@ -66,7 +66,7 @@ export function Collection<Row extends { name: string }>(props: CollectionProps<
   const name: Column<Row> = {
     id: "name",
     title: "Name",
-    width: "15%",
+    width: "13%",
     value: (row) => row.name,
     cell: (row) => (
       <strong title={row.name}>

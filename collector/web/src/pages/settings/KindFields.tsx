@@ -1,5 +1,6 @@
 /** A kind of capture and its options, as the collector lists them. */
 import { useList, useQuery } from "../../api";
+import { sentence } from "../../format";
 import { Checkbox, ErrorNotice, Field, LabelChips, Notice, Select } from "../../ui";
 import { Lines, linesOf, More, Text } from "./form";
 
@@ -64,11 +65,12 @@ function OptionField(props: {
 }) {
   const { spec, onValue } = props;
   const label = spec.name[0].toUpperCase() + spec.name.slice(1).replaceAll("-", " ");
-  const shared = { label, hint: spec.help, value: [props.value].flat().join("\n") };
+  const hint = sentence(spec.help).slice(0, -1);
+  const shared = { label, hint, value: [props.value].flat().join("\n") };
   if (spec.choices) {
     const choices = [{ value: "", label: "Default" }, ...spec.choices];
     return (
-      <Field label={label} hint={spec.help}>
+      <Field label={label} hint={hint}>
         <Select value={shared.value} options={choices} onValue={onValue} />
       </Field>
     );
@@ -82,7 +84,7 @@ function OptionField(props: {
         checked={shared.value === "true"}
         onValue={(on) => onValue(on ? "true" : "")}
       />
-      <span class="field-hint">{spec.help}</span>
+      <span class="field-hint">{hint}</span>
     </div>
   );
 }

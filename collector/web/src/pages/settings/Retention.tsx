@@ -84,7 +84,7 @@ function columnsFor(rules: Rule[]): Column<Rule>[] {
       ),
     },
     limitColumn("artefacts", "Keeps files", (rule) => rule.artefacts),
-    limitColumn("profiles", "History", (rule) => rule.profiles),
+    limitColumn("profiles", "And history", (rule) => rule.profiles),
     limitColumn("max_bytes", "At most", (rule) => formatBytes(rule.max_bytes)),
     limitColumn("keep_last", "Keeps last", (rule) => formatCount(rule.keep_last)),
     {
@@ -94,6 +94,14 @@ function columnsFor(rules: Rule[]): Column<Rule>[] {
       width: 110,
       value: ({ usage }) => usage.captures,
       cell: ({ usage }) => formatCount(usage.captures),
+    },
+    {
+      id: "files",
+      title: "Files",
+      numeric: true,
+      width: 80,
+      value: ({ usage }) => usage.artefacts,
+      cell: ({ usage }) => formatCount(usage.artefacts),
     },
     {
       id: "size",

@@ -67,6 +67,19 @@ export function RuleEditor({ row, checkName, onSaved, onClose }: EditorProps<Rul
       ceiling: form.ceiling,
     });
   };
+  if (reviewed)
+    return (
+      <DeletionReview
+        title={`Save the rule ${form.name}?`}
+        confirm={["Save", "Save and delete"]}
+        change={(consent) => put(apiPath`/retention/rules/${form.name}`, reviewed, consent)}
+        onDone={() => {
+          onSaved({});
+          onClose();
+        }}
+        onClose={() => setReviewed(undefined)}
+      />
+    );
   const footer = (
     <>
       <Button onClick={onClose}>Cancel</Button>
@@ -76,66 +89,48 @@ export function RuleEditor({ row, checkName, onSaved, onClose }: EditorProps<Rul
     </>
   );
   return (
-    <>
-      <Dialog
-        title={row ? `Change ${row.name}` : "New rule"}
-        onSubmit={() => reading.run(review)}
-        {...{ footer, onClose }}
-      >
-        {!row && <Text label="Name" {...bind("name")} required />}
-        {!isDefault && (
-          <Field label="Selector" hint="Which captures">
-            <SelectorInput {...bind("selector")} required />
-          </Field>
-        )}
-        <div class="pairs">
-          <Text
-            label="Keep files for"
-            hint="As in 12h, 7d or forever"
-            placeholder={placeholder}
-            required={isDefault}
-            {...bind("artefacts")}
-          />
-          <Text
-            label="Keep history for"
-            hint="A capture goes with its profile"
-            placeholder={placeholder}
-            required={isDefault}
-            {...bind("profiles")}
-          />
-          <Text
-            label="Most bytes of files"
-            hint="Beyond this the oldest go"
-            placeholder={placeholder}
-            {...bind("maxBytes")}
-          />
-          <Count
-            label="Always keep the last"
-            hint="Of each service and kind"
-            {...bind("keepLast")}
-          />
-        </div>
-        {!isDefault && (
-          <Checkbox
-            label="A ceiling: a maximum that beats pins, baselines and every other rule"
-            checked={form.ceiling}
-            onValue={bind("ceiling").onValue}
-          />
-        )}
-        <ErrorNotice error={reading.error} />
-      </Dialog>
-      {reviewed && (
-        <DeletionReview
-          title={`Save the rule ${form.name}?`}
-          confirm={["Save", "Save and delete"]}
-          change={(consent) => put(apiPath`/retention/rules/${form.name}`, reviewed, consent)}
-          onDone={() => {
-            onSaved({});
-            onClose();
-          }}
-          onClose={() => setReviewed(undefined)}
+    <Dialog
+      title={row ? `Change ${row.name}` : "New rule"}
+      onSubmit={() => reading.run(review)}
+      {...{ footer, onClose }}
+    >
+      {!row && <Text label="Name" {...bind("name")} required />}
+      {!isDefault && (
+        <Field label="Selector" hint="Which captures">
+          <SelectorInput {...bind("selector")} required />
+        </Field>
+      )}
+      <div class="pairs">
+        <Text
+          label="Keep files for"
+          hint="As in 12h, 7d or forever"
+          placeholder={placeholder}
+          required={isDefault}
+          {...bind("artefacts")}
+        />
+        <Text
+          label="Keep history for"
+          hint="A capture goes with its profile"
+          placeholder={placeholder}
+          required={isDefault}
+          {...bind("profiles")}
+        />
+        <Text
+          label="Most bytes of files"
+          hint="Beyond this the oldest go"
+          placeholder={placeholder}
+          {...bind("maxBytes")}
+        />
+        <Count label="Always keep the last" hint="Of each service and kind" {...bind("keepLast")} />
+      </div>
+      {!isDefault && (
+        <Checkbox
+          label="A ceiling: a maximum that beats pins, baselines and every other rule"
+          checked={form.ceiling}
+          onValue={bind("ceiling").onValue}
         />
       )}
-    </>
+      <ErrorNotice error={reading.error} />
+    </Dialog>
   );
 }

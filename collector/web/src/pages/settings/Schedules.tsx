@@ -77,6 +77,7 @@ const COLUMNS: Column<Schedule>[] = [
   },
   {
     id: "watch",
+    width: 160,
     title: "Watches",
     value: ({ watch }) => watch,
     cell: (row) => (
