@@ -92,6 +92,7 @@ static Error *start_watching(Vigil *vigil, char **texts, bool may_add_crash)
     TRY(parse_conditions(vigil, texts, may_add_crash));
     TRY(lookout_start(capture->target, vigil->conditions, vigil->spec->trigger.sustained_ms,
                       &vigil->lookout));
+    TRY(lookout_admits(vigil->lookout, vigil->spec->providers));
     while (!lookout_is_ready(vigil->lookout)) {
         TRY(lookout_check(vigil->lookout) ?: capture_tick(capture));
         g_usleep(NAP_MS * 1000UL);

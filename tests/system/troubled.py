@@ -55,14 +55,21 @@ class Waiting:
     def hear(self, part):
         """Gives the first line that holds `part`, once there is one."""
         while not (found := [line for line in self.said if part in line]):
-            line = self.lines.get(timeout=90)
+            line = self.lines.get(timeout=60)
             assert line, f"it ended without saying {part!r}: {''.join(self.said)}"
             self.said.append(line)
         return found[0]
 
+    def has_said(self, part):
+        with contextlib.suppress(queue.Empty):
+            while line := self.lines.get_nowait():
+                self.said.append(line)
+            self.lines.put(None)
+        return any(part in line for line in self.said)
+
     def finish(self, status=0):
         """Waits for the end, and gives all that it said."""
-        self.said += iter(lambda: self.lines.get(timeout=120), None)
+        self.said += iter(lambda: self.lines.get(timeout=60), None)
         assert self.process.wait() == status, "".join(self.said)
         return "".join(self.said)
 
@@ -73,10 +80,11 @@ class Waiting:
 
 
 @contextlib.contextmanager
-def waiting(path, pid, conditions, *words, kind="gc", after="0s"):
+def waiting(path, pid, conditions, *words, kind="gc", option="start-on"):
     """Starts a recorder, which is not armed yet."""
-    command = [AGENT, "record", kind, f"--pid={pid}", "-o", path, f"--after={after}", *words]
-    command += [f"--stop-on={condition}" for condition in conditions]
+    command = [AGENT, "record", kind, f"--pid={pid}", "-o", path, *words]
+    command += [f"--{option}={condition}" for condition in conditions]
+    command.append("--after=0s" if option == "stop-on" else "--after=100ms")
     pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(list(map(str, command)), env=environment(), **pipes) as process:
         try:

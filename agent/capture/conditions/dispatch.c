@@ -112,8 +112,8 @@ static void report_loss(Dispatch *dispatch)
     dispatch->held_bytes = 0;
     dispatch->doubtful_ns = dispatch->newest_ns;
     FOR_EACH_WATCH (watch, dispatch) {
-        if (watch->watcher->event)
-            watch_warn(watch, "events came faster than they could be read, and some were lost");
+        mailbox_warn(watch->mailbox, "events came faster than they could be read, so a condition "
+                                     "may have been met unseen");
         if (watch->watcher->missed)
             watch->watcher->missed(watch);
     }

@@ -12,7 +12,7 @@
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 
-enum { TICK_MS = 100, BUFFER_MIB = 16, MAX_LEAVING_MS = 2000, MAX_SETTLING_MS = 10000 };
+enum { TICK_MS = 100, BUFFER_MIB = 64, MAX_LEAVING_MS = 2000, MAX_SETTLING_MS = 10000 };
 
 struct Lookout {
     Target *target;
@@ -187,6 +187,19 @@ Error *lookout_start(const Target *target, const Conditions *conditions, int64_t
     lookout->thread = g_thread_new("lookout", run, lookout);
     *ret = g_steal_pointer(&lookout);
     return NULL;
+}
+
+Error *lookout_admits(const Lookout *lookout, const ProviderList *providers)
+{
+    const ProviderList *own = lookout->needs.providers;
+    const char *name = own && providers ? providers_conflict(own->rows, providers->rows) : NULL;
+    if (!name)
+        return NULL;
+    return error_hint(error_new(ERROR_CONFLICT,
+                                "a condition reads %s with other settings than the capture, and "
+                                "they hold for the whole process",
+                                name),
+                      "conditions read counters each second, and logs by the program's filters");
 }
 
 bool lookout_is_ready(Lookout *lookout)

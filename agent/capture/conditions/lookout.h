@@ -7,6 +7,7 @@
 
 #include "agent/capture/conditions/firing.h"
 #include "agent/target/target.h"
+#include "lib/spec/provider.h"
 
 typedef struct Lookout Lookout;
 
@@ -17,6 +18,9 @@ typedef struct Lookout Lookout;
  */
 Error *lookout_start(const Target *target, const Conditions *conditions, int64_t sustained_ms,
                      Lookout **ret);
+
+/** ERROR_CONFLICT if a session with these providers could not run beside it. NULL is none. */
+Error *lookout_admits(const Lookout *lookout, const ProviderList *providers);
 
 /** Whether it sees all that happens from now on. Until then, hold no Turn of the process. */
 bool lookout_is_ready(Lookout *lookout);

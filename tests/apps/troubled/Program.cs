@@ -48,6 +48,7 @@ var commands = new Dictionary<string, Action<string>>
         i => Troubles.ThrowAndCatch(new string('a', 200) + i)),
     ["log"] = text => logger.LogError("payment {Text}", text),
     ["debug"] = text => logger.LogDebug("payment {Text}", text),
+    ["complain"] = path => File.AppendAllText(path, "the disk is full\n"),
     ["event"] = reason => Signals.Log.OrderFailed(42, reason),
     ["visit"] = count => Parallel.ForEachAsync(Enumerable.Range(0, int.Parse(count)),
         async (_, token) => await client.GetStringAsync("/quick", token)).Wait(),

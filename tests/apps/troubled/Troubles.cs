@@ -92,7 +92,7 @@ sealed class Signals : EventSource
     public void OrderFailed(int Order, string Reason) => WriteEvent(1, Order, Reason);
 }
 
-// The program's own reader of the runtime's counters.
+// The program's own reader of the runtime's counters. It counts the rounds of readings.
 sealed class Listener : EventListener
 {
     int heard;
@@ -108,7 +108,8 @@ sealed class Listener : EventListener
 
     protected override void OnEventWritten(EventWrittenEventArgs written)
     {
-        if (written.EventName == "EventCounters")
+        if (written.EventName == "EventCounters" &&
+            ((IDictionary<string, object>)written.Payload[0])["Name"] is "cpu-usage")
             Interlocked.Increment(ref heard);
     }
 }

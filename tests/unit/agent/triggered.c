@@ -125,6 +125,11 @@ Error *lookout_start(const Target *target, const Conditions *conditions, int64_t
     return NULL;
 }
 
+Error *lookout_admits(const Lookout *lookout, const ProviderList *providers)
+{
+    return NULL;
+}
+
 bool lookout_is_ready(Lookout *lookout)
 {
     return true;

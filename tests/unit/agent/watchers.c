@@ -214,7 +214,7 @@ static void test_a_request_whose_end_was_lost_does_not_hang(void **state)
     request(&rig, 2, 400, NULL);
     fall_silent(&rig, 9000);
     expect_nothing(&rig);
-    expect_warning(&rig, "condition 'request>2s': events came faster");
+    expect_warning(&rig, "events came faster");
 }
 
 static void test_a_stalled_machine_makes_no_request_hang(void **state)
@@ -313,6 +313,16 @@ static void test_a_counter_without_readings_says_so(void **state)
     expect_warning(&rig, "no reading came in 10s");
 }
 
+static void test_a_silent_provider_is_pointed_out(void **state)
+{
+    g_auto(Rig) rig;
+    arm(&rig, "event:my-source/Failed");
+    Watch *watch = rig.watches->pdata[0];
+    watch->watcher->tick(watch, 1000 * MS);
+    watch->watcher->tick(watch, 62000 * MS);
+    expect_warning(&rig, "my-source wrote no event in 60s");
+}
+
 static void test_usage_opens_no_session(void **state)
 {
     static char *const texts[] = {"cpu>1%", "rss>1G", "host-cpu>1%", "host-memory>1%", "exit!=0"};
@@ -345,6 +355,7 @@ int main(void)
         cmocka_unit_test(test_an_expression_that_gives_up_says_so_once),
         cmocka_unit_test(test_a_threshold_must_stay_crossed),
         cmocka_unit_test(test_a_counter_without_readings_says_so),
+        cmocka_unit_test(test_a_silent_provider_is_pointed_out),
         cmocka_unit_test(test_usage_opens_no_session),
         cmocka_unit_test(test_a_limit_beyond_the_host_is_pointed_out),
     };

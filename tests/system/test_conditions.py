@@ -1,0 +1,268 @@
+"""Each condition against a real process. What must not fire comes first, and then what must."""
+
+import contextlib
+import json
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from dotnet import RUNTIMES, build_project, dotnet_root, require_root
+from heaps import snapshot, types
+from kernel import cost, top
+from product import ROOT, fleetprof, report, wait_until
+from recorder import record, run_tool
+from troubled import armed, troubled_site, waiting
+
+MIB = 1 << 20
+WEB_RUNTIMES = [runtime for runtime in RUNTIMES if runtime >= 8]
+NO_COLLECTIONS = {"DOTNET_GCgen0size": "10000000"}  # hexadecimal
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "fired.nettrace"
+
+
+@pytest.fixture(scope="module", params=WEB_RUNTIMES)
+def site(request):
+    with troubled_site(request.param, **NO_COLLECTIONS) as running:
+        yield running
+
+
+def kibibytes(path, name):
+    return int(re.search(rf"^{name}:\s*(\d+)", Path(path).read_text(), re.MULTILINE)[1])
+
+
+def host_memory():
+    return 1024 * (
+        kibibytes("/proc/meminfo", "MemTotal") - kibibytes("/proc/meminfo", "MemAvailable")
+    )
+
+
+def stacks_by_traceevent(path):
+    reader = build_project(ROOT / "tests/apps/tracestacks") / "TraceStacks.dll"
+    return "\n".join(json.loads(run_tool(dotnet_root() / "dotnet", reader, path))["stacks"])
+
+
+def test_each_condition_keeps_what_came_just_before_it(tmp_path):
+    """Thresholds must stay crossed for longer than the window, which so leaves LongAgo behind."""
+    require_root("perf_event on whole CPUs")
+    with troubled_site(**NO_COLLECTIONS) as site, contextlib.ExitStack() as stack:
+
+        def arm(conditions):
+            options = ("--engine=kernel", "--before=4s", "--sustained=7s", f"--log-file={log}")
+            started = {
+                condition: stack.enter_context(
+                    waiting(
+                        tmp_path / f"{len(recorders) + number}.nettrace",
+                        *(site.pid, [condition], *options),
+                        kind="cpu",
+                        option="stop-on",
+                    )
+                )
+                for number, condition in enumerate(conditions)
+            }
+            for recorder in started.values():
+                recorder.hear("armed")
+            recorders.update(started)
+
+        def expect(messages):
+            for condition, message in messages.items():
+                assert message in recorders[condition].trigger()["message"]
+
+        recorders = {}
+        log = tmp_path / "site.log"
+        log.touch()
+        events = {
+            "gc-pause>0ms": "paused for",
+            "gen2-gc": "of generation 2 (Induced)",
+            "request:/api/*>200ms": "GET /api/hang was still running",
+            "exception:Timeout.*card": "System.TimeoutException: the card",
+            "log:payment declined": "Error Shop.Payments: payment declined",
+            "log:disk is full": "the disk is full",
+            "event:Troubled-Signals/OrderFailed": "Order=42 Reason=stock",
+        }
+        site.do("visit 1", "throw once", "log once", "event once")  # so that all is compiled
+        arm([*events, "exit!=0"])
+        rss = 1024 * kibibytes(f"/proc/{site.pid}/status", "VmRSS") + 100 * MIB
+        host = host_memory() + 100 * MIB
+        thresholds = {
+            "counter:Troubled-Signals/level>5": "level was 9",
+            "counter:Troubled.Meter/rising>5": "rising{queue=orders} was 9",
+            f"rss>{rss}": "the process used",
+            f"host-memory>{host}": "the host used",
+            "host-cpu>0.1%": "of its cores",
+            "cpu>2%": "of one core",
+        }
+        # These three can be crossed from the moment of arming, so LongAgo must end right after it.
+        *own, _, _, _ = thresholds
+        arm(own)
+        site.do("long-ago")
+        arm([condition for condition in thresholds if condition not in own])
+        site.do("lately", "level 9", "grow 200")
+
+        def holds_host_memory():
+            if host_memory() < host + 50 * MIB:  # others may give memory back meanwhile
+                site.do("grow 100")
+            return recorders[f"host-memory>{host}"].has_said("fired")
+
+        wait_until(holds_host_memory, "the host's memory")
+        expect(thresholds)
+
+        site.do("rest", "throw the card", "log declined", "event stock", "collect 2")
+        site.do("lately", "rest", "hang /api/hang")
+        site.do("lately", "rest", f"complain {log}")
+        expect(events)
+        site.do("lately", "rest")
+        site.end("exit 3")
+        expect({"exit!=0": "exited with status 3"})
+
+    for condition, recorder in recorders.items():
+        trigger = report("info", recorder.path)["trigger"]
+        assert trigger["condition"] == condition
+        before = top(recorder.path, f"--to-offset={trigger['offset_ms']}ms")
+        assert cost(before, "Story.Lately") > 0, condition
+        stacks = stacks_by_traceevent(recorder.path)
+        assert "Lately" in stacks and "LongAgo" not in stacks, condition
+
+
+def test_events_fire_only_when_they_match(site, tmp_path):
+    cases = {
+        "exception:^the card$": "System.TimeoutException: the card",
+        "log:^payment (declined|traced)": "Error Shop.Payments: payment declined",
+        "event:Troubled-Signals/1:Reason=stock": "Order=42 Reason=stock",
+        "event:clr/GC/Start:Depth=2": "Depth=2 Reason=Induced",
+        "gen2-gc:blocking": "blocking collection",
+        "request:/api/*>100ms": "GET /api/hang",
+        "counter:Troubled-Signals/level>5": "level was 9",
+        "counter:Troubled.Meter/rising{queue=orders}>0": "rising{queue=orders} was 9",
+    }
+    with contextlib.ExitStack() as stack:
+        recorders = {
+            condition: stack.enter_context(
+                waiting(tmp_path / f"{number}.nettrace", site.pid, [condition], "--sustained=0s")
+            )
+            for number, condition in enumerate(cases)
+        }
+        for recorder in recorders.values():
+            recorder.hear("armed")
+        site.do("throw the cards", "debug traced", "log accepted", "event price", "collect 0")
+        site.do("hang /other/hang", "visit 200")
+        site.do("throw the card", "log declined", "event stock", "collect 2", "hang /api/hang")
+        site.do("level 9")
+        for condition, message in cases.items():
+            assert message in recorders[condition].trigger()["message"], condition
+    assert report("info", recorders["request:/api/*>100ms"].path)["trigger"]["path"] == "/api/hang"
+
+
+def test_the_samplers_suspensions_are_no_pauses(site, path):
+    options = {"kind": "cpu", "option": "stop-on"}
+    with armed(path, site.pid, ["gc-pause>0ms"], "--engine=runtime", **options) as recorder:
+        site.do("lately", "rest", "collect 2")
+        trigger = recorder.trigger()
+    assert "of generation 2 (Induced)" in trigger["message"]
+    assert trigger["value"] > 0 and trigger["unit"] == "ms"
+
+
+def test_snapshots_keep_their_type_names_while_a_trigger_is_armed(site, path, tmp_path):
+    site.do("hoard 1000")
+    with armed(path, site.pid, ["gc-pause>1h", "exception:never", "event:clr/TypeLoad/Stop:never"]):
+        for name in ("first", "second"):
+            found = types(snapshot(site, tmp_path / f"{name}.gcdump"))
+            assert found["Hoarded"]["count"] == 1000
+            assert not [name for name in found if name.startswith("UNKNOWN")]
+
+
+def test_logs_are_still_heard_after_another_session_read_them(site, path, tmp_path):
+    with armed(path, site.pid, ["log:at last"]) as recorder:
+        with armed(tmp_path / "other.nettrace", site.pid, ["log:other"]) as other:
+            other.hear("another tool is tracing")
+            time.sleep(2)  # other tools are counted each second
+            site.do("log other")
+            other.finish()
+        wait_until(lambda: site.do("log at last") or recorder.has_said("fired"), "a message")
+
+
+def test_a_pathological_expression_survives_a_storm(path):
+    with (
+        troubled_site() as site,
+        armed(path, site.pid, [r"exception:(a+)+\d{9}|boom"]) as recorder,
+    ):
+        site.do("storm 3000")
+        recorder.hear("the expression takes too long")
+        wait_until(lambda: site.do("throw boom") or recorder.has_said("fired"), "a match")
+        assert recorder.trigger()["message"] == "System.TimeoutException: boom"
+
+
+def test_cpu_and_memory_conditions_leave_the_programs_counters_alone(path, tmp_path):
+    with troubled_site() as site:
+        began = time.monotonic()
+        site.do("listen 10")
+        conditions = ["cpu>9000%", "host-cpu>100%", "host-memory>100%", "rss>1M"]
+        with armed(path, site.pid, conditions, kind="cpu", option="stop-on") as recorder:
+            assert recorder.trigger()["condition"] == "rss>1M"
+        assert site.report() <= (time.monotonic() - began) / 10
+
+        # A counter's condition does change them, and says so.
+        with armed(path, site.pid, ["counter:System.Runtime/cpu-usage>100"]) as recorder:
+            recorder.hear("any other reader now gets them each second")
+            wait_until(lambda: site.report() > (time.monotonic() - began) / 10 + 1, "more rounds")
+
+
+@pytest.mark.parametrize("option", ["stop-on", "start-on"])
+def test_settings_that_would_change_a_capture_are_refused(site, path, option):
+    words = ("--interval=5s", f"--{option}=counter:System.Runtime/cpu-usage>100")
+    options = {"kind": "counters", "engine": None, "status": 1}
+    said = record(path, f"--pid={site.pid}", *words, **options)
+    assert "reads System.Runtime with other settings" in said
+
+
+def test_an_unhandled_exception_fires_although_its_event_never_comes(path):
+    with (
+        troubled_site() as site,
+        armed(path, site.pid, ["exception:fatal"], kind="cpu", option="stop-on") as recorder,
+    ):
+        site.do("last-words", "rest")
+        site.end("crash fatal")
+        trigger = recorder.trigger()
+    assert trigger["condition"] == "exception:fatal"
+    assert re.search("aborted, as on an unhandled|Exception: fatal", trigger["message"])
+    assert cost(top(path), "Story.LastWords") > 0
+
+
+def test_a_clean_exit_does_not_fire(path):
+    with (
+        troubled_site() as site,
+        armed(path, site.pid, ["exit!=0", "crash"], option="stop-on") as recorder,
+    ):
+        site.end("exit 0")
+        assert "nothing fired before the process exited" in recorder.finish(status=1)
+
+
+def test_a_native_process_has_only_its_files(path, tmp_path):
+    require_root("perf_event on whole CPUs")
+    log = tmp_path / "native.log"
+    log.write_text("failed long ago\n")
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
+        for condition in ("gen2-gc", "log:failed"):
+            said = record(
+                path, f"--pid={process.pid}", f"--stop-on={condition}", engine="kernel", status=1
+            )
+            assert f"condition '{condition}'" in said
+        with armed(path, process.pid, ["log:failed"], f"--log-file={log}", kind="cpu") as recorder:
+            log.rename(tmp_path / "native.log.1")
+            log.write_text("failed after rotation\n")
+            trigger = recorder.trigger()
+    assert (trigger["message"], trigger["path"]) == ("failed after rotation", str(log))
+
+
+def test_a_bad_condition_is_refused_with_its_position(path):
+    said = fleetprof("record", "cpu", "--pid=0", "-o", path, "--stop-on=log:a(b", status=2).stderr
+    assert "condition 'log:a(b', at position 8: missing closing parenthesis" in said
+
+
+def test_a_job_cannot_name_a_log_file():
+    words = ("capture", "cpu", "{}", "--stop-on=log:root", "--log-file=/etc/passwd")
+    assert "--log-file" in fleetprof(*words, status=2).stderr
