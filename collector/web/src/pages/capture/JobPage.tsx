@@ -41,7 +41,7 @@ function Progress({ target, job }: { target: Target; job: Job }) {
       : (target.elapsed_ms ?? 0) / (durationMs(job.settings) || Infinity);
   return (
     <Meter share={share} tone={target.error ? "warning" : target.id ? "good" : "info"}>
-      {elapsed}
+      <span>{elapsed}</span>
     </Meter>
   );
 }
@@ -82,7 +82,7 @@ function TargetTable({ job }: { job: Job }) {
       cell: ({ id }) =>
         id && (
           <div class="row-actions">
-            <Button small variant="quiet" href={href(`/captures/${id}`)}>
+            <Button small href={href(`/captures/${id}`)}>
               Open
             </Button>
             <DownloadButton id={id} sensitive={job.kind === "dump"} small />

@@ -1,7 +1,7 @@
 /** The report that fits a job's kind, over all its captures. */
 import { SaidAbove } from "../one/Report";
 import { StacksPanel } from "../one/StacksPanel";
-import { leadingView } from "../one/views";
+import { leadingView, STACK_KINDS } from "../one/views";
 import { Hottest, useHottest } from "./Hottest";
 import type { Job } from "./model";
 
@@ -21,7 +21,12 @@ export function JobResults({ job, stored }: { job: Job; stored: string[] }) {
   const source = stored.length === 1 ? `capture:${stored[0]}` : `job:${job.job}`;
   const view = leadingView(job.kind);
   if (!view) return null;
-  const Panel = view.id === "stacks" || view.id === "timeline" ? StackResults : view.Panel;
+  const hasStacks = STACK_KINDS.includes(job.kind);
   // The key asks again when another capture has arrived.
-  return <Panel key={stored.length} source={source} />;
+  return (
+    <div class="stack" key={stored.length}>
+      {view.id !== "stacks" && view.id !== "timeline" && <view.Panel source={source} />}
+      {hasStacks && <StackResults source={source} />}
+    </div>
+  );
 }

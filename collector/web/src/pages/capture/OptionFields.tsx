@@ -126,7 +126,8 @@ export function OptionFields({
   const takers = (name: string) =>
     kinds.filter(({ options }) => options.some((option) => option.name === name));
   const groupOf = ({ name }: KindOption) => {
-    if (WAITING.includes(name)) return "waiting";
+    // A pause has no length of its own, so its duration is how long to wait.
+    if (WAITING.includes(name) || (kind.pauses && name === "duration")) return "waiting";
     const isOwn =
       takers(name).length <= kinds.length / 3 || (kind.name === "events" && name === "provider");
     return FIRST.includes(name) || isOwn ? "first" : "more";

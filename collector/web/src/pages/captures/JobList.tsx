@@ -40,8 +40,10 @@ const COLUMNS: Column<JobSummary>[] = [
     value: (row) => row.done,
     cell: ({ done, failed, targets }) => (
       <Meter share={done / targets} tone={failed ? "danger" : "good"}>
-        {done > targets ? `${done} from ${targets}` : `${done} of ${targets}`}
-        {failed > 0 && `, ${failed} failed`}
+        <span>
+          {done > targets ? `${done} from ${targets}` : `${done} of ${targets}`}
+          {failed > 0 && `, ${failed} failed`}
+        </span>
       </Meter>
     ),
   },

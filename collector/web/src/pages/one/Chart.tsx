@@ -1,5 +1,6 @@
 /** Rows of a view over time: by offset and with its trigger for one capture, else by the clock. */
 import { TimeChart } from "../../charts/TimeChart";
+import { formatBytes } from "../../format";
 import type { Capture } from "./model";
 
 const MAX_SERIES = 8;
@@ -46,6 +47,12 @@ export function Chart({ label, series, format, capture, dots }: ChartProps) {
     at: new Map(each.points.map(([row, value]) => [timeOf(row), value])),
   }));
   const times = [...new Set(drawn.flatMap(({ at }) => [...at.keys()]))].sort((a, b) => a - b);
+  // An axis picks round numbers, and those of sizes are binary.
+  const most = drawn
+    .flatMap(({ points }) => points)
+    .reduce((max, [, value]) => Math.max(max, value ?? 0), 1);
+  const unit = format === formatBytes ? 1024 ** Math.floor(Math.log2(most) / 10) : 1;
+  const inUnits = (value?: number | null) => (typeof value === "number" ? value / unit : null);
   const firedAt = capture?.trigger?.offset_ms;
   return (
     <>
@@ -61,9 +68,9 @@ export function Chart({ label, series, format, capture, dots }: ChartProps) {
         series={drawn.map((each) => ({
           label: each.label,
           shape: dots ? "points" : "line",
-          values: times.map((time) => each.at.get(time) ?? null),
+          values: times.map((time) => inUnits(each.at.get(time))),
         }))}
-        format={format}
+        format={(value) => format(value * unit)}
         markers={firedAt === undefined ? [] : [{ at: firedAt, label: "fired" }]}
       />
       {series.length > MAX_SERIES && (

@@ -28,8 +28,12 @@ type Reading = Named & Moment & { value: number };
 const keyOf = ({ provider, name, tags }: Named) => `${provider}/${name}${tags ? `{${tags}}` : ""}`;
 
 const digits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 4 });
-const inUnit = (unit: string) => (value: number) =>
-  unit === "bytes" || unit === "By" ? formatBytes(value) : `${digits.format(value)} ${unit}`.trim();
+
+/** A Meter's unit in braces only says what is counted. */
+function inUnit(unit: string): (value: number) => string {
+  if (unit === "bytes" || unit === "By") return formatBytes;
+  return (value) => `${digits.format(value)} ${unit.replace(/\{.*?\}/, "")}`.trim();
+}
 
 function Sparkline({ counter: { over_time = [], min, max } }: { counter: Counter }) {
   const points = over_time.flatMap((mean, at) =>
@@ -111,7 +115,7 @@ function Counters({ counters, ...panel }: PanelProps & { counters: Counter[] }) 
     () => counters.filter((row) => keyOf(row).toLowerCase().includes(find.toLowerCase())),
     [counters, find],
   );
-  const usual = ["proc/cpu", "proc/resident"].flatMap(
+  const usual = ["proc/user-cpu", "proc/resident"].flatMap(
     (key) => counters.find((row) => keyOf(row) === key) ?? [],
   );
   const picked = counters.filter((row) => keyOf(row) === chosen);

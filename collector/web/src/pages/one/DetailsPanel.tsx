@@ -9,7 +9,7 @@ import {
   formatPercent,
   formatTime,
 } from "../../format";
-import { Card, ErrorNotice, Table } from "../../ui";
+import { Card, ErrorNotice, Loading, Table } from "../../ui";
 import { listOf } from "../capture/model";
 import { OpensWith } from "./Download";
 import type { Capture } from "./model";
@@ -117,6 +117,7 @@ export function DetailsPanel({ capture, info }: { capture: Capture; info: Loaded
             </p>
           )}
         </Card>
+        {info.loading && <Loading />}
         {info.data && (
           <Card title="Quality">
             <Facts facts={qualityFacts(info.data)} />

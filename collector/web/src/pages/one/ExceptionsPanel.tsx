@@ -17,7 +17,11 @@ const COLUMNS: Column<Thrown>[] = [
   { ...thrown.text("type", "Type", "28%"), mono: true },
   {
     ...thrown.count("count", "Thrown", 150),
-    cell: (row) => <Meter share={row.percent / 100}>{formatCount(row.count)}</Meter>,
+    cell: (row) => (
+      <Meter share={row.percent / 100}>
+        <span>{formatCount(row.count)}</span>
+      </Meter>
+    ),
   },
   thrown.code("method", "Most often from"),
   thrown.text("message", "First message there", "24%"),

@@ -88,7 +88,9 @@ export function HeapPanel({ source, capture }: PanelProps) {
             ...each.bytes("retained", "Retained", 160),
             help: "The objects, and all that can only be reached through them",
             cell: (row) => (
-              <Meter share={(row.retained ?? 0) / heap.bytes}>{formatBytes(row.retained)}</Meter>
+              <Meter share={(row.retained ?? 0) / heap.bytes}>
+                <span>{formatBytes(row.retained)}</span>
+              </Meter>
             ),
           },
         ];

@@ -102,7 +102,8 @@ function Views({ capture }: { capture: Capture }) {
     leadingView(capture.kind, readable)?.id ??
     "details";
   const view = views.find(({ id }) => id === chosen);
-  const warnings = info.data?.warnings ?? [];
+  // A view of events gives those warnings that concern it, and none about samples.
+  const warnings = (view?.events ? undefined : info.data?.warnings) ?? [];
   return (
     <SaidAbove.Provider value={warnings}>
       <Tabs

@@ -22,7 +22,7 @@ export interface CaptureView {
   events?: boolean;
 }
 
-const WITH_STACKS = [
+export const STACK_KINDS = [
   "cpu",
   "wall",
   "timeline",
@@ -35,7 +35,7 @@ const WITH_STACKS = [
 ];
 
 const VIEWS: CaptureView[] = [
-  { id: "stacks", label: "Stacks", Panel: StacksPanel, kinds: WITH_STACKS },
+  { id: "stacks", label: "Stacks", Panel: StacksPanel, kinds: STACK_KINDS },
   {
     id: "timeline",
     label: "Timeline",
@@ -45,7 +45,7 @@ const VIEWS: CaptureView[] = [
   },
   { id: "gc", label: "GC", Panel: GcPanel, kinds: ["gc", "alloc", "timeline"], events: true },
   { id: "counters", label: "Counters", Panel: CountersPanel, kinds: ["counters"], events: true },
-  { id: "jit", label: "JIT", Panel: JitPanel, kinds: WITH_STACKS, events: true },
+  { id: "jit", label: "JIT", Panel: JitPanel, kinds: STACK_KINDS, events: true },
   {
     id: "exceptions",
     label: "Exceptions",
@@ -57,7 +57,7 @@ const VIEWS: CaptureView[] = [
     id: "events",
     label: "Events",
     Panel: EventsPanel,
-    kinds: [...WITH_STACKS, "gc", "counters", "events"],
+    kinds: [...STACK_KINDS, "gc", "counters", "events"],
     events: true,
   },
   { id: "heap", label: "Types", Panel: HeapPanel, kinds: ["heap"] },
