@@ -21,9 +21,9 @@ export interface Upload {
   onProgress: (progress: Progress) => void;
 }
 
-async function readPiece(file: File, start: number, size: number): Promise<Uint8Array> {
+async function readPiece(file: File, start: number, size: number): Promise<ArrayBuffer> {
   try {
-    return new Uint8Array(await file.slice(start, start + size).arrayBuffer());
+    return await file.slice(start, start + size).arrayBuffer();
   } catch {
     throw new ApiError(
       "the browser cannot read it",
@@ -38,7 +38,10 @@ async function digestOf({ file, signal, onProgress }: Upload): Promise<string> {
   for (let bytes = 0; bytes < file.size; bytes += HASH_PIECE_BYTES) {
     signal.throwIfAborted();
     onProgress({ step: "checking", bytes });
-    hash.update(await readPiece(file, bytes, HASH_PIECE_BYTES));
+    const piece = await readPiece(file, bytes, HASH_PIECE_BYTES);
+    hash.update(new Uint8Array(piece));
+    // This frees it now. The garbage collector would let hundreds of megabytes pile up first.
+    (piece as { transfer?: (size: number) => void }).transfer?.(0);
   }
   return bytesToHex(hash.digest());
 }
@@ -56,10 +59,9 @@ async function sendMissingParts({ file, signal, onProgress }: Upload, id: string
   for (let part = opened.parts; part * opened.part_bytes < file.size; part++) {
     const bytes = part * opened.part_bytes;
     onProgress({ step: "sending", bytes });
-    await send("PUT", `${path}/parts/${part}`, {
-      body: await readPiece(file, bytes, opened.part_bytes),
-      signal,
-    });
+    await readPiece(file, bytes, 1); // fetch would report an unreadable file as a network failure
+    const body = file.slice(bytes, bytes + opened.part_bytes);
+    await send("PUT", `${path}/parts/${part}`, { body, signal });
   }
   onProgress({ step: "sending", bytes: file.size });
   await post(`${path}/completion`, undefined, {}, signal);
