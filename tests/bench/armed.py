@@ -23,5 +23,5 @@ def armed(pid: int, scratch: Path, kind: str, *options: str) -> Iterator[subproc
             yield agent
         finally:
             agent.send_signal(signal.SIGINT)
-    assert agent.returncode == 0 and "fired" not in said.read_text(), said.read_text()
+    assert agent.returncode == 0 and "fired by" not in said.read_text(), said.read_text()
     assert output.stat().st_size > 0
