@@ -4,7 +4,7 @@ import datetime
 
 from console import run_in_browser
 from fleet import unique_service
-from schedules import finished_runs, set_schedule
+from schedules import finished_runs
 from test_watches import SLOWER, judged, run_until
 
 HOSTILE = "<img src=x onerror=alert(1)><b>bold</b> a/b \\ [x"
@@ -49,9 +49,7 @@ def test_from_a_schedule_to_history_to_a_regression(timed_fleet, clock):
         fleet.add_app("orders", cost, service=service, env=env)
     fleet.wait_for_processes(f"service={service}", 6)
 
-    # 99 Hz would give too few samples in so short a time.
-    options = ("--every=1m", "--duration=2s", "--jitter=0", "--min=1ms", "--engine=runtime")
-    set_schedule(fleet, f"service={service}", *options, "--watch=previous-version")
+    run_in_browser(fleet, "watching-schedule.test.js", service=service)
     finished_runs(fleet, 1)
     if judged(fleet)["gate"] != "regressed":
         run_until(fleet, clock, "regressed")
