@@ -1,6 +1,7 @@
 """How soon the console shows a flame graph of 200,000 distinct stacks, and what a zoom costs."""
 
 import contextlib
+import json
 import random
 import subprocess
 import tempfile
@@ -21,7 +22,7 @@ def method(number: int) -> str:
     return f"{module}!{module}.Service{number // 12}.Handle{number}(Request, CancellationToken)"
 
 
-def deep_stacks() -> list[str]:
+def deep_stacks() -> list[tuple[int, ...]]:
     """Each leaves an earlier one at a random frame, and goes on for one to six frames."""
     chance = random.Random(1)
     stacks = [tuple(range(SERVER_FRAMES))]
@@ -33,8 +34,17 @@ def deep_stacks() -> list[str]:
         if stack not in seen:
             seen.add(stack)
             stacks.append(stack)
-    names = [method(number) for number in range(METHODS)]
-    return [";".join(names[number] for number in stack) for stack in stacks]
+    return stacks
+
+
+def write_profile(path: Path) -> None:
+    """As speedscope, which spells each name once."""
+    profile = {"type": "sampled", "unit": "none", "samples": deep_stacks(), "weights": [1] * STACKS}
+    frames = [{"name": method(number)} for number in range(METHODS)]
+    schema = "https://www.speedscope.app/file-format-schema.json"
+    path.write_text(
+        json.dumps({"$schema": schema, "shared": {"frames": frames}, "profiles": [profile]})
+    )
 
 
 def run() -> bool:
@@ -47,10 +57,8 @@ def run() -> bool:
         contextlib.ExitStack() as stack,
     ):
         fleet = fleet_module.Fleet(database, Path(scratch), stack)
-        folded = Path(scratch, "large.folded")
-        with folded.open("w") as out:
-            out.writelines(f"{frames} 1\n" for frames in deep_stacks())
-        fleet.run("import", folded, "--label", "service=large")
+        write_profile(Path(scratch, "large.json"))
+        fleet.run("import", Path(scratch, "large.json"), "--label", "service=large")
         try:
             console.run_in_browser(
                 fleet, "flame.bench.js", collector=fleet.collector.pid, rows=SERVER_FRAMES
