@@ -1,8 +1,8 @@
 /** Why a method has its verdict. */
 import type { ComponentChildren } from "preact";
 
-import { formatCount, MISSING, signed } from "../../format";
-import { FrameName } from "../../stacks/cells";
+import { formatCount, formatValue, MISSING, signed } from "../../format";
+import { FrameName, percent } from "../../stacks/cells";
 
 /** A relative change; the collector has none for a method that is new. */
 export function formatChange(change: number | null | undefined): string {
@@ -11,6 +11,11 @@ export function formatChange(change: number | null | undefined): string {
     Number(change.toFixed(Math.abs(change) < 10 ? 1 : 0)),
     (size) => `${formatCount(size)}%`,
   );
+}
+
+/** Heaps are judged by amounts, so their rows have no shares. */
+export function shareOrAmount(share: number | undefined, amount: number | undefined, unit: string) {
+  return share === undefined ? formatValue(amount, unit) : percent(share);
 }
 
 export function formatP(p: number | null | undefined): string {

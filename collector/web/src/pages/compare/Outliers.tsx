@@ -3,9 +3,9 @@ import { useQuery } from "../../api";
 import { sourceOf } from "../../history/range";
 import { narrow, type Scope, spanParams } from "../../history/scope";
 import { href, push, useRoute } from "../../route";
-import { FrameName, percent, Points } from "../../stacks/cells";
+import { FrameName, Points } from "../../stacks/cells";
 import { Answer, Badge, Button, Card, type Column, Empty, Select, Table, Warnings } from "../../ui";
-import { Evidence, formatChange, formatP } from "./Evidence";
+import { Evidence, formatChange, formatP, shareOrAmount } from "./Evidence";
 
 interface Outlier {
   host: string;
@@ -13,6 +13,9 @@ interface Outlier {
   direction: "more" | "less";
   host_percent?: number;
   peers_percent?: number;
+  /** Of heaps. */
+  value?: number;
+  peers?: number;
   change_percent?: number | null;
   p?: number | null;
   stack?: string[];
@@ -26,23 +29,26 @@ interface OutlierReport {
   rows: Outlier[];
 }
 
+const ownOf = (row: Outlier) => shareOrAmount(row.host_percent, row.value, "bytes");
+const peersOf = (row: Outlier) => shareOrAmount(row.peers_percent, row.peers, "bytes");
+
 const columnsFor = (by: string): Column<Outlier>[] => [
   { id: "host", title: by, width: 150, value: (row) => row.host },
   {
     id: "own",
-    title: "Its share",
+    title: "Its own",
     numeric: true,
     width: 84,
-    value: (row) => row.host_percent,
-    cell: (row) => percent(row.host_percent),
+    value: (row) => row.host_percent ?? row.value,
+    cell: (row) => ownOf(row),
   },
   {
     id: "peers",
     title: "Peers",
     numeric: true,
     width: 76,
-    value: (row) => row.peers_percent,
-    cell: (row) => percent(row.peers_percent),
+    value: (row) => row.peers_percent ?? row.peers,
+    cell: (row) => peersOf(row),
   },
   {
     id: "points",
@@ -72,8 +78,8 @@ function OutlierEvidence({
   const base = sourceOf(narrow(matching, by, row.host, "!="), span);
   const test = sourceOf(narrow(matching, by, row.host), span);
   const facts: [string, string][] = [
-    ["Its share", percent(row.host_percent)],
-    ["Its peers' share", percent(row.peers_percent)],
+    ["Its own", ownOf(row)],
+    ["Its peers", peersOf(row)],
     ["Against the typical method", formatChange(row.change_percent)],
     ["p-value", formatP(row.p)],
   ];

@@ -9,7 +9,7 @@ import { openMenuOfRow, searchFor, showSandwich } from "../../stacks/FrameMenu";
 import { NO_ZOOM } from "../../stacks/shape";
 import { chooseMethod } from "../../stacks/TopTable";
 import { Answer, Badge, Button, type Column, Empty, Notice, Table, type Tone } from "../../ui";
-import { Evidence, formatChange, formatP } from "./Evidence";
+import { Evidence, formatChange, formatP, shareOrAmount } from "./Evidence";
 
 type Verdict = keyof typeof VERDICTS;
 
@@ -90,8 +90,9 @@ export function Outcome({ diff }: { diff: Diff }) {
     return (
       <Notice tone="warning" action={toggle}>
         <strong>{plural(diff.regressions, "method")} regressed.</strong>{" "}
-        <FrameName name={worst.name} plain /> went from {percent(worst.base_percent)} to{" "}
-        {percent(worst.test_percent)}. {grounds}
+        <FrameName name={worst.name} plain /> went from{" "}
+        {shareOrAmount(worst.base_percent, worst.base, diff.unit)} to{" "}
+        {shareOrAmount(worst.test_percent, worst.test, diff.unit)}. {grounds}
       </Notice>
     );
   if (diff.outcome === "passed")
@@ -108,7 +109,7 @@ export function Outcome({ diff }: { diff: Diff }) {
   );
 }
 
-const COLUMNS: Column<DiffRow>[] = [
+const columnsIn = (unit: string): Column<DiffRow>[] => [
   {
     id: "verdict",
     title: "Verdict",
@@ -121,16 +122,16 @@ const COLUMNS: Column<DiffRow>[] = [
     title: "Base",
     numeric: true,
     width: 72,
-    value: (row) => row.base_percent,
-    cell: (row) => percent(row.base_percent),
+    value: (row) => row.base_percent ?? row.base,
+    cell: (row) => shareOrAmount(row.base_percent, row.base, unit),
   },
   {
     id: "test",
     title: "Test",
     numeric: true,
     width: 72,
-    value: (row) => row.test_percent,
-    cell: (row) => percent(row.test_percent),
+    value: (row) => row.test_percent ?? row.test,
+    cell: (row) => shareOrAmount(row.test_percent, row.test, unit),
   },
   {
     id: "points",
@@ -167,7 +168,7 @@ export function VerdictTable({
     <div class="methods" onContextMenu={openMenuOfRow}>
       <Table
         label="Verdicts"
-        columns={COLUMNS}
+        columns={columnsIn(diff.unit)}
         rows={rows}
         rowKey={({ name }) => name}
         rowHeight={ROW}
