@@ -35,7 +35,7 @@ extern const Command up_commands[], access_commands[], fleet_commands[], capture
 extern const Command schedule_commands[], provider_commands[], finding_commands[];
 
 extern const Command label_commands[], baseline_commands[], retention_commands[];
-extern const Command doctor_commands[], trigger_commands[];
+extern const Command doctor_commands[], trigger_commands[], configuration_commands[];
 
 /** The command that runs `view`. */
 Command view_command(const View *view);

@@ -50,7 +50,7 @@ char *deletions_format(const json_t *counts)
     return g_string_free(text, text->len == 0);
 }
 
-static void print_preview(FILE *out, const json_t *deletes)
+void deletions_preview(FILE *out, const json_t *deletes)
 {
     g_autofree char *summary = deletions_format(deletes);
     text_print_line(out, "This would delete %s.", summary ?: "nothing");
@@ -95,14 +95,14 @@ Error *consent_call(const Invocation *invocation, HttpRequest call, const char *
         if (wants_json(invocation))
             print_json(preview);
         else
-            print_preview(stdout, deletes);
+            deletions_preview(stdout, deletes);
         print_warnings(preview);
         return NULL;
     }
 
     g_autofree char *planned = deletions_format(deletes);
     if (planned) {
-        print_preview(stderr, deletes);
+        deletions_preview(stderr, deletes);
         TRY(consent_ask(invocation));
     }
     bool confirmed = planned || options_has(invocation->options, "yes");

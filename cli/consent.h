@@ -17,3 +17,6 @@ Error *consent_call(const Invocation *invocation, HttpRequest call, const char *
 
 /** "3 captures, 2 artefacts (1.4 MiB)", from such counts; NULL when they are all 0. */
 char *deletions_format(const json_t *counts);
+
+/** Says that in a sentence, and lists it by service and kind. */
+void deletions_preview(FILE *out, const json_t *deletes);

@@ -21,6 +21,7 @@ static const struct {
     {NULL, baseline_commands},       {NULL, finding_commands},
     {NULL, retention_commands},      {"Running", up_commands},
     {NULL, doctor_commands},         {NULL, access_commands},
+    {NULL, configuration_commands},
 };
 
 static const OptionSpec common_options[] = {

@@ -5,6 +5,7 @@ executable(
   'baseline.c',
   'capture.c',
   'command.c',
+  'configuration.c',
   'connection.c',
   'findings.c',
   'consent.c',
@@ -30,6 +31,7 @@ executable(
   'retention.c',
   'up.c',
   'view.c',
-  dependencies: [wire, spec, views],
+  'yaml_json.c',
+  dependencies: [wire, spec, views, dependency('yaml-0.1')],
   install: true,
 )

@@ -6,7 +6,7 @@ product_packages=(
     ca-certificates gcc libc6-dev meson ninja-build pkgconf protobuf-c-compiler postgresql
     libarchive-dev libcurl4-gnutls-dev libexpat1-dev libglib2.0-dev libgnutls28-dev libjansson-dev
     libmicrohttpd-dev libnanomsg-dev libpq-dev libprotobuf-c-dev libsodium-dev libxxhash-dev
-    libpcre2-dev libzstd-dev tzdata zlib1g-dev
+    libpcre2-dev libyaml-dev libzstd-dev tzdata zlib1g-dev
     libdebuginfod-dev libdw-dev libelf-dev libiberty-dev
 )
 # Debian's npm conflicts with a Node.js from elsewhere, which brings its own.

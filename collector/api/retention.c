@@ -1,6 +1,7 @@
 /* Routes for retention rules and the sweep. */
+#include "collector/api/retention.h"
+
 #include "collector/policy/retention.h"
-#include "collector/api/route.h"
 #include "collector/store/erasure.h"
 #include "collector/store/retention.h"
 
@@ -21,7 +22,8 @@ static Error *audit(const Request *request, const char *action)
     return request_audit_change(request, action, subject);
 }
 
-static Error *set_rule(Request *request)
+Error *request_rule(const Request *request, RetentionRule *ret, Selector **ret_selector,
+                    const char **ret_selector_text)
 {
     RetentionRule rule = {request_name(request, 0)};
     const char *text = NULL;
@@ -44,6 +46,18 @@ static Error *set_rule(Request *request)
         TRY(selector_parse(text, &selector));
     rule.selector = selector;
     TRY(retention_check_rule(&rule));
+    *ret = rule;
+    *ret_selector = g_steal_pointer(&selector);
+    *ret_selector_text = text;
+    return NULL;
+}
+
+static Error *set_rule(Request *request)
+{
+    RetentionRule rule;
+    g_autoptr(Selector) selector = NULL;
+    const char *text = NULL;
+    TRY(request_rule(request, &rule, &selector, &text));
     TRY(store_set_rule(request->api->store, &rule, text, request_consent(request),
                        &request->answer));
     return audit(request, "retention.set");

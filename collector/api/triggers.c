@@ -107,8 +107,9 @@ static Error *read_limits(const Request *request, json_t *trigger)
     TRY(standing_limits_parse(request->body, &limits));
     int64_t now_us = clock_now_us();
     g_autofree char *now = time_format(now_us);
-    g_autofree char *expires =
-        limits.expires_ms ? time_format(now_us + limits.expires_ms * 1000) : NULL;
+    int64_t expires_us =
+        limits.expires_ms ? now_us + limits.expires_ms * 1000 : limits.expires_at_us;
+    g_autofree char *expires = expires_us ? time_format(expires_us) : NULL;
     json_object_update_new(trigger, json_pack("{ss ss? ss?}", "set_at", now, "expires_at", expires,
                                               "webhook", webhook));
     if (limits.fleet_limit)
@@ -160,6 +161,8 @@ static Error *set_trigger(Request *request)
                          "it has fired before, and its counts go on; to begin them again, run "
                          "'fleetprof trigger rm %s' first",
                          name);
+    if (g_strcmp0(json_get_text(request->answer, "state"), "expired") == 0)
+        json_append_once(warnings, "it has expired already");
     json_object_set(request->answer, "warnings", warnings);
     return NULL;
 }

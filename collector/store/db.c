@@ -30,6 +30,7 @@ struct Db {
     /* A transaction. */
     Db *pool;
     PGconn *connection;
+    bool is_nested, is_open; /* the latter only for a nested one */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
@@ -202,7 +203,12 @@ Error *db_open(const char *dsn, Db **ret)
 
 Error *db_begin(Db *db, Db **ret_transaction)
 {
-    g_assert(!db->pool);
+    if (db->pool) {
+        TRY(db_script(db, "SAVEPOINT nested"));
+        *ret_transaction = g_new(Db, 1);
+        **ret_transaction = (Db){.pool = db->pool, db->connection, true, true};
+        return NULL;
+    }
     PGconn *connection = NULL;
     TRY(acquire(db, &connection));
     g_autoptr(Db) transaction = g_new0(Db, 1);
@@ -215,14 +221,18 @@ Error *db_begin(Db *db, Db **ret_transaction)
 
 Error *db_commit(Db *transaction)
 {
-    return db_script(transaction, "COMMIT");
+    transaction->is_open = false;
+    return db_script(transaction, transaction->is_nested ? "RELEASE nested" : "COMMIT");
 }
 
 void db_free(Db *db)
 {
     if (!db)
         return;
-    if (db->pool) {
+    if (db->is_nested) {
+        if (db->is_open)
+            PQclear(PQexec(db->connection, "ROLLBACK TO nested; RELEASE nested"));
+    } else if (db->pool) {
         if (PQtransactionStatus(db->connection) != PQTRANS_IDLE)
             PQclear(PQexec(db->connection, "ROLLBACK"));
         release(db->pool, db->connection);

@@ -21,7 +21,7 @@ Db *db_sibling(const Db *db, unsigned connections, int64_t timeout_ms);
 /** That error. */
 Error *query_too_slow(int64_t timeout_ms);
 
-/** Starts a transaction, which db_free rolls back unless it was committed. */
+/** Starts a transaction, which db_free rolls back unless it was committed. They can nest. */
 Error *db_begin(Db *db, Db **ret_transaction);
 Error *db_commit(Db *transaction);
 

@@ -50,8 +50,8 @@ static void warn_of_cut_artefacts(const Retention *retention, json_t *warnings)
     }
 }
 
-Error *store_set_rule(Store *store, const RetentionRule *rule, const char *selector,
-                      Consent consent, json_t **ret)
+Error *retention_put_rule(Db *db, const Ledger *ledger, const RetentionRule *rule,
+                          const char *selector)
 {
     static const char sql[] =
         "INSERT INTO retention_rule\n"
@@ -60,15 +60,25 @@ Error *store_set_rule(Store *store, const RetentionRule *rule, const char *selec
         "    ON CONFLICT (name) DO UPDATE\n"
         "   SET selector = $2, artefacts_ms = $3, profiles_ms = $4, max_bytes = $5,\n"
         "       keep_last = $6, ceiling = $7";
-    g_autoptr(Ledger) ledger = NULL;
-    TRY(ledger_open(store, &ledger));
     if (ledger->retention.count >= MAX_RULES && !find_rule(ledger, rule->name))
         return error_new(ERROR_LIMIT, "there are %d rules already, which is the limit", MAX_RULES);
     Limits limits = selector ? rule->limits : retention_limits(&ledger->retention, rule);
-    TRY(db_execute(ledger->db, sql,
-                   DB_ARGS(rule->name, selector, DB_NUMBER(limits.artefacts_ms),
-                           DB_NUMBER(limits.profiles_ms), DB_NUMBER(rule->limits.max_bytes),
-                           DB_NUMBER(rule->limits.keep_last), DB_FLAG(rule->ceiling))));
+    return db_execute(db, sql,
+                      DB_ARGS(rule->name, selector, DB_NUMBER(limits.artefacts_ms),
+                              DB_NUMBER(limits.profiles_ms), DB_NUMBER(rule->limits.max_bytes),
+                              DB_NUMBER(rule->limits.keep_last), DB_FLAG(rule->ceiling)));
+}
+
+Error *retention_drop_rule(Db *db, const char *name)
+{
+    return db_execute(db, "DELETE FROM retention_rule WHERE name = $1", DB_ARGS(name));
+}
+
+Error *store_set_rule(Store *store, const RetentionRule *rule, const char *selector,
+                      Consent consent, json_t **ret)
+{
+    g_autoptr(Ledger) ledger = NULL;
+    TRY(ledger_open(store, &ledger) ?: retention_put_rule(ledger->db, ledger, rule, selector));
     TRY(ledger_judge_all(ledger));
     TRY(ledger_close(ledger, consent, ret));
     json_object_set_new(*ret, "rule", describe_rule(ledger, find_rule(ledger, rule->name)));
@@ -86,7 +96,7 @@ Error *store_remove_rule(Store *store, const char *name, Consent consent, json_t
     if (!find_rule(ledger, name))
         return error_hint(error_new(ERROR_NOT_FOUND, "there is no retention rule '%s'", name),
                           "'fleetprof retention list' shows them");
-    TRY(db_execute(ledger->db, "DELETE FROM retention_rule WHERE name = $1", DB_ARGS(name)));
+    TRY(retention_drop_rule(ledger->db, name));
     return ledger_judge_all(ledger) ?: ledger_close(ledger, consent, ret);
 }
 

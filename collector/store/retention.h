@@ -8,6 +8,11 @@ Error *store_set_rule(Store *store, const RetentionRule *rule, const char *selec
                       Consent consent, json_t **ret);
 Error *store_remove_rule(Store *store, const char *name, Consent consent, json_t **ret);
 
+/* The same for a caller that holds the ledger, and will judge the captures itself. */
+Error *retention_put_rule(Db *db, const Ledger *ledger, const RetentionRule *rule,
+                          const char *selector);
+Error *retention_drop_rule(Db *db, const char *name);
+
 /** *ret is {rules[], overrides[]}, each with what it keeps now. */
 Error *store_list_rules(Store *store, json_t **ret);
 

@@ -79,7 +79,9 @@ Error *standing_limits_parse(const json_t *body, StandingLimits *ret)
                    limits.fleet_limit ? DEFAULT_FLEET_WINDOW : NULL, &limits.fleet_window_ms));
     if (limits.fleet_window_ms && !limits.fleet_limit)
         return error_new(ERROR_MISUSE, "--fleet-window needs --fleet-limit");
-    TRY(parse_span(body, "expires", "expires", NULL, &limits.expires_ms));
+    limits.expires_at_us = time_from_rfc3339(json_get_text(body, "expires"));
+    if (!limits.expires_at_us)
+        TRY(parse_span(body, "expires", "expires", NULL, &limits.expires_ms));
     *ret = limits;
     return NULL;
 }

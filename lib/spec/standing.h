@@ -22,7 +22,7 @@ json_t *standing_plain_settings(const json_t *settings);
 /* Each is 0 for none. */
 typedef struct {
     int64_t fleet_limit, fleet_window_ms;
-    int64_t expires_ms; /* from now */
+    int64_t expires_ms, expires_at_us; /* from now, or else at this time */
 } StandingLimits;
 
 /** Reads the members fleet_limit, fleet_window and expires of a request's body. */
