@@ -1,6 +1,7 @@
 /* fleetprof-agent: the host daemon, and the recorder behind `fleetprof record`. */
 #include "agent/capture/guard.h"
 #include "agent/capture/policy.h"
+#include "agent/daemon/condenser.h"
 #include "agent/daemon/daemon.h"
 #include "agent/doctor.h"
 #include "agent/record.h"
@@ -52,6 +53,8 @@ int main(int argc, char **argv)
         image_helper_main(argv + 2);
     if (g_strcmp0(argv[1], IMAGE_SERVER_COMMAND) == 0)
         image_server_main(argv[2]);
+    if (g_strcmp0(argv[1], CONDENSER_COMMAND) == 0)
+        condenser_main();
     if (g_strcmp0(argv[1], "doctor") == 0)
         return doctor_main();
     if (g_strcmp0(argv[1], "guard") == 0)

@@ -5,6 +5,7 @@
 
 #include "cli/get.h"
 #include "lib/base/input.h"
+#include "lib/base/log.h"
 #include "lib/base/loop.h"
 #include "lib/base/text.h"
 #include "lib/dotnet/dump.h"
@@ -43,7 +44,10 @@ static Error *send_file(HttpClient *client, const char *path, const Input *input
         g_autoptr(Error) error = upload_file(client, id, input->fd, details);
         if (!error || error->code != ERROR_UNAVAILABLE || attempt == UPLOAD_ATTEMPTS)
             return error_wrap(g_steal_pointer(&error), "importing %s", path);
-        g_usleep(backoff_ms(attempt, 2000) * 1000);
+        int64_t asked_ms = http_retry_after_ms(client);
+        if (asked_ms)
+            log_warn("the collector cannot take the file yet, will retry", "error", error->message);
+        g_usleep((asked_ms ?: backoff_ms(attempt, 2000)) * 1000);
     }
 }
 

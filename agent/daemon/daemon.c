@@ -7,6 +7,7 @@
 #include "agent/daemon/inventory.h"
 #include "agent/daemon/link.h"
 #include "agent/daemon/monitor.h"
+#include "agent/daemon/pace.h"
 #include "agent/daemon/rules.h"
 #include "agent/daemon/runs.h"
 #include "agent/daemon/uploader.h"
@@ -19,13 +20,7 @@
 #include "lib/wire/envelope.h"
 #include "lib/wire/messages.h"
 
-enum {
-    PROGRESS_MS = 500,
-    MAX_BACKOFF_MS = 10000,
-    LAST_UPLOADS_MS = 5000,
-    FAREWELL_MS = 1000,
-    MAIN_TICK_MS = 1000
-};
+enum { LAST_UPLOADS_MS = 5000, FAREWELL_MS = 1000, MAIN_TICK_MS = 1000 };
 
 typedef struct {
     const Settings *settings;
@@ -35,7 +30,7 @@ typedef struct {
     Rules *rules;
     Firings *firings;
     Inventory *inventory;
-    atomic_bool stopping, connected;
+    atomic_bool winding_down, stopping, connected;
     Error *_Atomic refusal; /* ends the daemon */
 
     GMutex lock; /* guards these two against changes of runs while they come and go */
@@ -47,8 +42,9 @@ typedef struct {
     Link *link;
     Usage *usage;
     uint64_t orders_version;
+    Pace pace;
     unsigned failures;
-    int64_t paused_until_ms;
+    int64_t paused_until_ms, retry_after_ms;
     int ready_fd;
 } Daemon;
 
@@ -95,7 +91,9 @@ static Error *open_link(Daemon *daemon)
         TRY(enrolment_request(daemon->settings, &daemon->stopping, &daemon->credential));
     g_autoptr(HttpClient) client = NULL;
     TRY(settings_client(daemon->settings, daemon->credential, &daemon->stopping, &client));
-    TRY(link_open(client, daemon->settings->labels, &daemon->link));
+    Error *error = link_open(client, daemon->settings->labels, &daemon->link);
+    daemon->retry_after_ms = http_retry_after_ms(client);
+    TRY(error);
     inventory_reset(daemon->inventory);
     uploader_set_credential(daemon->uploader, daemon->credential);
     return NULL;
@@ -164,6 +162,8 @@ static Error *exchange(Daemon *daemon, bool *ret_has_runs)
         TRY(link_receive(daemon->link, &orders));
     }
     note_connected(daemon);
+    pace_obey(&daemon->pace, orders->pace);
+    outbox_set_lag(daemon->outbox, atomic_load(&daemon->winding_down) ? 0 : daemon->pace.lag_ms);
     runs_obey(daemon->runs, orders);
     rules_obey(daemon->rules, orders->rule_set);
     runs_acknowledge(daemon->runs, &poll);
@@ -197,11 +197,13 @@ static int64_t step(void *context)
     }
     error = error ?: exchange(daemon, &has_runs);
     if (!error)
-        return has_runs ? PROGRESS_MS : 0;
+        return has_runs ? daemon->pace.progress_ms : 0;
 
     atomic_store(&daemon->connected, false);
     g_clear_pointer(&daemon->link, link_free);
-    daemon->paused_until_ms = monotonic_ms() + backoff_ms(++daemon->failures, MAX_BACKOFF_MS);
+    daemon->paused_until_ms =
+        monotonic_ms() + pace_return_ms(&daemon->pace, ++daemon->failures, daemon->retry_after_ms);
+    daemon->retry_after_ms = 0;
     if (daemon->failures > 1) /* once can be a channel that expired, or one collector of several */
         firings_note_link(daemon->firings, false);
     if (backoff_is_worth_logging(daemon->failures) && !atomic_load(&daemon->stopping))
@@ -225,6 +227,8 @@ static void say_farewell(Daemon *daemon)
 
 static void wind_down(Daemon *daemon)
 {
+    atomic_store(&daemon->winding_down, true);
+    outbox_set_lag(daemon->outbox, 0);
     rules_wind_down(daemon->rules);
     runs_wind_down(daemon->runs);
     int64_t until_ms = monotonic_ms() + LAST_UPLOADS_MS;
@@ -307,7 +311,8 @@ Error *daemon_run(const Settings *settings)
     g_autoptr(Spool) spool = NULL;
     TRY(spool_open(spool_path, settings->spool_bytes, settings->spool_age_ms, &spool));
 
-    Daemon daemon = {.settings = settings, .ready_fd = (int)settings->ready_fd};
+    Daemon daemon = {
+        .settings = settings, .pace = pace_begin(), .ready_fd = (int)settings->ready_fd};
     TRY(enrolment_load(settings, &daemon.credential));
     g_mutex_init(&daemon.lock);
     Error *error = serve(&daemon, spool);

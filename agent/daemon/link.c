@@ -125,6 +125,19 @@ Error *link_receive(Link *link, Pb__Orders **ret)
         nn_freemsg(frame);
         return error;
     }
+    return link_check(link);
+}
+
+int link_descriptor(const Link *link)
+{
+    int fd = -1;
+    nn_getsockopt(link->socket, NN_SOL_SOCKET, NN_RCVFD, &fd, &(size_t){sizeof(fd)});
+    return fd;
+}
+
+Error *link_check(Link *link)
+{
+    link->listened_ms = monotonic_ms();
     if (nn_get_statistic(link->socket, NN_STAT_BROKEN_CONNECTIONS) > 0)
         return error_new(ERROR_UNAVAILABLE, "the control connection to %s broke", link->address);
     if (monotonic_ms() > link->overdue_ms)

@@ -17,6 +17,12 @@ Error *link_send(Link *link, const Pb__Poll *poll);
 /** Waits a moment for the answer; *ret stays NULL if none came. Fails once it is overdue. */
 Error *link_receive(Link *link, Pb__Orders **ret);
 
+/* For one thread with many links: the descriptor is readable when an answer has come. */
+int link_descriptor(const Link *link);
+
+/** While none has, call this every few seconds. It fails as link_receive would, without waiting. */
+Error *link_check(Link *link);
+
 static inline void orders_free(Pb__Orders *orders)
 {
     pb__orders__free_unpacked(orders, NULL);

@@ -20,7 +20,7 @@ struct Outbox {
     GMutex lock;
     GQueue precious, continuous;
     unsigned lent, crowded_out;
-    int64_t next_age_check_ms;
+    int64_t next_age_check_ms, lag_ms;
 };
 
 Outbox *outbox_new(Spool *spool, OutboxListener listener)
@@ -49,6 +49,7 @@ static GQueue *queue_of(Outbox *outbox, const SpoolEntry *entry)
 
 void outbox_add(Outbox *outbox, SpoolEntry *entry)
 {
+    entry->rests_until_ms = monotonic_ms();
     g_mutex_lock(&outbox->lock);
     g_queue_push_tail(queue_of(outbox, entry), entry);
     g_mutex_unlock(&outbox->lock);
@@ -77,11 +78,11 @@ bool outbox_is_empty(Outbox *outbox)
     return outbox->precious.length + outbox->continuous.length + outbox->lent == 0;
 }
 
-static SpoolEntry *take_rested(GQueue *queue)
+static SpoolEntry *take_rested(GQueue *queue, int64_t lag_ms)
 {
     for (GList *at = queue->head; at; at = at->next) {
         SpoolEntry *entry = at->data;
-        if (monotonic_ms() >= entry->rests_until_ms) {
+        if (monotonic_ms() >= entry->rests_until_ms + lag_ms) {
             g_queue_delete_link(queue, at);
             return entry;
         }
@@ -89,10 +90,17 @@ static SpoolEntry *take_rested(GQueue *queue)
     return NULL;
 }
 
+void outbox_set_lag(Outbox *outbox, int64_t lag_ms)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&outbox->lock);
+    outbox->lag_ms = lag_ms;
+}
+
 SpoolEntry *outbox_borrow(Outbox *outbox)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&outbox->lock);
-    SpoolEntry *entry = take_rested(&outbox->precious) ?: take_rested(&outbox->continuous);
+    SpoolEntry *entry =
+        take_rested(&outbox->precious, 0) ?: take_rested(&outbox->continuous, outbox->lag_ms);
     outbox->lent += entry != NULL;
     return entry;
 }

@@ -43,6 +43,9 @@ bool outbox_is_empty(Outbox *outbox);
  */
 void outbox_expire(Outbox *outbox);
 
+/** Each continuous entry rests this long before it is first lent. */
+void outbox_set_lag(Outbox *outbox, int64_t lag_ms);
+
 /** Lends the entry that has waited longest, continuous ones last; or gives NULL. */
 SpoolEntry *outbox_borrow(Outbox *outbox);
 

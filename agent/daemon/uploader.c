@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "agent/daemon/condenser.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
 #include "lib/base/loop.h"
@@ -9,7 +10,7 @@
 #include "lib/base/units.h"
 #include "lib/wire/upload.h"
 
-enum { IDLE_MS = 60000, MAX_BACKOFF_MS = 30000 };
+enum { IDLE_MS = 60000, RESTING_MS = 1000, MAX_BACKOFF_MS = 30000 };
 
 static const Meter uploads = {"fleetprof_agent_uploads_total", "Attempts to upload", {"result"}};
 
@@ -22,8 +23,9 @@ struct Uploader {
 
     /* The loop's own. */
     char *credential;
-    unsigned failures;
+    unsigned failures, sent_whole;
     int64_t paused_until_ms;
+    int64_t unwelcome_until_ms; /* by the collector's word, which a new link does not lift */
 };
 
 /* An age means the same on the collector's clock, which a time would not. */
@@ -33,6 +35,23 @@ static json_int_t age_ms(int fd)
     if (fstat(fd, &status) < 0)
         return 0;
     return MAX(g_get_real_time() / 1000 - (status.st_mtim.tv_sec + 1) * 1000, 0);
+}
+
+/* A collector that is older, or cannot use the profile, still takes the trace. */
+static Error *send_continuous(Uploader *uploader, HttpClient *client, const char *id, int fd,
+                              const json_t *details)
+{
+    g_autoptr(GBytes) packed = NULL;
+    g_autoptr(Error) error = condense_trace(fd, &uploader->stopping, &packed);
+    if (!error) {
+        error = upload_profile(client, id, packed, details);
+        if (!error || error->code == ERROR_UNAVAILABLE || error->code == ERROR_NO_SPACE ||
+            error->code == ERROR_UNAUTHENTICATED || error->code == ERROR_FORBIDDEN)
+            return g_steal_pointer(&error);
+    }
+    if (!atomic_load(&uploader->stopping) && backoff_is_worth_logging(++uploader->sent_whole))
+        log_info("sending a continuous trace whole", "capture", id, "why", error->message);
+    return upload_file(client, id, fd, details);
 }
 
 static UploadResult send_entry(Uploader *uploader, const SpoolEntry *entry, Error **ret_why)
@@ -48,7 +67,9 @@ static UploadResult send_entry(Uploader *uploader, const SpoolEntry *entry, Erro
     if (entry->labels)
         json_object_set_new(details, "labels", json_loads(entry->labels, 0, NULL));
     error = settings_client(uploader->settings, uploader->credential, &uploader->stopping, &client)
-                ?: upload_file(client, entry->id, fd, details);
+                ?: entry->continuous ? send_continuous(uploader, client, entry->id, fd, details)
+                                     : upload_file(client, entry->id, fd, details);
+    uploader->unwelcome_until_ms = monotonic_ms() + http_retry_after_ms(client);
     *ret_why = error_wrap(error, "uploading");
     if (!error)
         return UPLOAD_DONE;
@@ -68,11 +89,13 @@ static int64_t step(void *context)
         uploader->credential = offered;
         uploader->paused_until_ms = 0;
     }
-    if (monotonic_ms() < uploader->paused_until_ms)
-        return MAX(uploader->paused_until_ms - monotonic_ms(), 0);
+    int64_t pause_ms =
+        MAX(uploader->paused_until_ms, uploader->unwelcome_until_ms) - monotonic_ms();
+    if (pause_ms > 0)
+        return pause_ms;
     SpoolEntry *entry = uploader->credential ? outbox_borrow(uploader->outbox) : NULL;
     if (!entry)
-        return IDLE_MS;
+        return outbox_is_empty(uploader->outbox) ? IDLE_MS : RESTING_MS;
 
     g_autoptr(Error) why = NULL;
     UploadResult result = send_entry(uploader, entry, &why);

@@ -12,6 +12,8 @@ static const struct {
 } lanes[LANE_COUNT] = {
     [LANE_PARTS] = {"uploads", 16, 256},
     [LANE_VIEWS] = {"views", 8, 32},
+    [LANE_PROFILES] = {"profiles", 64, 128},
+    [LANE_CHANNELS] = {"channels", 8, 256},
 };
 
 static const Meter connections = {"fleetprof_http_connections", "Open HTTP connections"};

@@ -52,7 +52,7 @@ enum {
 };
 
 /* Routes that take much memory or time go a few at a time, each kind apart. */
-typedef enum { LANE_FREE, LANE_PARTS, LANE_VIEWS, LANE_COUNT } Lane;
+typedef enum { LANE_FREE, LANE_PARTS, LANE_VIEWS, LANE_PROFILES, LANE_CHANNELS, LANE_COUNT } Lane;
 
 typedef struct {
     const char *method, *path;
@@ -61,7 +61,7 @@ typedef struct {
     const char *summary;
     OptionGroups query; /* NULL where the handler checks the query itself, or ignores it */
     const char *body;   /* describes the JSON body; NULL when there is none */
-    Lane lane;          /* LANE_PARTS takes bytes for a body */
+    Lane lane;          /* LANE_PARTS and LANE_PROFILES take bytes */
 } Route;
 
 /* Each ends with an empty row. */

@@ -128,6 +128,19 @@ static Error *check_body_size(const Route *route, uint64_t size)
                                      (unsigned)(limit / MIB));
 }
 
+/* A whole fleet can come at once, and must not queue for the database just to be recognised. */
+static bool is_for_crowds(Lane lane)
+{
+    return lane == LANE_PROFILES || lane == LANE_CHANNELS;
+}
+
+static Error *enter_lane(Server *server, Exchange *exchange)
+{
+    TRY(admission_enter(server->admission, exchange->route->lane));
+    exchange->lane = exchange->route->lane;
+    return NULL;
+}
+
 /* All that can refuse a request before its body is read. */
 static Error *admit(Server *server, Connection *connection, const char *method, const char *path,
                     Exchange *exchange)
@@ -143,6 +156,8 @@ static Error *admit(Server *server, Connection *connection, const char *method, 
         TRY(admission_check_connections(server->admission));
     if (strcmp(route->method, "GET") == 0 && route->roles != PUBLIC)
         request->api = &server->for_readers;
+    if (is_for_crowds(route->lane))
+        TRY(enter_lane(server, exchange));
     TRY(authorise(request, route->roles));
     TRY(check_body_size(
         route,
@@ -154,9 +169,7 @@ static Error *admit(Server *server, Connection *connection, const char *method, 
     if (route->query)
         TRY(options_add_json(request->options, route->query, request->query));
 
-    TRY(admission_enter(server->admission, route->lane));
-    exchange->lane = route->lane;
-    return NULL;
+    return is_for_crowds(route->lane) ? NULL : enter_lane(server, exchange);
 }
 
 static void hide_trigger_payload(json_t *capture)

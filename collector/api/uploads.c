@@ -1,11 +1,15 @@
 /* Routes that receive artefacts, from agents and from imports. */
 #include "collector/store/uploads.h"
+
+#include <string.h>
+
 #include "collector/api/route.h"
 #include "collector/store/rules.h"
 #include "lib/base/clock.h"
 #include "lib/base/input.h"
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
+#include "lib/profile/packed.h"
 #include "lib/wire/secret.h"
 
 /* What a file can measure, whether or not agents can capture it. */
@@ -55,6 +59,14 @@ static Error *read_recording(const Request *request, NewUpload *upload, json_t *
                   : NULL;
 }
 
+static Error *check_id(const char *id)
+{
+    if (!text_is_hex(id, ID_LENGTH))
+        return error_new(ERROR_MISUSE, "an upload's id is %d random lower-case hexadecimal digits",
+                         ID_LENGTH);
+    return NULL;
+}
+
 static Error *open_upload(Request *request)
 {
     g_autoptr(json_t) details = json_object();
@@ -62,9 +74,7 @@ static Error *open_upload(Request *request)
                         .owner = request->principal,
                         .bytes = -1,
                         .details = details};
-    if (!text_is_hex(upload.id, ID_LENGTH))
-        return error_new(ERROR_MISUSE, "an upload's id is %d random lower-case hexadecimal digits",
-                         ID_LENGTH);
+    TRY(check_id(upload.id));
     TRY(request_count(request, "bytes", INT64_MAX, &upload.bytes));
     TRY(request_count(request, "age_ms", INT64_MAX / 4000, &upload.age_ms));
     TRY(request_text(request, "sha256", true, &upload.sha256));
@@ -102,6 +112,31 @@ static Error *complete_upload(Request *request)
                : NULL;
 }
 
+static Error *put_profile(Request *request)
+{
+    const char *id = request_name(request, 0);
+    TRY(check_id(id));
+    size_t size = 0;
+    const char *body = g_bytes_get_data(request->bytes, &size);
+    const char *line_end = size ? memchr(body, '\n', MIN(size, MIB)) : NULL;
+    if (!line_end)
+        return error_new(ERROR_MISUSE, "the body is a line of JSON, then a packed profile");
+    size_t line_size = line_end + 1 - body;
+    TRY(json_parse_object(body, line_size, &request->body));
+
+    NewUpload upload = {0};
+    g_autoptr(json_t) details = json_object();
+    TRY(read_recording(request, &upload, details));
+    if (!json_get_flag(details, "continuous"))
+        return error_new(ERROR_MISUSE, "only a continuous profile comes without its file");
+    g_autoptr(Profile) profile = NULL;
+    TRY(profile_unpack(body + line_size, size - line_size, &profile));
+    Arrival arrival = {id, upload.run, request->principal, request->bytes, profile};
+    TRY(ingest_continuous(request->api->ingest, &arrival, details));
+    request->answer = json_pack("{ss sb}", "id", id, "stored", true);
+    return NULL;
+}
+
 const Route upload_routes[] = {
     {"PUT", API_ROOT "/uploads/{id}", UPLOADERS, open_upload,
      "Open or resume an upload; the answer says which part comes next",
@@ -111,5 +146,8 @@ const Route upload_routes[] = {
      .lane = LANE_PARTS},
     {"POST", API_ROOT "/uploads/{id}/completion", UPLOADERS, complete_upload,
      "Verify the upload and make it the capture of the same id"},
+    {"PUT", API_ROOT "/profiles/{id}", ROLE_HOST, put_profile,
+     "Store a continuous profile: a line of JSON {run, labels}, then the packed profile",
+     .lane = LANE_PROFILES},
     {0},
 };

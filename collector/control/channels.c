@@ -139,7 +139,7 @@ static Inquiry *admit(Channels *channels, const void *frame, size_t size, const 
     g_clear_pointer(&channel->answer, g_bytes_unref);
 
     Inquiry inquiry = {header, channel->host_id, g_strdup(channel->credential_hash),
-                       (Pb__Poll *)poll};
+                       (Pb__Poll *)poll, monotonic_ms() + POLL_HOLD_MS};
     return g_memdup2(&inquiry, sizeof(inquiry));
 }
 

@@ -16,6 +16,8 @@ typedef struct {
     int64_t host_id;
     char *credential_hash;
     Pb__Poll *poll;
+    int64_t due_ms; /* when it is answered even without news */
+    bool settled;   /* it needs no answer any more */
 } Inquiry;
 
 void inquiry_free(Inquiry *inquiry);

@@ -20,6 +20,7 @@ enum { MAX_LOOPS = 4, MAX_ATTEMPTS = 3, IDLE_MS = 1000 };
 
 struct Ingest {
     Store *store;
+    Arrivals *arrivals;
     Loop *loops[MAX_LOOPS];
     unsigned loop_count;
     atomic_bool stopping;
@@ -199,10 +200,25 @@ Ingest *ingest_start(Store *store)
 {
     Ingest *ingest = g_new0(Ingest, 1);
     ingest->store = store;
+    ingest->arrivals = arrivals_new(store);
     ingest->loop_count = CLAMP(g_get_num_processors(), 2, MAX_LOOPS);
     for (unsigned i = 0; i < ingest->loop_count; i++)
         ingest->loops[i] = loop_start("ingest", step, ingest);
     return ingest;
+}
+
+Error *ingest_continuous(Ingest *ingest, const Arrival *arrival, json_t *details)
+{
+    Origin *origin = &arrival->profile->origin;
+    if (g_strcmp0(origin->format, "nettrace") != 0 || g_strcmp0(origin->kind, "dump") == 0)
+        return error_new(ERROR_BAD_DATA, "the profile was not made of a trace");
+    if (origin->duration_ns < 0 || origin->duration_ns > MAX_TIME_NS)
+        return error_new(ERROR_BAD_DATA, "the profile's duration is impossible");
+    g_autofree char *now = clock_now_text();
+    g_autoptr(json_t) row =
+        json_pack("{sO ss ss}", "details", details, "run_id", arrival->rule, "started_at", now);
+    settle_origin(origin, row);
+    return arrivals_store(ingest->arrivals, arrival);
 }
 
 void ingest_wake(Ingest *ingest)
@@ -218,5 +234,6 @@ void ingest_stop(Ingest *ingest)
     atomic_store(&ingest->stopping, true);
     for (unsigned i = 0; i < ingest->loop_count; i++)
         loop_stop(ingest->loops[i]);
+    arrivals_free(ingest->arrivals);
     g_free(ingest);
 }

@@ -10,12 +10,8 @@ static json_t *bytes_of(uint64_t bytes)
     return bytes == 0 || bytes > INT64_MAX ? json_null() : json_integer((json_int_t)bytes);
 }
 
-Error *store_set_usage(Db *db, int64_t host_id, const Pb__Usage *usage)
+json_t *usage_to_json(const Pb__Usage *usage)
 {
-    static const char sql[] = "INSERT INTO host_usage (host_id, measured_at, totals, processes)\n"
-                              "VALUES ($1, now(), $2, $3)\n"
-                              "    ON CONFLICT (host_id) DO UPDATE\n"
-                              "   SET measured_at = now(), totals = $2, processes = $3";
     g_autoptr(json_t) totals =
         json_pack("{so sI so so}", "cpu_percent", percent_of(usage->cpu_ppm), "cores",
                   (json_int_t)usage->cores, "memory_used_bytes", bytes_of(usage->memory_used_bytes),
@@ -28,8 +24,18 @@ Error *store_set_usage(Db *db, int64_t host_id, const Pb__Usage *usage)
                                                    percent_of(process->cpu_ppm),
                                                    bytes_of(process->rss_bytes)));
     }
-    g_autofree char *totals_text = json_to_text(totals), *processes_text = json_to_text(processes);
-    return db_execute(db, sql, DB_ARGS(DB_NUMBER(host_id), totals_text, processes_text));
+    return json_pack("{sO sO}", "totals", totals, "processes", processes);
+}
+
+Error *store_set_usage(Db *db, const json_t *hosts)
+{
+    static const char sql[] =
+        "INSERT INTO host_usage (host_id, measured_at, totals, processes)\n"
+        "SELECT host_id, now(), totals, processes\n"
+        "  FROM jsonb_to_recordset($1) AS given (host_id bigint, totals jsonb, processes jsonb)\n"
+        "    ON CONFLICT (host_id) DO UPDATE\n"
+        "   SET measured_at = now(), totals = excluded.totals, processes = excluded.processes";
+    return db_execute_list(db, sql, hosts);
 }
 
 /* An agent that was replaced by one too old to measure must not leave its last reading for ever. */

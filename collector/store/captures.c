@@ -226,29 +226,8 @@ static json_t *quality_to_keep(const Quality *quality)
     return kept;
 }
 
-Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
+Error *capture_describe(Store *store, const Profile *profile, json_t **ret)
 {
-    static const char sql[] =
-        "WITH finished AS (\n"
-        "    UPDATE capture\n"
-        "       SET state = CASE WHEN $2::text IS NULL THEN 'done' ELSE 'incomplete' END, error = "
-        "$2,\n"
-        "           kind = $3, labels = $4, started_at = $5, duration_ms = $6, format = $7,\n"
-        "           settings = $8, quality = $9, details = NULL, leased_until = NULL,\n"
-        "           trigger = nullif($12::jsonb, '{}'),\n"
-        "           has_artefact = NOT details ? 'continuous',\n"
-        "           artefact_why = CASE WHEN details ? 'continuous' THEN 'continuous' END,\n"
-        "           artefact_expires_at = CASE WHEN details ? 'continuous' THEN received_at\n"
-        "                                      ELSE artefact_expires_at END,\n"
-        "           ttl_ms = " TTL_OF_CAPTURE "\n"
-        "     WHERE id = $1 AND state = 'ingesting'\n"
-        "    RETURNING id, has_artefact\n"
-        "), doomed AS (\n"
-        "    INSERT INTO doomed_artefact SELECT id FROM finished WHERE NOT has_artefact\n"
-        "        ON CONFLICT DO NOTHING\n"
-        ")\n"
-        "INSERT INTO profile (capture_id, data, day)\n"
-        "SELECT id, $10, $11 FROM finished";
     const Origin *origin = &profile->origin;
     g_autoptr(GBytes) compact = NULL;
     int64_t day = 0;
@@ -261,20 +240,49 @@ Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
 
     /* A reader says first why a file is incomplete. */
     const char *reason = origin->quality.complete ? NULL : json_nth_text(origin->warnings, 0) ?: "the file is cut off";
-    g_autoptr(json_t) quality = quality_to_keep(&origin->quality);
-    g_autofree char *labels = json_to_text(origin->labels);
     g_autofree char *started_at = time_format(origin->started_at_us);
-    g_autofree char *settings = json_to_text(origin->settings);
-    g_autofree char *quality_text = json_to_text(quality);
-    g_autofree char *trigger = json_to_text(origin->trigger);
     g_autofree char *data = db_bytes(compact);
+    *ret = json_pack("{ss ss? ss? sO ss sI ss? sO so sO? so sI}", "state",
+                     reason ? "incomplete" : "done", "error", reason, "kind", origin->kind,
+                     "labels", origin->labels, "started_at", started_at, "duration_ms",
+                     (json_int_t)(origin->duration_ns / NS_PER_MS), "format", origin->format,
+                     "settings", origin->settings, "quality", quality_to_keep(&origin->quality),
+                     "trigger", json_object_size(origin->trigger) ? origin->trigger : NULL, "data",
+                     json_string_nocheck(data), "day", (json_int_t)day);
+    return *ret ? NULL : error_new(ERROR_BAD_DATA, "the profile's description is not UTF-8");
+}
+
+Error *store_finish_ingest(Store *store, const char *id, const Profile *profile)
+{
+    static const char sql[] =
+        "WITH finished AS (\n"
+        "    UPDATE capture\n"
+        "       SET state = given.state, error = given.error, kind = given.kind,\n"
+        "           labels = given.labels, started_at = given.started_at,\n"
+        "           duration_ms = given.duration_ms, format = given.format,\n"
+        "           settings = given.settings, quality = given.quality, trigger = given.trigger,\n"
+        "           details = NULL, leased_until = NULL,\n"
+        "           has_artefact = NOT details ? 'continuous',\n"
+        "           artefact_why = CASE WHEN details ? 'continuous' THEN 'continuous' END,\n"
+        "           artefact_expires_at = CASE WHEN details ? 'continuous' THEN received_at\n"
+        "                                      ELSE artefact_expires_at END,\n"
+        "           ttl_ms = " TTL_OF_CAPTURE "\n"
+        "      FROM json_to_record($2) AS given (" CAPTURE_DESCRIPTION ")\n"
+        "     WHERE id = $1 AND capture.state = 'ingesting'\n"
+        "    RETURNING id, has_artefact, data, day\n"
+        "), doomed AS (\n"
+        "    INSERT INTO doomed_artefact SELECT id FROM finished WHERE NOT has_artefact\n"
+        "        ON CONFLICT DO NOTHING\n"
+        ")\n"
+        "INSERT INTO profile (capture_id, data, day)\n"
+        "SELECT id, data, day FROM finished";
+    g_autoptr(json_t) description = NULL;
+    TRY(capture_describe(store, profile, &description));
+    g_autofree char *text = json_to_text(description);
     g_autoptr(Ledger) ledger = NULL;
-    TRY(end_ingest(store, id, sql,
-                   DB_ARGS(id, reason, origin->kind, labels, started_at,
-                           DB_NUMBER(origin->duration_ns / NS_PER_MS), origin->format, settings,
-                           quality_text, data, DB_NUMBER(day), trigger),
-                   &ledger));
-    return dictionary_check_day(ledger->db, day) ?: db_commit(ledger->db);
+    TRY(end_ingest(store, id, sql, DB_ARGS(id, text), &ledger));
+    return dictionary_check_day(ledger->db, json_get_integer(description, "day"))
+               ?: db_commit(ledger->db);
 }
 
 Error *store_fail_ingest(Store *store, const char *id, const char *reason)

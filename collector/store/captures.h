@@ -56,6 +56,14 @@ Error *store_renew_ingest(Store *store, const char *id);
 /** Gives a claim back without counting it as an attempt. */
 Error *store_release_ingest(Store *store, const char *id);
 
+#define CAPTURE_DESCRIPTION                                                                        \
+    "state text, error text, kind text, labels jsonb, started_at timestamptz, duration_ms "        \
+    "bigint,\n"                                                                                    \
+    "format text, settings jsonb, quality jsonb, trigger jsonb, data bytea, day integer"
+
+/** Enters the profile's frames. *ret has what its rows will hold, as CAPTURE_DESCRIPTION lists. */
+Error *capture_describe(Store *store, const Profile *profile, json_t **ret);
+
 /** Stores the profile, takes the row's kind, labels, times and quality from it, and judges it. */
 Error *store_finish_ingest(Store *store, const char *id, const Profile *profile);
 

@@ -251,6 +251,14 @@ Error *db_execute(Db *db, const char *sql, DbArgs args)
     return run(db, sql, args, AS_TEXT, NULL);
 }
 
+Error *db_execute_list(Db *db, const char *sql, const json_t *list)
+{
+    if (json_array_size(list) == 0)
+        return NULL;
+    g_autofree char *text = json_to_text(list);
+    return db_execute(db, sql, DB_ARGS(text));
+}
+
 Error *db_script(Db *db, const char *sql)
 {
     return run(db, sql, DB_NO_ARGS, AS_SCRIPT, NULL);

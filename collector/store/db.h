@@ -42,6 +42,9 @@ typedef struct {
 
 Error *db_execute(Db *db, const char *sql, DbArgs args);
 
+/** Its one parameter is a JSON array. For an empty one it does nothing. */
+Error *db_execute_list(Db *db, const char *sql, const json_t *list);
+
 /** Several statements, without parameters. */
 Error *db_script(Db *db, const char *sql);
 

@@ -74,72 +74,93 @@ Error *store_describe_host(Store *store, int64_t host_id, const json_t *labels, 
 {
     static const char sql[] = "UPDATE host\n"
                               "   SET labels = $2, agent_version = $3, abilities = $4\n"
-                              " WHERE id = $1";
+                              " WHERE id = $1 AND (labels, agent_version, abilities)\n"
+                              "       IS DISTINCT FROM ($2::jsonb, $3::text, $4::jsonb)";
     g_autofree char *labels_text = json_to_text(labels);
     g_autofree char *abilities_text = json_to_text(abilities);
     return db_execute(store->db, sql,
                       DB_ARGS(DB_NUMBER(host_id), labels_text, version, abilities_text));
 }
 
-static Error *credential_holds(Db *db, const char *sql, DbArgs args)
-{
-    g_autoptr(json_t) row = NULL;
-    TRY(db_row(db, sql, args, &row));
-    return row ? NULL : error_new(ERROR_UNAUTHENTICATED, "the host's credential no longer holds");
-}
-
-Error *store_check_host(Store *store, int64_t host_id, const char *credential_hash)
-{
-    static const char sql[] = "SELECT id\n"
-                              "  FROM host\n"
-                              " WHERE id = $1 AND credential_hash = $2 AND revoked_at IS NULL";
-    return credential_holds(store->db, sql, DB_ARGS(DB_NUMBER(host_id), credential_hash));
-}
-
-Error *store_touch_host(Db *db, int64_t host_id, const char *credential_hash, bool leaving)
+Error *store_check_hosts(Store *store, const json_t *hosts, json_t **ret)
 {
     static const char sql[] =
-        "UPDATE host\n"
-        "   SET last_seen_at = now(), online_until = now() + $3::integer * interval '1 ms'\n"
-        " WHERE id = $1 AND credential_hash = $2 AND revoked_at IS NULL\n"
-        "RETURNING id";
-    return credential_holds(
-        db, sql, DB_ARGS(DB_NUMBER(host_id), credential_hash, DB_NUMBER(leaving ? 0 : ONLINE_MS)));
+        "SELECT (SELECT labels FROM host\n"
+        "         WHERE id = host_id AND credential_hash = hash AND revoked_at IS NULL)\n"
+        "  FROM json_to_recordset($1) AS given (host_id bigint, hash text)";
+    g_autofree char *text = json_to_text(hosts);
+    return db_rows(store->db, sql, DB_ARGS(text), ret);
 }
 
-Error *store_update_processes(Db *db, int64_t host_id, bool all, const json_t *changed,
-                              const json_t *ended)
+Error *store_begin_reports(Store *store, bool yields, Db **ret)
 {
-    static const char remove[] =
-        "DELETE FROM process\n"
-        " WHERE host_id = $1 AND ($2 OR pid IN (SELECT jsonb_array_elements($3)::bigint))";
-    /* The host's labels win, so no process can claim to be elsewhere. */
-    static const char add[] =
-        "INSERT INTO process (host_id, pid, start_ticks, dotnet, labels, problem)\n"
-        "SELECT DISTINCT ON (pid)\n"
-        "       host.id, pid, start_ticks, dotnet, given.labels || host.labels, nullif(problem, "
-        "'')\n"
-        "  FROM host, jsonb_to_recordset($2)\n"
-        "       AS given (pid integer, start_ticks bigint, dotnet boolean, labels jsonb, problem "
-        "text)\n"
-        " WHERE host.id = $1\n"
-        "    ON CONFLICT (host_id, pid) DO UPDATE\n"
-        "   SET start_ticks = excluded.start_ticks, dotnet = excluded.dotnet,\n"
-        "       labels = excluded.labels, problem = excluded.problem";
-    g_autofree char *changed_text = json_to_text(changed);
-    g_autofree char *ended_text = json_to_text(ended);
-    if (all || json_array_size(ended) > 0)
-        TRY(db_execute(db, remove, DB_ARGS(DB_NUMBER(host_id), DB_FLAG(all), ended_text)));
-    if (json_array_size(changed) > 0)
-        TRY(db_execute(db, add, DB_ARGS(DB_NUMBER(host_id), changed_text)));
+    /* The planner takes any list for 100 rows, and would rather read all hosts than look up those.
+     */
+    static const char by_index[] =
+        "SET LOCAL enable_seqscan = off; SET LOCAL jit = off;\n"
+        "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
+    g_autofree char *sql =
+        g_strconcat(by_index, yields ? "; SET LOCAL lock_timeout = '100ms'" : "", NULL);
+    g_autoptr(Db) transaction = NULL;
+    TRY(db_begin(store->db, &transaction));
+    TRY(db_script(transaction, sql));
+    *ret = g_steal_pointer(&transaction);
     return NULL;
 }
 
-Error *store_set_checks(Db *db, int64_t host_id, const json_t *checks)
+Error *store_touch_hosts(Db *db, const json_t *hosts, json_t **ret)
 {
-    g_autofree char *text = json_to_text(checks);
-    return db_execute(db, "UPDATE host SET checks = $2 WHERE id = $1",
-                      DB_ARGS(DB_NUMBER(host_id), text));
+    static const char sql[] =
+        "UPDATE host\n"
+        "   SET last_seen_at = now(),\n"
+        "       online_until = now() + CASE WHEN leaving THEN 0 ELSE $2::integer END * interval '1 "
+        "ms'\n"
+        "  FROM json_to_recordset($1) AS given (host_id bigint, hash text, leaving boolean)\n"
+        " WHERE id = host_id AND credential_hash = hash AND revoked_at IS NULL\n"
+        "RETURNING id";
+    g_autofree char *text = json_to_text(hosts);
+    return db_rows(db, sql, DB_ARGS(text, DB_NUMBER(ONLINE_MS)), ret);
+}
+
+Error *store_update_processes(Db *db, const json_t *changed, const json_t *ended)
+{
+    static const char remove[] =
+        "DELETE FROM process\n"
+        " USING json_to_recordset($1) AS given (host_id bigint, pids bigint[])\n"
+        " WHERE process.host_id = given.host_id AND (pids IS NULL OR pid = ANY (pids))";
+    /* The host's labels win, so no process can claim to be elsewhere. */
+    static const char add[] =
+        "INSERT INTO process (host_id, pid, start_ticks, dotnet, labels, problem)\n"
+        "SELECT DISTINCT ON (host_id, pid)\n"
+        "       host_id, pid, start_ticks, dotnet, given.labels || host.labels, nullif(problem, "
+        "'')\n"
+        "  FROM jsonb_to_recordset($1)\n"
+        "       AS given (host_id bigint, pid integer, start_ticks bigint, dotnet boolean,\n"
+        "                 labels jsonb, problem text)\n"
+        "  JOIN host ON host.id = host_id\n"
+        "    ON CONFLICT (host_id, pid) DO UPDATE\n"
+        "   SET start_ticks = excluded.start_ticks, dotnet = excluded.dotnet,\n"
+        "       labels = excluded.labels, problem = excluded.problem";
+    return db_execute_list(db, remove, ended) ?: db_execute_list(db, add, changed);
+}
+
+Error *store_set_checks(Db *db, const json_t *hosts)
+{
+    static const char sql[] =
+        "UPDATE host\n"
+        "   SET checks = given.checks\n"
+        "  FROM jsonb_to_recordset($1) AS given (host_id bigint, checks jsonb)\n"
+        " WHERE id = host_id AND host.checks <> given.checks";
+    return db_execute_list(db, sql, hosts);
+}
+
+Error *store_count_online_hosts(Store *store, int64_t *ret)
+{
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(store->db, "SELECT count(*) FROM host WHERE online_until > now()", DB_NO_ARGS,
+               &row));
+    *ret = json_get_integer(row, "count");
+    return NULL;
 }
 
 Error *store_list_hosts(Store *store, const Selector *selector, bool with_checks, const Page *page,

@@ -17,21 +17,29 @@ Error *store_revoke_host(Store *store, const char *name);
 Error *store_describe_host(Store *store, int64_t host_id, const json_t *labels, const char *version,
                            const json_t *abilities);
 
-/** ERROR_UNAUTHENTICATED when the credential no longer holds. */
-Error *store_check_host(Store *store, int64_t host_id, const char *credential_hash);
-
-/** The same, and notes a sign of life. */
-Error *store_touch_host(Db *db, int64_t host_id, const char *credential_hash, bool leaving);
+/** For each {host_id, hash} in turn: {labels}, which are null if that credential no longer holds.
+ */
+Error *store_check_hosts(Store *store, const json_t *hosts, json_t **ret);
 
 /**
- * `changed` has {pid, start_ticks, dotnet, labels, problem}, and `ended` pids. With `all`, whatever
- * is not in `changed` has ended.
+ * Begins the transaction for what polls report. One that `yields` fails soon after it meets a
+ * locked row, since a wait with the rows of many hosts in hand could end in a deadlock.
  */
-Error *store_update_processes(Db *db, int64_t host_id, bool all, const json_t *changed,
-                              const json_t *ended);
+Error *store_begin_reports(Store *store, bool yields, Db **ret);
 
-/** `checks` has {check, state, detail, fix}. */
-Error *store_set_checks(Db *db, int64_t host_id, const json_t *checks);
+/** Notes a sign of life of each {host_id, hash, leaving}. Lists {id} where the credential holds. */
+Error *store_touch_hosts(Db *db, const json_t *hosts, json_t **ret);
+
+/**
+ * `changed` has {host_id, pid, start_ticks, dotnet, labels, problem}, and `ended` {host_id, pids}.
+ * Without pids, whatever is not in `changed` has ended.
+ */
+Error *store_update_processes(Db *db, const json_t *changed, const json_t *ended);
+
+/** `hosts` has {host_id, checks[]{check, state, detail, fix}}. */
+Error *store_set_checks(Db *db, const json_t *hosts);
+
+Error *store_count_online_hosts(Store *store, int64_t *ret);
 
 /** A host's "checks" are null unless they are asked for. */
 Error *store_list_hosts(Store *store, const Selector *selector, bool with_checks, const Page *page,

@@ -230,7 +230,7 @@ Error *store_command_job(Store *store, int64_t id, int64_t token_id, bool start)
     return row ? NULL : explain_refused_command(store, id, token_id, start);
 }
 
-Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses)
+Error *store_update_runs(Db *db, const json_t *statuses)
 {
     static const char sql[] =
         "UPDATE run\n"
@@ -238,39 +238,49 @@ Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses)
         "       elapsed_ms = given.elapsed_ms, bytes = given.bytes,\n"
         "       obeyed = given.obeyed, files = given.files, estimate = given.estimate,\n"
         "       turn_asked = given.turn_asked\n"
-        "  FROM jsonb_to_recordset($2)\n"
-        "       AS given (id text, state text, error text, elapsed_ms bigint, bytes bigint,\n"
-        "                 obeyed integer, files integer, estimate jsonb, turn_asked integer)\n"
-        " WHERE run.id = given.id AND host_id = $1 AND (active OR run.state IN ('expired', "
-        "'lost'))\n"
+        "  FROM jsonb_to_recordset($1)\n"
+        "       AS given (id text, host_id bigint, state text, error text, elapsed_ms bigint,\n"
+        "                 bytes bigint, obeyed integer, files integer, estimate jsonb,\n"
+        "                 turn_asked integer)\n"
+        " WHERE run.id = given.id AND run.host_id = given.host_id\n"
+        "   AND (active OR run.state IN ('expired', 'lost'))\n"
         "   AND given.state IN ('starting', 'waiting', 'recording', 'finishing', 'uploading',\n"
         "                       'uploaded', 'failed', 'cancelled', 'aborted', 'planned', "
         "'unfired')";
-    if (json_array_size(statuses) == 0)
-        return NULL;
-    g_autofree char *text = json_to_text(statuses);
-    return db_execute(db, sql, DB_ARGS(DB_NUMBER(host_id), text));
+    return db_execute_list(db, sql, statuses);
 }
 
-Error *store_list_orders(Store *store, int64_t host_id, const json_t *statuses, json_t **ret)
+Error *store_list_orders(Store *store, const json_t *hosts, json_t **ret)
 {
     static const char sql[] =
-        "SELECT run.id, turn_given,\n"
-        "       CASE state WHEN 'aborted' THEN 'abort' WHEN 'cancelled' THEN 'stop' ELSE wanted "
-        "END\n"
-        "       AS wanted,\n"
-        "       state = 'pending' AS may_start, pid, start_ticks, kind, settings, labels,\n"
-        "       starts, snapshots, start_was_last, cause::text\n"
-        "  FROM run\n"
-        "  JOIN job ON job.id = job_id\n"
-        " WHERE host_id = $1 AND (state <> 'pending' OR updated_at > now() - interval '30 s')\n"
-        "   AND run.id IN (SELECT id FROM run WHERE host_id = $1 AND active AND state <> 'queued'\n"
-        "                   UNION\n"
-        "                  SELECT id FROM jsonb_to_recordset($2) AS held (id text))\n"
-        " ORDER BY job_id, pid\n"
-        " LIMIT 1000";
-    g_autofree char *text = json_to_text(statuses);
-    return db_rows(store->db, sql, DB_ARGS(DB_NUMBER(host_id), text), ret);
+        "SELECT orders.*\n"
+        "  FROM json_to_recordset($1) AS given (host_id bigint, held text[]), LATERAL (\n"
+        "       SELECT host_id, run.id, turn_given, pid, start_ticks, kind, settings, labels,\n"
+        "              starts, snapshots, start_was_last, cause::text, ttl_ms,\n"
+        "              CASE state WHEN 'aborted' THEN 'abort' WHEN 'cancelled' THEN 'stop'\n"
+        "                         ELSE wanted END AS wanted,\n"
+        "              state = 'pending' AS may_start\n"
+        "         FROM (SELECT id FROM run\n"
+        "                WHERE host_id = given.host_id AND active AND state <> 'queued'\n"
+        "                UNION\n"
+        "               SELECT unnest(held)) AS known,\n"
+        "              LATERAL (SELECT * FROM run WHERE id = known.id LIMIT 1) AS run,\n"
+        "              LATERAL (SELECT * FROM job WHERE id = job_id LIMIT 1) AS job\n"
+        "        WHERE host_id = given.host_id\n"
+        "          AND (state <> 'pending' OR updated_at > now() - interval '30 s')\n"
+        "        ORDER BY job_id, pid\n"
+        "        LIMIT 1000) AS orders";
+    g_autofree char *text = json_to_text(hosts);
+    return db_rows(store->db, sql, DB_ARGS(text), ret);
+}
+
+Error *store_count_running(Store *store, int64_t *ret)
+{
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(store->db, "SELECT count(*) FROM run WHERE active AND state <> 'queued'", DB_NO_ARGS,
+               &row));
+    *ret = json_get_integer(row, "count");
+    return NULL;
 }
 
 Error *store_expire_runs(Store *store)

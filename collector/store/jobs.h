@@ -51,11 +51,14 @@ Error *store_end_jobs(Store *store, const JobEnding *ending, json_t **ret_ids);
 /** Gives a manual job a start, or else a snapshot. A `token_id` of 0 may drive anyone's. */
 Error *store_command_job(Store *store, int64_t id, int64_t token_id, bool start);
 
-/** `statuses` has the members of each RunStatus that the host's agent reports. */
-Error *store_update_runs(Db *db, int64_t host_id, const json_t *statuses);
+/** `statuses` has the members of each RunStatus, and the host_id of the agent that reports it. */
+Error *store_update_runs(Db *db, const json_t *statuses);
 
-/** The runs that the host should know of: those under way, and those in `statuses`. */
-Error *store_list_orders(Store *store, int64_t host_id, const json_t *statuses, json_t **ret);
+/** For each {host_id, held[]}, the runs that it should know of: those under way, and those held. */
+Error *store_list_orders(Store *store, const json_t *hosts, json_t **ret);
+
+/** The runs that agents have, or are about to get. */
+Error *store_count_running(Store *store, int64_t *ret);
 
 /** Gives up on runs whose agents are silent. */
 Error *store_expire_runs(Store *store);

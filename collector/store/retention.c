@@ -271,17 +271,6 @@ static Error *fate_of_run(Store *store, const Ledger *ledger, const char *run, i
     return NULL;
 }
 
-Error *store_spool_lifetime(Store *store, const char *run, int64_t *ret_ms)
-{
-    g_autoptr(Ledger) ledger = NULL;
-    Fate fate = {0};
-    TRY(ledger_peek(store, &ledger) ?: fate_of_run(store, ledger, run, 0, &fate));
-    /* A file past its own time is still good for a profile, unless a ceiling forbids the file. */
-    int64_t end_us = fate.artefact.cause == BY_CEILING ? fate.artefact.at_us : fate.profile.at_us;
-    *ret_ms = end_us == FOREVER ? 0 : MAX((end_us - ledger->now_us) / 1000, 1);
-    return NULL;
-}
-
 Error *store_check_still_wanted(Store *store, const char *run, int64_t age_ms)
 {
     g_autoptr(Ledger) ledger = NULL;

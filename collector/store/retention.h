@@ -24,6 +24,3 @@ Error *store_explain_capture(Store *store, const char *id, json_t **ret);
 
 /** ERROR_CONFLICT when a capture of `run` that ended `age_ms` ago would expire as it arrived. */
 Error *store_check_still_wanted(Store *store, const char *run, int64_t age_ms);
-
-/** How long an agent that reaches no collector may keep the run's capture; 0 for no limit. */
-Error *store_spool_lifetime(Store *store, const char *run, int64_t *ret_ms);

@@ -78,22 +78,13 @@ Error *store_list_standing_rules(Store *store, json_t **ret)
     return NULL;
 }
 
-Error *store_host_labels(Store *store, int64_t host_id, json_t **ret)
+Error *store_report_rule_targets(Db *db, const json_t *hosts)
 {
-    g_autoptr(json_t) row = NULL;
-    TRY(db_row(store->db, "SELECT labels FROM host WHERE id = $1", DB_ARGS(DB_NUMBER(host_id)),
-               &row));
-    *ret = json_incref(json_object_get(row, "labels"));
-    return NULL;
-}
-
-Error *store_report_rule_targets(Db *db, int64_t host_id, const json_t *targets)
-{
-    static const char sql[] = "INSERT INTO rule_report\n"
-                              "VALUES ($1, $2)\n"
-                              "    ON CONFLICT (host_id) DO UPDATE SET targets = $2";
-    g_autofree char *text = json_to_text(targets);
-    return db_execute(db, sql, DB_ARGS(DB_NUMBER(host_id), text));
+    static const char sql[] =
+        "INSERT INTO rule_report\n"
+        "SELECT * FROM jsonb_to_recordset($1) AS given (host_id bigint, targets jsonb)\n"
+        "    ON CONFLICT (host_id) DO UPDATE SET targets = excluded.targets";
+    return db_execute_list(db, sql, hosts);
 }
 
 Error *store_list_rule_targets(Store *store, const char *schedule, json_t **ret)

@@ -10,10 +10,8 @@ Error *store_add_rule(Store *store, const json_t *rule, char **ret_id);
 /** The rules in force, each with the "keep_ms" that retention allows its captures in a spool. */
 Error *store_list_standing_rules(Store *store, json_t **ret);
 
-Error *store_host_labels(Store *store, int64_t host_id, json_t **ret);
-
-/** `targets` has the members of each RuleTarget, and replaces the host's last report. */
-Error *store_report_rule_targets(Db *db, int64_t host_id, const json_t *targets);
+/** Replaces the last report of each {host_id, targets}; those have the members of RuleTarget. */
+Error *store_report_rule_targets(Db *db, const json_t *hosts);
 
 /** What agents last said of the processes that the schedule's rule matches. */
 Error *store_list_rule_targets(Store *store, const char *schedule, json_t **ret);

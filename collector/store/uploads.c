@@ -7,12 +7,12 @@
 #include "collector/store/retention.h"
 #include "lib/base/clock.h"
 
-static char *owner_key(const Principal *owner)
+char *upload_owner_key(const Principal *owner)
 {
     return g_strdup_printf("%s:%" PRId64, owner->role == ROLE_HOST ? "host" : "token", owner->id);
 }
 
-static Error *is_stored(Store *store, const char *id, const char *owner, bool *ret)
+Error *upload_is_stored(Store *store, const char *id, const char *owner, bool *ret)
 {
     /* An erased capture was stored too, and must not come back. */
     static const char sql[] = "SELECT owner FROM capture WHERE id = $1\n"
@@ -77,6 +77,21 @@ static Error *check_age(Store *store, const NewUpload *upload)
     return error;
 }
 
+static Error *check_queue(Store *store, bool continuous)
+{
+    static const char sql[] = "SELECT count(*)\n"
+                              "  FROM (SELECT FROM capture WHERE state = 'ingesting'\n"
+                              "         ORDER BY received_at LIMIT $1) AS waiting";
+    int64_t limit = continuous ? MAX_INGEST_QUEUE / 2 : MAX_INGEST_QUEUE;
+    g_autoptr(json_t) row = NULL;
+    TRY(db_row(store->db, sql, DB_ARGS(DB_NUMBER(limit)), &row));
+    if (json_get_integer(row, "count") < limit)
+        return NULL;
+    return error_hint(
+        error_new(ERROR_UNAVAILABLE, "%" PRId64 " captures are waiting to be read already", limit),
+        "try again shortly; if this lasts, add a collector");
+}
+
 Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret)
 {
     static const char sql[] =
@@ -88,15 +103,16 @@ Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret)
         "       run_id = $3, bytes = $4, sha256 = $5, details = $6, updated_at = now()\n"
         " WHERE upload.owner = $2\n"
         "RETURNING parts";
-    g_autofree char *owner = owner_key(upload->owner);
+    g_autofree char *owner = upload_owner_key(upload->owner);
     bool stored = false;
-    TRY(is_stored(store, upload->id, owner, &stored));
+    TRY(upload_is_stored(store, upload->id, owner, &stored));
     g_autoptr(json_t) row = NULL;
     if (!stored) {
         bool of_rule = json_get_flag(upload->details, "continuous") ||
                        json_get_flag(upload->details, "triggered");
         if (upload->run && !of_rule)
             TRY(check_run(store->db, upload->run, upload->owner) ?: check_age(store, upload));
+        TRY(check_queue(store, json_get_flag(upload->details, "continuous")));
         g_autofree char *details = json_to_text(upload->details);
         TRY(db_row(store->db, sql,
                    DB_ARGS(upload->id, owner, upload->run, DB_NUMBER(upload->bytes), upload->sha256,
@@ -129,7 +145,7 @@ Error *store_add_part(Store *store, const char *id, const Principal *owner, int6
         "UPDATE upload\n"
         "   SET parts = greatest(parts, $2::integer + 1), updated_at = now()\n"
         " WHERE id = $1";
-    g_autofree char *key = owner_key(owner);
+    g_autofree char *key = upload_owner_key(owner);
     g_autoptr(json_t) upload = NULL;
     TRY(find(store, id, key, &upload));
     int64_t next = json_get_integer(upload, "parts");
@@ -186,9 +202,9 @@ static Error *create_capture(Store *store, const char *id, const Principal *owne
 
 Error *store_complete_upload(Store *store, const char *id, const Principal *owner, bool *ret_fresh)
 {
-    g_autofree char *key = owner_key(owner);
+    g_autofree char *key = upload_owner_key(owner);
     bool stored = false;
-    TRY(is_stored(store, id, key, &stored));
+    TRY(upload_is_stored(store, id, key, &stored));
     *ret_fresh = !stored;
     if (stored)
         return NULL;

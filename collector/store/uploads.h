@@ -15,7 +15,13 @@ typedef struct {
         *details; /* for an import: {kind, labels, time, ttl_ms, file_name}, all optional */
 } NewUpload;
 
-/** Opens or resumes it. *ret is {id, stored, parts, part_bytes}. */
+/** So many captures may wait to be read. Continuous ones leave half of the places to others. */
+enum { MAX_INGEST_QUEUE = 1000 };
+
+/**
+ * Opens or resumes it. *ret is {id, stored, parts, part_bytes}. ERROR_UNAVAILABLE while the ingest
+ * queue is full.
+ */
 Error *store_open_upload(Store *store, const NewUpload *upload, json_t **ret);
 
 /** Parts come in order; one that has arrived already may come again. */
@@ -27,3 +33,9 @@ Error *store_complete_upload(Store *store, const char *id, const Principal *owne
 
 /** Removes uploads that nobody has continued for a day. */
 Error *store_drop_stale_uploads(Store *store);
+
+/** How rows name their uploader. */
+char *upload_owner_key(const Principal *owner);
+
+/** Whether the id is or was a capture's. ERROR_FORBIDDEN when that is another owner's. */
+Error *upload_is_stored(Store *store, const char *id, const char *owner, bool *ret);

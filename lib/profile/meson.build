@@ -18,6 +18,7 @@ profile = declare_dependency(
     'moves.c',
     'origin.c',
     'outline.c',
+    'packed.c',
     'pattern.c',
     'presets.c',
     'profile.c',

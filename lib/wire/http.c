@@ -12,7 +12,7 @@
 
 #define MAX_ANSWER_BYTES GIB
 #define MAX_UNTRUSTED_ANSWER_BYTES MIB
-enum { CONNECT_TIMEOUT_S = 10, DEFAULT_PATIENCE_S = 30 };
+enum { CONNECT_TIMEOUT_S = 10, DEFAULT_PATIENCE_S = 30, MAX_RETRY_AFTER_S = 300 };
 
 typedef enum { TRUST_UNDECIDED, TRUST_ORDINARY, TRUST_OWN_AUTHORITY } Trust;
 
@@ -22,7 +22,15 @@ struct HttpClient {
     const atomic_bool *cancel;
     Trust trust;
     int authority_fd;
+    int64_t retry_after_ms;
 };
+
+/* The collector's last answer about its authority. Asking again would double each handshake. */
+static struct {
+    GMutex lock;
+    char *url;
+    json_t *answer;
+} known_authority;
 
 typedef struct {
     HttpClient *client;
@@ -33,6 +41,22 @@ typedef struct {
 
 typedef struct curl_slist HeaderList;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HeaderList, curl_slist_free_all)
+
+static json_t *recall_authority(const char *url)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&known_authority.lock);
+    return g_strcmp0(url, known_authority.url) == 0 ? json_deep_copy(known_authority.answer) : NULL;
+}
+
+/* With NULL for both, it forgets. */
+static void remember_authority(const char *url, const json_t *answer)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&known_authority.lock);
+    g_free(known_authority.url);
+    json_decref(known_authority.answer);
+    known_authority.url = g_strdup(url);
+    known_authority.answer = json_deep_copy(answer);
+}
 
 static Error *check_token(const char *token)
 {
@@ -246,11 +270,18 @@ static Error *perform(HttpClient *client, const HttpRequest *request, json_t **r
                          (curl_off_t)(request->bytes ? request->size : strlen(content)));
         curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, content);
     }
+    if (request->bytes) /* so that a refusal is heard, and costs no bandwidth */
+        headers = curl_slist_append(headers, "Expect: 100-continue");
     char detail[CURL_ERROR_SIZE] = "";
     curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(client->curl, CURLOPT_ERRORBUFFER, detail);
     CURLcode code = curl_easy_perform(client->curl);
     curl_easy_setopt(client->curl, CURLOPT_ERRORBUFFER, NULL);
+    curl_off_t retry_after_s = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
+    client->retry_after_ms = CLAMP(retry_after_s, 0, MAX_RETRY_AFTER_S) * 1000;
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        remember_authority(NULL, NULL);
 
     TRY(transfer.failure);
     return code == CURLE_OK ? read_answer(&transfer, ret) : transport_error(client, code, detail);
@@ -259,11 +290,13 @@ static Error *perform(HttpClient *client, const HttpRequest *request, json_t **r
 /* Asks without verification and without the token; the fingerprint vouches for the answer. */
 static Error *decide_trust(HttpClient *client)
 {
-    g_autoptr(json_t) answer = NULL;
-    TRY(perform(client, &(HttpRequest){"GET", "/authority"}, &answer));
+    g_autoptr(json_t) answer = recall_authority(client->url);
+    if (!answer)
+        TRY(perform(client, &(HttpRequest){"GET", "/authority"}, &answer));
     const char *pem = json_get_text(answer, "certificate");
     if (!pem) {
         client->trust = TRUST_ORDINARY;
+        remember_authority(client->url, answer);
         return NULL;
     }
     g_autofree char *fingerprint = certificate_fingerprint(pem);
@@ -282,6 +315,7 @@ static Error *decide_trust(HttpClient *client)
     TRY(fd_write_all(client->authority_fd, pem, strlen(pem), "the collector's authority"));
     client->ca_file = g_strdup_printf("/proc/self/fd/%d", client->authority_fd);
     client->trust = TRUST_OWN_AUTHORITY;
+    remember_authority(client->url, answer);
     return NULL;
 }
 
@@ -290,6 +324,11 @@ Error *http_send(HttpClient *client, const HttpRequest *request, json_t **ret)
     if (client->trust == TRUST_UNDECIDED)
         TRY(decide_trust(client));
     return perform(client, request, ret);
+}
+
+int64_t http_retry_after_ms(const HttpClient *client)
+{
+    return client ? (int64_t)(client->retry_after_ms * g_random_double_range(1, 2)) : 0;
 }
 
 Error *http_call(HttpClient *client, const char *method, const char *path, const json_t *body,

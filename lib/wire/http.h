@@ -54,5 +54,9 @@ Error *http_send(HttpClient *client, const HttpRequest *request, json_t **ret);
 Error *http_call(HttpClient *client, const char *method, const char *path, const json_t *body,
                  json_t **ret);
 
+/** If the last answer had Retry-After: a random time from that to twice that. Else, or for NULL, 0.
+ */
+int64_t http_retry_after_ms(const HttpClient *client);
+
 /** "/COLLECTION/NAME" and `suffix`, with the name escaped. */
 char *http_path(const char *collection, const char *name, const char *suffix);

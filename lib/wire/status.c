@@ -1,5 +1,7 @@
 #include "lib/wire/status.h"
 
+enum { TOO_MANY_REQUESTS = 429 };
+
 static const struct {
     unsigned status;
     const char *title;
@@ -38,7 +40,8 @@ Error *error_of_problem(unsigned status, const json_t *problem)
                                     "the answer was HTTP %u, and not from a collector", status),
                           "check the URL, and any proxy in between");
 
-    Error *error = error_new(ERROR_FAILED, "%s", detail);
+    Error *error =
+        error_new(status == TOO_MANY_REQUESTS ? ERROR_UNAVAILABLE : ERROR_FAILED, "%s", detail);
     for (size_t code = 0; code < G_N_ELEMENTS(statuses); code++)
         if (statuses[code].status == status)
             error->code = code;

@@ -46,3 +46,13 @@ Error *upload_file(HttpClient *client, const char *id, int fd, const json_t *det
     int patience_s = 60 + (int)(file.size / HASHED_BYTES_PER_S);
     return http_send(client, &(HttpRequest){"POST", completion, .patience_s = patience_s}, NULL);
 }
+
+Error *upload_profile(HttpClient *client, const char *id, GBytes *packed, const json_t *details)
+{
+    g_autofree char *line = json_to_text(details);
+    g_autoptr(GString) body = g_string_append_c(g_string_new(line), '\n');
+    g_string_append_len(body, g_bytes_get_data(packed, NULL), (gssize)g_bytes_get_size(packed));
+    g_autofree char *path = http_path("profiles", id, "");
+    return http_send(client, &(HttpRequest){"PUT", path, .bytes = body->str, .size = body->len},
+                     NULL);
+}

@@ -8,3 +8,9 @@
 
 /** `details` goes into the request that opens the upload. Returns once the file is durable. */
 Error *upload_file(HttpClient *client, const char *id, int fd, const json_t *details);
+
+/**
+ * Sends a continuous profile in one request: `details` as a line of JSON, then the packed profile.
+ * Returns once it is durable, and is harmless to repeat. After ERROR_NOT_FOUND, send the file.
+ */
+Error *upload_profile(HttpClient *client, const char *id, GBytes *packed, const json_t *details);

@@ -8,9 +8,10 @@
 #include <stdlib.h>
 
 #include "collector/store/captures.h"
-#include "lib/formats/formats.h"
+#include "lib/base/units.h"
 #include "lib/formats/pprof.h"
 #include "lib/wire/secret.h"
+#include "tests/bench/windows.h"
 
 enum { WINDOW_SAMPLES = 6000, FILE_EVERY = 10 };
 
@@ -21,41 +22,6 @@ typedef struct {
     const char *directory, *service;
     unsigned windows;
 } Plan;
-
-/* A window is a range of rows with WINDOW_SAMPLES running samples, and any that wait between them.
- */
-typedef struct {
-    uint32_t first, end;
-} Rows;
-
-/* Gives the window's copy of each stack that its rows reach. */
-static StackId *copy_stacks(Profile *window, const Profile *whole, Rows rows)
-{
-    StackId *copies = g_new0(StackId, whole->stack_count);
-    for (uint32_t row = rows.first; row < rows.end; row++)
-        for (StackId at = whole->rows[row].stack; at && !copies[at]; at = whole->stacks[at].caller)
-            copies[at] = 1;
-    for (StackId id = 1; id < whole->stack_count; id++)
-        if (copies[id])
-            copies[id] = profile_append_stack(window, copies[whole->stacks[id].caller],
-                                              whole->stacks[id].frame);
-    return copies;
-}
-
-static Profile *cut(const Profile *whole, Rows rows)
-{
-    Profile *window = profile_new(whole->frames, NULL);
-    origin_copy(&window->origin, &whole->origin);
-    window->origin.quality.samples = window->origin.quality.cut_stacks = 0;
-    for (uint32_t i = 1; i < whole->metric_count; i++)
-        profile_add_metric(window, whole->metrics[i].name, whole->metrics[i].unit);
-    g_autofree StackId *copies = copy_stacks(window, whole, rows);
-    for (uint32_t row = rows.first; row < rows.end; row++)
-        profile_add(window, &(Sample){copies[whole->rows[row].stack], 0, whole->rows[row].waiting,
-                                      NO_TIME, 0, profile_values(whole, row)});
-    profile_measure_quality(window);
-    return window;
-}
 
 static void describe(Origin *origin, const Plan *plan, unsigned start, unsigned number)
 {
@@ -91,35 +57,15 @@ static Error *keep(const Plan *plan, const Profile *window, bool as_file)
     return file ? pprof_write(window, file) : error_errno("creating %s", path);
 }
 
-/* The runtime engine can count a part of a sample as running. */
-static double running_in(const Profile *whole, uint32_t row)
-{
-    return whole->rows[row].waiting ? 0 : profile_values(whole, row)[0];
-}
-
-/* The row that lies that many running samples after `row`. */
-static uint32_t skip(const Profile *whole, uint32_t row, double samples)
-{
-    while (samples > 0 && row < whole->row_count)
-        samples -= running_in(whole, row++);
-    return row;
-}
-
 static Error *fill_from(const Plan *plan, const char *path, unsigned start)
 {
-    g_autoptr(Input) input = NULL;
     g_autoptr(Profile) whole = NULL;
-    TRY(input_open(path, &input));
-    TRY(formats_read(input, &(ReadOptions){.every_sample = true}, &whole));
-    double count = 0;
-    for (uint32_t row = 0; row < whole->row_count; row++)
-        count += running_in(whole, row);
-    if (count < WINDOW_SAMPLES + plan->windows)
-        return error_new(ERROR_BAD_DATA, "%s has only %.0f samples", path, count);
+    TRY(windows_read(path, WINDOW_SAMPLES + plan->windows, &whole));
+    double count = windows_running_samples(whole);
     double stacks = 0, nodes = 0;
     for (unsigned number = 0; number < plan->windows; number++) {
-        uint32_t first = skip(whole, 0, (count - WINDOW_SAMPLES) * number / plan->windows);
-        g_autoptr(Profile) window = cut(whole, (Rows){first, skip(whole, first, WINDOW_SAMPLES)});
+        g_autoptr(Profile) window =
+            windows_cut(whole, WINDOW_SAMPLES, (double)number / plan->windows);
         describe(&window->origin, plan, start, number);
         TRY(keep(plan, window, number % FILE_EVERY == 0));
         stacks += window->row_count;

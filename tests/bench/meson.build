@@ -1,6 +1,7 @@
 executable(
   'fill-history',
   'fill_history.c',
+  'windows.c',
   migrations,
   objects: collector.extract_objects(
     'store/access.c',
@@ -36,3 +37,12 @@ foreach name : ['alarms', 'verdicts']
 endforeach
 
 executable('gaps', 'gaps.c')
+
+executable(
+  'simulator',
+  'simulated_agent.c',
+  'simulator.c',
+  'windows.c',
+  dependencies: [agent, formats],
+  build_by_default: get_option('tests'),
+)

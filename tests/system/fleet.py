@@ -6,6 +6,7 @@ import json
 import os
 import re
 import signal
+import ssl
 import subprocess
 import tempfile
 import urllib.error
@@ -29,8 +30,8 @@ def innermost(pid):
 class Database:
     """One PostgreSQL server for the whole test run."""
 
-    def __init__(self, directory):
-        self.directory = directory
+    def __init__(self, directory, durable=False):
+        self.directory, self.durable = directory, durable
         self.numbers = itertools.count()
         self.programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path())
         self.account = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
@@ -41,8 +42,8 @@ class Database:
         self.start()
 
     def start(self):
-        command = ["setpriv", "--pdeathsig", "INT", self.programs / "postgres", "-D", "data", "-F"]
-        command += ["-k", self.directory, "--listen_addresses="]
+        command = ["setpriv", "--pdeathsig", "INT", self.programs / "postgres", "-D", "data"]
+        command += ["-k", self.directory, "--listen_addresses=", f"--fsync={self.durable}"]
         self.server = subprocess.Popen(
             command, cwd=self.directory, stderr=subprocess.DEVNULL, **self.account
         )
@@ -67,9 +68,9 @@ class Database:
 
 
 @contextlib.contextmanager
-def run_database():
+def run_database(durable=False):
     with tempfile.TemporaryDirectory(dir="/tmp") as directory:
-        database = Database(Path(directory))
+        database = Database(Path(directory), durable)
         try:
             yield database
         finally:
@@ -149,6 +150,12 @@ class Fleet:
         listen = self.url.partition("://")[2]
         self.collector.command = [*command, "--listen", listen, "--control-listen", self.control]
         self.join_token = None
+        self.opener = NO_PROXY
+
+    def trust(self, certificate):
+        """Lets `http` reach a collector that was given this certificate."""
+        secure = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=certificate))
+        self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), secure)
 
     def env(self, token=None):
         return {"FLEETPROF_URL": self.url, "FLEETPROF_TOKEN": token or self.token}
@@ -176,7 +183,7 @@ class Fleet:
         if token:
             request.add_header("Authorization", f"Bearer {self.token if token is True else token}")
         try:
-            response = NO_PROXY.open(request, timeout=60)
+            response = self.opener.open(request, timeout=60)
         except urllib.error.HTTPError as refusal:
             response = refusal
         with response:
