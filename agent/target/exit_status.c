@@ -113,7 +113,7 @@ bool exit_witness_is_sure(const ExitWitness *witness)
 void exit_witness_listen(ExitWitness *witness)
 {
     uint8_t message[EVENT_OFFSET + sizeof(struct proc_event)];
-    while (witness->events >= 0 && !witness->has_heard_leader) {
+    while (witness->events >= 0) {
         struct sockaddr_nl sender = {0};
         ssize_t size = recvfrom(witness->events, message, sizeof(message), 0,
                                 (struct sockaddr *)&sender, &(socklen_t){sizeof(sender)});
@@ -128,8 +128,9 @@ void exit_witness_listen(ExitWitness *witness)
             continue;
         }
         /* When a process ends, each thread has its status; one that ends alone has 0. */
-        witness->heard_status = (int)event.event_data.exit.exit_code;
-        witness->has_heard_leader = event.event_data.exit.process_pid == witness->proc->pid;
+        if (!witness->has_heard_leader || witness->heard_status == 0)
+            witness->heard_status = (int)event.event_data.exit.exit_code;
+        witness->has_heard_leader |= event.event_data.exit.process_pid == witness->proc->pid;
     }
 }
 

@@ -35,7 +35,7 @@ struct LogFiles {
     LogHandler handler;
     GPtrArray *patterns, *open;
     int64_t now_ns, searched_ns;
-    int64_t started_us; /* Unix time */
+    int64_t new_since_us; /* Unix time */
 };
 
 /* A file that may be worth following. */
@@ -183,7 +183,7 @@ static bool is_new(const LogFiles *files, int fd)
     if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &found) < 0 || !(found.stx_mask & STATX_BTIME))
         return true;
     return found.stx_btime.tv_sec * G_USEC_PER_SEC + found.stx_btime.tv_nsec / NS_PER_US >
-           files->started_us - CLOCK_GRAIN_US;
+           files->new_since_us - CLOCK_GRAIN_US;
 }
 
 static void follow(LogFiles *files, const Candidate *candidate, bool is_first)
@@ -257,6 +257,7 @@ static void candidate_clear(void *data)
 static void search(LogFiles *files, bool is_first)
 {
     g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(Candidate));
+    int64_t now_us = g_get_real_time();
     g_array_set_clear_func(candidates, candidate_clear);
     for (unsigned i = 0; i < files->patterns->len; i++)
         list_matches(files, files->patterns->pdata[i], candidates);
@@ -274,14 +275,16 @@ static void search(LogFiles *files, bool is_first)
             follow(files, candidate, is_first);
     }
     files->searched_ns = files->now_ns;
+    /* A new file may be handed to the process only a moment after it was made. */
+    files->new_since_us = MAX(files->new_since_us, now_us - (int64_t)LINGER_S * G_USEC_PER_SEC);
 }
 
 LogFiles *log_files_new(const Proc *proc, char *const *patterns, LogHandler handler)
 {
     LogFiles *files = g_new(LogFiles, 1);
-    *files =
-        (LogFiles){proc, handler, g_ptr_array_new_null_terminated(0, g_free, true),
-                   g_ptr_array_new_with_free_func(log_file_free), .started_us = g_get_real_time()};
+    *files = (LogFiles){proc, handler, g_ptr_array_new_null_terminated(0, g_free, true),
+                        g_ptr_array_new_with_free_func(log_file_free),
+                        .new_since_us = g_get_real_time()};
     g_autoptr(Process) process = NULL;
     error_free(process_inspect(proc->pid, &process));
     /* The process chooses its own name. */

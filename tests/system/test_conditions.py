@@ -265,4 +265,24 @@ def test_a_bad_condition_is_refused_with_its_position(path):
 
 def test_a_job_cannot_name_a_log_file():
     words = ("capture", "cpu", "{}", "--stop-on=log:root", "--log-file=/etc/passwd")
-    assert "--log-file" in fleetprof(*words, status=2).stderr
+    assert "unknown option --log-file" in fleetprof(*words, status=2).stderr
+
+
+def test_the_hosts_config_names_the_log_files(fleet, tmp_path):
+    config = tmp_path / "agent.conf"
+    config.write_text(f"log-file = {tmp_path}/absent.log\nlog-file = {tmp_path}/{{service}}*.log\n")
+    fleet.add_agent("web-1", "--config", config)
+    app = fleet.add_app("idle")
+    fleet.wait_for_processes(app.selector)
+    words = ("--start-on=log:gave up", "--after=100ms", "--detach")
+    fleet.report("capture", "gc", app.selector, *words)
+    log = tmp_path / f"{app.selector.partition('=')[2]}-1.log"
+
+    def complain():
+        with log.open("a") as lines:
+            lines.write("the worker gave up\n")
+        return fleet.report("captures", app.selector)["captures"]
+
+    (capture,) = wait_until(complain, "the capture")
+    assert capture["trigger"]["message"] == "the worker gave up"
+    assert capture["trigger"]["path"] == str(log)
