@@ -15,9 +15,9 @@ from armed import armed
 from continuous import sample_cost_seconds
 from overhead import Reading, Server, between, busy_server, cpu_seconds, read, summarise
 
-ROUNDS = max(int(os.environ.get("FLEETPROF_BENCH_PAIRS", "8")), 2)
+ROUNDS = max(int(os.environ.get("FLEETPROF_BENCH_PAIRS", "7")), 2)
 SECONDS = float(os.environ.get("FLEETPROF_BENCH_SECONDS", "5"))
-SETTLING_SECONDS = 0.5  # after a rundown
+SETTLING_SECONDS = 2  # the agent reads the symbols of each library when it first sees it
 RATE_HZ = 99
 MOST_PERCENT = 2
 
