@@ -4,6 +4,7 @@ import contextlib
 import json
 import signal
 import subprocess
+import time
 
 import pytest
 from dotnet import build_project, dotnet_root, start_app
@@ -63,23 +64,30 @@ def record(app, directory, kind, name, *options):
     return running(directory, "record", kind, "--pid", app.pid, "-o", directory / name, *options)
 
 
+def throw(app):
+    """The exception's number, and the milliseconds within which it was thrown."""
+    asked = time.monotonic()
+    return app.report(), 1000 * (time.monotonic() - asked)
+
+
 def test_each_firing_is_a_file_whose_views_mark_it(app, tmp_path):
     options = ["--stop-on", ALARM, "--stop-on", "rss>1000G", "--after=1s", "--count=2"]
     with record(app, tmp_path, "timeline", "t.nettrace", *options) as recording:
         recording.wait_for(f"armed for 1d on {ALARM} or rss>1000G")
-        numbers = [app.report()]
+        throws = [throw(app)]
         recording.wait_for("armed again")
-        numbers.append(app.report())
+        throws.append(throw(app))
         recording.finish()
     assert "fired by " + ALARM in recording.said() and ESCAPE not in recording.said()
 
     first, second = tmp_path / "t.nettrace", tmp_path / "t.1.nettrace"
-    for path, number in zip((first, second), numbers, strict=True):
+    for path, (number, span_ms) in zip((first, second), throws, strict=True):
         trigger = report("info", path)["trigger"]
         assert trigger["condition"] == ALARM and f"alarm {number} secret" in trigger["message"]
         thrown = report("events", path, "--name", "Exception/Start", "--text", f"alarm {number} ")
         assert thrown["trigger"] == trigger
-        assert thrown["rows"][0]["time_ms"] == pytest.approx(trigger["offset_ms"], abs=2)
+        # The runtime stamps an event anew for each session, and the lookout has its own.
+        assert thrown["rows"][0]["time_ms"] == pytest.approx(trigger["offset_ms"], abs=span_ms + 2)
 
     marks = {"info": "Fired by", "top": "(fired)", "timeline": "(fired)", "events": "Since firing"}
     for view in (*marks, "tree", "gc", "counters", "exceptions"):
