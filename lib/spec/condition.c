@@ -35,7 +35,7 @@ struct Form {
 };
 
 G_GNUC_PRINTF(3, 4)
-static Error *malformed(const Parser *in, const char *where, const char *format, ...)
+NEVER_NULL static Error *malformed(const Parser *in, const char *where, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -51,8 +51,9 @@ def test_each_condition_keeps_what_came_just_before_it(tmp_path):
     require_root("perf_event on whole CPUs")
     with troubled_site(**NO_COLLECTIONS) as site, contextlib.ExitStack() as stack:
 
-        def arm(conditions):
-            options = ("--engine=kernel", "--before=4s", "--sustained=7s", f"--log-file={log}")
+        def arm(conditions, sustained="7s"):
+            options = ("--engine=kernel", "--before=4s", f"--sustained={sustained}", "--after=10m")
+            options += (f"--log-file={log}",)
             started = {
                 condition: stack.enter_context(
                     waiting(
@@ -69,7 +70,11 @@ def test_each_condition_keeps_what_came_just_before_it(tmp_path):
             recorders.update(started)
 
         def expect(messages):
+            """Ends the files in turn, because a runtime lists its methods for one at a time."""
             for condition, message in messages.items():
+                recorders[condition].hear("fired")
+                if site.process.poll() is None:
+                    recorders[condition].process.terminate()
                 assert message in recorders[condition].trigger()["message"]
 
         recorders = {}
@@ -96,11 +101,11 @@ def test_each_condition_keeps_what_came_just_before_it(tmp_path):
             "host-cpu>0.1%": "of its cores",
             "cpu>2%": "of one core",
         }
-        # These three can be crossed from the moment of arming, so LongAgo must end right after it.
+        # These three can be crossed from the moment of arming, so they must outlast LongAgo too.
         *own, _, _, _ = thresholds
         arm(own)
         site.do("long-ago")
-        arm([condition for condition in thresholds if condition not in own])
+        arm([condition for condition in thresholds if condition not in own], sustained="15s")
         site.do("lately", "level 9", "grow 200")
 
         def holds_host_memory():

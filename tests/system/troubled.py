@@ -84,7 +84,8 @@ def waiting(path, pid, conditions, *words, kind="gc", option="start-on"):
     """Starts a recorder, which is not armed yet."""
     command = [AGENT, "record", kind, f"--pid={pid}", "-o", path, *words]
     command += [f"--{option}={condition}" for condition in conditions]
-    command.append("--after=0s" if option == "stop-on" else "--after=100ms")
+    if not any(str(word).startswith("--after") for word in words):
+        command.append("--after=0s" if option == "stop-on" else "--after=100ms")
     pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(list(map(str, command)), env=environment(), **pipes) as process:
         try:
