@@ -1,7 +1,6 @@
 #include "agent/daemon/usage.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "agent/target/headroom.h"
@@ -9,14 +8,10 @@
 #include "lib/base/units.h"
 #include "lib/wire/messages.h"
 
-enum { FIRST_INTERVAL_MS = 2000, INTERVAL_MS = 10000, MAX_STAT_BYTES = 4096, PPM = 1000000 };
+enum { FIRST_INTERVAL_MS = 2000, INTERVAL_MS = 10000, PPM = 1000000 };
 
 /* Most native processes are idle and small, and would make up most of each report. */
 enum { NOTABLE_CPU_PPM = PPM / 200, NOTABLE_RSS_MIB = 64 };
-
-typedef struct {
-    uint64_t busy, all;
-} HostTicks;
 
 struct Usage {
     unsigned readings;
@@ -51,24 +46,9 @@ void usage_free(Usage *usage)
     g_free(usage);
 }
 
-/* Time that the hypervisor stole counts as busy: it is not there to be had. */
-static HostTicks read_host_ticks(void)
-{
-    enum { IDLE = 3, IO_WAIT = 4, STEAL = 7 };
-    g_autoptr(GString) text = proc_read(AT_FDCWD, "/proc/stat", MAX_STAT_BYTES);
-    HostTicks ticks = {0};
-    char *at = text && g_str_has_prefix(text->str, "cpu ") ? text->str + strlen("cpu ") : NULL;
-    for (int field = 0; at && field <= STEAL; field++) {
-        uint64_t spent = g_ascii_strtoull(at, &at, 10);
-        ticks.all += spent;
-        ticks.busy += field == IDLE || field == IO_WAIT ? 0 : spent;
-    }
-    return ticks;
-}
-
 static void read_host(Usage *usage, Pb__Usage *message)
 {
-    HostTicks now = read_host_ticks(), then = usage->ticks;
+    HostTicks now = proc_read_host_ticks(), then = usage->ticks;
     usage->ticks = now;
     bool comparable = then.all > 0 && now.all > then.all && now.busy >= then.busy;
     message->cpu_ppm =

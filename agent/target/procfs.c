@@ -68,6 +68,20 @@ bool proc_read_stat(int directory, const char *path, ProcStat *ret)
     return true;
 }
 
+HostTicks proc_read_host_ticks(void)
+{
+    enum { IDLE = 3, IO_WAIT = 4, STEAL = 7 }; /* later columns repeat a part of the first */
+    g_autoptr(GString) text = proc_read(AT_FDCWD, "/proc/stat", MAX_STAT_BYTES);
+    HostTicks ticks = {0};
+    char *at = text && g_str_has_prefix(text->str, "cpu ") ? text->str + strlen("cpu ") : NULL;
+    for (int field = 0; at && field <= STEAL; field++) {
+        uint64_t spent = g_ascii_strtoull(at, &at, 10);
+        ticks.all += spent;
+        ticks.busy += field == IDLE || field == IO_WAIT ? 0 : spent;
+    }
+    return ticks;
+}
+
 bool proc_stat_is_dead(const ProcStat *stat)
 {
     return stat->state == 'Z' || stat->state == 'X';

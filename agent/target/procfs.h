@@ -34,6 +34,13 @@ GString *proc_read(int directory, const char *path, size_t limit);
 /** Reads a `stat` file of a process or thread. */
 bool proc_read_stat(int directory, const char *path, ProcStat *ret);
 
+typedef struct {
+    uint64_t busy, all;
+} HostTicks;
+
+/** Of all cores since boot; zeros when unreadable. What a hypervisor stole counts as busy. */
+HostTicks proc_read_host_ticks(void);
+
 /** Whether the process has exited and only waits for its parent. */
 bool proc_stat_is_dead(const ProcStat *stat);
 

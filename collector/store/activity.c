@@ -1,8 +1,10 @@
 #include "collector/store/activity.h"
 
+#include <math.h>
+
 static json_t *percent_of(int64_t ppm)
 {
-    return ppm < 0 ? json_null() : json_real((double)(ppm / 100) / 100);
+    return ppm < 0 ? json_null() : json_real(round((double)ppm / 100) / 100);
 }
 
 static json_t *bytes_of(uint64_t bytes)

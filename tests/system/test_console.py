@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from console import run_in_browser
 from fleet import Daemon, unique_service
-from product import wait_until
+from product import CLI, wait_until
 
 FROM_CONSOLE = {"X-Fleetprof-Console": "1"}
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -125,6 +125,18 @@ def make_certificate(key, certificate):
     command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=collector"]
     command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
     subprocess.run(command, check=True, capture_output=True)
+
+
+def test_up_prints_a_link_that_signs_in_once(tmp_path, cleanup):
+    command = [CLI, "up", "--data", tmp_path / "data", "--listen", "127.0.0.1:0"]
+    up = Daemon(command, tmp_path / "up.log", "Ctrl-C stops it")
+    cleanup.callback(up.stop)
+    url, code = re.search(r"(http\S+)/#/sign-in\?code=(\w+)", up.start().log()).groups()
+    first, second = (
+        ask(url, "POST", "/api/v1/session", {"code": code}, **FROM_CONSOLE) for _ in range(2)
+    )
+    assert json.loads(first.text)["identity"]["role"] == "admin"
+    assert second.status == 401
 
 
 def test_signing_in(fleet):

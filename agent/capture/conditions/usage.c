@@ -1,5 +1,4 @@
 /* CPU and memory of the process and the host. They come from /proc, so the target is untouched. */
-#include <fcntl.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,18 +31,8 @@ static double kibibytes(const GString *text, const char *label)
 
 static Amount read_host_cpu(void)
 {
-    enum { IDLE = 3, IO_WAIT = 4, COLUMNS = 8 }; /* those that follow repeat a part of the first */
-    g_autoptr(GString) stat = proc_read(AT_FDCWD, "/proc/stat", 256);
-    if (!stat || !g_str_has_prefix(stat->str, "cpu "))
-        return (Amount){NAN};
-    Amount ticks = {0};
-    char *at = stat->str + strlen("cpu ");
-    for (int column = 0; column < COLUMNS; column++) {
-        double count = g_ascii_strtod(at, &at);
-        ticks.whole += count;
-        ticks.used += column == IDLE || column == IO_WAIT ? 0 : count;
-    }
-    return ticks;
+    HostTicks ticks = proc_read_host_ticks();
+    return (Amount){ticks.all ? (double)ticks.busy : NAN, (double)ticks.all};
 }
 
 static Amount read_amount(const Watch *watch, int64_t now_ns)

@@ -10,7 +10,7 @@ const COLUMNS: Column<Preset>[] = [
   {
     id: "options",
     title: "Options",
-    width: "24%",
+    width: "15%",
     cell: ({ options }) => <OptionChips options={options} />,
   },
   { id: "description", title: "Description", value: ({ description }) => description },
