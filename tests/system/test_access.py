@@ -29,6 +29,7 @@ def test_every_route_checks_the_role(fleet):
         *["/api/v1/session"] * 3,
         "/console/{name}",
         "/healthz",
+        "/metrics",
         "/readyz",
     ]
     assert roles["GET", "/api/v1/captures/{id}/artefact"] == ["admin"]
