@@ -21,29 +21,40 @@ export interface Upload {
   onProgress: (progress: Progress) => void;
 }
 
-async function readPiece(file: File, start: number, size: number): Promise<ArrayBuffer> {
+function refuseUnreadable(): never {
+  const hint = "it is a folder, or has changed since it was chosen";
+  throw new ApiError("the browser cannot read it", 400, hint);
+}
+
+/** Each piece reuses one buffer, since the garbage collector would let hundreds of them pile up. */
+function readerOf(file: File): () => Promise<Uint8Array | undefined> {
   try {
-    return await file.slice(start, start + size).arrayBuffer();
+    const reader = file.stream().getReader({ mode: "byob" });
+    let buffer = new ArrayBuffer(HASH_PIECE_BYTES);
+    return async () => {
+      const { done, value } = await reader.read(new Uint8Array(buffer));
+      if (done) return undefined;
+      buffer = value.buffer;
+      return value;
+    };
   } catch {
-    throw new ApiError(
-      "the browser cannot read it",
-      400,
-      "it is a folder, or has changed since it was chosen",
-    );
+    // Not every browser can read into a given buffer.
+    const reader = file.stream().getReader();
+    return async () => (await reader.read()).value;
   }
 }
 
 async function digestOf({ file, signal, onProgress }: Upload): Promise<string> {
   const hash = sha256.create();
-  for (let bytes = 0; bytes < file.size; bytes += HASH_PIECE_BYTES) {
+  const next = readerOf(file);
+  for (let bytes = 0; ;) {
     signal.throwIfAborted();
     onProgress({ step: "checking", bytes });
-    const piece = await readPiece(file, bytes, HASH_PIECE_BYTES);
-    hash.update(new Uint8Array(piece));
-    // This frees it now. The garbage collector would let hundreds of megabytes pile up first.
-    (piece as { transfer?: (size: number) => void }).transfer?.(0);
+    const piece = await next().catch(refuseUnreadable);
+    if (!piece) return bytesToHex(hash.digest());
+    hash.update(piece);
+    bytes += piece.length;
   }
-  return bytesToHex(hash.digest());
 }
 
 async function sendMissingParts({ file, signal, onProgress }: Upload, id: string, digest: string) {
@@ -59,7 +70,8 @@ async function sendMissingParts({ file, signal, onProgress }: Upload, id: string
   for (let part = opened.parts; part * opened.part_bytes < file.size; part++) {
     const bytes = part * opened.part_bytes;
     onProgress({ step: "sending", bytes });
-    await readPiece(file, bytes, 1); // fetch would report an unreadable file as a network failure
+    // fetch would report an unreadable file as a failure of the network.
+    await file.slice(0, 1).arrayBuffer().catch(refuseUnreadable);
     const body = file.slice(bytes, bytes + opened.part_bytes);
     await send("PUT", `${path}/parts/${part}`, { body, signal });
   }
