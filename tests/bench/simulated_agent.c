@@ -12,7 +12,6 @@
 #include "lib/wire/messages.h"
 #include "lib/wire/secret.h"
 #include "lib/wire/upload.h"
-#include "tests/bench/windows.h"
 
 enum {
     PID = 4182,
@@ -80,15 +79,13 @@ static Error *open_link(SimulatedAgent *agent, HttpClient **ret_client)
 
 static Error *pack_profile(const SimulatedAgent *agent, GBytes **ret)
 {
-    static GMutex frames_lock; /* windows share the recording's table, and count their uses of it */
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&frames_lock);
     const Simulation *simulation = agent->simulation;
-    g_autoptr(Profile) profile =
-        windows_cut(simulation->recording, PROFILE_SAMPLES, g_random_double());
-    profile->origin.duration_ns = simulation->period_ms * NS_PER_MS;
-    profile->origin.started_at_us =
+    const GPtrArray *windows = simulation->windows;
+    Profile profile = *(const Profile *)windows->pdata[g_random_int_range(0, (int)windows->len)];
+    profile.origin.duration_ns = simulation->period_ms * NS_PER_MS;
+    profile.origin.started_at_us =
         agent->rule_since_us + (agent->counts.uploaded - 1) * simulation->period_ms * 1000;
-    return profile_pack(profile, ret);
+    return profile_pack(&profile, ret);
 }
 
 static Error *send_profile(SimulatedAgent *agent, HttpClient **ret_client)

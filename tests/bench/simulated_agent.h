@@ -7,12 +7,10 @@
 #include "lib/profile/profile.h"
 #include "lib/wire/http.h"
 
-enum { PROFILE_SAMPLES = 1200 };
-
 /* What the agents of one process share. */
 typedef struct {
-    HttpSettings http; /* with the join token */
-    const Profile *recording;
+    HttpSettings http;        /* with the join token */
+    const GPtrArray *windows; /* profiles, of which each upload takes one */
     int64_t period_ms;
     unsigned rounds;       /* profiles that each agent makes once it has a rule */
     int epoll_fd;          /* an event's data is the agent that has an answer */

@@ -16,6 +16,7 @@
 #include "tests/bench/windows.h"
 
 enum { MAX_AGENTS = 500 }; /* nanomsg gives a process 512 sockets */
+enum { PROFILE_SAMPLES = 1200, WINDOWS = 13 };
 enum { STEP_MS = 100, REQUEST_THREADS = 8, EVENTS_AT_ONCE = 64 };
 
 static bool answer_line(const GPtrArray *agents)
@@ -75,6 +76,9 @@ static Error *simulate(char **argv)
                          g_getenv("FLEETPROF_CA_FILE")};
     g_autoptr(Profile) recording = NULL;
     TRY(check_loopback(&http) ?: windows_read(argv[4], PROFILE_SAMPLES, &recording));
+    g_autoptr(GPtrArray) windows = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
+    for (unsigned i = 0; i < WINDOWS; i++)
+        g_ptr_array_add(windows, windows_cut(recording, PROFILE_SAMPLES, (double)i / WINDOWS));
 
     struct rlimit files; /* a link takes three descriptors */
     getrlimit(RLIMIT_NOFILE, &files);
@@ -84,7 +88,7 @@ static Error *simulate(char **argv)
         return error_errno("watching stdin");
     Simulation simulation = {
         http,
-        recording,
+        windows,
         strtol(argv[5], NULL, 10),
         strtoul(argv[6], NULL, 10),
         epoll_fd,
