@@ -38,5 +38,12 @@ Error *profile_unpack(const void *data, size_t size, Profile **ret)
     if (ZSTD_isError(got))
         return error_new(ERROR_BAD_DATA, "the packed profile is damaged: %s",
                          ZSTD_getErrorName(got));
-    return profile_decode(encoded, got, ret);
+    g_autoptr(Profile) profile = NULL;
+    TRY(profile_decode(encoded, got, &profile));
+    /* One host's absurd values would make infinite the sums of every query that meets them. */
+    for (size_t i = 0; i < (size_t)profile->row_count * profile->metric_count; i++)
+        if (profile->values[i] < 0 || profile->values[i] > (double)MAX_TIME_NS)
+            return error_new(ERROR_BAD_DATA, "the packed profile has an impossible value");
+    *ret = g_steal_pointer(&profile);
+    return NULL;
 }

@@ -280,7 +280,7 @@ static Error *perform(HttpClient *client, const HttpRequest *request, json_t **r
     curl_off_t retry_after_s = 0;
     curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
     client->retry_after_ms = CLAMP(retry_after_s, 0, MAX_RETRY_AFTER_S) * 1000;
-    if (code == CURLE_PEER_FAILED_VERIFICATION)
+    if (code != CURLE_OK) /* the collector may be back with another certificate */
         remember_authority(NULL, NULL);
 
     TRY(transfer.failure);

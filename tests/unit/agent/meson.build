@@ -4,3 +4,4 @@ endforeach
 unit_tests += {'agent/images': [agent]}
 unit_tests += {'agent/triggered': [agent]}
 unit_tests += {'agent/exit_status': [agent], 'agent/log_files': [agent], 'agent/watchers': [agent]}
+unit_tests += {'agent/pace': [agent]}
