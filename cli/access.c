@@ -32,7 +32,8 @@ static Error *login(Invocation *invocation)
     g_autoptr(json_t) identity = NULL;
     TRY(http_call(client, "GET", "/identity", NULL, &identity));
 
-    settings.url = http_client_url(client);
+    g_autofree char *urls = http_client_urls(client);
+    settings.url = urls;
     g_autofree char *path = NULL;
     TRY(connection_save(&settings, &path));
     json_object_update_new(identity,

@@ -91,6 +91,7 @@ static Error *open_link(Daemon *daemon)
         TRY(enrolment_request(daemon->settings, &daemon->stopping, &daemon->credential));
     g_autoptr(HttpClient) client = NULL;
     TRY(settings_client(daemon->settings, daemon->credential, &daemon->stopping, &client));
+    http_client_choose_again(client); /* the last one may fail only on its control port */
     Error *error = link_open(client, daemon->settings->labels, &daemon->link);
     daemon->retry_after_ms = http_retry_after_ms(client);
     TRY(error);

@@ -4,7 +4,7 @@
 #include "lib/base/units.h"
 
 const OptionSpec daemon_options[] = {
-    {"url", "URL", "the collector"},
+    {"url", "URL", "the collector; or several, between commas"},
     {"data", "DIR", "where to keep this host's credential and the spool"},
     {"host", "NAME", "the name to enrol under (default: the host name)"},
     {"label", "KEY=VALUE", "a label for this host and all its processes", .repeats = true},

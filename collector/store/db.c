@@ -214,7 +214,8 @@ Error *db_begin(Db *db, Db **ret_transaction)
     g_autoptr(Db) transaction = g_new0(Db, 1);
     transaction->pool = db;
     transaction->connection = connection;
-    TRY(db_script(transaction, "BEGIN"));
+    /* A collector that hangs, or loses its network, must not keep its locks from the others. */
+    TRY(db_script(transaction, "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '2min'"));
     *ret_transaction = g_steal_pointer(&transaction);
     return NULL;
 }

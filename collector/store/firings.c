@@ -35,7 +35,6 @@ static Error *lock_trigger(Db *transaction, const FiringReport *report, const ch
         "  JOIN standing_trigger ON name = labels ->> 'trigger'\n"
         " WHERE rule.id = $1 AND tally IS NOT NULL\n"
         "   FOR UPDATE OF standing_trigger";
-    TRY(db_script(transaction, "SET LOCAL idle_in_transaction_session_timeout = '1min'"));
     return db_row(transaction, sql, DB_ARGS(report->rule, now), ret);
 }
 

@@ -295,8 +295,10 @@ Error *store_expire_runs(Store *store)
         "               END\n"
         " WHERE id IN (SELECT id\n"
         "                FROM run\n"
-        "               WHERE active AND state <> 'queued' AND updated_at < now() - interval '30 "
-        "s'\n"
+        "               WHERE active AND state <> 'queued'\n"
+        "                 AND updated_at NOT BETWEEN now() - interval '30 s'\n"
+        "                                        AND now() + interval '30 s' -- the clock went "
+        "back\n"
         "                 FOR UPDATE SKIP LOCKED)";
     return db_execute(store->db, sql, DB_NO_ARGS);
 }

@@ -134,8 +134,6 @@ Error *store_list_ripe_schedules(Store *store, int64_t now_us, json_t **ret)
 
 Error *store_lock_schedule(Db *transaction, const char *name, json_t **ret)
 {
-    /* A collector that hangs, or loses its network, must not keep the lock. */
-    TRY(db_script(transaction, "SET LOCAL idle_in_transaction_session_timeout = '1min'"));
     g_autoptr(json_t) schedule = NULL;
     TRY(db_row(transaction, "SELECT * FROM schedule WHERE name = $1 FOR UPDATE SKIP LOCKED",
                DB_ARGS(name), &schedule));

@@ -18,12 +18,20 @@ typedef enum { TRUST_UNDECIDED, TRUST_ORDINARY, TRUST_OWN_AUTHORITY } Trust;
 
 struct HttpClient {
     CURL *curl;
-    char *url, *host, *token, *ca_file;
+    GPtrArray *urls, *hosts; /* of every collector */
+    unsigned turn;           /* which of them, modulo their number */
+    const char *url, *host;  /* that one */
+    bool was_heard;          /* the last request may have reached it */
+    char *token, *ca_file;
     const atomic_bool *cancel;
     Trust trust;
     int authority_fd;
     int64_t retry_after_ms;
 };
+
+/* Where a new client begins: at random, so that load spreads, and then where the last one got
+ * through. */
+static atomic_uint shared_turn;
 
 /* The collector's last answer about its authority. Asking again would double each handshake. */
 static struct {
@@ -68,9 +76,14 @@ static Error *check_token(const char *token)
     return NULL;
 }
 
-Error *http_client_new(const HttpSettings *settings, HttpClient **ret)
+static bool is_secure(const HttpClient *client)
 {
-    g_autofree char *url = g_strstrip(g_strdup(settings->url));
+    return g_ascii_strncasecmp(client->urls->pdata[0], "https", strlen("https")) == 0;
+}
+
+static Error *add_collector(HttpClient *client, const char *text)
+{
+    g_autofree char *url = g_strstrip(g_strdup(text));
     g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
     const char *scheme = uri ? g_uri_get_scheme(uri) : "";
     const char *host = uri ? g_uri_get_host(uri) : NULL;
@@ -82,17 +95,45 @@ Error *http_client_new(const HttpSettings *settings, HttpClient **ret)
         return error_hint(error_new(ERROR_MISUSE, "%s would send the token unencrypted", url),
                           "use https://; a collector serves TLS on every address but loopback");
 
-    g_autoptr(HttpClient) client = g_new0(HttpClient, 1);
-    client->authority_fd = -1;
-    client->token = g_strstrip(g_strdup(settings->token));
-    TRY(check_token(client->token));
+    if (client->urls->len > 0 && secure != is_secure(client))
+        return error_new(ERROR_MISUSE, "the collectors' URLs mix http and https");
     while (g_str_has_suffix(url, "/"))
         url[strlen(url) - 1] = '\0';
-    client->url = g_steal_pointer(&url);
-    client->host = g_strdup(host);
+    g_ptr_array_add(client->urls, g_steal_pointer(&url));
+    g_ptr_array_add(client->hosts, g_strdup(host));
+    return NULL;
+}
+
+static void take_turn(HttpClient *client, unsigned turn)
+{
+    client->turn = turn;
+    client->url = client->urls->pdata[turn % client->urls->len];
+    client->host = client->hosts->pdata[turn % client->urls->len];
+}
+
+void http_client_choose_again(HttpClient *client)
+{
+    take_turn(client, shared_turn = g_random_int_range(1, INT32_MAX));
+}
+
+Error *http_client_new(const HttpSettings *settings, HttpClient **ret)
+{
+    g_autoptr(HttpClient) client = g_new0(HttpClient, 1);
+    client->authority_fd = -1;
+    client->urls = g_ptr_array_new_null_terminated(1, g_free, true);
+    client->hosts = g_ptr_array_new_with_free_func(g_free);
+    g_auto(GStrv) urls = g_strsplit(*settings->url ? settings->url : " ", ",", -1);
+    for (char **url = urls; *url; url++)
+        TRY(add_collector(client, *url));
+    if (shared_turn)
+        take_turn(client, shared_turn);
+    else
+        http_client_choose_again(client);
+    client->token = g_strstrip(g_strdup(settings->token));
+    TRY(check_token(client->token));
     client->ca_file = g_strdup(settings->ca_file);
     client->cancel = settings->cancel;
-    if (!secure || client->ca_file || !token_fingerprint(client->token))
+    if (!is_secure(client) || client->ca_file || !token_fingerprint(client->token))
         client->trust = TRUST_ORDINARY;
     client->curl = curl_easy_init();
     if (!client->curl)
@@ -107,8 +148,8 @@ void http_client_free(HttpClient *client)
         return;
     curl_easy_cleanup(client->curl);
     fd_close(&client->authority_fd);
-    g_free(client->url);
-    g_free(client->host);
+    g_ptr_array_unref(client->urls);
+    g_ptr_array_unref(client->hosts);
     g_free(client->token);
     g_free(client->ca_file);
     g_free(client);
@@ -117,6 +158,11 @@ void http_client_free(HttpClient *client)
 const char *http_client_url(const HttpClient *client)
 {
     return client->url;
+}
+
+char *http_client_urls(const HttpClient *client)
+{
+    return g_strjoinv(",", (char **)client->urls->pdata);
 }
 
 const char *http_client_host(const HttpClient *client)
@@ -277,6 +323,9 @@ static Error *perform(HttpClient *client, const HttpRequest *request, json_t **r
     curl_easy_setopt(client->curl, CURLOPT_ERRORBUFFER, detail);
     CURLcode code = curl_easy_perform(client->curl);
     curl_easy_setopt(client->curl, CURLOPT_ERRORBUFFER, NULL);
+    long sent_bytes = 0;
+    curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    client->was_heard = sent_bytes > 0 && client->trust != TRUST_UNDECIDED;
     curl_off_t retry_after_s = 0;
     curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
     client->retry_after_ms = CLAMP(retry_after_s, 0, MAX_RETRY_AFTER_S) * 1000;
@@ -321,9 +370,17 @@ static Error *decide_trust(HttpClient *client)
 
 Error *http_send(HttpClient *client, const HttpRequest *request, json_t **ret)
 {
-    if (client->trust == TRUST_UNDECIDED)
-        TRY(decide_trust(client));
-    return perform(client, request, ret);
+    bool may_repeat = strcmp(request->method, "GET") == 0 && !request->sink;
+    for (unsigned tried = 1;; tried++) {
+        g_autoptr(Error) error = client->trust == TRUST_UNDECIDED ? decide_trust(client) : NULL;
+        error = error ?: perform(client, request, ret);
+        if (!error || error->code != ERROR_UNAVAILABLE)
+            return g_steal_pointer(&error);
+        take_turn(client, shared_turn = client->turn + 1);
+        if (tried == client->urls->len || (client->was_heard && !may_repeat) ||
+            (client->cancel && *client->cancel))
+            return g_steal_pointer(&error);
+    }
 }
 
 int64_t http_retry_after_ms(const HttpClient *client)

@@ -1,6 +1,9 @@
 /*
  * The client of a collector's HTTP API. One client belongs to one thread, and keeps its connection.
  *
+ * Its URL may list several collectors, between commas. When one is away or busy it moves on to the
+ * next: at once, unless the request may have changed something there.
+ *
  * Over HTTPS it trusts `ca_file` if there is one; else the deployment's own authority, fetched and
  * checked against the token's fingerprint; else, when the collector has a supplied certificate, the
  * system's authorities. A token is never sent in the clear beyond loopback.
@@ -28,7 +31,13 @@ Error *http_client_new(const HttpSettings *settings, HttpClient **ret);
 void http_client_free(HttpClient *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpClient, http_client_free)
 
-/** Without a trailing slash. */
+/** All of its URLs, between commas. */
+char *http_client_urls(const HttpClient *client);
+
+/** Moves to any one of its collectors, as later clients of this process then do. */
+void http_client_choose_again(HttpClient *client);
+
+/** Of the collector that it talks to now. The URL has no trailing slash. */
 const char *http_client_url(const HttpClient *client);
 const char *http_client_host(const HttpClient *client);
 

@@ -30,7 +30,8 @@ def innermost(pid):
 class Database:
     """One PostgreSQL server for the whole test run."""
 
-    def __init__(self, directory, durable=False):
+    def __init__(self, directory, durable=False, env=None):
+        self.env = os.environ | (env or {})
         self.directory, self.durable = directory, durable
         self.numbers = itertools.count()
         self.programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path())
@@ -45,10 +46,13 @@ class Database:
         command = ["setpriv", "--pdeathsig", "INT", self.programs / "postgres", "-D", "data"]
         command += ["-k", self.directory, "--listen_addresses=", f"--fsync={self.durable}"]
         self.server = subprocess.Popen(
-            command, cwd=self.directory, stderr=subprocess.DEVNULL, **self.account
+            command, cwd=self.directory, env=self.env, stderr=subprocess.DEVNULL, **self.account
         )
+        wait_until(lambda: self.is_ready() or self.server.poll() is not None, "PostgreSQL")
+
+    def is_ready(self):
         ready = [self.programs / "pg_isready", "-q", "-d", self.dsn("postgres")]
-        wait_until(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")
+        return subprocess.run(ready).returncode == 0
 
     def stop(self):
         self.server.send_signal(signal.SIGINT)
@@ -157,6 +161,19 @@ class Fleet:
         secure = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=certificate))
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), secure)
 
+    def add_collector(self, listen="127.0.0.1:0", dsn=None, env=None):
+        """Another on the same database and store. `url` then lists them all."""
+        command = [COLLECTOR, "--database", dsn or self.dsn, "--artefacts", self.artefacts]
+        log = self.directory / f"collector-{uuid.uuid4().hex[:4]}.log"
+        added = Daemon([*command, "--listen", listen], log, "is ready", env or self.collector.env)
+        self.stack.callback(added.stop)
+        added.url, control = re.search(r"url=(\S+) control=(\S+)", added.start().log()).groups()
+        port = added.url.rpartition(":")[2]
+        host = listen.rpartition(":")[0]
+        added.command = [*command, "--listen", f"{host}:{port}", "--control-listen", control]
+        self.url += f",{added.url}"
+        return added
+
     def env(self, token=None):
         return {"FLEETPROF_URL": self.url, "FLEETPROF_TOKEN": token or self.token}
 
@@ -176,7 +193,7 @@ class Fleet:
     def http(self, method, path, body=None, token=True):
         """The status and the answer. `token` is True for the admin's, and None for none."""
         request = urllib.request.Request(
-            path if "://" in path else self.url + path,
+            path if "://" in path else self.url.split(",")[-1] + path,
             data=json.dumps(body).encode() if isinstance(body, dict) else body,
             method=method,
         )
@@ -191,14 +208,14 @@ class Fleet:
             is_json = "json" in response.headers["Content-Type"]
             return response.status, json.loads(content) if is_json else content
 
-    def add_agent(self, host, *options, wrap=(), join_token=None, wait=True, data=None):
+    def add_agent(self, host, *options, wrap=(), join_token=None, wait=True, data=None, env=None):
         self.join_token = self.join_token or self.new_token("agent")
         data = data or self.directory / f"agent-{host}"
         agent = Daemon(
             [AGENT, "--url", self.url, "--data", data, "--host", host, *options],
             self.directory / f"{data.name}.log",
             "connected",
-            {"FLEETPROF_JOIN_TOKEN": join_token or self.join_token},
+            {"FLEETPROF_JOIN_TOKEN": join_token or self.join_token, **(env or {})},
             wrap,
         )
         agent.data, agent.spool = data, data / "spool"

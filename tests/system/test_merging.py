@@ -4,7 +4,6 @@ import datetime
 
 import pytest
 from dotnet import STEADY
-from fleet import Daemon
 from product import wait_until
 
 ALL = ("--since", "30d", "--limit", 0)
@@ -38,11 +37,8 @@ def costs(fleet, source, *options):
     return top["total"], top["captures"], rows
 
 
-def test_each_process_gets_one_profile_an_hour_and_totals_stay(fleet, clock, cleanup, tmp_path):
-    command = [*fleet.collector.command[:5], "--listen", "127.0.0.1:0"]
-    second = Daemon(command, tmp_path / "second.log", "is ready", clock.env)
-    cleanup.callback(second.stop)
-    second.start()
+def test_each_process_gets_one_profile_an_hour_and_totals_stay(fleet, clock):
+    second = fleet.add_collector()
     clock.set("2030-01-01T12:30:00Z")
 
     def at(minutes):
