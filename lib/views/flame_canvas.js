@@ -337,9 +337,15 @@ class FlameCanvas {
     const { color: ink, fontFamily } = getComputedStyle(this.scroller);
     canvas.style.width = `${width}px`;
     canvas.style.height = `${height}px`;
-    canvas.width = width * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    // Setting a size allocates the pixels anew, even if it is the same.
+    const across = Math.round(width * devicePixelRatio);
+    const down = Math.round(height * devicePixelRatio);
+    if (canvas.width !== across || canvas.height !== down) {
+      canvas.width = across;
+      canvas.height = down;
+    }
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.clearRect(0, 0, width + 1, height + 1);
     pen.font = `${FONT_SIZE}px ${fontFamily}`;
     pen.textBaseline = "middle";
     pen.strokeStyle = ink;

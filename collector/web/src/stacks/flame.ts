@@ -9,6 +9,7 @@ import { follow, prunedBelow } from "./paths";
 export * from "../../../../lib/views/flame_canvas.js";
 
 const NODES = 20_000;
+const ZOOM_NODES = 10_000;
 /** Of the zoom's width. With less pruned than this, more detail would hardly show. */
 const NOTABLE_PRUNING = 0.005;
 
@@ -40,7 +41,7 @@ export const getFlame = (query: Query, signal: AbortSignal) =>
 
 export function useFlame(query: Query | null, path = ""): Loaded<Flame> {
   return useLoad(query && encodeQuery({ ...query, path }), async (signal) => {
-    const report = await getFlame({ ...query, path }, signal);
+    const report = await getFlame({ ...query, path, limit: path ? ZOOM_NODES : NODES }, signal);
     return { report, tree: new FlameTree(report), query: query ?? {}, path };
   });
 }
