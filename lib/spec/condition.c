@@ -44,7 +44,9 @@ NEVER_NULL static Error *malformed(const Parser *in, const char *where, const ch
     const char *text = in->condition->text;
     Error *error = error_new(ERROR_MISUSE, "condition '%s', at position %ld: %s", text,
                              g_utf8_pointer_to_offset(text, where) + 1, problem);
-    return in->form ? error_hint(error, "write it like %s", in->form->example) : error;
+    if (in->form)
+        error->hint = g_strconcat("write it like ", in->form->example, NULL);
+    return error;
 }
 
 static const char *skip_blanks(Parser *in)
@@ -181,7 +183,7 @@ static Error *parse_memory(Parser *in)
         return read_percent(in, where, amount, 100);
     TRY(read_size(in, where, amount));
     /* Other tools mean megabytes by it. */
-    if (g_ascii_isdigit(amount[strlen(amount) - 1]) && in->condition->limit < (double)MIB)
+    if (g_ascii_isdigit(in->at[-1]) && in->condition->limit < (double)MIB)
         return malformed(in, in->at, "%s needs a unit, such as M, G or %%", amount);
     return NULL;
 }
