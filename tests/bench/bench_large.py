@@ -10,10 +10,12 @@ import tempfile
 import time
 from pathlib import Path
 
+import fleet as harness
+import product
 from bucket import Minio
 from fleet import Fleet, run_database
-from measure import MEGABYTE
-from product import CLI, environment, wait_until
+from measure import BUILD, FLEETPROF, MEGABYTE
+from product import environment, wait_until
 
 SIZE = int(os.environ.get("FLEETPROF_BENCH_BYTES", 5 * 10**9))
 TARGET_BYTES = 100 * MEGABYTE
@@ -24,7 +26,7 @@ def peak_bytes(pid: int) -> int:
 
 
 def start_timed(fleet: Fleet, peak: Path, *words: str) -> "subprocess.Popen[bytes]":
-    command = ["time", "--quiet", "--format=%M", f"--output={peak}", str(CLI), *words]
+    command = ["time", "--quiet", "--format=%M", f"--output={peak}", str(FLEETPROF), *words]
     return subprocess.Popen(command, env=environment(**fleet.env()), stdout=subprocess.PIPE)
 
 
@@ -62,6 +64,7 @@ def download(fleet: Fleet, directory: Path, capture: str, peaks: dict[str, int])
 
 
 def run() -> bool:
+    product.CLI, harness.COLLECTOR = FLEETPROF, BUILD / "collector/fleetprof-collector"
     with contextlib.ExitStack() as stack:
         directory = Path(tempfile.mkdtemp(dir="/var/tmp"))
         stack.callback(shutil.rmtree, directory)
