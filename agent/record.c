@@ -169,16 +169,25 @@ static bool only_fills_ring(const CaptureSpec *spec)
     return spec->ring_bytes && !spec->manual && !trigger_is_set(&spec->trigger);
 }
 
+/* A stream has no numbered successor, and in a tree's one file overlapping cuts would add up. */
+static bool takes_snapshots(const Options *options)
+{
+    const char *path = options_text(options, "output") ?: "";
+    struct stat file;
+    bool is_stream = strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode));
+    return !is_stream && !options_has(options, "children");
+}
+
 static void explain_ring(const CaptureSpec *spec)
 {
     g_autofree char *duration = spec->until_exit ? g_strdup("the whole run")
                                                  : duration_format(spec->duration_ms * NS_PER_MS);
     g_autofree char *kept = spec->before_ms ? duration_format(spec->before_ms * NS_PER_MS)
                                             : size_format(spec->ring_bytes);
-    text_print_line(stderr,
-                    "keeping the last %s of %s for %s; 'kill -USR2 %d' cuts a file, and Ctrl-C "
-                    "cuts the last",
-                    kept, spec->kind->name, duration, getpid());
+    g_autofree char *by_hand =
+        g_strdup_printf("'kill -USR2 %d' cuts a file, and Ctrl-C cuts the last", getpid());
+    text_print_line(stderr, "keeping the last %s of %s for %s; %s", kept, spec->kind->name,
+                    duration, manual_obeys_signals() ? by_hand : "Ctrl-C cuts the one file");
 }
 
 static Error *check_any_file(const RecordFiles *files, const RecordArmed *armed)
@@ -303,7 +312,7 @@ static Error *record(char **words, int *ret_status)
     if (!json_object_get(given, "host"))
         labels_set(given, "host", g_get_host_name());
     if (spec->manual || spec->ring_bytes || trigger_is_set(&spec->trigger))
-        manual_obey_signals();
+        manual_catch_signals(spec->manual || takes_snapshots(options));
     if (spec->manual)
         explain_manual(spec);
     if (command && only_fills_ring(spec))

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "agent/capture/manual.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -40,7 +41,7 @@ static void say_armed(void *context)
                                                  : duration_format(spec->duration_ms * NS_PER_MS);
     g_autofree char *by_hand = g_strdup_printf("; 'kill -USR2 %d' cuts by hand", getpid());
     text_print_line(stderr, "armed for %s on %s%s", duration, conditions,
-                    spec->ring_bytes ? by_hand : "");
+                    spec->ring_bytes && manual_obeys_signals() ? by_hand : "");
 }
 
 static Error *say_fired(void *context, const json_t *trigger)

@@ -105,9 +105,12 @@ static void line_close(Line *line)
 }
 
 static _Atomic ManualCommands signalled;
+static atomic_bool obeys_signals;
 
 static void on_signal(int number)
 {
+    if (!obeys_signals)
+        return;
     ManualCommands given = signalled;
     given.start_was_last = number == SIGUSR1;
     given.starts += number == SIGUSR1;
@@ -115,12 +118,18 @@ static void on_signal(int number)
     signalled = given;
 }
 
-void manual_obey_signals(void)
+void manual_catch_signals(bool obey)
 {
+    obeys_signals = obey;
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     sigfillset(&action.sa_mask);
     sigaction(SIGUSR1, &action, NULL);
     sigaction(SIGUSR2, &action, NULL);
+}
+
+bool manual_obeys_signals(void)
+{
+    return obeys_signals;
 }
 
 ManualCommands manual_signalled(void)

@@ -9,8 +9,12 @@
 
 extern const Pilot manual_pilot;
 
-/** Makes SIGUSR1 a start and SIGUSR2 a snapshot, for every manual run of this process. */
-void manual_obey_signals(void);
+/**
+ * Makes SIGUSR1 a start and SIGUSR2 a snapshot, for every run of this process; or without `obey`
+ * harmless, in a way that a launched command does not inherit.
+ */
+void manual_catch_signals(bool obey);
+bool manual_obeys_signals(void);
 
 /** The commands that signals have given so far. */
 ManualCommands manual_signalled(void);
