@@ -5,6 +5,7 @@
 
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/formats/formats.h"
 #include "lib/formats/unpack.h"
 
@@ -20,11 +21,42 @@ static Error *parse(const Input *input, const char *path, const ReadOptions *opt
 }
 
 typedef struct {
+    int64_t start_us, end_us;
+} Window;
+
+typedef struct {
     const ReadOptions *options;
     PartVisitor visit;
     void *context;
+    GHashTable *cuts; /* arrays of Window, by process; NULL outside a directory */
+    json_t *warnings;
     bool visited;
 } Reading;
+
+/* `record` leaves the cuts of a ring side by side. Those that only touch are no matter. */
+static void warn_of_overlap(const Reading *reading, const Origin *origin)
+{
+    if (!reading->cuts || !origin->kind || !json_object_get(origin->settings, "ring"))
+        return;
+    char *process = g_strjoin(" ", origin->kind, json_get_text_or(origin->labels, "host", ""),
+                              json_get_text_or(origin->labels, "pid", ""), NULL);
+    GArray *windows = g_hash_table_lookup(reading->cuts, process);
+    windows = windows ? g_array_ref(windows) : g_array_new(false, false, sizeof(Window));
+    g_hash_table_replace(reading->cuts, process, windows);
+
+    int64_t start_us = CLAMP(origin->started_at_us, 0, INT64_MAX / 2);
+    Window own = {start_us, start_us + MAX(origin->duration_ns, 0) / NS_PER_US};
+    for (unsigned i = 0; i < windows->len; i++) {
+        Window other = g_array_index(windows, Window, i);
+        int64_t shorter_us = MIN(own.end_us - own.start_us, other.end_us - other.start_us);
+        if (MIN(own.end_us, other.end_us) - MAX(own.start_us, other.start_us) > shorter_us / 10) {
+            json_append_once(reading->warnings, "some files are cuts of one ring that overlap, so "
+                                                "their shared time counts twice; read one of them");
+            break;
+        }
+    }
+    g_array_append_val(windows, own);
+}
 
 static Error *read_part(const Input *input, const char *path, void *context)
 {
@@ -32,6 +64,7 @@ static Error *read_part(const Input *input, const char *path, void *context)
     g_autoptr(Profile) part = NULL;
     TRY(parse(input, path, reading->options, &part));
     reading->visited = true;
+    warn_of_overlap(reading, &part->origin);
     return reading->visit(part, reading->context);
 }
 
@@ -76,8 +109,10 @@ static Error *read_directory(const char *directory, const ReadOptions *options, 
 
     unsigned skipped = 0;
     g_autofree char *first_reason = NULL;
+    g_autoptr(GHashTable) cuts =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     for (unsigned i = 0; i < paths->len; i++) {
-        Reading reading = {options, visit, context};
+        Reading reading = {options, visit, context, cuts, warnings};
         g_autoptr(Error) error = read_entry(paths->pdata[i], &reading);
         if (!error)
             continue;
