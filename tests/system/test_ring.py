@@ -10,7 +10,7 @@ import time
 import pytest
 from dotnet import RUNTIMES, build_project, dotnet_root, dotnet_trace, require_root, start_app
 from kernel import cost, top, warns
-from product import CLI, ROOT, environment, fleetprof, report, wait_until
+from product import AGENT, CLI, ROOT, environment, fleetprof, report, wait_until
 from recorder import run_tool
 
 ENGINES = ("kernel", "runtime")
@@ -75,14 +75,19 @@ def eras_in(table):
     return set(re.findall(r"Eras\.(Dawn|Early|Late)", str(table)))
 
 
+def await_era(ring, era):
+    wait_until(lambda: era in eras_in(top(ring.cut())), f"the era {era} in a cut", timeout=300)
+
+
 def cut_late_era(rings):
-    """A cut of each ring that shows the late era; on a starved machine not every one does."""
+    """A cut of each ring that shows the late era without loss; on a starved machine not all do."""
     files = {}
 
     def shows_it(name, path):
         info = report("info", path)
-        assert (info["complete"], info["lost_events"]) == (True, 0), name
-        assert not warns(info, "too small"), name
+        assert info["complete"] and not warns(info, "too small"), name
+        if info["lost_events"]:
+            return False
         if name == "gc":
             return sum(report("gc", path)["collections"]) > 0
         eras = eras_in(top(path))
@@ -137,7 +142,7 @@ def test_a_cut_holds_its_window_and_nothing_older(tmp_path, runtime):
             )
             for name, words in kinds.items()
         }
-        wait_until(lambda: "Early" in eras_in(top(rings["cpu-kernel"].cut())), "a first cut")
+        await_era(rings["cpu-kernel"], "Early")
         rings["timeline-kernel"].cut()  # after which the sleeper's wait must go on
         app.report()
         time.sleep(BEFORE_S)  # the least that must pass
@@ -185,6 +190,8 @@ def test_a_dead_process_leaves_a_named_trace(tmp_path, runtime, death):
         }
         app.report()
         app.report()
+        for ring in rings.values():  # what a runtime has not sent yet dies with it
+            await_era(ring, "Late")
         if death == "kill":
             app.process.kill()
         else:
@@ -232,6 +239,69 @@ def test_a_launched_command_leaves_its_last_part_when_it_exits(tmp_path, engine)
     assert eras_in(top(path)) >= {"Early", "Late"}
 
 
+def test_a_directory_of_overlapping_cuts_says_so(tmp_path):
+    with (
+        start_app("eras") as app,
+        start_ring(tmp_path / "t.nettrace", "exceptions", f"--pid={app.pid}", "--ring=64M") as ring,
+    ):
+        app.report()
+        ring.cut()
+        assert not warns(top(tmp_path), "overlap")
+        ring.stop()
+    assert warns(top(tmp_path), "counts twice")
+
+
+# The command's parent is the recorder's child.
+ASK_FOR_A_CUT = 'read _ _ _ recorder _ </proc/$PPID/stat; kill -USR2 "$recorder"; sleep 1'
+
+
+@pytest.mark.parametrize(
+    "words", (("--children", "-o", "t"), ("-o", "-"), ("-o", "-", "--stop-on=exit!=0")), ids=str
+)
+def test_a_tree_or_a_pipe_gets_one_cut(tmp_path, words):
+    require_root("perf_event on whole CPUs")
+    command = ("--", "sh", "-c", f"{ASK_FOR_A_CUT}; exit 3")
+    options = {"status": 3, "cwd": tmp_path, "text": False}
+    done = fleetprof("record", "cpu", "--engine=kernel", "--ring=4M", *words, *command, **options)
+    assert b"USR2" not in done.stderr and done.stderr.count(b"wrote") == 1
+    if "--children" not in words:
+        (tmp_path / "t").write_bytes(done.stdout)
+    assert [path.name for path in tmp_path.iterdir()] == ["t"]
+    assert (tmp_path / "t").read_bytes().startswith(b"Nettrace")  # and is no archive of cuts
+
+
+# Each program spins until the shell has seen it in a cut. Then the window moves past the first.
+HOST = """
+cp "$(command -v yes)" early && cp early late || exit 1
+: >log
+"$1" record cpu --host-wide --before 1s -o t.nettrace 2>log & recorder=$!
+cuts=0
+await() {
+    until [ "$(grep -c "$1" log)" -ge "$2" ]; do kill -0 $recorder || exit 1; sleep 0.1; done
+}
+await keeping 1
+for program in early late; do
+    ./$program >/dev/null & spinner=$!
+    while :; do
+        kill -USR2 $recorder; await wrote $((cuts += 1))
+        mv t*.nettrace $program.cut
+        "$2" top $program.cut --process $program 2>/dev/null | grep -q '[0-9]%' && break
+    done
+    kill $spinner; wait $spinner; sleep 1.5
+done
+kill $recorder; wait $recorder
+"""
+
+
+def test_a_host_wide_cut_holds_only_the_processes_of_its_window(tmp_path):
+    unshare = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child")
+    require_root("pid namespaces", *unshare)
+    command = [*unshare, "sh", "-c", HOST, "sh", AGENT, CLI]
+    subprocess.run(command, cwd=tmp_path, env=environment(), check=True, timeout=600)
+    assert top(tmp_path / "late.cut", "--process", "late")["total"] > 0
+    assert top(tmp_path / "late.cut", "--process", "early")["total"] == 0
+
+
 @pytest.mark.parametrize("manual", ((), ("--manual",)), ids=("plain", "manual"))
 def test_job_snapshot_cuts_a_ring_any_number_of_times(fleet, manual):
     fleet.add_agent("web-1")
@@ -269,3 +339,32 @@ def test_a_bad_ring_is_refused(tmp_path, words, complaint):
     assert (
         complaint in fleetprof("record", *words, "--pid=1", "-o", tmp_path / "x", status=2).stderr
     )
+
+
+@pytest.mark.parametrize("words", (("exceptions",), ("cpu", "--engine=kernel")), ids=ENGINES[::-1])
+def test_an_agent_that_is_killed_during_a_cut_uploads_its_first_part(fleet, words):
+    if "--engine=kernel" in words:
+        require_root("perf_event on whole CPUs")
+    agent = fleet.add_agent("web-1")
+    app = fleet.add_app("eras")
+    fleet.wait_for_processes(app.selector, 1)
+    condition = "exception:TimeoutException"
+    options = (f"--stop-on={condition}", "--before=1h", "--after=10m", "--detach")
+    job = fleet.report("capture", *words, app.selector, *options)["job"]
+    app.report()
+    app.report()
+
+    def spooled(text):
+        parts = agent.spool.glob("*.part")
+        return any(text.encode("utf-16-le") in part.read_bytes() for part in parts)
+
+    wait_until(lambda: spooled("Early") and spooled(condition), "the cut's names", timeout=180)
+    agent.kill()
+    assert app.responds()
+    agent.start()
+    wait_until(lambda: fleet.report("captures", app.selector)["captures"], "the upload")
+    table = wait_until(lambda: fleet.report("top", f"job:{job}", "--limit=0"), "the profile")
+    assert "Early" in eras_in(table)
+    assert warns(table, "the agent was killed")
+    assert table["trigger"]["condition"] == condition
+    wait_until(lambda: not app.is_traced(), "the sessions to end")
