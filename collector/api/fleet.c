@@ -31,6 +31,7 @@ static Error *open_channel(Request *request)
     TRY(labels_check(labels));
     if (!json_is_array(abilities) || json_array_size(abilities) > MAX_ABILITIES)
         return error_new(ERROR_MISUSE, "the body needs 'abilities' as an array");
+    TRY(dispatch_check_room(api->dispatch));
     labels_set(labels, "host", host->name);
     TRY(store_describe_host(api->store, host->id, labels, version, abilities));
 

@@ -22,6 +22,7 @@ enum {
     /* A batch costs as much as dozens of polls, so in a large fleet they wait for company. */
     HOSTS_PER_GATHER_MS = 100,
     MAX_GATHER_MS = 100,
+    MAX_DELAY_MS = 2000, /* an agent gives up on an answer after ten seconds */
 };
 
 struct Dispatch {
@@ -30,6 +31,7 @@ struct Dispatch {
     GAsyncQueue *inquiries;
     Loop *loop;
     atomic_bool woken;
+    _Atomic int64_t serving_since_ms; /* when the first poll of the present batch came, or 0 */
 
     /* The loop's own. */
     GHashTable *held; /* host id to a poll with no news on either side, whose answer waits */
@@ -185,7 +187,11 @@ static int64_t step(void *context)
     dispatch->next_batch_ms =
         monotonic_ms() + MIN(dispatch->online_hosts / HOSTS_PER_GATHER_MS, MAX_GATHER_MS);
     Inquiry *batch[MAX_BATCH_POLLS];
-    serve(dispatch, batch, take_batch(dispatch, batch));
+    size_t count = take_batch(dispatch, batch);
+    dispatch->serving_since_ms = count ? batch[0]->due_ms - POLL_HOLD_MS : 0;
+    serve(dispatch, batch, count);
+    if (g_async_queue_length(dispatch->inquiries) == 0)
+        dispatch->serving_since_ms = 0;
     return 0;
 }
 
@@ -230,6 +236,15 @@ void dispatch_stop(Dispatch *dispatch)
 Channels *dispatch_channels(Dispatch *dispatch)
 {
     return dispatch->channels;
+}
+
+Error *dispatch_check_room(Dispatch *dispatch)
+{
+    int64_t since_ms = dispatch->serving_since_ms;
+    if (!since_ms || monotonic_ms() - since_ms < MAX_DELAY_MS)
+        return NULL;
+    return error_hint(error_new(ERROR_UNAVAILABLE, "the collector is behind with its agents"),
+                      "try again shortly; if it stays so, add a collector");
 }
 
 void dispatch_wake(Dispatch *dispatch)

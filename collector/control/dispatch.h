@@ -17,5 +17,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dispatch, dispatch_stop)
 
 Channels *dispatch_channels(Dispatch *dispatch);
 
+/**
+ * ERROR_UNAVAILABLE while polls wait long. More agents would then make those that are here give up
+ * and come again, each with its whole process list.
+ */
+Error *dispatch_check_room(Dispatch *dispatch);
+
 /** Says that there are runs to deliver. */
 void dispatch_wake(Dispatch *dispatch);
