@@ -69,8 +69,9 @@ def put(fleet, path, body, token):
 
 def test_a_full_ingest_queue_makes_an_import_wait(fleet, tmp_path):
     fleet.sql(
-        "INSERT INTO capture (id, owner, kind, labels, started_at, bytes, sha256, leased_until)"
-        " SELECT 'held' || n, '', 'cpu', '{}', now(), 1, '', 'infinity'"
+        "ALTER TABLE capture ADD CHECK (attempts = 0 OR id NOT LIKE 'held%');"  # nobody reads them
+        "INSERT INTO capture (id, owner, kind, labels, started_at, bytes, sha256)"
+        " SELECT 'held' || n, '', 'cpu', '{}', now(), 1, ''"
         f" FROM generate_series(1, {FULL_QUEUE}) AS n"
     )
     opening = json.dumps({"bytes": 1, "sha256": "0" * 64}).encode()
