@@ -42,6 +42,7 @@ static char *format_field(const char *name, const char *value)
     if (*safe && !strpbrk(safe, " \"="))
         return g_strdup_printf(" %s=%s", name, safe);
     g_autoptr(GString) quoted = g_string_new(safe);
+    g_string_replace(quoted, "\\", "\\\\", 0); /* or one could undo the escape of a quote */
     g_string_replace(quoted, "\"", "\\\"", 0);
     return g_strdup_printf(" %s=\"%s\"", name, quoted->str);
 }

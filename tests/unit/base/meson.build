@@ -1,3 +1,3 @@
-foreach name : ['config', 'cursor', 'options', 'selector', 'text', 'units']
+foreach name : ['config', 'cursor', 'log', 'options', 'selector', 'text', 'units']
   unit_tests += {'base' / name: []}
 endforeach
