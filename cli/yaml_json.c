@@ -74,6 +74,8 @@ static Error *read_mapping(Reader *reader, unsigned depth, json_t *members)
         if (key.type != YAML_SCALAR_EVENT)
             return fault_at(key.start_mark, "a name must be plain text");
         const char *name = (const char *)key.data.scalar.value;
+        if (strlen(name) != key.data.scalar.length)
+            return fault_at(key.start_mark, "the name has a NUL character");
         g_autofree char *twice = g_strdup_printf("'%.100s' is there twice", name);
         if (json_object_get(members, name))
             return fault_at(key.start_mark, twice);

@@ -88,6 +88,7 @@ def test_a_faulty_file_changes_nothing_and_names_the_place(fleet):
         (good + "retention:\n  r: {selector: a=b, keep-last: many}", "'many' is not a whole"),
         (good + "retention:\n  r: {selector: a=b, profiles: }", "'profiles' has no value"),
         (good + "triggers:\n  t: {kind: cpu, selector: a=b, when: gen2-gc, expires: 1d}", "zone"),
+        (good + '  "a\\0b": {kind: gc}', "the name has a NUL"),
         ("# nothing\n", "none of the sections"),
         ("[" * 100000, "nested too deeply"),
         (bomb, "too large"),
