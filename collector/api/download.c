@@ -71,7 +71,7 @@ static struct MHD_Response *artefact_response(Request *request, struct MHD_Conne
     g_autofree char *tag = g_strdup_printf("\"%s\"", json_get_text(request->answer, "sha256"));
     const char *known = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "If-Range");
     bool is_part =
-        strcmp(known ?: tag, tag) == 0 &&
+        strcmp(request->method, "GET") == 0 && strcmp(known ?: tag, tag) == 0 &&
         narrow(stretch, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Range"));
     bool is_empty = stretch->start == stretch->end;
     g_autofree char *range = is_empty ? g_strdup_printf("bytes */%" PRIu64, size)

@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import shutil
+import socket
 import subprocess
 import threading
 import urllib.error
@@ -112,7 +113,9 @@ def problems(fleet, *words, **options):
 def test_captures_live_and_die_in_a_bucket(in_bucket, minio):
     fleet = in_bucket()
     stacks = fleet.import_stacks("main;a 3\n", service="orders")
-    imported = fleet.report("import", "-", "--kind=heap", input=heap_trace({"Order": 7}), text=False)
+    imported = fleet.report(
+        "import", "-", "--kind=heap", input=heap_trace({"Order": 7}), text=False
+    )
     heap = imported["captures"][0]["id"]
     assert fleet.report("top", f"capture:{stacks}")["total"] == 3
     assert b"GCHeapDump" in download(fleet, heap)[:64]
@@ -181,12 +184,48 @@ def test_what_the_server_spoils_is_not_acknowledged(in_bucket):
     assert fleet.report("captures")["captures"] == []
 
 
+def test_a_multipart_upload_without_an_id_is_not_used(in_bucket):
+    paths = []
+
+    def drop_id(method, path, status, body):
+        paths.append(path)
+        return status, b"<InitiateMultipartUploadResult/>" if path.endswith("uploads=") else body
+
+    fleet = in_bucket(drop_id)
+    open_upload(fleet, LARGE)
+    assert send_part(fleet, LARGE, 0) == 503
+    assert not [path for path in paths if "uploadId" in path]
+
+
+def test_a_part_that_is_cut_halfway_leaves_nothing_and_is_sent_again(either):
+    open_upload(either, LARGE)
+    assert send_part(either, LARGE, 0) == 200
+    head = f"PUT /api/v1/uploads/{ID}/parts/1 HTTP/1.1\r\nHost: h\r\nContent-Length: {PART}\r\n"
+    with socket.create_connection(("127.0.0.1", int(either.url.rpartition(":")[2]))) as client:
+        client.sendall(f"{head}Authorization: Bearer {either.token}\r\n\r\n".encode())
+        client.sendall(bytes(PART // 2))
+    assert open_upload(either, LARGE)["parts"] == 1
+    assert complete(either) == 400 and either.report("captures")["captures"] == []
+    assert upload(either, LARGE) == 200
+    assert download(either) == LARGE and either.stored_files() == [ID]
+
+
+def test_an_abandoned_upload_is_removed(either):
+    open_upload(either, LARGE)
+    assert send_part(either, LARGE, 0) == 200 and either.stored_files()
+    either.collector.stop()
+    either.sql("UPDATE upload SET updated_at = now() - interval '25 hours'")
+    either.collector.start()
+    wait_until(lambda: not either.stored_files(), "its parts to go")
+
+
 def test_a_download_takes_a_range(either):
     assert upload(either, LARGE) < 300
     size = len(LARGE)
 
-    def get(**headers):
-        request = urllib.request.Request(f"{either.url}/api/v1/captures/{ID}/artefact")
+    def get(method="GET", **headers):
+        url = f"{either.url}/api/v1/captures/{ID}/artefact"
+        request = urllib.request.Request(url, method=method)
         for name, value in {"Authorization": f"Bearer {either.token}", **headers}.items():
             request.add_header(name, value)
         try:
@@ -205,6 +244,7 @@ def test_a_download_takes_a_range(either):
         whole = (206, f"bytes {first}-{last}/{size}", LARGE[first : last + 1])
         assert get(Range=f"bytes={asked}") == whole
     assert get(Range=f"bytes={size}-") == (416, f"bytes */{size}", b"")
+    assert get("HEAD", Range="bytes=0-1") == (200, None, b"")
     for ignored in ("bytes=9-3", "bytes=0-1,5-6", "lines=1-2"):
         assert get(Range=ignored) == (200, None, LARGE)
     assert get(**{"Range": "bytes=0-1", "If-Range": '"other"'}) == (200, None, LARGE)

@@ -157,6 +157,8 @@ static Error *begin_upload(S3 *s3, const Keys *keys, char **ret_upload)
     TRY(s3_send(s3, &(S3Request){"POST", keys->final, {"uploads", ""}, .answers_xml = true},
                 &answer));
     const char *upload = json_get_text_or(answer.xml, "UploadId", "");
+    if (!*upload) /* to abort an upload without an id could delete the object itself */
+        return error_new(ERROR_UNAVAILABLE, "the bucket began an upload and gave it no id");
     TRY(put(s3, keys->upload, upload, strlen(upload)));
     *ret_upload = g_strdup(upload);
     return NULL;
