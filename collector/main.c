@@ -14,6 +14,7 @@
 #include "collector/policy/schedule.h"
 #include "collector/policy/watch.h"
 #include "collector/policy/webhook.h"
+#include "collector/store/dsn.h"
 #include "collector/store/postgres.h"
 #include "lib/base/config.h"
 #include "lib/base/files.h"
@@ -133,7 +134,6 @@ static Error *run(const Options *options)
             "'fleetprof up' runs everything on one host");
     if (options_has(options, "hashes") || options_has(options, "repair"))
         return error_new(ERROR_MISUSE, "--hashes and --repair are for 'fleetprof-collector check'");
-    TRY(log_configure(options));
     g_autoptr(Endpoints) endpoints = NULL;
     TRY(endpoints_open(options, &endpoints));
 
@@ -165,6 +165,21 @@ static Error *refuse_visible_secret(char **words)
     return NULL;
 }
 
+/* The process list shows these very bytes. The options hold a copy. */
+static void hide_database_password(const Options *options, char **words)
+{
+    const char *dsn = options_text(options, "database");
+    if (!dsn || !dsn_has_password(dsn))
+        return;
+    for (; *words; words++) {
+        if (!g_str_has_suffix(*words, dsn))
+            continue;
+        memset(*words + strlen(*words) - strlen(dsn), '*', strlen(dsn));
+        log_warn("the database password was on the command line, where others can see it", "hint",
+                 "put it into the config file or PGPASSWORD");
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], WORKER_COMMAND) == 0)
@@ -176,8 +191,10 @@ int main(int argc, char **argv)
     g_autoptr(Options) options = NULL;
     Error *error = refuse_visible_secret(argv)
                        ?: config_load(all_options, argv + 1 + initialising + checking, &options);
+    error = error ?: log_configure(options);
     if (error)
         return error_report(error);
+    hide_database_password(options, argv);
 
     if (options_has(options, "help"))
         print_help();

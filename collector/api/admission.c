@@ -71,7 +71,7 @@ Error *admission_check_connections(const Admission *admission)
 static unsigned count_admitted(Admission *admission, Lane lane, int change)
 {
     meter_add(&admitted, change, LABELLED(lanes[lane].name));
-    return admission->admitted[lane] += change;
+    return atomic_fetch_add(&admission->admitted[lane], change) + change;
 }
 
 Error *admission_enter(Admission *admission, Lane lane)

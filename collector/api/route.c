@@ -9,24 +9,6 @@
 
 enum { DEFAULT_PAGE_ROWS = 100, MAX_PAGE_ROWS = 10000, MAX_NAME_BYTES = 253 };
 
-const Route *const route_tables[] = {service_routes,
-                                     access_routes,
-                                     fleet_routes,
-                                     job_routes,
-                                     schedule_routes,
-                                     trigger_routes,
-                                     preset_routes,
-                                     kind_routes,
-                                     upload_routes,
-                                     capture_routes,
-                                     baseline_routes,
-                                     retention_routes,
-                                     view_routes,
-                                     console_routes,
-                                     session_routes,
-                                     configuration_routes,
-                                     NULL};
-
 const OptionSpec page_options[] = {
     {"limit", "N", "rows on a page; 100 by default, at most 10000"},
     {"cursor", "TEXT", "next_cursor of the page before"},

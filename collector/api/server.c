@@ -18,6 +18,7 @@
 enum { IDLE_TIMEOUT_S = 60, MAX_QUERY_OPTIONS = 200, READER_CONNECTIONS = 12, DRAIN_MS = 10000 };
 enum { SPARE_CONNECTIONS = 200 }; /* on which to say that there are too many */
 #define MAX_JSON_BODY_BYTES MIB
+#define MAX_PUBLIC_BODY_BYTES (16 * KIB) /* anyone can send one on every connection */
 #define MAX_HEADER_BYTES (64 * KIB)
 
 const OptionSpec server_options[] = {
@@ -56,6 +57,16 @@ typedef struct {
 static const char *header_of(Connection *connection, const char *name)
 {
     return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+/* A NUL would cut a path or a selector short, and so widen it. SUB stands in, and names nothing. */
+static size_t unescape(void *context, Connection *connection, char *text)
+{
+    size_t size = MHD_http_unescape(text);
+    for (size_t i = 0; i < size; i++)
+        if (!text[i])
+            text[i] = '\x1a';
+    return size;
 }
 
 static enum MHD_Result add_to_query(void *query, enum MHD_ValueKind kind, const char *name,
@@ -122,6 +133,9 @@ static Error *authorise(Request *request, unsigned roles)
 
 static Error *check_body_size(const Route *route, uint64_t size)
 {
+    if (route->roles == PUBLIC && size > MAX_PUBLIC_BODY_BYTES)
+        return error_new(ERROR_LIMIT, "the body is larger than the limit of %u KiB",
+                         (unsigned)(MAX_PUBLIC_BODY_BYTES / KIB));
     uint64_t limit = route->lane == LANE_PARTS ? UPLOAD_PART_BYTES : MAX_JSON_BODY_BYTES;
     return size <= limit ? NULL
                          : error_new(ERROR_LIMIT, "the body is larger than the limit of %u MiB",
@@ -394,10 +408,10 @@ Error *server_start(const Api *api, int listen_fd, const KeyPair *tls, Server **
     };
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
                      (tls ? MHD_USE_TLS : 0);
-    server->daemon =
-        MHD_start_daemon(flags, 0, NULL, NULL, advance, server, MHD_OPTION_NOTIFY_COMPLETED,
-                         exchange_end, NULL, MHD_OPTION_NOTIFY_CONNECTION, count_connection, server,
-                         MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    server->daemon = MHD_start_daemon(
+        flags, 0, NULL, NULL, advance, server, MHD_OPTION_NOTIFY_COMPLETED, exchange_end, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, count_connection, server, MHD_OPTION_UNESCAPE_CALLBACK,
+        unescape, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!server->daemon)
         return error_new(ERROR_FAILED, "the HTTP server could not start");
     *ret = g_steal_pointer(&server);

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "collector/store/dsn.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -188,13 +189,7 @@ Db *db_sibling(const Db *db, unsigned connections, int64_t timeout_ms)
 
 Error *db_open(const char *dsn, Db **ret)
 {
-    /* libpq's own message would quote the DSN, password and all. */
-    PQconninfoOption *parsed = PQconninfoParse(dsn, NULL);
-    PQconninfoFree(parsed);
-    if (!parsed && strpbrk(dsn, "=:"))
-        return error_hint(error_new(ERROR_MISUSE, "the database is not given as a valid DSN"),
-                          "write it like postgresql://USER@HOST/NAME or 'host=HOST dbname=NAME'");
-
+    TRY(dsn_check(dsn));
     g_autoptr(Db) db = pool_new(dsn, POOL_SIZE, 0);
     TRY(db_execute(db, "SELECT", DB_NO_ARGS));
     *ret = g_steal_pointer(&db);
@@ -222,6 +217,9 @@ Error *db_begin(Db *db, Db **ret_transaction)
 
 Error *db_commit(Db *transaction)
 {
+    /* PostgreSQL would roll it back, and call that a success. */
+    if (PQtransactionStatus(transaction->connection) == PQTRANS_INERROR)
+        return error_new(ERROR_FAILED, "nothing was stored, because an earlier statement failed");
     transaction->is_open = false;
     return db_script(transaction, transaction->is_nested ? "RELEASE nested" : "COMMIT");
 }

@@ -1,44 +1,132 @@
 """Roles, tokens, enrolment, links, the audit log and TLS."""
 
+import contextlib
 import hashlib
 import hmac
+import http.client
+import json
 import re
 import subprocess
 import time
+import urllib.parse
 
 import pytest
 from fleet import Fleet
 from product import fleetprof, report, wait_until
 
 STACKS = "main;work 3\n"
+API = "/api/v1"
+
+
+def route_table(fleet):
+    """The roles of each method and path; none for a public one."""
+    paths = fleet.http("GET", f"{API}/openapi.json", token=None)[1]["paths"]
+    return {(m.upper(), p): o["x-roles"] for p, item in paths.items() for m, o in item.items()}
+
+
+def ask(fleet, method, path, body=None, **headers):
+    """The response, with its body in `.text`. The path is sent as it is."""
+    with contextlib.closing(http.client.HTTPConnection(fleet.url.partition("://")[2])) as client:
+        client.request(method, path, body, {"X-Fleetprof-Console": "1", **headers})
+        response = client.getresponse()
+        response.text = response.read().decode()
+    return response
+
+
+def test_only_these_routes_are_open_to_others_than_admins(fleet):
+    table = route_table(fleet)
+
+    def routes(wanted):
+        chosen = (key for key, roles in table.items() if wanted(key[0], roles))
+        return {f"{method} {path.removeprefix(API)}" for method, path in chosen}
+
+    assert routes(lambda _, roles: not roles) == {
+        *(f"GET /{path}" for path in ("", "console/{name}", "healthz", "readyz", "metrics")),
+        *(f"GET /{path}" for path in ("authority", "openapi.json", "downloads/{id}/{ticket}")),
+        *(f"{method} /session" for method in ("GET", "POST", "DELETE")),
+    }
+    uploads = {"PUT /uploads/{id}", "PUT /uploads/{id}/parts/{number}"}
+    uploads.add("POST /uploads/{id}/completion")
+    assert routes(lambda _, roles: "agent" in roles) == {"POST /enrolments"}
+    of_hosts = {"POST /channels", "PUT /profiles/{id}", *uploads}
+    assert routes(lambda _, roles: "host" in roles) == of_hosts
+    jobs = {f"POST /jobs/{{id}}/{verb}" for verb in ("start", "snapshot", "stop", "abort")}
+    of_viewers = {"POST /jobs", "POST /sign-in-links", *jobs}  # jobs need --allow-capture too
+    assert routes(lambda method, roles: method != "GET" and "viewer" in roles) == of_viewers
+    of_ci = {"PUT /baselines/{name}", "PUT /captures/{id}/note", *uploads}
+    assert routes(lambda _, roles: "ci" in roles and "viewer" not in roles) == of_ci
+    assert routes(lambda method, roles: method == "GET" and roles == ["admin"]) == {
+        f"GET /{path}" for path in ("tokens", "audit-entries", "config", "captures/{id}/artefact")
+    }
 
 
 def test_every_route_checks_the_role(fleet):
-    agent = fleet.add_agent("web-1")
-    agent.stop()
-    host = re.search(r'"credential":"(.*?)"', (agent.data / "credential.json").read_text())[1]
-    tokens = {role: fleet.new_token(role) for role in ("viewer", "ci", "agent")} | {"host": host}
-    paths = fleet.http("GET", "/api/v1/openapi.json", token=None)[1]["paths"]
-    roles = {(m.upper(), p): o["x-roles"] for p, item in paths.items() for m, o in item.items()}
+    tokens = {role: fleet.new_token(role) for role in ("viewer", "ci", "admin", "agent")}
+    enrolled = fleet.http("POST", f"{API}/enrolments", {"host": "web-1"}, tokens["agent"])[1]
+    tokens["host"] = enrolled["credential"]
+    callers = [(role, {"Authorization": f"Bearer {token}"}) for role, token in tokens.items()]
+    for role, token in tokens.items():
+        signed_in = ask(fleet, "POST", f"{API}/session", json.dumps({"token": token}))
+        assert signed_in.status == (403 if role in ("agent", "host") else 201)
+        if signed_in.status == 201:
+            callers.append((role, {"Cookie": signed_in.headers["Set-Cookie"].partition(";")[0]}))
+    cookie_name, _, session = callers[-1][1]["Cookie"].partition("=")
+    strangers = (
+        {},
+        {"Cookie": f"{cookie_name}={fleet.token}"},
+        {"Authorization": f"Bearer {session}"},
+    )
 
-    assert sorted(path for (_, path), allowed in roles.items() if not allowed) == [
-        "/",
-        "/api/v1/authority",
-        "/api/v1/downloads/{id}/{ticket}",
-        "/api/v1/openapi.json",
-        *["/api/v1/session"] * 3,
-        "/console/{name}",
-        "/healthz",
-        "/metrics",
-        "/readyz",
-    ]
-    assert roles["GET", "/api/v1/captures/{id}/artefact"] == ["admin"]
-    for (method, path), allowed in roles.items():
+    for (method, path), allowed in route_table(fleet).items():
         path = re.sub(r"\{\w+\}", "0", path)
-        if allowed:
-            assert fleet.http(method, path, token=None)[0] == 401, path
-        for role in tokens.keys() - allowed if allowed else ():
-            assert fleet.http(method, path, token=tokens[role])[0] == 403, (role, path)
+        for headers in strangers if allowed else ():
+            assert ask(fleet, method, path, **headers).status == 401, (method, path)
+        if allowed and method == "GET":
+            assert ask(fleet, "HEAD", path).status == 401, path
+        for role, headers in callers if allowed else ():
+            answer = ask(fleet, method, path, **headers)
+            is_refused = answer.status == 403 and f"has the role {role}" in answer.text
+            assert is_refused == (role not in allowed), (role, method, path)
+            assert answer.status < 500 and answer.status != 401, (role, method, path, answer.text)
+
+
+def test_path_and_sql_text_in_any_name_is_refused_or_stays_text(fleet):
+    capture = fleet.import_stacks(STACKS)
+    admin = {"Authorization": f"Bearer {fleet.token}"}
+    fleet.http("PUT", f"{API}/presets/kept", {"kind": "cpu"})
+    bodies = {
+        "presets": {"kind": "cpu"},
+        "schedules": {"kind": "cpu", "selector": "a=b", "every": "1h"},
+        "triggers": {"kind": "cpu", "selector": "a=b", "when": ["gc-pause>1s"]},
+        "baselines": {"source": f"capture:{capture}"},
+        "retention": {"selector": "a=b", "profiles": "1d"},
+        "uploads": {"bytes": 1, "sha256": "0" * 64},
+    }
+    texts = (b"..", b"../../owner", b"x' OR ''='", b"0; DROP TABLE capture", b"%", b"\xff\r\nX: y")
+    texts += (b"kept\0", capture.encode() + b"\0")
+    for method, path in route_table(fleet):
+        body = json.dumps(bodies.get(path.removeprefix(API).split("/")[1], {}))
+        for text in texts if "{" in path else ():
+            named = re.sub(r"\{\w+\}", urllib.parse.quote(text, safe=""), path)
+            answer = ask(fleet, method, named, body if method == "PUT" else None, **admin)
+            is_empty_list = path == f"{API}/labels/{{name}}" and '"values":[]' in answer.text
+            assert 400 <= answer.status < 500 or is_empty_list, (method, named, answer.text)
+            assert "X" not in answer.headers
+
+    join = fleet.new_token("agent")
+    for text in (text.decode("latin-1") for text in texts):
+        assert fleet.http("POST", f"{API}/tokens", {"name": text, "role": "ci"})[0] == 400
+        assert fleet.http("POST", f"{API}/enrolments", {"host": text}, join)[0] == 400
+        assert fleet.http("PUT", f"{API}/config", {"presets": {text: {"kind": "cpu"}}})[0] == 400
+    for query in ("selector=kind=cpu%00", "selector=kind=`' OR ''='`", "selector=kind=%FF"):
+        assert fleet.http("GET", f"{API}/captures?{query.replace(' ', '+')}")[1]["captures"] == []
+    assert fleet.http("GET", f"{API}/views/top?%FF=%FF")[0] == 400
+    assert fleet.stored_files() == [capture] and fleet.report("top", "{}")["total"] == 3
+    assert fleet.http("GET", f"{API}/presets/kept")[0] == 200
+
+
+def test_a_stranger_cannot_make_the_collector_hold_a_large_body(fleet):
+    assert ask(fleet, "POST", f"{API}/session", **{"Content-Length": "20000"}).status == 413
 
 
 def test_roles_do_what_the_manual_says(fleet, tmp_path):
