@@ -6,3 +6,10 @@ definitions = declare_dependency(
   dependencies: dependency('yaml-0.1'),
 )
 fuzz_targets += {'collector/configuration': [base, definitions]}
+
+http_sources = []
+foreach name : ['admission', 'browser', 'download', 'route', 'server']
+  http_sources += files('../../../collector/api' / name + '.c')
+endforeach
+http_server = declare_dependency(sources: http_sources, dependencies: dependency('libmicrohttpd'))
+fuzz_targets += {'collector/http': [wire, profile, spec, http_server]}
