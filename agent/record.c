@@ -105,6 +105,13 @@ static Error *find_by_name(const char *name, int64_t *ret_pid)
                       ".NET processes running here: %s", dotnet->len ? choices : "none");
 }
 
+static bool is_stream(const char *path)
+{
+    struct stat file;
+    return strcmp(path, "-") == 0 ||
+           (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
+}
+
 static Error *check_usage(const Options *options, bool launches)
 {
     int choices = options_has(options, "pid") + options_has(options, "name") + launches +
@@ -126,8 +133,9 @@ static Error *check_usage(const Options *options, bool launches)
     bool waits = options_has(options, "stop-on") || options_has(options, "start-on");
     if (waits && options_has(options, "children"))
         return error_new(ERROR_MISUSE, "a condition watches one process, and takes no --children");
-    if (strcmp(path, "-") == 0 && g_strcmp0(options_text(options, "count") ?: "1", "1") != 0)
-        return error_new(ERROR_MISUSE, "--count writes a file for each firing, and not stdout");
+    if (is_stream(path) && g_strcmp0(options_text(options, "count") ?: "1", "1") != 0)
+        return error_new(ERROR_MISUSE,
+                         "--count writes a file for each firing, and not stdout or a pipe");
     if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return error_new(ERROR_MISUSE, "a capture is binary, and stdout is a terminal");
     return NULL;
@@ -172,10 +180,7 @@ static bool only_fills_ring(const CaptureSpec *spec)
 /* A stream has no numbered successor, and in a tree's one file overlapping cuts would add up. */
 static bool takes_snapshots(const Options *options)
 {
-    const char *path = options_text(options, "output") ?: "";
-    struct stat file;
-    bool is_stream = strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISREG(file.st_mode));
-    return !is_stream && !options_has(options, "children");
+    return !is_stream(options_text(options, "output") ?: "") && !options_has(options, "children");
 }
 
 static void explain_ring(const CaptureSpec *spec)
@@ -263,11 +268,8 @@ static Error *capture_into(CaptureSink sink, Display display)
 static Error *capture_to(const Options *options, const CaptureSpec *spec, const Process *process)
 {
     g_auto(RecordFiles) files;
-    mode_t mask = umask(077);
-    if (strcmp(spec->kind->name, "dump") != 0) /* which holds the process's secrets */
-        umask(mask);
-    TRY(record_files_init(&files, options_text(options, "output")));
-    umask(mask);
+    bool holds_secrets = strcmp(spec->kind->name, "dump") == 0;
+    TRY(record_files_init(&files, options_text(options, "output"), holds_secrets));
     files.is_temporary = options_has(options, "temporary");
     RecordArmed armed;
     Display display = {spec, process, record_armed_pilot(&armed, spec),
@@ -282,7 +284,7 @@ static Error *capture_to(const Options *options, const CaptureSpec *spec, const 
 static Error *launch_to(const Options *options, LaunchRequest request, int *ret_status)
 {
     g_auto(RecordFiles) files;
-    TRY(record_files_init(&files, options_text(options, "output")));
+    TRY(record_files_init(&files, options_text(options, "output"), false));
     request.sink = record_files_sink(&files);
     request.children = options_has(options, "children");
     request.frees_stdout = options_has(options, "free-stdout") || strcmp(files.path, "-") == 0;

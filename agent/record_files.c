@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/text.h"
@@ -10,14 +11,18 @@
 static Error *open_next(RecordFiles *files)
 {
     g_autofree char *path = path_numbered(files->path, files->count);
-    TRY(output_open(path, &files->output));
+    mode_t mask = files->is_private ? umask(077) : 0;
+    Error *error = output_open(path, &files->output);
+    if (files->is_private)
+        umask(mask);
+    TRY(error);
     /* A pipe cannot be read back, and a slow one would hold up the target's stream. */
     return files->output->temporary ? NULL : file_scratch(&files->scratch);
 }
 
-Error *record_files_init(RecordFiles *files, const char *path)
+Error *record_files_init(RecordFiles *files, const char *path, bool is_private)
 {
-    *files = (RecordFiles){path, .scratch = -1};
+    *files = (RecordFiles){path, .is_private = is_private, .scratch = -1};
     return open_next(files);
 }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import signal
 import subprocess
 import time
@@ -169,6 +170,23 @@ def test_each_heap_is_converted_and_says_what_fired_it(app, tmp_path):
     heap = report("heap", tmp_path / "h.1.gcdump")
     assert heap["objects"] > 0 and heap["trigger"]["condition"] == ALARM
     assert not [row for row in heap["rows"] if "UNKNOWN" in row["type"]]
+
+
+def test_only_the_owner_may_read_each_dump(app, tmp_path):
+    options = ["--start-on", ALARM, "--count=2", "--cooldown=0", "--dump-type=mini"]
+    with record(app, tmp_path, "dump", "d.dmp", *options) as recording:
+        for times in (1, 2):
+            recording.wait_for("armed", times)
+            app.report()
+        recording.finish()
+    modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.glob("d.*")}
+    assert modes == {"d.dmp": 0o600, "d.1.dmp": 0o600}
+
+
+def test_a_pipe_takes_no_count(app, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    words = ["--pid", app.pid, "--stop-on", NEVER, "--count=2", "-o", tmp_path / "pipe"]
+    assert "a file for each firing" in fleetprof("record", "gc", *words, status=2).stderr
 
 
 def test_a_job_stores_what_fired_and_shows_viewers_no_payload(fleet, tmp_path):
