@@ -358,7 +358,8 @@ def test_an_agent_that_is_killed_during_a_cut_uploads_its_first_part(fleet, word
         parts = agent.spool.glob("*.part")
         return any(text.encode("utf-16-le") in part.read_bytes() for part in parts)
 
-    wait_until(lambda: spooled("Early") and spooled(condition), "the cut's names", timeout=180)
+    # The second is a key of the trigger's event; the condition itself is among the settings too.
+    wait_until(lambda: spooled("Early") and spooled('"condition"'), "the cut", timeout=180)
     agent.kill()
     assert app.responds()
     agent.start()
