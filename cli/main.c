@@ -6,6 +6,7 @@
 #include "cli/preset.h"
 #include "lib/base/text.h"
 #include "lib/spec/spec.h"
+#include "lib/spec/standing.h"
 #include "lib/views/stored.h"
 
 static const struct {
@@ -98,6 +99,15 @@ static void print_kinds(void)
         printf("  %-12s %s\n", kind->name, kind->summary);
 }
 
+static void print_options(OptionGroups groups)
+{
+    bool is_trigger = options_find(groups, standing_options->name) == standing_options;
+    puts("\nOptions:");
+    FOR_EACH_SPEC (spec, groups)
+        if (!is_trigger || standing_offers(spec->name))
+            options_print_help(stdout, OPTION_GROUPS((OptionSpec[]){*spec, {0}}));
+}
+
 static void print_help(const Command *command, OptionGroups groups)
 {
     printf("usage: fleetprof %s %s%s[OPTIONS]\n\n%c%s.\n", command->name, command->arguments,
@@ -111,8 +121,7 @@ static void print_help(const Command *command, OptionGroups groups)
              "baseline:NAME, or a selector, which may carry a range: service=orders@7d..6d.");
     if (strstr(command->arguments, "KIND"))
         print_kinds();
-    puts("\nOptions:");
-    options_print_help(stdout, groups);
+    print_options(groups);
     if (!command->examples)
         return;
     puts("\nExamples:");

@@ -32,17 +32,43 @@ void pausing_print_plan(const Invocation *invocation, const json_t *plan)
         (wants_csv(invocation) ? table_print_csv : table_print_text)(stdout, &plan_table, plan);
 }
 
-Error *pausing_confirm(const Invocation *invocation, const json_t *job, const char *outlook)
+static bool may_need_consent(const Invocation *invocation, const json_t *job)
 {
-    if (options_has(invocation->options, "yes") ||
-        !settings_pause_target(json_get_text(job, "kind"), json_object_get(job, "options")))
-        return NULL;
-    g_autoptr(json_t) plan = NULL;
+    return !options_has(invocation->options, "yes") &&
+           settings_pause_target(json_get_text(job, "kind"), json_object_get(job, "options"));
+}
+
+/* Gives no plan when nothing matches: a rule may do so later, and a capture says so itself. */
+static Error *fetch_plan(const Invocation *invocation, const json_t *job, json_t **ret)
+{
     json_t *question = json_copy((json_t *)job);
     json_object_set_new(question, "dry_run", json_true());
-    g_autoptr(Error) error = connection_call(invocation, "POST", "/jobs", question, &plan);
-    if (error) /* a schedule may match nothing yet, and a capture is about to say so itself */
-        return error->code == ERROR_NOT_FOUND ? NULL : g_steal_pointer(&error);
+    g_autoptr(Error) error = connection_call(invocation, "POST", "/jobs", question, ret);
+    return error && error->code != ERROR_NOT_FOUND ? g_steal_pointer(&error) : NULL;
+}
+
+Error *pausing_confirm_standing(const Invocation *invocation, const json_t *job)
+{
+    if (!may_need_consent(invocation, job))
+        return NULL;
+    g_autoptr(json_t) plan = NULL;
+    TRY(fetch_plan(invocation, job, &plan));
+    size_t count = json_array_size(json_object_get(plan, "captures"));
+    text_print_line(stderr,
+                    "This would pause each process that it fires on: %zu now, and any that "
+                    "matches later.",
+                    count);
+    if (count > 0)
+        table_print_text(stderr, &plan_table, plan);
+    return consent_ask(invocation);
+}
+
+Error *pausing_confirm(const Invocation *invocation, const json_t *job, const char *outlook)
+{
+    if (!may_need_consent(invocation, job))
+        return NULL;
+    g_autoptr(json_t) plan = NULL;
+    TRY(fetch_plan(invocation, job, &plan));
     size_t count = json_array_size(json_object_get(plan, "captures"));
     if (count < 2)
         return NULL;

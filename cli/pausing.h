@@ -12,6 +12,9 @@ extern const OptionSpec pausing_options[];
  */
 Error *pausing_confirm(const Invocation *invocation, const json_t *job, const char *outlook);
 
+/** The same for a trigger, which may pause any later match too, and so always asks. */
+Error *pausing_confirm_standing(const Invocation *invocation, const json_t *job);
+
 /** Prints a dry run's job, with its estimates. */
 void pausing_print_plan(const Invocation *invocation, const json_t *plan);
 

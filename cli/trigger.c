@@ -75,7 +75,7 @@ static Error *set_trigger(Invocation *invocation)
     g_autoptr(json_t) job = json_pack("{sO sO so}", "kind", json_object_get(body, "kind"),
                                       "selector", json_object_get(body, "selector"), "options",
                                       standing_plain_settings(json_object_get(body, "options")));
-    TRY(pausing_confirm(invocation, job, " as the trigger fires on each"));
+    TRY(pausing_confirm_standing(invocation, job));
     g_autoptr(json_t) trigger = NULL;
     TRY(call_trigger(invocation, "PUT", body, &trigger));
     g_autofree char *state = describe_state(trigger);
@@ -259,7 +259,7 @@ const Command trigger_commands[] = {
          "collector is down. Captures get the label trigger=NAME, and --count is for each "
          "process.\n"
          "Setting a name again replaces that trigger; its counts go on unless it had expired, or\n"
-         "the kind or the conditions change. It takes no --duration, --manual or --start-on.\n"
+         "the kind or the conditions change. A heap or dump trigger always asks, or needs --yes.\n"
          "\n"
          "Conditions: cpu>80%, rss>2G, host-cpu>90%, host-memory>50G, counter:PROVIDER/NAME>N,\n"
          "gc-pause>200ms, gen2-gc, request>2s, request:/api/*>2s, exception:REGEX, log:REGEX,\n"

@@ -7,15 +7,24 @@ const OptionSpec standing_options[] = {
     {0},
 };
 
+static const struct {
+    const char *option, *instead;
+} unfit[] = {
+    {"duration", "--before and --after say how long a capture is, and --expires a trigger"},
+    {"manual", "drive a capture by hand with 'fleetprof capture --manual'"},
+    {"start-on", "name its conditions with --when"},
+};
+
+bool standing_offers(const char *option)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(unfit); i++)
+        if (g_str_equal(option, unfit[i].option))
+            return false;
+    return !g_strv_contains((const char *[]){"stop-on", "malloc", "all-allocations", NULL}, option);
+}
+
 static Error *refuse_unfit_options(const Options *options)
 {
-    static const struct {
-        const char *option, *instead;
-    } unfit[] = {
-        {"duration", "--before and --after say how long a capture is, and --expires a trigger"},
-        {"manual", "drive a capture by hand with 'fleetprof capture --manual'"},
-        {"start-on", "name its conditions with --when"},
-    };
     for (size_t i = 0; i < G_N_ELEMENTS(unfit); i++)
         if (options_has(options, unfit[i].option))
             return error_hint(error_new(ERROR_MISUSE, "a trigger takes no --%s", unfit[i].option),

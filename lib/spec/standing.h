@@ -10,6 +10,9 @@ enum { MAX_FLEET_LIMIT = 100000 };
 /** --when. */
 extern const OptionSpec standing_options[];
 
+/** False for the options of a capture that a trigger refuses, or has as --when. */
+bool standing_offers(const char *option);
+
 /** The capture that waits for the conditions of --when. It adds them to any --stop-on. */
 Error *standing_spec_parse(const char *kind, Options *options, CaptureSpec **ret);
 

@@ -67,6 +67,18 @@ def test_what_is_refused(fleet):
         said = fleetprof("trigger", "set", "x", words[0], "service=x", *words[1:], status=2).stderr
         assert complaint in said
 
+    listed = fleetprof("trigger", "set", "--help").stdout
+    assert "\n  --when " in listed and "\n  --before " in listed
+    for option in ("duration", "manual", "start-on", "stop-on", "malloc", "all-allocations"):
+        assert f"\n  --{option} " not in listed
+    assert "\n  --duration " in fleetprof("capture", "--help").stdout
+
+    for kind in ("heap", "dump"):  # which no process matches yet
+        said = fleet.run(
+            "trigger", "set", "x", kind, "service=x", *ALARM, status=2, input=""
+        ).stderr
+        assert "0 now, and any that matches later" in said and "--yes" in said
+
     good = {"kind": "cpu", "selector": "service=x", "when": ["gen2-gc"]}
     for bad, complaint in [
         ({"when": ["cpu>>3"]}, "at position 5"),
@@ -150,6 +162,7 @@ def test_a_count_outlasts_a_paused_target_a_restart_and_the_same_set(fleet):
     wait_for_states(fleet, "armed")
     app.report()
     wait_for_firings(fleet, "done")
+    wait_until(lambda: not app.is_traced(), "the agent to let go")
 
     os.kill(app.pid, signal.SIGSTOP)
     agent.kill()
@@ -176,6 +189,7 @@ def test_a_fleet_limit_holds_across_hosts_and_asking_loses_nothing(timed_fleet, 
     for host in ("web-1", "web-2", "web-3"):
         fleet.add_agent(host)
     app = fleet.add_app("alarms")  # which all three see, and all at once
+    app.report()  # compiles it, so that the collector is stopped for less than agents wait
     options = (*ALARM, *BRIEF, "--before", "3s", "--fleet-limit", 1)
     set_trigger(fleet, "cpu", app.selector, *options)
     wait_for_states(fleet, "armed", "armed", "armed")
@@ -186,8 +200,14 @@ def test_a_fleet_limit_holds_across_hosts_and_asking_loses_nothing(timed_fleet, 
     finally:
         os.kill(fleet.collector.pid, signal.SIGCONT)
 
+    def states():
+        return [target["state"] for target in show(fleet)["targets"]]
+
+    # That state passes by itself, perhaps before the capture is done.
+    wait_until(lambda: states().count("suppressed") == 2, "two refusals")
     firings = wait_for_firings(fleet, "done", "suppressed", "suppressed")
-    targets = wait_for_states(fleet, "fired", "suppressed", "suppressed")
+    wait_until(lambda: "fired" in states(), "the count to be used")
+    targets = show(fleet)["targets"]
     assert sorted((t["fired"], t["suppressed"]) for t in targets) == [(0, 1), (0, 1), (1, 0)]
     assert sum("fleet limit of 1 capture in 1h" in (f["reason"] or "") for f in firings) == 2
     (listed,) = fleet.report("trigger", "list")["triggers"]
@@ -207,7 +227,7 @@ def test_without_a_collector_it_traces_pauses_nothing_and_expires(fleet, clock):
     app = fleet.add_app("alarms")
     limits = ("--count", 5, "--fleet-limit", 1, "--expires", "1h")
     set_trigger(fleet, "cpu", app.selector, *ALARM, *BRIEF, *limits)
-    set_trigger(fleet, "heap", app.selector, *ALARM, "--expires", "1h", name="big")
+    set_trigger(fleet, "heap", app.selector, *ALARM, "--expires", "1h", "--yes", name="big")
     wait_for_states(fleet, "armed")
     wait_for_states(fleet, "armed", name="big")
     agent.stop()
@@ -239,6 +259,7 @@ def test_without_a_collector_it_traces_pauses_nothing_and_expires(fleet, clock):
 def test_a_killed_process_leaves_its_last_seconds(fleet):
     fleet.add_agent("web-1")
     app = fleet.add_app("alarms")
+    app.report()  # compiles it: a name that is announced just before SIGKILL may never be sent
     set_trigger(fleet, "cpu", app.selector, "--when", "exit!=0", "--fleet-limit", 1)
     wait_for_states(fleet, "armed")
     app.report()
@@ -259,18 +280,8 @@ def test_heaps_need_consent_take_turns_obey_the_host_and_are_named(fleet, tmp_pa
     set_trigger(fleet, "alloc", f"{app.selector},host=web-1", *others, name="other")
     wait_for_states(fleet, "armed", name="other")
 
-    words = (
-        "trigger",
-        "set",
-        "alarm",
-        "heap",
-        app.selector,
-        "--when",
-        "rss>1M",
-        "--sustained",
-        "0",
-    )
-    assert "would pause 3 processes" in fleet.run(*words, status=2, input="").stderr
+    words = ("trigger", "set", "alarm", "heap", app.selector, "--when=rss>1M", "--sustained=0")
+    assert "fires on: 3 now" in fleet.run(*words, status=2, input="").stderr
     fleet.run(*words, "--yes")
     firings = wait_for_firings(fleet, "done", "done")
     assert "heap" in wait_for_states(fleet, "fired", "fired", "failed")[2]["reason"]
