@@ -1,10 +1,12 @@
 """Each condition against a real process. What must not fire comes first, and then what must."""
 
 import contextlib
+import itertools
 import json
 import re
 import subprocess
 import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -31,14 +33,12 @@ def site(request):
         yield running
 
 
-def kibibytes(path, name):
+def figure(path, name):
     return int(re.search(rf"^{name}:\s*(\d+)", Path(path).read_text(), re.MULTILINE)[1])
 
 
 def host_memory():
-    return 1024 * (
-        kibibytes("/proc/meminfo", "MemTotal") - kibibytes("/proc/meminfo", "MemAvailable")
-    )
+    return 1024 * (figure("/proc/meminfo", "MemTotal") - figure("/proc/meminfo", "MemAvailable"))
 
 
 def stacks_by_traceevent(path):
@@ -46,14 +46,31 @@ def stacks_by_traceevent(path):
     return "\n".join(json.loads(run_tool(dotnet_root() / "dotnet", reader, path))["stacks"])
 
 
+def first_cut_since(recorder, moment, meanwhile):
+    """The first file of a repeating recorder that was fired at `moment` or later."""
+    for number in itertools.count():
+        path = recorder.path.with_suffix(f".{number}.nettrace") if number else recorder.path
+        wait_until(lambda line=f"to {path}": meanwhile() or recorder.has_said(line), path.name)
+        if datetime.fromisoformat(report("info", path)["trigger"]["at"]).timestamp() >= moment:
+            return path
+
+
+def await_a_look_for_other_tools(recorder):
+    """The watching thread counts them in its first round after each second."""
+    tasks = Path(f"/proc/{recorder.process.pid}/task").iterdir()
+    (status,) = (task / "status" for task in tasks if (task / "comm").read_text() == "lookout\n")
+    time.sleep(1.1)
+    rounds = figure(status, "voluntary_ctxt_switches") + 5
+    wait_until(lambda: figure(status, "voluntary_ctxt_switches") > rounds, "some rounds")
+
+
 def test_each_condition_keeps_what_came_just_before_it(tmp_path):
     """Thresholds must stay crossed for longer than the window, which so leaves LongAgo behind."""
     require_root("perf_event on whole CPUs")
     with troubled_site(**NO_COLLECTIONS) as site, contextlib.ExitStack() as stack:
 
-        def arm(conditions, sustained="7s"):
-            options = ("--engine=kernel", "--before=4s", f"--sustained={sustained}", "--after=10m")
-            options += (f"--log-file={log}",)
+        def arm(conditions, pace=("--sustained=7s", "--after=10m")):
+            options = ("--engine=kernel", "--before=4s", f"--log-file={log}", *pace)
             started = {
                 condition: stack.enter_context(
                     waiting(
@@ -86,41 +103,49 @@ def test_each_condition_keeps_what_came_just_before_it(tmp_path):
             "request:/api/*>200ms": "GET /api/hang was still running",
             "exception:Timeout.*card": "System.TimeoutException: the card",
             "log:payment declined": "Error Shop.Payments: payment declined",
-            "log:disk is full": "the disk is full",
             "event:Troubled-Signals/OrderFailed": "Order=42 Reason=stock",
         }
-        site.do("visit 1", "throw once", "log once", "event once")  # so that all is compiled
-        arm([*events, "exit!=0"])
-        rss = 1024 * kibibytes(f"/proc/{site.pid}/status", "VmRSS") + 100 * MIB
+        # The recorder dates these when it notices them, so Lately goes on until it has.
+        noticed = {
+            "log:disk is full": "the disk is full",
+            "counter:Troubled-Signals/level<0": "level was -3",
+        }
+        site.do("visit 1", "throw once", "log once", "event once", "hang /warm/hang")  # compiles
+        arm([*events, *noticed, "exit!=0"])
+        rss = 1024 * figure(f"/proc/{site.pid}/status", "VmRSS") + 100 * MIB
         host = host_memory() + 100 * MIB
         thresholds = {
             "counter:Troubled-Signals/level>5": "level was 9",
             "counter:Troubled.Meter/rising>5": "rising{queue=orders} was 9",
             f"rss>{rss}": "the process used",
+        }
+        # These can be crossed at any time, so they fire again and again, and one file is chosen.
+        repeating = {
             f"host-memory>{host}": "the host used",
             "host-cpu>0.1%": "of its cores",
-            "cpu>2%": "of one core",
+            "cpu>0.5%": "of one core",
         }
-        # These three can be crossed from the moment of arming, so they must outlast LongAgo too.
-        *own, _, _, _ = thresholds
-        arm(own)
-        site.do("long-ago")
-        arm([condition for condition in thresholds if condition not in own], sustained="15s")
-        site.do("lately", "level 9", "grow 200")
+        arm(thresholds)
+        arm(repeating, pace=("--count=1000", "--cooldown=5s"))
+        site.do("long-ago", "lately")
+        long_ago_is_past = time.time() + 7
+        site.do("level 9", "grow 200")
 
         def holds_host_memory():
             if host_memory() < host + 50 * MIB:  # others may give memory back meanwhile
                 site.do("grow 100")
-            return recorders[f"host-memory>{host}"].has_said("fired")
 
-        wait_until(holds_host_memory, "the host's memory")
+        for condition, message in repeating.items():
+            recorder = recorders[condition]
+            meanwhile = holds_host_memory if "memory" in condition else lambda: None
+            recorder.path = first_cut_since(recorder, long_ago_is_past, meanwhile)
+            expect({condition: message})
         expect(thresholds)
 
         site.do("rest", "throw the card", "log declined", "event stock", "collect 2")
         site.do("lately", "rest", "hang /api/hang")
-        site.do("lately", "rest", f"complain {log}")
-        expect(events)
-        site.do("lately", "rest")
+        site.do("lately", "level -3", f"complain {log}")
+        expect(events | noticed)
         site.end("exit 3")
         expect({"exit!=0": "exited with status 3"})
 
@@ -184,7 +209,7 @@ def test_logs_are_still_heard_after_another_session_read_them(site, path, tmp_pa
     with armed(path, site.pid, ["log:at last"]) as recorder:
         with armed(tmp_path / "other.nettrace", site.pid, ["log:other"]) as other:
             other.hear("another tool is tracing")
-            time.sleep(2)  # other tools are counted each second
+            await_a_look_for_other_tools(recorder)
             site.do("log other")
             other.finish()
         wait_until(lambda: site.do("log at last") or recorder.has_said("fired"), "a message")
