@@ -311,7 +311,8 @@ def test_the_hosts_config_names_the_log_files(fleet, tmp_path):
     def complain():
         with log.open("a") as lines:
             lines.write("the worker gave up\n")
-        return fleet.report("captures", app.selector)["captures"]
+        listed = fleet.report("captures", app.selector)["captures"]
+        return [capture for capture in listed if capture["state"] != "ingesting"]
 
     (capture,) = wait_until(complain, "the capture")
     assert capture["trigger"]["message"] == "the worker gave up"
