@@ -9,3 +9,7 @@
  * Harmless to repeat, also after a crash. On failure the trace stays.
  */
 Error *conversion_make_gcdump(Store *store, const char *id, WorkerTick tick, void *context);
+
+/** Only the latter, for a capture that is given up: an earlier attempt may have replaced its file.
+ */
+Error *conversion_describe(Store *store, const char *id, WorkerTick tick, void *context);

@@ -10,7 +10,7 @@
 #include "lib/base/labels.h"
 #include "lib/base/loop.h"
 
-enum { MAX_LOOPS = 4, MAX_ATTEMPTS = 3, IDLE_MS = 1000 };
+enum { MAX_LOOPS = 4, MAX_ATTEMPTS = 3, MAX_CLAIMS = 10, IDLE_MS = 1000 };
 
 /* A clock outside these years is wrong, and PostgreSQL would refuse some of them. */
 #define EARLIEST_US (INT64_C(946684800) * G_USEC_PER_SEC) /* 2000 */
@@ -128,10 +128,15 @@ static Error *note_early_time(const Claim *claim, const Origin *origin)
     return store_set_note(claim->ingest->store, claim->id, note);
 }
 
+static bool is_heap(const Claim *claim)
+{
+    return g_strcmp0(json_get_text(json_object_get(claim->row, "details"), "kind"), "heap") == 0;
+}
+
 static Error *read_and_store(Claim *claim)
 {
     Store *store = claim->ingest->store;
-    if (g_strcmp0(json_get_text(json_object_get(claim->row, "details"), "kind"), "heap") == 0)
+    if (is_heap(claim))
         TRY(conversion_make_gcdump(store, claim->id, keep_claim, claim));
     AUTO_FD fd = -1;
     TRY(artefacts_read(store->artefacts, claim->id, (ArtefactTick){keep_claim, claim}, &fd));
@@ -153,22 +158,33 @@ static Error *mark_if_core(Claim *claim)
     return is_core ? store_mark_dump(store, claim->id) : NULL;
 }
 
+/* It waits for the database, or else an outage would count against the file. */
+static Error *release(const Claim *claim)
+{
+    for (unsigned failures = 1;; failures++) {
+        g_autoptr(Error) error = store_release_ingest(claim->ingest->store, claim->id);
+        if (!error || error->code != ERROR_UNAVAILABLE || atomic_load(&claim->ingest->stopping))
+            return g_steal_pointer(&error);
+        g_usleep(backoff_ms(failures, IDLE_MS) * 1000);
+    }
+}
+
 /* An unreadable file is kept, so one with a process's memory needs the ceiling for dumps. */
 static Error *give_up(Claim *claim, const char *reason)
 {
     Store *store = claim->ingest->store;
     Error *error = json_get_text(claim->row, "run_id") ? NULL : mark_if_core(claim);
+    if (!error && is_heap(claim))
+        error = conversion_describe(store, claim->id, keep_claim, claim);
     bool may_work_later = error && error->code == ERROR_UNAVAILABLE;
-    log_failure("could not tell whether a file is a dump", error);
-    return may_work_later ? store_release_ingest(store, claim->id)
-                          : store_fail_ingest(store, claim->id, reason);
+    log_failure("could not look at a file that is given up", error);
+    return may_work_later ? release(claim) : store_fail_ingest(store, claim->id, reason);
 }
 
 static Error *work_on(Claim *claim)
 {
-    Store *store = claim->ingest->store;
     int64_t attempts = json_get_integer(claim->row, "attempts");
-    if (attempts > MAX_ATTEMPTS)
+    if (attempts > MAX_CLAIMS)
         return give_up(claim, "collectors kept ending while they read it");
 
     g_autoptr(Error) error = read_and_store(claim);
@@ -177,7 +193,7 @@ static Error *work_on(Claim *claim)
     log_warn("ingest failed", "capture", claim->id, "attempt", LOG_NUMBER(attempts), "error",
              error->message);
     if (error->code == ERROR_UNAVAILABLE || error->code == ERROR_NO_SPACE)
-        return store_release_ingest(store, claim->id);
+        return release(claim);
     if (error->code == ERROR_FAILED && attempts < MAX_ATTEMPTS)
         return NULL; /* it is claimed again when the lease ends */
     g_autofree char *reason = g_strjoin("; ", error->message, error->hint, NULL);

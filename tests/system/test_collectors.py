@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dotnet import require_root
 from fleet import Daemon
+from heap_traces import heap_trace
 from product import COLLECTOR, environment, fleetprof, wait_until
 
 
@@ -117,3 +118,15 @@ def test_a_short_fault_run_loses_nothing():
         [sys.executable, script, "1", "12"], env=os.environ, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_heap_that_is_given_up_after_its_conversion_still_downloads(fleet):
+    trace = heap_trace({"Order": 7})
+    (heap,) = fleet.report("import", "-", "--kind=heap", input=trace, text=False)["captures"]
+    fleet.sql(
+        f"""DELETE FROM profile;
+            UPDATE capture SET state = 'ingesting', details = '{{"kind": "heap"}}', attempts = 99,
+                               bytes = {len(trace)}, sha256 = 'of the trace'"""
+    )
+    wait_until(lambda: fleet.sql("SELECT state FROM capture") == "failed", "the last attempt")
+    assert b"GCHeapDump" in fleet.run("get", heap["id"], "-o", "-", text=False).stdout
