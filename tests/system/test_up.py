@@ -159,3 +159,5 @@ def test_quickstart_prints_the_samples_hot_method(tmp_path, sample):
     assert ("Importing a trace" in done.stderr) == (sample == "recorded")
     assert ("There is no .NET SDK" in done.stderr) != with_dotnet
     assert not (tmp_path / "data/postgres/data/postmaster.pid").exists()
+    holds_a_sign_in_link = ROOT / "build/sample/up.json"
+    assert holds_a_sign_in_link.stat().st_mode & 0o077 == 0
