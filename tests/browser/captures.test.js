@@ -155,8 +155,14 @@ test("a viewer reads a capture, and is offered no change", () =>
     async (page) => {
       await table(page, "Exceptions").waitFor();
       assert.doesNotMatch(await page.locator("main").innerText(), /too late|Download|Pin|note/);
+      await page.clock.install();
       await drop(page, "a.folded", "main 1\n");
-      await page.locator(".toast", { hasText: "Importing takes the role ci or admin" }).waitFor();
+      await page.clock.fastForward("01:00");
+      const refusal = page.locator(".toast", { hasText: "Importing takes the role ci or admin" });
+      await refusal.waitFor();
+      await checkAccessibility(page);
+      await refusal.getByRole("button", { name: "Dismiss" }).click();
+      await refusal.waitFor({ state: "detached" });
       await page.getByRole("link", { name: "Capture", exact: true }).click();
       await page.getByText("Your token may not capture").waitFor();
     },

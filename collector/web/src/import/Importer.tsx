@@ -7,7 +7,7 @@ import { formatBytes, sentence } from "../format";
 import { useShortcuts } from "../keys";
 import { href } from "../route";
 import { useSession } from "../session";
-import { Button, Empty, Meter, toast } from "../ui";
+import { Button, Empty, lastingToast, Meter } from "../ui";
 import { dismiss, type Import, importFiles, imports, isUnderWay } from "./queue";
 
 const REFUSAL = "Importing takes the role ci or admin";
@@ -47,7 +47,7 @@ function useDrop(allowed: boolean): boolean {
     on("drop", (event) => {
       depth = 0;
       if (allowed) importFiles(event.dataTransfer?.files ?? []);
-      else toast(REFUSAL);
+      else lastingToast(REFUSAL);
     });
     return () => listening.abort();
   }, [allowed]);
@@ -118,7 +118,7 @@ export function Importer() {
   const over = useDrop(canImport);
   const entries = imports.use();
   useShortcuts("Files", [
-    { key: "i", does: "Import a file", run: canImport ? chooseFiles : () => toast(REFUSAL) },
+    { key: "i", does: "Import a file", run: canImport ? chooseFiles : () => lastingToast(REFUSAL) },
   ]);
   const take = ({ currentTarget: input }: { currentTarget: HTMLInputElement }) => {
     importFiles(input.files ?? []);

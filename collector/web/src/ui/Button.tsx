@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 
 import { Icon, type IconName } from "./Icon";
-import { toast } from "./Toasts";
+import { lastingToast, toast } from "./Toasts";
 
 export interface ButtonProps {
   children?: ComponentChildren;
@@ -49,6 +49,6 @@ export async function copyText(text: string) {
     await navigator.clipboard.writeText(text);
     toast("Copied");
   } catch {
-    toast("The browser refused to copy; select the text instead");
+    lastingToast("The browser refused to copy; select the text instead");
   }
 }

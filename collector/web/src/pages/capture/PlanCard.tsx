@@ -13,10 +13,10 @@ import {
   Empty,
   ErrorNotice,
   ErrorState,
+  lastingToast,
   Loading,
   Notice,
   Table,
-  toast,
   Warnings,
 } from "../../ui";
 import { DumpWarning, SettingChips } from "./marks";
@@ -128,7 +128,7 @@ export function PlanCard({ body }: { body: JobBody }) {
     const limit = plan?.pauses && { max_targets: plan.captures.length };
     const job = await post<Job & { warnings: string[] }>("/jobs", { ...body, ...limit });
     const unsaid = job.warnings.filter((warning) => !plan?.warnings.includes(warning));
-    if (unsaid.length) toast(unsaid.map(sentence).join(" "));
+    if (unsaid.length) lastingToast(unsaid.map(sentence).join(" "));
     navigate(`/jobs/${job.job}`);
   };
 

@@ -13,11 +13,11 @@ import {
   ErrorState,
   Icon,
   LabelChips,
+  lastingToast,
   Loading,
   Notice,
   Page,
   Tabs,
-  toast,
   Warnings,
 } from "../../ui";
 import { DumpWarning, StateBadge } from "../capture/marks";
@@ -152,7 +152,7 @@ function OneCapture({ id }: { id: string }) {
   const pinning = useAction();
   const pin = async () => {
     const { warnings } = await put<{ warnings?: string[] }>(`${path}/pin`);
-    if (warnings?.length) toast(warnings.map(sentence).join(" "));
+    if (warnings?.length) lastingToast(warnings.map(sentence).join(" "));
     loaded.retry();
   };
   if (loaded.error?.status === 404)
