@@ -4,7 +4,15 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { after, test } from "node:test";
 
-import { checkAccessibility, cli, closeBrowser, facts, settled, withConsole } from "./console.js";
+import {
+  checkAccessibility,
+  cli,
+  closeBrowser,
+  facts,
+  settled,
+  until,
+  withConsole,
+} from "./console.js";
 
 after(closeBrowser);
 
@@ -16,6 +24,12 @@ const targetIs = (page, state) =>
 const captureRoute = (params) => `/capture?${new URLSearchParams({ v: 1, ...params })}`;
 const jobCount = async () => (await cli("job", "list")).jobs.length;
 
+/** In hundredths of a second. */
+function cpuTimeOf(pid) {
+  const fields = fs.readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
+  return Number(fields[11]) + Number(fields[12]);
+}
+
 test("a capture leads to the hottest methods, a flame graph and the file", () =>
   withConsole({ route: "/capture", refusals: [400] }, async (page) => {
     await page.getByRole("combobox", { name: "Selector" }).fill(facts.busy);
@@ -25,8 +39,8 @@ test("a capture leads to the hottest methods, a flame graph and the file", () =>
     await page.getByLabel("Duration").fill("11h");
     await page.getByText("--duration must be from").waitFor();
     assert.ok(await button(page, "Start capture").isDisabled());
-    await page.getByLabel("Duration").fill("5m");
-    await page.getByTitle("duration=5m").waitFor();
+    await page.getByLabel("Duration").fill("10m");
+    await page.getByTitle("duration=10m").waitFor();
     await rowsOf(page, "Matching processes").getByText("web-1").waitFor();
     await page.getByText("99 times a second").waitFor();
     await checkAccessibility(page);
@@ -36,10 +50,14 @@ test("a capture leads to the hottest methods, a flame graph and the file", () =>
     await rowsOf(page, "Targets")
       .getByText(/^[\d.]+ (s|min)$/)
       .waitFor();
+    const enough = cpuTimeOf(facts.busyPid) + 30;
+    await until(() => cpuTimeOf(facts.busyPid) >= enough, "the process to earn its samples");
     await button(page, "Stop").click();
     await targetIs(page, "done");
     const hottest = rowsOf(page, "Hottest methods");
     assert.match(await hottest.first().innerText(), /Work\.Burn/);
+    const share = await hottest.first().locator(".share").first().boundingBox();
+    assert.equal(Math.round(share.width), 52, "a share stands apart from its amount");
     await page.getByLabel("Rows").fill("201");
     await page.getByText("From 1 to 200").waitFor();
     await page.getByLabel("Rows").fill("2");

@@ -1,12 +1,15 @@
 // Drives the web console in headless Chromium. tests/system/console.py runs the files that use this.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 const { CHROMIUM, FLEETPROF_CLI, FLEETPROF_URL, FLEETPROF_TOKEN, CONSOLE_FACTS } = process.env;
+
+const TIMEOUT_MS = Number(process.env.CONSOLE_TIMEOUT_MS ?? 120_000);
 
 export const url = FLEETPROF_URL;
 export const adminToken = FLEETPROF_TOKEN;
@@ -18,6 +21,15 @@ export const facts = JSON.parse(CONSOLE_FACTS);
 export async function cli(...words) {
   const { stdout } = await promisify(execFile)(FLEETPROF_CLI, [...words, "--json"]);
   return JSON.parse(stdout);
+}
+
+/** Polls until `condition` gives something true, and gives that. */
+export async function until(condition, what) {
+  for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline; await sleep(50)) {
+    const result = await condition();
+    if (result) return result;
+  }
+  assert.fail(`timed out waiting for ${what}`);
 }
 
 let browser;
@@ -93,7 +105,7 @@ export async function withConsole(options, steps) {
     reducedMotion: "reduce",
     ...options.context,
   });
-  context.setDefaultTimeout(Number(process.env.CONSOLE_TIMEOUT_MS ?? 120_000));
+  context.setDefaultTimeout(TIMEOUT_MS);
   const page = await context.newPage();
   const surprises = watchForSurprises(page, refusals);
   try {

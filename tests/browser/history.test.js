@@ -7,7 +7,7 @@ import {
   cli,
   closeBrowser,
   facts,
-  settled,
+  until,
   url,
   withConsole,
 } from "./console.js";
@@ -21,6 +21,7 @@ import {
   pointAt,
   pointAtChart,
   rowsOf,
+  tallestBar,
 } from "./stacks.js";
 
 after(closeBrowser);
@@ -176,9 +177,10 @@ test("a pasted URL restores the view", async () => {
     await clickAt(page, 2, 0.1);
     await page.getByLabel("Search").fill("Price");
     seen = await look(page);
+    await page.evaluate(() => navigator.clipboard.writeText(""));
     await press(page, "Copy link");
-    await shows(page, "Copied");
-    link = await page.evaluate(() => navigator.clipboard.readText());
+    // The toast that confirms it may be gone before a starved test looks.
+    link = await until(() => page.evaluate(() => navigator.clipboard.readText()), "the link");
   });
   assert.deepEqual(seen.frame.slice(0, 2), [
     "app!Log",
@@ -251,7 +253,9 @@ test("two brushes, two versions and a baseline find the same regression", () =>
     await openTab(page, "Versions");
     await shows(page, regressed);
     assert.equal(await page.getByLabel("Test version").inputValue(), "1.10");
-    await settled(page);
+    const before = await tallestBar(page, "Base over time", "--series-8");
+    const later = await tallestBar(page, "Test over time", "--series-8");
+    assert.ok(Math.abs(before / later - 1000 / 1750) < 0.05, `one scale: ${before} and ${later}`);
     assert.match(
       await page.getByRole("region", { name: "Evidence" }).innerText(),
       /100 → 350[^]*< 0.0001[^]*Price app\s+Main app/,

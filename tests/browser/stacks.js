@@ -41,6 +41,22 @@ export async function pointAtChart(page, name, fraction) {
   await page.mouse.move(x + width * fraction, y + height / 2, { steps: 2 });
 }
 
+/** In pixels, for a chart whose bars have the colour of the token `colour`. */
+export async function tallestBar(page, name, colour) {
+  await settled(page);
+  const measure = (canvas, token) => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const hex = getComputedStyle(canvas).getPropertyValue(token).trim();
+    const [red, green, blue] = hex.match(/\w\w/g).map((pair) => parseInt(pair, 16));
+    const rows = new Set();
+    for (let at = 0; at < data.length; at += 4)
+      if (data[at] === red && data[at + 1] === green && data[at + 2] === blue)
+        rows.add(Math.floor(at / 4 / canvas.width));
+    return rows.size;
+  };
+  return page.getByRole("img", { name }).locator("canvas").evaluate(measure, colour);
+}
+
 /** Drags between two fractions of a chart's width, and calls `whileHeld` before letting go. */
 export async function brush(page, name, from, to, whileHeld) {
   await pointAtChart(page, name, from);

@@ -17,7 +17,8 @@ def test_taking_captures(fleet):
     busy, leaking = add_listed_app(fleet, "spin"), add_listed_app(fleet, "leak", 2000)
     fleet.run("capture", "heap", leaking.selector)
     leak(leaking)
-    run_in_browser(fleet, "capturing.test.js", busy=busy.selector, leaking=leaking.selector)
+    facts = {"busy": busy.selector, "busyPid": busy.pid, "leaking": leaking.selector}
+    run_in_browser(fleet, "capturing.test.js", **facts)
 
 
 def capture_on_an_exception(fleet):

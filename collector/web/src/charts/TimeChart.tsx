@@ -37,6 +37,8 @@ export interface TimeChartProps {
   span?: Span;
   /** The length of a bar. A brush snaps to it. */
   step?: number;
+  /** The least that the value axis reaches, so that charts side by side can share a scale. */
+  reach?: number;
   height?: number;
   brushes?: Brush[];
   /** Called when a drag is released, and with null for a click. */
@@ -134,7 +136,7 @@ function pointedAt(plot: uPlot, { times, step }: TimeChartProps): number {
 }
 
 function plotOptions(props: TimeChartProps, width: number): uPlot.Options {
-  const { series, format, span, offsets, step, times } = props;
+  const { series, format, span, offsets, step, times, reach = 0 } = props;
   const axis = { stroke: themeValue("--muted"), font: AXIS_FONT, ticks: { show: false } };
   const grid = { stroke: themeValue("--border"), width: 1 };
   const offsetTicks = (_: uPlot, ticks: number[]) => ticks.map(formatMs);
@@ -148,7 +150,9 @@ function plotOptions(props: TimeChartProps, width: number): uPlot.Options {
     cursor: { y: false, points: { show: false }, drag: { setScale: false, x: !!props.onBrush } },
     scales: {
       x: { time: !offsets, range: span ?? [first, Math.max(last, first + 1)] },
-      y: { range: (_, low, high) => [Math.min(low ?? 0, 0), high > 0 ? high * 1.05 : 1] },
+      y: {
+        range: (_, low, high) => [Math.min(low ?? 0, 0), Math.max(high ?? 0, reach) * 1.05 || 1],
+      },
     },
     axes: [
       {
@@ -193,14 +197,17 @@ function Readout({ chart, pointer }: { chart: TimeChartProps; pointer: Pointer }
 }
 
 export function TimeChart(props: TimeChartProps) {
-  const { times, series, span, step, height, brushes, markers } = props;
+  const { times, series, span, step, reach, height, brushes, markers } = props;
   const host = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot>();
   const latest = useRef(props);
   latest.current = props;
   const [pointer, setPointer] = useState<Pointer | null>(null);
   // By value, so that a caller need not keep its arrays.
-  const content = useMemo(() => JSON.stringify([times, series, span, step, height]), [props]);
+  const content = useMemo(
+    () => JSON.stringify([times, series, span, step, reach, height]),
+    [props],
+  );
 
   useLayoutEffect(() => {
     const element = host.current;

@@ -53,7 +53,7 @@ export function TrendWarnings({ trend }: { trend: Trend | undefined }) {
   ) : null;
 }
 
-interface TrendChartProps extends Pick<TimeChartProps, "label" | "brushes" | "onBrush"> {
+interface TrendChartProps extends Pick<TimeChartProps, "label" | "reach" | "brushes" | "onBrush"> {
   trend: Loaded<Trend>;
   span: Span;
   colour?: string;

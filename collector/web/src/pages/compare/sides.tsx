@@ -44,10 +44,11 @@ interface SideChartProps {
   scope: Scope;
   trend: Loaded<Trend>;
   brush: Span | null;
+  reach?: number;
   children?: ComponentChildren;
 }
 
-function SideChart({ side, scope, trend, brush, children }: SideChartProps) {
+function SideChart({ side, scope, trend, brush, reach, children }: SideChartProps) {
   const [typing, setTyping] = useState(false);
   const { title, colour } = SIDES[side];
   const onBrush = (span: Span | null) => push({ [`${side}-range`]: spellSpan(span) });
@@ -72,6 +73,7 @@ function SideChart({ side, scope, trend, brush, children }: SideChartProps) {
         trend={trend}
         span={scope.span}
         colour="--series-8"
+        reach={reach}
         brushes={brush ? [{ span: brush, colour }] : []}
         onBrush={onBrush}
       />
@@ -146,11 +148,13 @@ function TwoVersions({ scope, versions }: { scope: Scope; versions: string[] }) 
   const [base, test] = sides.map(({ side, brush }) =>
     sourceOf(selectorOf(side), brush ?? scope.span),
   );
+  const points = sides.flatMap(({ trend }) => trend.data?.points ?? []);
+  const highest = Math.max(0, ...points.map(({ value }) => value));
   return (
     <>
       <div class="charts">
         {sides.map((each) => (
-          <SideChart key={each.side} scope={scope} {...each}>
+          <SideChart key={each.side} scope={scope} reach={highest} {...each}>
             <Select
               label={`${SIDES[each.side].title} version`}
               value={chosen[each.side]}

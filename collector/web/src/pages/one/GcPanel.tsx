@@ -148,7 +148,11 @@ export function GcPanel({ source, capture }: PanelProps) {
                 },
                 { label: "Longest pause", value: formatMs(gc.pause_ms_max) },
                 { label: "Largest heap", value: formatBytes(gc.heap_max) },
-                { label: "Allocation", value: formatBytes(gc.allocation_rate), note: "a second" },
+                {
+                  label: "Allocation",
+                  value: formatBytes(gc.allocation_rate),
+                  note: gc.allocation_rate !== null && "a second",
+                },
               ]}
             />
             <Charts gc={gc} capture={capture} />
