@@ -79,7 +79,7 @@ static void write_trigger(Track *track, const json_t *trigger)
     g_autofree char *details = json_to_text(trigger);
     start_event(track, 'i', name);
     fprintf(track->out, ",\"cat\":\"trigger\",\"s\":\"g\",\"ts\":%.3f,\"args\":%s}",
-            1000 * CLAMP(json_get_number(trigger, "offset_ms"), 0, MAX_TIME_NS / NS_PER_MS),
+            1000 * CLAMP(json_get_number(trigger, "offset_ms"), 0, (double)MAX_TIME_NS / NS_PER_MS),
             details);
 }
 

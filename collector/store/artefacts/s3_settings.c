@@ -93,6 +93,7 @@ Error *s3_settings_read(const char *location, const Options *options, S3Settings
 {
     g_autofree char *bucket = NULL;
     TRY(read_location(location, &bucket, &ret->prefix));
+    g_assert(bucket);
     ret->name = g_strconcat("s3://", bucket, NULL);
     ret->ca_file = setting(options, "s3-ca-file", "AWS_CA_BUNDLE");
     ret->region = setting(options, "s3-region", "AWS_REGION")
