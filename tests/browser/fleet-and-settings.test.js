@@ -208,6 +208,23 @@ test("a trigger is made, shows on Fleet, is changed with all else kept, and is d
     await page.getByText("There are no triggers yet").waitFor();
   }));
 
+test("a schedule or trigger that pauses is saved only with consent", async () => {
+  const own = { schedule: { Every: "1h" }, trigger: { Conditions: "rss>1T" } };
+  for (const [noun, values] of Object.entries(own))
+    await withConsole({ route: `/settings/${noun}s?v=1&new=true` }, async (page) => {
+      await fill(page, { Name: "pausing", Selector: "service=none", ...values });
+      await dialog(page).getByRole("combobox", { name: "Kind" }).selectOption("heap");
+      await button(page, "Save").click();
+      await dialog(page).locator("[type=checkbox]:invalid:focus").waitFor();
+      assert.equal(await named(noun, "pausing"), undefined);
+      await checkAccessibility(page);
+      await dialog(page).getByLabel("Pause matching processes").check();
+      await finish(page, "Save");
+      assert.equal((await named(noun, "pausing")).kind, "heap");
+      await cli(noun, "rm", "pausing");
+    });
+});
+
 test("presets, baselines and tokens are made and removed, and the audit log says so", () =>
   withConsole({ route: "/settings/presets?v=1&new=true", theme: "dark" }, async (page) => {
     await fill(page, { Name: "marked", Duration: "3s" });

@@ -42,6 +42,8 @@ interface KindFieldsProps {
   offers?: (option: string) => boolean;
   kinds?: string[];
   withPresets?: boolean;
+  /** Saving leads to captures, so a kind that pauses needs consent. */
+  arms?: boolean;
 }
 
 /** Without what is empty, or what `offers` hides. */
@@ -141,6 +143,14 @@ export function KindFields({
         <Notice tone="warning">
           Each {kind.name} capture pauses its process while it is taken.
           {kind.name === "dump" && " A dump holds the process's memory, secrets included."}
+          {props.arms && (
+            <p>
+              <label class="checkbox">
+                <input key={kind.name} type="checkbox" required />
+                <span>Pause matching processes without asking again</span>
+              </label>
+            </p>
+          )}
         </Notice>
       )}
       <More title="More capture options">{fields(false)}</More>

@@ -138,6 +138,7 @@ function Form({ row, checkName, onSaved, onClose }: EditorProps<Schedule>) {
         offers={offeredBy(form.cadence)}
         kinds={continuous ? ["cpu", "wall"] : undefined}
         withPresets
+        arms
       />
       <More title="Limits and labels">
         {!continuous && (

@@ -96,6 +96,7 @@ function Form({ row, checkName, onSaved, onClose }: EditorProps<Trigger>) {
         main={["before", "after", "sustained"]}
         offers={offers}
         withPresets
+        arms
       />
       <div class="pairs">
         <Count label="Firings for each process" placeholder="1" {...bind("count")} />
