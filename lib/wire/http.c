@@ -107,13 +107,14 @@ static Error *add_collector(HttpClient *client, const char *text)
 static void take_turn(HttpClient *client, unsigned turn)
 {
     client->turn = turn;
+    atomic_store(&shared_turn, turn);
     client->url = client->urls->pdata[turn % client->urls->len];
     client->host = client->hosts->pdata[turn % client->urls->len];
 }
 
 void http_client_choose_again(HttpClient *client)
 {
-    take_turn(client, shared_turn = g_random_int_range(1, INT32_MAX));
+    take_turn(client, g_random_int_range(1, INT32_MAX));
 }
 
 Error *http_client_new(const HttpSettings *settings, HttpClient **ret)
@@ -376,7 +377,7 @@ Error *http_send(HttpClient *client, const HttpRequest *request, json_t **ret)
         error = error ?: perform(client, request, ret);
         if (!error || error->code != ERROR_UNAVAILABLE)
             return g_steal_pointer(&error);
-        take_turn(client, shared_turn = client->turn + 1);
+        take_turn(client, client->turn + 1);
         if (tried == client->urls->len || (client->was_heard && !may_repeat) ||
             (client->cancel && *client->cancel))
             return g_steal_pointer(&error);

@@ -31,4 +31,4 @@ void simulated_agent_step(SimulatedAgent *agent);
 void simulated_agent_receive(SimulatedAgent *agent);
 void simulated_agent_count(const SimulatedAgent *agent, Counts *counts);
 
-void simulated_agent_request(void *request, void *unused);
+void simulated_agent_request(void *data, void *unused);
