@@ -29,6 +29,7 @@ Error *conversion_describe(Store *store, const char *id, WorkerTick tick, void *
 {
     AUTO_FD fd = -1;
     uint8_t head[HEAD_BYTES] = {0};
+    TRY(artefacts_remove_parts(store->artefacts, id));
     TRY(open_head(store, id, (ArtefactTick){tick, context}, &fd, head));
     if (!gcdump_sniff(head, sizeof(head)))
         return NULL;

@@ -199,8 +199,14 @@ Error *artefacts_read(Artefacts *artefacts, const char *id, ArtefactTick tick, i
     return NULL;
 }
 
+Error *artefacts_remove_parts(Artefacts *artefacts, const char *id)
+{
+    return own_fault(artefacts->driver->remove_parts(artefacts->self, checked(id)));
+}
+
 Error *artefacts_remove(Artefacts *artefacts, const char *id)
 {
+    TRY(artefacts_remove_parts(artefacts, id));
     return own_fault(artefacts->driver->remove(artefacts->self, checked(id)));
 }
 

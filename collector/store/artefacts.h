@@ -69,6 +69,9 @@ Error *artefact_reader_sha256(ArtefactReader *reader, char **ret_hex);
 /** Removes the artefact and any parts of it. Harmless to repeat. */
 Error *artefacts_remove(Artefacts *artefacts, const char *id);
 
+/** Removes only the parts, which a replacement that was cut off may have left. */
+Error *artefacts_remove_parts(Artefacts *artefacts, const char *id);
+
 /** The last holds the partial files; each other one the ids that begin with its number. */
 enum { ARTEFACT_SHARDS = 257, PARTIAL_SHARD = ARTEFACT_SHARDS - 1 };
 

@@ -128,6 +128,21 @@ def test_captures_live_and_die_in_a_bucket(in_bucket, minio):
     assert SECRET not in fleet.collector.log()
 
 
+def test_a_conversion_that_was_cut_off_leaves_no_parts(in_bucket, minio):
+    fleet = in_bucket()
+    imported = fleet.report("import", "-", "--kind=heap", input=heap_trace({"A": 7}), text=False)
+    heap = imported["captures"][0]["id"]
+    root = f"{fleet.bucket}/some/where"
+    minio.send("POST", f"{root}/{heap[:2]}/{heap}?uploads=", b"")
+    minio.send("PUT", f"{root}/partial/{heap}.upload", minio.open_uploads(fleet.bucket)[0].encode())
+    fleet.sql(
+        """DELETE FROM profile;
+           UPDATE capture SET state = 'ingesting', details = '{"kind": "heap"}'"""
+    )
+    wait_until(lambda: fleet.stored_files() == [heap], "the next attempt")
+    assert minio.open_uploads(fleet.bucket) == []
+
+
 def test_an_upload_resumes_after_both_servers_were_killed(in_bucket, minio):
     fleet = in_bucket()
     small = fleet.import_stacks("main;a 3\n", service="orders")

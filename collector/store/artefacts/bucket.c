@@ -288,10 +288,16 @@ static Error *replace(void *s3, const char *id, const Input *content, ArtefactTi
     return error;
 }
 
-static Error *remove_objects(void *s3, const char *id)
+static Error *remove_parts(void *s3, const char *id)
 {
     Keys keys = keys_of(id);
-    return abort_upload(s3, &keys) ?: erase(s3, keys.partial) ?: erase(s3, keys.final);
+    return abort_upload(s3, &keys) ?: erase(s3, keys.partial);
+}
+
+static Error *remove_object(void *s3, const char *id)
+{
+    Keys keys = keys_of(id);
+    return erase(s3, keys.final);
 }
 
 typedef struct {
@@ -319,6 +325,6 @@ static void close_bucket(void *s3)
 }
 
 const ArtefactDriver bucket_driver = {
-    find_owners, add_owner, write_part,     commit, replace,
-    stream,      NULL,      remove_objects, list,   close_bucket,
+    find_owners, add_owner,    write_part,    commit, replace,      stream,
+    NULL,        remove_parts, remove_object, list,   close_bucket,
 };

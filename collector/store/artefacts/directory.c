@@ -163,13 +163,21 @@ static Error *stream(void *root, const char *id, ArtefactReader **ret)
     return NULL;
 }
 
-static Error *remove_files(void *root, const char *id)
+static Error *remove_path(const char *path)
 {
-    g_autofree char *partial = partial_path(root, id);
-    g_autofree char *final = final_path(root, id);
-    if ((unlink(partial) < 0 && errno != ENOENT) || (unlink(final) < 0 && errno != ENOENT))
-        return error_errno("removing the artefact %s", id);
-    return NULL;
+    return unlink(path) < 0 && errno != ENOENT ? error_errno("removing %s", path) : NULL;
+}
+
+static Error *remove_parts(void *root, const char *id)
+{
+    g_autofree char *path = partial_path(root, id);
+    return remove_path(path);
+}
+
+static Error *remove_file(void *root, const char *id)
+{
+    g_autofree char *path = final_path(root, id);
+    return remove_path(path);
 }
 
 static Error *list(void *root, const char *folder, int64_t before_us, json_t *sizes)
@@ -187,6 +195,6 @@ static Error *list(void *root, const char *folder, int64_t before_us, json_t *si
 }
 
 const ArtefactDriver directory_driver = {
-    find_owners, add_owner, write_part,   commit, replace,
-    stream,      open_file, remove_files, list,   g_free,
+    find_owners, add_owner,    write_part,  commit, replace, stream,
+    open_file,   remove_parts, remove_file, list,   g_free,
 };

@@ -15,7 +15,8 @@ typedef struct {
     Error *(*stream)(void *self, const char *id, ArtefactReader **ret);
     /** NULL where artefacts are no local files. */
     Error *(*open)(void *self, const char *id, int *ret_fd);
-    Error *(*remove)(void *self, const char *id);
+    Error *(*remove_parts)(void *self, const char *id);
+    Error *(*remove)(void *self, const char *id); /* the artefact alone */
     /** `folder` is "partial", or two hexadecimal digits. */
     Error *(*list)(void *self, const char *folder, int64_t before_us, json_t *sizes);
     void (*free)(void *self);
