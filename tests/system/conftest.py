@@ -1,9 +1,14 @@
 import contextlib
+import signal
 
 import pytest
 from clock import Clock
 from fleet import Fleet, run_database
 from webhooks import receive_webhooks
+
+# Under nohup the test apps would inherit that SIGHUP, which drives them, is ignored.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
