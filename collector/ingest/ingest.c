@@ -10,7 +10,7 @@
 #include "lib/base/labels.h"
 #include "lib/base/loop.h"
 
-enum { MAX_LOOPS = 4, MAX_ATTEMPTS = 3, MAX_CLAIMS = 10, IDLE_MS = 1000 };
+enum { MAX_LOOPS = 4, MAX_FAILURES = 3, MAX_CLAIMS = 10, IDLE_MS = 1000 };
 
 /* A clock outside these years is wrong, and PostgreSQL would refuse some of them. */
 #define EARLIEST_US (INT64_C(946684800) * G_USEC_PER_SEC) /* 2000 */
@@ -194,8 +194,9 @@ static Error *work_on(Claim *claim)
              error->message);
     if (error->code == ERROR_UNAVAILABLE || error->code == ERROR_NO_SPACE)
         return release(claim);
-    if (error->code == ERROR_FAILED && attempts < MAX_ATTEMPTS)
-        return NULL; /* it is claimed again when the lease ends */
+    int64_t failures = 1 + json_get_integer(json_object_get(claim->row, "details"), "failures");
+    if (error->code == ERROR_FAILED && failures < MAX_FAILURES) /* until the lease ends */
+        return store_count_ingest_failure(claim->ingest->store, claim->id);
     g_autofree char *reason = g_strjoin("; ", error->message, error->hint, NULL);
     return give_up(claim, reason);
 }

@@ -193,6 +193,16 @@ Error *store_renew_ingest(Store *store, const char *id)
     return db_execute(store->db, sql, DB_ARGS(id, DB_NUMBER(INGEST_LEASE_MS)));
 }
 
+Error *store_count_ingest_failure(Store *store, const char *id)
+{
+    static const char sql[] =
+        "UPDATE capture\n"
+        "   SET details = details || jsonb_build_object(\n"
+        "                     'failures', coalesce((details ->> 'failures')::integer, 0) + 1)\n"
+        " WHERE id = $1 AND state = 'ingesting'";
+    return db_execute(store->db, sql, DB_ARGS(id));
+}
+
 Error *store_release_ingest(Store *store, const char *id)
 {
     static const char sql[] =

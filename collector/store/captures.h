@@ -53,6 +53,9 @@ enum { INGEST_LEASE_MS = 10000 };
 Error *store_claim_ingest(Store *store, json_t **ret);
 Error *store_renew_ingest(Store *store, const char *id);
 
+/** Counts a failure that may pass, in "failures" of the details. The lease runs on. */
+Error *store_count_ingest_failure(Store *store, const char *id);
+
 /** Gives a claim back without counting it as an attempt. */
 Error *store_release_ingest(Store *store, const char *id);
 
