@@ -12,12 +12,13 @@ test("an admin makes a schedule that watches the previous version", () =>
     const dialog = page.getByRole("dialog");
     await dialog.getByText("More capture options").click();
     await dialog.getByText("Limits and labels").click();
+    // 99 Hz would give too few samples in so short a time.
+    await dialog.getByRole("combobox", { name: "Engine" }).selectOption("runtime");
     for (const [label, value] of Object.entries({
       Selector: `service=${facts.service}`,
       Name: "nightly",
       Every: "1m",
       Duration: "2s",
-      Engine: "runtime", // 99 Hz would give too few samples in so short a time
       Jitter: "0",
       "Watch for regressions against": "previous-version",
       "Least cost": "1ms",

@@ -5,7 +5,7 @@ import datetime
 from console import run_in_browser
 from fleet import unique_service
 from schedules import finished_runs
-from test_watches import SLOWER, judged, run_until
+from test_watches import SLOWER, run_until
 
 HOSTILE = "<img src=x onerror=alert(1)><b>bold</b> a/b \\ [x"
 HOSTS = 6
@@ -43,15 +43,18 @@ def test_exploring_and_comparing_history(fleet):
 
 def test_from_a_schedule_to_history_to_a_regression(timed_fleet, clock):
     fleet, service = timed_fleet, unique_service()
-    fleet.add_agent("web-1")
-    for version, cost in [("1.9", 1), ("1.10", 20)] * 3:
-        env = {"OTEL_RESOURCE_ATTRIBUTES": f"service.version={version}"}
-        fleet.add_app("orders", cost, service=service, env=env)
-    fleet.wait_for_processes(f"service={service}", 6)
-
     run_in_browser(fleet, "watching-schedule.test.js", service=service)
     finished_runs(fleet, 1)
-    if judged(fleet)["gate"] != "regressed":
-        run_until(fleet, clock, "regressed")
+
+    # They would starve the browser, so they run only in between.
+    fleet.add_agent("web-1")
+    apps = []
+    for version, cost in [("1.9", 1), ("1.10", 20)] * 3:
+        env = {"OTEL_RESOURCE_ATTRIBUTES": f"service.version={version}"}
+        apps.append(fleet.add_app("orders", cost, service=service, env=env))
+    fleet.wait_for_processes(f"service={service}", 6)
+    run_until(fleet, clock, "regressed")
     fleet.run("schedule", "pause", "nightly")
+    for app in apps:
+        app.process.kill()
     run_in_browser(fleet, "regression.test.js", service=service, slower=SLOWER)

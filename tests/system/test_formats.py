@@ -224,7 +224,8 @@ def test_a_heap_profile_by_go_has_all_its_metrics(tmp_path):
     )
     source = tmp_path / "heap.pb.gz"
     with open(source, "wb") as out:
-        subprocess.run(["go", "run", program], stdout=out, check=True)
+        # Starting a collection allocates, in whichever function sets it off.
+        subprocess.run(["env", "GOGC=off", "go", "run", program], stdout=out, check=True)
     assert report("top", source)["unit"] == "bytes"
     assert exclusive(source)["heap!main.inlined"] == 8 << 20
     assert exclusive(source, "--metric", "alloc_objects")["heap!main.inlined"] == 8
