@@ -132,7 +132,9 @@ def verify(world, users):
                          GROUP BY job_id, labels ->> 'host' HAVING count(*) > 1""",
         "acknowledged, and lost": """SELECT id FROM run WHERE state = 'uploaded'
                                         AND id NOT IN (SELECT coalesce(run_id, '') FROM capture)""",
-        "stored, and never read": "SELECT id, error FROM capture WHERE state = 'failed'",
+        # A killed agent or a full spool can cut a heap snapshot, which must then fail.
+        "stored, and never read": """SELECT id, error FROM capture WHERE state = 'failed'
+                                        AND error NOT LIKE '%heap snapshot is incomplete%'""",
     }.items():
         assert fleet.sql(rows) == "", f"{complaint}: {fleet.sql(rows)}"
 
