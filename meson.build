@@ -53,6 +53,7 @@ foreach part : [
   endif
 endforeach
 
+subdir('deploy')
 subdir('tests/bench')
 if get_option('tests')
   subdir('tests/unit')

@@ -9,24 +9,28 @@
 #include "agent/sampler/image_server.h"
 #include "agent/sampler/uprobes.h"
 #include "lib/base/config.h"
+#include "lib/base/describe.h"
 #include "lib/base/log.h"
+
+static const OptionGroups all_options = OPTION_GROUPS(daemon_options, log_options, policy_options,
+                                                      pause_host_options, condition_host_options);
+
+static const char help[] =
+    "usage: fleetprof-agent --url URL --data DIR [OPTIONS]\n\n"
+    "Lists this host's processes to a collector, and takes the captures that it asks for.\n"
+    "The first start needs a join token, in FLEETPROF_JOIN_TOKEN or --join-token-file.\n"
+    "As root it reaches every process; otherwise only those of its own user.";
 
 static void print_help(void)
 {
-    puts("usage: fleetprof-agent --url URL --data DIR [OPTIONS]\n\n"
-         "Lists this host's processes to a collector, and takes the captures that it asks for.\n"
-         "The first start needs a join token, in FLEETPROF_JOIN_TOKEN or --join-token-file.\n"
-         "As root it reaches every process; otherwise only those of its own user.\n\nOptions:");
-    options_print_help(stdout, OPTION_GROUPS(daemon_options, log_options, policy_options,
-                                             pause_host_options, condition_host_options));
+    printf("%s\n\nOptions:\n", help);
+    options_print_help(stdout, all_options);
 }
 
 static Error *run(char **words)
 {
     g_autoptr(Options) options = NULL;
-    TRY(config_load(OPTION_GROUPS(daemon_options, log_options, policy_options, pause_host_options,
-                                  condition_host_options),
-                    words, &options));
+    TRY(config_load(all_options, words, &options));
     if (options_has(options, "help")) {
         print_help();
         return NULL;
@@ -55,6 +59,8 @@ int main(int argc, char **argv)
         image_server_main(argv[2]);
     if (g_strcmp0(argv[1], CONDENSER_COMMAND) == 0)
         condenser_main();
+    if (g_strcmp0(argv[1], DESCRIBE_FLAG) == 0)
+        return describe_daemon(help, all_options);
     if (g_strcmp0(argv[1], "doctor") == 0)
         return doctor_main();
     if (g_strcmp0(argv[1], "guard") == 0)

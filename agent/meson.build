@@ -113,4 +113,4 @@ agent = declare_dependency(
   ),
   dependencies: agent_deps,
 )
-executable('fleetprof-agent', 'main.c', dependencies: agent, install: true)
+agent_program = executable('fleetprof-agent', 'main.c', dependencies: agent, install: true)

@@ -4,7 +4,9 @@
 #include "cli/follow.h"
 #include "cli/manual.h"
 #include "cli/preset.h"
+#include "lib/base/describe.h"
 #include "lib/base/text.h"
+#include "lib/spec/preset.h"
 #include "lib/spec/spec.h"
 #include "lib/spec/standing.h"
 #include "lib/views/stored.h"
@@ -35,6 +37,10 @@ static const OptionSpec collector_options[] = {
     {"url", "URL", "the collector, in place of FLEETPROF_URL or the saved one"},
     {0},
 };
+
+static const char source_help[] =
+    "A source is a file, a directory of files, - for stdin, capture:ID, job:ID,\n"
+    "baseline:NAME, or a selector, which may carry a range: service=orders@7d..6d.";
 
 static void append_section(GArray *commands, size_t section)
 {
@@ -99,12 +105,17 @@ static void print_kinds(void)
         printf("  %-12s %s\n", kind->name, kind->summary);
 }
 
-static void print_options(OptionGroups groups)
+static bool is_offered(OptionGroups groups, const OptionSpec *spec)
 {
     bool is_trigger = options_find(groups, standing_options->name) == standing_options;
+    return !is_trigger || standing_offers(spec->name);
+}
+
+static void print_options(OptionGroups groups)
+{
     puts("\nOptions:");
     FOR_EACH_SPEC (spec, groups)
-        if (!is_trigger || standing_offers(spec->name))
+        if (is_offered(groups, spec))
             options_print_help(stdout, OPTION_GROUPS((OptionSpec[]){*spec, {0}}));
 }
 
@@ -117,8 +128,7 @@ static void print_help(const Command *command, OptionGroups groups)
         printf("\n%s", command->details);
     preset_print_help(command);
     if (command->view)
-        puts("\nA source is a file, a directory of files, - for stdin, capture:ID, job:ID,\n"
-             "baseline:NAME, or a selector, which may carry a range: service=orders@7d..6d.");
+        printf("\n%s\n", source_help);
     if (strstr(command->arguments, "KIND"))
         print_kinds();
     print_options(groups);
@@ -129,6 +139,38 @@ static void print_help(const Command *command, OptionGroups groups)
     for (char **line = lines; *line; line++)
         if (**line)
             printf("  %s\n", *line);
+}
+
+static json_t *describe_command(const Command *command, const char *section)
+{
+    g_autoptr(GPtrArray) group_list = option_groups_of(command);
+    OptionGroups groups = (OptionGroups)group_list->pdata;
+    json_t *options = json_array();
+    FOR_EACH_SPEC (spec, groups)
+        if (is_offered(groups, spec))
+            json_array_append_new(options, describe_option(spec));
+    return json_pack("{ss ss ss ss ss* ss* sb so}", "name", command->name, "section", section,
+                     "arguments", command->arguments, "summary", command->summary, "details",
+                     command->details, "examples", command->examples, "view", command->view != NULL,
+                     "options", options);
+}
+
+static json_t *describe_tables(void)
+{
+    json_t *rows = json_array(), *kinds = json_array();
+    const char *title = NULL;
+    for (size_t section = 0; section < G_N_ELEMENTS(sections); section++) {
+        title = sections[section].title ?: title;
+        g_autoptr(GArray) commands = new_command_list();
+        append_section(commands, section);
+        for (const Command *command = (Command *)commands->data; command->name; command++)
+            json_array_append_new(rows, describe_command(command, title));
+    }
+    for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
+        json_array_append_new(kinds,
+                              json_pack("{ss ss}", "name", kind->name, "summary", kind->summary));
+    return json_pack("{so so so ss}", "commands", rows, "kinds", kinds, "presets",
+                     presets_built_in(), "sources", source_help);
 }
 
 static Error *check_arguments(const Invocation *invocation)
@@ -226,6 +268,8 @@ int main(int argc, char **argv)
         puts("fleetprof " FLEETPROF_VERSION);
         return 0;
     }
+    if (strcmp(argv[1], DESCRIBE_FLAG) == 0)
+        return describe_print(describe_tables());
     g_autoptr(GArray) commands = new_command_list();
     for (size_t section = 0; section < G_N_ELEMENTS(sections); section++)
         append_section(commands, section);

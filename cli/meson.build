@@ -1,4 +1,4 @@
-executable(
+cli = executable(
   'fleetprof',
   'access.c',
   'armed.c',

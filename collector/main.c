@@ -17,6 +17,7 @@
 #include "collector/store/dsn.h"
 #include "collector/store/postgres.h"
 #include "lib/base/config.h"
+#include "lib/base/describe.h"
 #include "lib/base/files.h"
 #include "lib/base/signals.h"
 
@@ -43,15 +44,18 @@ static const OptionGroups all_options =
     OPTION_GROUPS(store_options, s3_options, endpoint_options, server_options, merging_options,
                   log_options, check_options, other_options);
 
+static const char help[] =
+    "usage: fleetprof-collector --database DSN --artefacts PLACE [OPTIONS]\n"
+    "       fleetprof-collector init --database DSN\n"
+    "       fleetprof-collector check --database DSN --artefacts PLACE [--hashes] "
+    "[--repair]\n\n"
+    "Serves the API, dispatches jobs to agents and stores what they capture.\n"
+    "init prepares the database and prints a new admin token.\n"
+    "check compares the database with the artefact store.";
+
 static void print_help(void)
 {
-    puts("usage: fleetprof-collector --database DSN --artefacts PLACE [OPTIONS]\n"
-         "       fleetprof-collector init --database DSN\n"
-         "       fleetprof-collector check --database DSN --artefacts PLACE [--hashes] "
-         "[--repair]\n\n"
-         "Serves the API, dispatches jobs to agents and stores what they capture.\n"
-         "init prepares the database and prints a new admin token.\n"
-         "check compares the database with the artefact store.\n\nOptions:");
+    printf("%s\n\nOptions:\n", help);
     options_print_help(stdout, all_options);
 }
 
@@ -184,6 +188,8 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && strcmp(argv[1], WORKER_COMMAND) == 0)
         worker_main(argv[2]);
+    if (g_strcmp0(argv[1], DESCRIBE_FLAG) == 0)
+        return describe_daemon(help, all_options);
     if (access("/var/tmp", W_OK) == 0) /* for copies of artefacts; /tmp may be memory */
         g_setenv("TMPDIR", "/var/tmp", false);
     bool initialising = g_strcmp0(argv[1], "init") == 0;

@@ -1,15 +1,7 @@
 /* The route that says what can be captured, so that no client needs a list of its own. */
 #include "collector/api/route.h"
+#include "lib/base/describe.h"
 #include "lib/spec/spec.h"
-
-static json_t *describe_option(const OptionSpec *option)
-{
-    json_t *choices = option->choices ? json_array() : NULL;
-    for (const char *const *choice = option->choices; choice && *choice; choice++)
-        json_array_append_new(choices, json_string(*choice));
-    return json_pack("{ss ss? ss sb so*}", "name", option->name, "value", option->value_name,
-                     "help", option->help, "repeats", option->repeats, "choices", choices);
-}
 
 /* A job launches nothing, and --all-allocations needs a launch. */
 static json_t *options_of(const CaptureKind *kind)

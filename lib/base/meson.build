@@ -6,6 +6,7 @@ base = declare_dependency(
     'clock.c',
     'config.c',
     'cursor.c',
+    'describe.c',
     'error.c',
     'files.c',
     'input.c',
