@@ -40,6 +40,30 @@ static void encode_names(const Profile *profile, Pb__Profile *message, GPtrArray
     }
 }
 
+enum { SITE_WIDTH = sizeof(Site) / sizeof(uint32_t) };
+
+static void encode_sites(const Profile *profile, const IdMap *frame_numbers, Pb__Profile *message,
+                         GPtrArray *owned)
+{
+    const Sites *sites = profile->sites;
+    g_autoptr(json_t) tables =
+        json_pack("{sO sO}", "units", sites->units, "documents", sites->documents);
+    g_ptr_array_add(owned, message->sites_json = json_to_text(tables));
+    message->sites = (uint32_t *)sites->sites->data + SITE_WIDTH;
+    message->n_sites = (size_t)(sites->sites->len - 1) * SITE_WIDTH;
+    ALLOCATE(owned, message, stack_sites, profile->options.lines ? profile->stack_count - 1 : 0);
+    for (size_t i = 0; i < message->n_stack_sites; i++)
+        message->stack_sites[i] = profile_site(profile, i + 1);
+
+    size_t count = profile->homes ? profile->homes->len : 0;
+    ALLOCATE(owned, message, homes, 2 * count);
+    for (size_t i = 0; i < count; i++) {
+        Home home = g_array_index(profile->homes, Home, i);
+        message->homes[2 * i] = idmap_get(frame_numbers, home.frame);
+        message->homes[2 * i + 1] = home.site;
+    }
+}
+
 /* A shared table has other profiles' frames too, so those in use are numbered afresh. */
 static void encode_stacks(const Profile *profile, Pb__Profile *message, GPtrArray *owned)
 {
@@ -62,6 +86,8 @@ static void encode_stacks(const Profile *profile, Pb__Profile *message, GPtrArra
         frame.kind = from->kind;
         message->frames[message->n_frames++] = COPY(owned, frame);
     }
+    if (profile->sites)
+        encode_sites(profile, &numbers, message, owned);
 }
 
 static void encode_rows(const Profile *profile, Pb__Profile *message, GPtrArray *owned)
@@ -155,6 +181,29 @@ static Error *decode_stacks(const Pb__Profile *message, Profile *profile)
     return NULL;
 }
 
+static Error *decode_sites(const Pb__Profile *message, Profile *profile)
+{
+    if (!*message->sites_json)
+        return NULL;
+    g_autoptr(json_t) tables = json_loads(message->sites_json, 0, NULL);
+    Sites *sites = profile_sites(profile);
+    if (json_array_extend(sites->units, json_object_get(tables, "units")) < 0 ||
+        json_array_extend(sites->documents, json_object_get(tables, "documents")) < 0 ||
+        message->n_sites % SITE_WIDTH || message->n_sites / SITE_WIDTH > MAX_SITES ||
+        message->n_homes % 2)
+        return malformed("sites");
+    g_array_append_vals(sites->sites, message->sites, message->n_sites / SITE_WIDTH);
+    if (profile->stack_sites)
+        g_array_append_vals(g_array_set_size(profile->stack_sites, 1), message->stack_sites,
+                            message->n_stack_sites);
+    for (size_t i = 0; i < message->n_homes; i += 2) {
+        if (message->homes[i] >= profile->frames->count)
+            return malformed("sites");
+        profile_add_home(profile, message->homes[i], message->homes[i + 1]);
+    }
+    return NULL;
+}
+
 static Error *decode_row(const Pb__Profile *message, size_t i, Profile *profile)
 {
     Row row = {message->row_stacks[i], message->row_threads[i], message->row_waiting[i],
@@ -216,6 +265,7 @@ Error *profile_decode(const void *data, size_t size, Profile **ret)
     origin_from_json(&profile->origin, origin);
     TRY(decode_names(message, profile));
     TRY(decode_stacks(message, profile));
+    TRY(decode_sites(message, profile));
     TRY(decode_rows(message, profile));
     TRY(profile_check(profile));
     *ret = g_steal_pointer(&profile);
@@ -258,6 +308,10 @@ json_t *read_options_to_json(const ReadOptions *options)
     json_object_set_new(object, "figures", json_boolean(options->figures));
     json_object_set_new(object, "query", json_deep_copy(options->query));
     json_object_set_new(object, "hides_payloads", json_boolean(options->hides_payloads));
+    if (options->homes)
+        json_object_set_new(object, "homes", json_true());
+    if (options->lines)
+        json_object_set_new(object, "lines", json_true());
     return object;
 }
 
@@ -278,5 +332,7 @@ ReadOptions read_options_from_json(const json_t *object)
         .figures = json_get_flag(object, "figures"),
         .query = json_object_get(object, "query"),
         .hides_payloads = json_get_flag(object, "hides_payloads"),
+        .homes = json_get_flag(object, "homes"),
+        .lines = json_get_flag(object, "lines"),
     };
 }

@@ -49,8 +49,7 @@ Profile *profile_select_cost(const Profile *profile, const char *metric)
         event_metrics |= (uint32_t)(event_cost_find(profile->metrics[i].name) != NULL) << i;
 
     Profile *selected = profile_new_like(profile, profile->frames);
-    for (StackId id = 1; id < profile->stack_count; id++)
-        profile_append_stack(selected, profile->stacks[id].caller, profile->stacks[id].frame);
+    profile_copy_stacks(selected, profile);
     double samples = 0;
     for (uint32_t row = 0; row < profile->row_count; row++) {
         double count = profile_values(profile, row)[counter];

@@ -25,6 +25,7 @@ profile = declare_dependency(
     'rewrite.c',
     'rules.c',
     'sandwich.c',
+    'sites.c',
     'statistics.c',
     'sum.c',
     'tally.c',

@@ -14,6 +14,8 @@ Profile *profile_new(FrameTable *frames, const ReadOptions *options)
     origin_init(&profile->origin);
     if (options)
         profile->options = *options;
+    if (profile->options.lines)
+        profile->stack_sites = g_array_new(false, true, sizeof(SiteId));
     profile->frames = frames ? frames_ref(frames) : frames_new();
     profile->stacks = g_new0(Stack, 1);
     profile->stack_count = profile->stack_capacity = profile->indexed_stacks = 1;
@@ -49,6 +51,10 @@ void profile_free(Profile *profile)
     idmap_clear(&profile->stack_index);
     idmap_clear(&profile->thread_index);
     idmap_clear(&profile->row_index);
+    sites_unref(profile->sites);
+    g_clear_pointer(&profile->homes, g_array_unref);
+    g_clear_pointer(&profile->stack_sites, g_array_unref);
+    idmap_clear(&profile->sited_frames);
     g_free(profile);
 }
 
@@ -100,6 +106,18 @@ StackId profile_append_stack(Profile *profile, StackId caller, FrameId frame)
     return profile->stack_count++;
 }
 
+static StackId sited_stack(Profile *profile, StackId caller, FrameId frame, SiteId site)
+{
+    uint32_t sited = idmap_intern(&profile->sited_frames, idmap_pair(frame, site),
+                                  profile->sited_frames.used + 1);
+    uint64_t key = idmap_pair(caller, sited);
+    StackId id = idmap_get(&profile->stack_index, key);
+    if (id || !(id = profile_append_stack(profile, caller, frame)))
+        return id;
+    g_array_index(g_array_set_size(profile->stack_sites, id + 1), SiteId, id) = site;
+    return idmap_intern(&profile->stack_index, key, id);
+}
+
 /*
  * Most of a deep tree is chains, in which a callee lies just after its caller. Those are found
  * there and stay out of the index, which keeps it small enough for the cache.
@@ -108,6 +126,8 @@ StackId profile_stack(Profile *profile, StackId caller, FrameId frame)
 {
     if (G_UNLIKELY(profile->overflow))
         return 0;
+    if (G_UNLIKELY(profile->stack_sites))
+        return sited_stack(profile, caller, frame, 0);
     StackId next = caller + 1;
     if (next == profile->stack_count)
         return profile_append_stack(profile, caller, frame);
@@ -127,6 +147,39 @@ StackId profile_stack(Profile *profile, StackId caller, FrameId frame)
         profile->indexed_stacks = profile->stack_count;
     }
     return id;
+}
+
+StackId profile_stack_at(Profile *profile, StackId caller, FrameId frame, SiteId site)
+{
+    return profile->stack_sites ? sited_stack(profile, caller, frame, site)
+                                : profile_stack(profile, caller, frame);
+}
+
+SiteId profile_site(const Profile *profile, StackId stack)
+{
+    const GArray *sites = profile->stack_sites;
+    return sites && stack < sites->len ? g_array_index(sites, SiteId, stack) : 0;
+}
+
+void profile_copy_stacks(Profile *to, const Profile *from)
+{
+    for (StackId id = 1; id < from->stack_count; id++)
+        profile_append_stack(to, from->stacks[id].caller, from->stacks[id].frame);
+    if (to->stack_sites && from->stack_sites)
+        g_array_append_vals(to->stack_sites, from->stack_sites->data, from->stack_sites->len);
+}
+
+Sites *profile_sites(Profile *profile)
+{
+    return profile->sites = profile->sites ?: sites_new();
+}
+
+void profile_add_home(Profile *profile, FrameId frame, SiteId site)
+{
+    if (!frame || !site)
+        return;
+    profile->homes = profile->homes ?: g_array_new(false, false, sizeof(Home));
+    g_array_append_vals(profile->homes, &(Home){frame, site}, 1);
 }
 
 static ThreadId append_thread(Profile *profile, uint64_t pid, uint64_t tid)

@@ -10,6 +10,7 @@
 
 #include "lib/profile/frames.h"
 #include "lib/profile/origin.h"
+#include "lib/profile/sites.h"
 
 #define MAX_STACKS 50000000 /* nodes of the prefix tree */
 #define MAX_ROWS 50000000
@@ -48,6 +49,9 @@ typedef struct {
     bool figures;        /* work out origin.figures */
     const json_t *query; /* about a trace's events, see dotnet/queries.h; or NULL. Borrowed */
     bool hides_payloads; /* whoever asks may not see what the application wrote into events */
+
+    bool homes; /* say where each method begins in its source */
+    bool lines; /* keep stacks apart by the site of each frame */
 } ReadOptions;
 
 typedef struct {
@@ -82,6 +86,12 @@ typedef struct {
     const double *values; /* finite; one for each metric */
 } Sample;
 
+/* Where a method begins. Methods that share a name give their frame several. */
+typedef struct {
+    FrameId frame;
+    SiteId site;
+} Home;
+
 typedef struct {
     Origin origin;
     ReadOptions options;
@@ -101,6 +111,9 @@ typedef struct {
     int64_t range_start_ns, range_end_ns; /* what the When buckets divide, or NO_TIME */
     float *when;                          /* see profile_when */
 
+    Sites *sites;  /* or NULL; profiles that are made from this one share them */
+    GArray *homes; /* of Home; or NULL */
+
     /** If set, sees each sample before it is added. It may change it, or drop it with false. */
     bool (*revise)(Sample *sample, void *context);
     void *revise_context;
@@ -109,6 +122,8 @@ typedef struct {
     uint32_t stack_capacity, thread_capacity, row_capacity, when_metric;
     uint32_t indexed_stacks;
     IdMap stack_index, thread_index, row_index;
+    GArray *stack_sites; /* by stack, with `lines`; it may be short */
+    IdMap sited_frames;
     bool has_when;
     const char *overflow;
 } Profile;
@@ -130,8 +145,22 @@ int profile_find_metric(const Profile *profile, const char *name);
 /** The stack of `frame` called from `caller`. */
 StackId profile_stack(Profile *profile, StackId caller, FrameId frame);
 
-/** The same without a lookup, for a reader whose input is a prefix tree already. */
+/** The same at one site of `frame`, which counts only with the option `lines`. */
+StackId profile_stack_at(Profile *profile, StackId caller, FrameId frame, SiteId site);
+
+/** The site of the stack's innermost frame, or 0. */
+SiteId profile_site(const Profile *profile, StackId stack);
+
+/** Its sites, which are made at the first call. */
+Sites *profile_sites(Profile *profile);
+
+void profile_add_home(Profile *profile, FrameId frame, SiteId site);
+
+/** profile_stack without a lookup, for a reader whose input is a prefix tree already. */
 StackId profile_append_stack(Profile *profile, StackId caller, FrameId frame);
+
+/** Gives a profile without stacks those of `from`, under the same ids. They share their frames. */
+void profile_copy_stacks(Profile *to, const Profile *from);
 
 /** Interns by pid and tid, or by names where both are 0. Names may be NULL; later ones win. */
 ThreadId profile_thread(Profile *profile, uint64_t pid, uint64_t tid, const char *process,

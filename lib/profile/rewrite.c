@@ -7,6 +7,9 @@ Profile *profile_new_like(const Profile *model, FrameTable *frames)
     for (uint32_t i = 1; i < model->metric_count; i++)
         profile_add_metric(profile, model->metrics[i].name, model->metrics[i].unit);
     profile->default_metric = model->default_metric;
+    profile->sites = sites_ref(model->sites);
+    if (model->homes && frames == model->frames)
+        profile->homes = g_array_copy(model->homes);
 
     for (ThreadId i = 0; i < model->thread_count; i++) {
         const Thread *thread = &model->threads[i];
@@ -53,8 +56,14 @@ Error *profile_rename(const Profile *from, FrameTable *frames, FrameRenamer rena
             renamed_plus_one[stack->frame] = rename(&frame, to->frames, context) + 1;
         }
         FrameId frame = renamed_plus_one[stack->frame] - 1;
-        stacks[id] =
-            frame ? profile_stack(to, stacks[stack->caller], frame) : stacks[stack->caller];
+        StackId caller = stacks[stack->caller];
+        stacks[id] = frame ? profile_stack_at(to, caller, frame, profile_site(from, id)) : caller;
+    }
+    g_clear_pointer(&to->homes, g_array_unref);
+    for (uint32_t i = 0; from->homes && i < from->homes->len; i++) {
+        Home home = g_array_index(from->homes, Home, i);
+        if (renamed_plus_one[home.frame])
+            profile_add_home(to, renamed_plus_one[home.frame] - 1, home.site);
     }
     profile_copy_rows(to, from, stacks);
     TRY(profile_check(to));
