@@ -13,11 +13,19 @@ migrations = embed.process(
   '../schema/012_merging.sql',
 )
 
+api_schemas = embed.process(
+  'api/schemas/operations.json',
+  'api/schemas/reports.json',
+  'api/schemas/requests.json',
+  'api/schemas/resources.json',
+)
+
 subdir('web')
 
 collector = executable(
   'fleetprof-collector',
   migrations,
+  api_schemas,
   'api/access.c',
   'api/admission.c',
   'api/baselines.c',
@@ -30,6 +38,7 @@ collector = executable(
   'api/fleet.c',
   'api/jobs.c',
   'api/kinds.c',
+  'api/openapi.c',
   'api/presets.c',
   'api/retention.c',
   'api/route.c',

@@ -1,4 +1,7 @@
-/* A route is a row in a table. Dispatch, access control and the OpenAPI document all read it. */
+/*
+ * A route is a row in a table. Dispatch, access control and the OpenAPI document all read it;
+ * openapi.h says where its schemas go.
+ */
 #pragma once
 
 #include "collector/control/dispatch.h"

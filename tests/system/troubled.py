@@ -1,4 +1,4 @@
-"""The site in tests/apps/troubled, and recorders that wait for its troubles."""
+"""The sites in tests/apps/troubled and ailing, and recorders that wait for their troubles."""
 
 import contextlib
 import os
@@ -24,8 +24,7 @@ class Site(App):
 
 
 @contextlib.contextmanager
-def troubled_site(runtime=10, **env):
-    command = [web_host(runtime), build_project(ROOT / "tests/apps/troubled") / "Troubled.dll"]
+def run_site(command, **env):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "DOTNET_"))}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with tempfile.TemporaryDirectory(prefix="app-", dir="/tmp") as scratch:
@@ -35,6 +34,19 @@ def troubled_site(runtime=10, **env):
                 yield Site(process, None)
             finally:
                 process.kill()
+
+
+def troubled_site(runtime=10, **env):
+    assembly = build_project(ROOT / "tests/apps/troubled") / "Troubled.dll"
+    return run_site([web_host(runtime), assembly], **env)
+
+
+def ailing_command():
+    return [web_host(10), build_project(ROOT / "tests/apps/ailing") / "Orders.dll"]
+
+
+def ailing_site(service):
+    return run_site(ailing_command(), OTEL_SERVICE_NAME=service)
 
 
 class Waiting:
