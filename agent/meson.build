@@ -114,3 +114,5 @@ agent = declare_dependency(
   dependencies: agent_deps,
 )
 agent_program = executable('fleetprof-agent', 'main.c', dependencies: agent, install: true)
+
+il_sources = files('tracer/il_decode.c', 'tracer/il_encode.c', 'tracer/il_opcodes.c', 'tracer/il_rewrite.c')

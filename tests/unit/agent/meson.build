@@ -5,3 +5,15 @@ unit_tests += {'agent/images': [agent]}
 unit_tests += {'agent/triggered': [agent]}
 unit_tests += {'agent/exit_status': [agent], 'agent/log_files': [agent], 'agent/watchers': [agent]}
 unit_tests += {'agent/pace': [agent]}
+
+# Optimised in every build, since the round trip reads some 350,000 methods.
+il_optimised = declare_dependency(
+  link_with: static_library('il', il_sources, include_directories: root, override_options: ['optimization=2']),
+)
+unit_tests += {'agent/il': [il_optimised]}
+executable(
+  'il-round-trip',
+  'il_round_trip.c',
+  dependencies: [il_optimised, symbols],
+  override_options: ['optimization=2'],
+)
