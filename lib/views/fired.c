@@ -33,9 +33,16 @@ static Error *read_source(Resolver *self, const char *source, const ReadOptions 
     return error;
 }
 
+static Error *find_pdb(Resolver *self, const PdbQuery *query, Pdb **ret)
+{
+    Resolver *inner = ((FiredResolver *)self)->inner;
+    Error *none = NULL;
+    return inner->find_pdb ? inner->find_pdb(inner, query, ret) : pdb_search_failure(query, &none);
+}
+
 FiredResolver fired_resolver(Resolver *inner)
 {
-    return (FiredResolver){{read_source, inner->reads_files}, inner};
+    return (FiredResolver){{read_source, inner->reads_files, find_pdb}, inner};
 }
 
 static bool has_offset(const json_t *trigger)

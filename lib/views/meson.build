@@ -1,4 +1,4 @@
-views_deps = [base, spec, profile, formats, math]
+views_deps = [base, spec, profile, symbols, formats, math]
 views = declare_dependency(
   link_with: static_library(
     'views',

@@ -8,6 +8,7 @@
 #include "lib/base/units.h"
 #include "lib/formats/formats.h"
 #include "lib/formats/unpack.h"
+#include "lib/symbols/symbol_path.h"
 
 enum { MAX_SKIPPED_FILES_NAMED = 5 };
 
@@ -140,8 +141,13 @@ static Error *read_files(Resolver *self, const char *source, const ReadOptions *
     return read_file(source, &(Reading){options, visit, context});
 }
 
+static Error *find_pdb(Resolver *self, const PdbQuery *query, Pdb **ret)
+{
+    return pdb_find_locally(query, ret);
+}
+
 Resolver *file_resolver(void)
 {
-    static Resolver resolver = {read_files, .reads_files = true};
+    static Resolver resolver = {read_files, .reads_files = true, .find_pdb = find_pdb};
     return &resolver;
 }

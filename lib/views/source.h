@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lib/profile/profile.h"
+#include "lib/symbols/pdb_files.h"
 
 /** `part` is borrowed for the call. Parts may share one frame table, which then keeps growing. */
 typedef Error *(*PartVisitor)(const Profile *part, void *context);
@@ -22,6 +23,13 @@ struct Resolver {
     Error *(*read)(Resolver *self, const char *source, const ReadOptions *options,
                    PartVisitor visit, void *context, json_t *report);
     bool reads_files; /* as file_resolver does, so a source is a path */
+
+    /**
+     * Finds the PDB of an assembly whose lines a part lacks: for files beside the assembly, for
+     * stored captures among the uploads, and for both on the symbol path. The error says why there
+     * is none, and makes a warning. A view always has it; other callers may find it NULL.
+     */
+    Error *(*find_pdb)(Resolver *self, const PdbQuery *query, Pdb **ret);
 };
 
 /** Reads a file, "-" for stdin, or every profile in a directory. Each gets the label `file`. */
