@@ -18,11 +18,6 @@
 
 #define TEXT_MEMBERS "every", "cron", "timezone", "jitter", "watch", "webhook", "budget"
 
-static void hide_webhook(json_t *schedule)
-{
-    json_object_set_new(schedule, "webhook", webhook_redacted(json_get_text(schedule, "webhook")));
-}
-
 /* Even an admin gets a webhook whole only by asking for that one schedule. */
 static Error *list_schedules(Request *request)
 {
@@ -32,7 +27,7 @@ static Error *list_schedules(Request *request)
     size_t index;
     json_t *schedule;
     json_array_foreach (json_object_get(request->answer, "schedules"), index, schedule)
-        hide_webhook(schedule);
+        webhook_redact(schedule);
     return NULL;
 }
 
@@ -40,7 +35,7 @@ static Error *show_schedule(Request *request)
 {
     TRY(store_get_schedule(request->api->store, request_name(request, 0), &request->answer));
     if (request->principal->role != ROLE_ADMIN)
-        hide_webhook(request->answer);
+        webhook_redact(request->answer);
     json_t *targets = NULL;
     if (json_get_flag(request->answer, "continuous"))
         TRY(store_list_rule_targets(request->api->store, request_name(request, 0), &targets));
@@ -52,7 +47,7 @@ static Error *answer_change(Request *request, const char *action, json_t *detail
 {
     TRY(request_audit(request, action, request_name(request, 0), details));
     TRY(show_schedule(request));
-    hide_webhook(request->answer);
+    webhook_redact(request->answer);
     return NULL;
 }
 
@@ -180,7 +175,7 @@ static Error *set_schedule(Request *request)
 
     json_t *details = json_copy(request->body);
     if (json_get_text(details, "webhook"))
-        hide_webhook(details);
+        webhook_redact(details);
     TRY(answer_change(request, "schedule.set", details));
     if (json_get_text(request->answer, "paused_reason"))
         json_append_once(warnings, "it stays paused until 'fleetprof schedule resume %s'",

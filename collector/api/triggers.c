@@ -12,11 +12,6 @@
 #include "lib/spec/standing.h"
 #include "lib/wire/envelope.h"
 
-static void hide_webhook(json_t *trigger)
-{
-    json_object_set_new(trigger, "webhook", webhook_redacted(json_get_text(trigger, "webhook")));
-}
-
 static void word_window(json_t *trigger)
 {
     int64_t window_ms = json_get_integer(trigger, "fleet_window_ms");
@@ -35,7 +30,7 @@ static Error *list_triggers(Request *request)
     json_t *trigger;
     json_array_foreach (json_object_get(request->answer, "triggers"), index, trigger) {
         word_window(trigger);
-        hide_webhook(trigger);
+        webhook_redact(trigger);
     }
     return NULL;
 }
@@ -49,7 +44,7 @@ static Error *show_trigger(Request *request)
     word_window(request->answer);
     if (request->principal->role == ROLE_ADMIN)
         return NULL;
-    hide_webhook(request->answer);
+    webhook_redact(request->answer);
     size_t index;
     json_array_foreach (firings, index, firing) { /* these are event payloads */
         json_object_set_new(firing, "message", json_null());
@@ -152,10 +147,10 @@ static Error *set_trigger(Request *request)
 
     json_t *details = json_copy(request->body);
     if (json_get_text(details, "webhook"))
-        hide_webhook(details);
+        webhook_redact(details);
     TRY(request_audit(request, "trigger.set", name, details));
     TRY(show_trigger(request));
-    hide_webhook(request->answer);
+    webhook_redact(request->answer);
     if (!counts_anew && json_get_integer(request->answer, "fired") > 0)
         json_append_once(warnings,
                          "it has fired before, and its counts go on; to begin them again, run "

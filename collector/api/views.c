@@ -42,7 +42,7 @@ static History history_of(Request *request)
 {
     History history = history_resolver(request->api->store, request->options,
                                        request->principal->role == ROLE_ADMIN);
-    history.tick = (ArtefactTick){check_cost, request};
+    history.tick = (Tick){check_cost, request};
     return history;
 }
 

@@ -63,7 +63,7 @@ static void drop_tagged_figures(const Reading *reading, Origin *origin)
 /* The row has the last word on what an uploader could override. */
 static Error *visit_part(const Reading *reading, const json_t *row, Profile *part)
 {
-    TRY(artefact_tick(reading->history->tick));
+    TRY(tick_call(reading->history->tick));
     Origin *origin = &part->origin;
     json_decref(origin->labels);
     origin->labels = json_copy(json_object_get(row, "labels"));
@@ -162,8 +162,7 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
         return read_compact(reading, rows, index, index + 1);
     }
     g_autoptr(Profile) part = NULL;
-    ArtefactTick tick = reading->history->tick;
-    TRY(error_wrap(worker_read(fd, reading->options, tick.call, tick.context, &part), "capture %s",
+    TRY(error_wrap(worker_read(fd, reading->options, reading->history->tick, &part), "capture %s",
                    id));
     TRY(repeat_ingest_warning(reading->history->store, rows, index, &part->origin));
     return visit_part(reading, row, part);

@@ -13,7 +13,7 @@ typedef struct {
     Store *store;
     const Options *options; /* for --since and --until */
     bool shows_command_lines;
-    ArtefactTick tick; /* asked between captures, and every second of a long one */
+    Tick tick; /* asked between captures, and every second of a long one */
 } History;
 
 History history_resolver(Store *store, const Options *options, bool shows_command_lines);

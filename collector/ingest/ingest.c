@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "collector/ingest/conversion.h"
+#include "collector/ingest/worker.h"
 #include "collector/store/captures.h"
 #include "collector/store/ledger.h"
 #include "lib/base/clock.h"
@@ -136,12 +137,12 @@ static bool is_heap(const Claim *claim)
 static Error *read_and_store(Claim *claim)
 {
     Store *store = claim->ingest->store;
-    if (is_heap(claim))
-        TRY(conversion_make_gcdump(store, claim->id, keep_claim, claim));
+    Tick tick = {keep_claim, claim};
     AUTO_FD fd = -1;
-    TRY(artefacts_read(store->artefacts, claim->id, (ArtefactTick){keep_claim, claim}, &fd));
+    TRY(is_heap(claim) ? conversion_open_gcdump(store, claim->row, tick, &fd)
+                       : artefacts_read(store->artefacts, claim->id, tick, &fd));
     g_autoptr(Profile) profile = NULL;
-    TRY(worker_read(fd, &(ReadOptions){.figures = true}, keep_claim, claim, &profile));
+    TRY(worker_read(fd, &(ReadOptions){.figures = true}, tick, &profile));
     settle_origin(&profile->origin, claim->row);
     TRY(note_early_time(claim, &profile->origin));
     TRY(keep_old_import(claim, &profile->origin));
@@ -153,8 +154,8 @@ static Error *mark_if_core(Claim *claim)
     Store *store = claim->ingest->store;
     AUTO_FD fd = -1;
     bool is_core = false;
-    TRY(artefacts_read(store->artefacts, claim->id, (ArtefactTick){keep_claim, claim}, &fd));
-    TRY(worker_find_core(fd, keep_claim, claim, &is_core));
+    TRY(artefacts_read(store->artefacts, claim->id, (Tick){keep_claim, claim}, &fd));
+    TRY(worker_find_core(fd, (Tick){keep_claim, claim}, &is_core));
     return is_core ? store_mark_dump(store, claim->id) : NULL;
 }
 
@@ -175,7 +176,7 @@ static Error *give_up(Claim *claim, const char *reason)
     Store *store = claim->ingest->store;
     Error *error = json_get_text(claim->row, "run_id") ? NULL : mark_if_core(claim);
     if (!error && is_heap(claim))
-        error = conversion_describe(store, claim->id, keep_claim, claim);
+        error = conversion_describe(store, claim->id, (Tick){keep_claim, claim});
     bool may_work_later = error && error->code == ERROR_UNAVAILABLE;
     log_failure("could not look at a file that is given up", error);
     return may_work_later ? release(claim) : store_fail_ingest(store, claim->id, reason);

@@ -96,7 +96,7 @@ void worker_main(const char *options_json)
     _exit(error ? EXIT_REFUSED : 0); /* exit handlers, a leak checker's above all, need ptrace */
 }
 
-static Error *collect(int pipe_fd, WorkerTick tick, void *context, GByteArray *answer)
+static Error *collect(int pipe_fd, Tick tick, GByteArray *answer)
 {
     int64_t started_ms = monotonic_ms(), ticked_ms = started_ms;
     for (;;) {
@@ -113,9 +113,9 @@ static Error *collect(int pipe_fd, WorkerTick tick, void *context, GByteArray *a
         if (monotonic_ms() - started_ms > WORKER_WALL_MS)
             return error_new(ERROR_TIMEOUT, "reading it took over %d seconds",
                              WORKER_WALL_MS / 1000);
-        if (tick && monotonic_ms() - ticked_ms >= TICK_MS) {
+        if (monotonic_ms() - ticked_ms >= TICK_MS) {
             ticked_ms = monotonic_ms();
-            TRY(tick(context));
+            TRY(tick_call(tick));
         }
     }
 }
@@ -139,8 +139,7 @@ static Error *interpret(int status, const GByteArray *answer)
         WORKER_MEMORY_GIB, WORKER_CPU_S);
 }
 
-static Error *run_worker(const char *task, int fd, int output, WorkerTick tick, void *context,
-                         GByteArray *answer)
+static Error *run_worker(const char *task, int fd, int output, Tick tick, GByteArray *answer)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -162,31 +161,30 @@ static Error *run_worker(const char *task, int fd, int output, WorkerTick tick, 
     TRY(child_start(&child, &pid));
     fd_close(&to_parent);
 
-    Error *error = collect(from_worker, tick, context, answer);
+    Error *error = collect(from_worker, tick, answer);
     int status = error ? child_stop(pid, SIGKILL, 0) : child_stop(pid, 0, 10000);
     return error ?: interpret(status, answer);
 }
 
-Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *context,
-                   Profile **ret)
+Error *worker_read(int fd, const ReadOptions *options, Tick tick, Profile **ret)
 {
     g_autoptr(json_t) object = read_options_to_json(options);
     g_autofree char *options_json = json_to_text(object);
     g_autoptr(GByteArray) answer = g_byte_array_new();
-    TRY(run_worker(options_json, fd, 0, tick, context, answer));
+    TRY(run_worker(options_json, fd, 0, tick, answer));
     return profile_decode(answer->data, answer->len, ret);
 }
 
-Error *worker_convert_heap(int fd, int output, WorkerTick tick, void *context)
+Error *worker_convert_heap(int fd, int output, Tick tick)
 {
     g_autoptr(GByteArray) answer = g_byte_array_new();
-    return run_worker(CONVERT_HEAP, fd, output, tick, context, answer);
+    return run_worker(CONVERT_HEAP, fd, output, tick, answer);
 }
 
-Error *worker_find_core(int fd, WorkerTick tick, void *context, bool *ret)
+Error *worker_find_core(int fd, Tick tick, bool *ret)
 {
     g_autoptr(GByteArray) answer = g_byte_array_new();
-    TRY(run_worker(FIND_CORE, fd, 0, tick, context, answer));
+    TRY(run_worker(FIND_CORE, fd, 0, tick, answer));
     *ret = answer->len > 0;
     return NULL;
 }

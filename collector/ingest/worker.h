@@ -5,25 +5,22 @@
  */
 #pragma once
 
+#include "lib/base/tick.h"
 #include "lib/profile/profile.h"
 
 #define WORKER_COMMAND "worker"
 
-/** Called about once a second while the worker runs; an error ends it. */
-typedef Error *(*WorkerTick)(void *context);
-
 /**
  * Reads the profile in `fd`. ERROR_BAD_DATA, ERROR_LIMIT and ERROR_MISUSE are the file's or the
- * request's fault; with any other code another attempt may work. `tick` may be NULL.
+ * request's fault; with any other code another attempt may work. `tick` is called every second.
  */
-Error *worker_read(int fd, const ReadOptions *options, WorkerTick tick, void *context,
-                   Profile **ret);
+Error *worker_read(int fd, const ReadOptions *options, Tick tick, Profile **ret);
 
 /** Writes the .gcdump of the trace in `fd` to `output`. It fails as worker_read does. */
-Error *worker_convert_heap(int fd, int output, WorkerTick tick, void *context);
+Error *worker_convert_heap(int fd, int output, Tick tick);
 
 /** Whether the file in `fd` holds a process's memory; see formats/cores.h. */
-Error *worker_find_core(int fd, WorkerTick tick, void *context, bool *ret);
+Error *worker_find_core(int fd, Tick tick, bool *ret);
 
 /** The worker's side: `fleetprof-collector worker OPTIONS-JSON`. */
 G_GNUC_NORETURN void worker_main(const char *options_json);

@@ -9,6 +9,7 @@
 #include "collector/store/firings.h"
 #include "lib/base/loop.h"
 #include "lib/wire/address.h"
+#include "lib/wire/header_list.h"
 
 enum {
     TICK_MS = 1000,
@@ -48,14 +49,15 @@ Error *webhook_check(const char *url)
         MAX_URL_BYTES);
 }
 
-json_t *webhook_redacted(const char *url)
+void webhook_redact(json_t *owner)
 {
+    const char *url = json_get_text(owner, "webhook");
     g_autoptr(GUri) uri = url ? parse(url) : NULL;
     g_autofree char *shown =
         uri ? g_uri_join(G_URI_FLAGS_ENCODED, g_uri_get_scheme(uri), NULL, g_uri_get_host(uri),
                          g_uri_get_port(uri), "/...", NULL, NULL)
             : NULL;
-    return json_text(shown);
+    json_object_set_new(owner, "webhook", json_text(shown));
 }
 
 static size_t discard(char *data, size_t one, size_t size, void *context)
@@ -74,7 +76,7 @@ static Error *post(Webhooks *webhooks, const char *url, const char *payload)
     CURL *curl = curl_easy_init();
     if (!curl)
         return error_new(ERROR_FAILED, "libcurl cannot start");
-    struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/json");
+    g_autoptr(HeaderList) headers = curl_slist_append(NULL, "Content-Type: application/json");
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
@@ -94,7 +96,6 @@ static Error *post(Webhooks *webhooks, const char *url, const char *payload)
     long status = 0;
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_cleanup(curl);
-    curl_slist_free_all(headers);
     if (status / 100 == 2)
         return NULL;
     if (code != CURLE_OK)

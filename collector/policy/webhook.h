@@ -14,5 +14,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Webhooks, webhooks_stop)
 
 Error *webhook_check(const char *url);
 
-/** The scheme, host and port of a URL that passed the check; JSON null for NULL. */
-json_t *webhook_redacted(const char *url);
+/** Leaves only the scheme, host and port of an object's "webhook", which passed the check or is
+ * null. */
+void webhook_redact(json_t *owner);

@@ -1,5 +1,6 @@
 #include "collector/store/artefacts.h"
 
+#include <fcntl.h>
 #include <sodium.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,8 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/wire/secret.h"
+
+enum { REPLACE_ATTEMPTS = 3, TICK_MS = 1000 };
 
 struct Artefacts {
     const ArtefactDriver *driver;
@@ -120,14 +123,24 @@ Error *artefacts_commit(Artefacts *artefacts, const char *id, uint64_t size, con
     return own_fault(artefacts->driver->commit(artefacts->self, checked(id), size, sha256));
 }
 
-Error *artefacts_replace(Artefacts *artefacts, const char *id, int fd, ArtefactTick tick)
+Error *artefacts_replace(Artefacts *artefacts, const char *id, int fd, const char *sha256,
+                         Tick tick)
 {
     struct stat status;
     if (fstat(fd, &status) < 0)
         return own_fault(error_errno("replacing the artefact %s", id));
     Input content = {.fd = fd, .size = status.st_size};
-    return own_fault_unless_gone(
-        artefacts->driver->replace(artefacts->self, checked(id), &content, tick));
+    for (int attempt = 0; attempt < REPLACE_ATTEMPTS; attempt++) {
+        g_autoptr(ArtefactReader) stored = NULL;
+        g_autofree char *found = NULL;
+        TRY(own_fault_unless_gone(
+            artefacts->driver->replace(artefacts->self, checked(id), &content, tick)));
+        TRY(artefacts_stream(artefacts, id, &stored));
+        TRY(artefact_reader_sha256(stored, tick, &found));
+        if (strcmp(found, sha256) == 0)
+            return NULL;
+    }
+    return error_new(ERROR_FAILED, "the store keeps returning something else than it was given");
 }
 
 Error *artefacts_stream(Artefacts *artefacts, const char *id, ArtefactReader **ret)
@@ -141,14 +154,19 @@ void artefact_reader_free(ArtefactReader *reader)
         reader->free(reader);
 }
 
-Error *artefact_reader_each(ArtefactReader *reader,
-                            Error *(*take)(void *context, const void *data, size_t size),
-                            void *context)
+static Error *read_through(ArtefactReader *reader, Tick tick,
+                           Error *(*take)(void *context, const void *data, size_t size),
+                           void *context)
 {
     g_autofree uint8_t *piece = g_malloc(MIN(reader->size, MIB));
+    int64_t ticked_ms = monotonic_ms();
     for (uint64_t offset = 0; offset < reader->size; offset += MIB) {
         size_t size = MIN(reader->size - offset, MIB);
         TRY(reader->read(reader, offset, piece, size) ?: take(context, piece, size));
+        if (monotonic_ms() - ticked_ms >= TICK_MS) {
+            ticked_ms = monotonic_ms();
+            TRY(tick_call(tick));
+        }
     }
     return NULL;
 }
@@ -159,41 +177,38 @@ static Error *hash_piece(void *state, const void *data, size_t size)
     return NULL;
 }
 
-Error *artefact_reader_sha256(ArtefactReader *reader, char **ret_hex)
+Error *artefact_reader_sha256(ArtefactReader *reader, Tick tick, char **ret_hex)
 {
     crypto_hash_sha256_state state;
     uint8_t digest[crypto_hash_sha256_BYTES];
     crypto_hash_sha256_init(&state);
-    TRY(artefact_reader_each(reader, hash_piece, &state));
+    TRY(read_through(reader, tick, hash_piece, &state));
     crypto_hash_sha256_final(&state, digest);
     *ret_hex = text_hex(digest, sizeof(digest));
     return NULL;
 }
 
-typedef struct {
-    int fd;
-    ArtefactTick tick;
-    int64_t ticked_ms;
-} Copy;
-
-static Error *copy_piece(void *context, const void *data, size_t size)
+Error *artefact_file_sha256(int fd, Tick tick, char **ret_hex, uint64_t *ret_size)
 {
-    Copy *copy = context;
-    TRY(fd_write_all(copy->fd, data, size, "a temporary copy of the artefact"));
-    if (monotonic_ms() < copy->ticked_ms + 1000)
-        return NULL;
-    copy->ticked_ms = monotonic_ms();
-    return artefact_tick(copy->tick);
+    g_autoptr(ArtefactReader) reader = NULL;
+    TRY(artefact_reader_of_file(fcntl(fd, F_DUPFD_CLOEXEC, 0), &reader));
+    *ret_size = reader->size;
+    return artefact_reader_sha256(reader, tick, ret_hex);
 }
 
-Error *artefacts_read(Artefacts *artefacts, const char *id, ArtefactTick tick, int *ret_fd)
+static Error *copy_piece(void *fd, const void *data, size_t size)
+{
+    return fd_write_all(*(int *)fd, data, size, "a temporary copy of the artefact");
+}
+
+Error *artefacts_read(Artefacts *artefacts, const char *id, Tick tick, int *ret_fd)
 {
     if (artefacts->driver->open)
         return own_fault_unless_gone(artefacts->driver->open(artefacts->self, checked(id), ret_fd));
     g_autoptr(ArtefactReader) reader = NULL;
     AUTO_FD fd = -1;
     TRY(artefacts_stream(artefacts, id, &reader) ?: own_fault(file_scratch(&fd)));
-    TRY(artefact_reader_each(reader, copy_piece, &(Copy){fd, tick, monotonic_ms()}));
+    TRY(read_through(reader, tick, copy_piece, &fd));
     lseek(fd, 0, SEEK_SET);
     *ret_fd = g_steal_fd(&fd);
     return NULL;

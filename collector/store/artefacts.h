@@ -6,6 +6,7 @@
 #pragma once
 
 #include "lib/base/options.h"
+#include "lib/base/tick.h"
 #include "lib/base/units.h"
 
 #define UPLOAD_PART_BYTES (8 * MIB)
@@ -35,22 +36,16 @@ Error *artefacts_write_part(Artefacts *artefacts, const char *id, uint64_t offse
 /** Verifies and publishes the parts; ERROR_BAD_DATA when they differ. Harmless to repeat. */
 Error *artefacts_commit(Artefacts *artefacts, const char *id, uint64_t size, const char *sha256);
 
-/** Called at least once a part during a long transfer, which an error ends. `call` may be NULL. */
-typedef struct {
-    Error *(*call)(void *context);
-    void *context;
-} ArtefactTick;
-
-static inline Error *artefact_tick(ArtefactTick tick)
-{
-    return tick.call ? tick.call(tick.context) : NULL;
-}
-
-/** Makes the content of `fd` the artefact `id`, atomically and durably, unless that is gone. */
-Error *artefacts_replace(Artefacts *artefacts, const char *id, int fd, ArtefactTick tick);
+/**
+ * Makes the content of `fd`, which has that hash, the artefact `id`, atomically and durably, unless
+ * that is gone. What does not read back right is written again. Here and below, `tick` is called
+ * about once a second, or once a part.
+ */
+Error *artefacts_replace(Artefacts *artefacts, const char *id, int fd, const char *sha256,
+                         Tick tick);
 
 /** The artefact as a file. From a bucket it is a nameless copy in the temporary directory. */
-Error *artefacts_read(Artefacts *artefacts, const char *id, ArtefactTick tick, int *ret_fd);
+Error *artefacts_read(Artefacts *artefacts, const char *id, Tick tick, int *ret_fd);
 
 /* Reads any stretch of one artefact, holding at most a part of it. It belongs to one thread. */
 typedef struct ArtefactReader ArtefactReader;
@@ -58,13 +53,15 @@ struct ArtefactReader {
     uint64_t size;
     Error *(*read)(ArtefactReader *self, uint64_t offset, void *data, size_t size);
     void (*free)(ArtefactReader *self);
+    bool holds_part; /* in memory, for as long as it lives */
 };
 
 Error *artefacts_stream(Artefacts *artefacts, const char *id, ArtefactReader **ret);
 void artefact_reader_free(ArtefactReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ArtefactReader, artefact_reader_free)
 
-Error *artefact_reader_sha256(ArtefactReader *reader, char **ret_hex);
+Error *artefact_reader_sha256(ArtefactReader *reader, Tick tick, char **ret_hex);
+Error *artefact_file_sha256(int fd, Tick tick, char **ret_hex, uint64_t *ret_size);
 
 /** Removes the artefact and any parts of it. Harmless to repeat. */
 Error *artefacts_remove(Artefacts *artefacts, const char *id);

@@ -147,14 +147,26 @@ Error *store_mark_dump(Store *store, const char *id)
     return db_execute(store->db, sql, DB_ARGS(id));
 }
 
+Error *store_announce_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256)
+{
+    static const char sql[] =
+        "UPDATE capture\n"
+        "   SET details = details || jsonb_build_object('next_bytes', $2::bigint,\n"
+        "                                               'next_sha256', $3::text)\n"
+        " WHERE id = $1 AND state = 'ingesting'";
+    return db_execute(store->db, sql, DB_ARGS(id, DB_NUMBER(bytes), sha256));
+}
+
 Error *store_set_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256,
                           const char *extension)
 {
     static const char sql[] =
         "UPDATE capture\n"
-        "   SET bytes = $2, sha256 = $3,\n"
+        "   SET bytes = coalesce((details ->> 'next_bytes')::bigint, $2),\n"
+        "       sha256 = coalesce(details ->> 'next_sha256', $3),\n"
         "       file_name = coalesce(file_name, concat_ws('-', labels ->> 'service', id)) || $4\n"
-        " WHERE id = $1 AND state = 'ingesting' AND sha256 <> $3";
+        " WHERE id = $1 AND state = 'ingesting' AND sha256 <> coalesce(details ->> 'next_sha256', "
+        "$3)";
     return db_execute(store->db, sql, DB_ARGS(id, DB_NUMBER(bytes), sha256, extension));
 }
 
@@ -181,7 +193,7 @@ Error *store_claim_ingest(Store *store, json_t **ret)
         "              ORDER BY received_at\n"
         "              LIMIT 1\n"
         "                FOR UPDATE SKIP LOCKED)\n"
-        "RETURNING id, attempts, details, started_at, run_id";
+        "RETURNING id, attempts, details, started_at, run_id, sha256";
     return db_row(store->db, sql, DB_ARGS(DB_NUMBER(INGEST_LEASE_MS)), ret);
 }
 

@@ -39,7 +39,10 @@ Error *store_set_note(Store *store, const char *id, const char *note);
 /** Gives the kind `dump` to a capture that is being ingested. */
 Error *store_mark_dump(Store *store, const char *id);
 
-/** Describes an artefact that ingest has replaced. `extension` has its dot. */
+/** Notes in its details, as next_bytes and next_sha256, what is about to replace an artefact. */
+Error *store_announce_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256);
+
+/** Describes a replaced artefact: as announced, or else as given. `extension` has its dot. */
 Error *store_set_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256,
                           const char *extension);
 
@@ -49,7 +52,7 @@ Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret);
 /** How long a claim holds; whoever works on it renews it. */
 enum { INGEST_LEASE_MS = 10000 };
 
-/** *ret is {id, attempts, details, started_at, run_id}, or NULL when nothing waits. */
+/** *ret is {id, attempts, details, started_at, run_id, sha256}, or NULL when nothing waits. */
 Error *store_claim_ingest(Store *store, json_t **ret);
 Error *store_renew_ingest(Store *store, const char *id);
 

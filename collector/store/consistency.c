@@ -74,7 +74,7 @@ static Error *inspect_file(Inspector *self, const json_t *capture)
     g_autofree char *sha256 = NULL;
     g_autoptr(Error) error = artefacts_stream(self->store->artefacts, id, &reader);
     if (!error && reader->size == bytes && self->wanted.hashes)
-        error = artefact_reader_sha256(reader, &sha256);
+        error = artefact_reader_sha256(reader, (Tick){0}, &sha256);
     if (error)
         return error->code == ERROR_NOT_FOUND ? note_missing(self, id) : g_steal_pointer(&error);
 

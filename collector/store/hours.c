@@ -119,8 +119,7 @@ static Error *set_apart(Store *store, const json_t *ids)
                               " WHERE id IN (SELECT id FROM capture WHERE " IN_LIST(
                                   "$1") "\n"
                                         "                 FOR UPDATE SKIP LOCKED)";
-    g_autofree char *list = json_to_text(ids);
-    return json_array_size(ids) ? db_execute(store->db, sql, DB_ARGS(list)) : NULL;
+    return db_execute_list(store->db, sql, ids);
 }
 
 Error *store_merge_hour(Store *store, int64_t before_us, bool *ret_more)

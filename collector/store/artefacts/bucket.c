@@ -127,7 +127,7 @@ static Error *stream(void *s3, const char *id, ArtefactReader **ret)
         return is_missing(error) ? artefact_is_gone(id) : g_steal_pointer(&error);
     ObjectReader *self = g_new(ObjectReader, 1);
     *self = (ObjectReader){
-        {answer.size, read_object, close_object}, s3, keys, g_steal_pointer(&answer.etag)};
+        {answer.size, read_object, close_object, true}, s3, keys, g_steal_pointer(&answer.etag)};
     *ret = &self->reader;
     return NULL;
 }
@@ -244,7 +244,7 @@ static Error *verify(S3 *s3, const char *id, uint64_t size, const char *sha256)
     g_autofree char *found = NULL;
     TRY(stream(s3, id, &reader));
     if (reader->size == size)
-        TRY(artefact_reader_sha256(reader, &found));
+        TRY(artefact_reader_sha256(reader, (Tick){0}, &found));
     return g_strcmp0(found, sha256) == 0 ? NULL : artefact_differs();
 }
 
@@ -265,7 +265,7 @@ static Error *commit(void *s3, const char *id, uint64_t size, const char *sha256
     return is_whole ? erase(s3, keys.partial) : abort_upload(s3, &keys);
 }
 
-static Error *send_replacement(S3 *s3, const char *id, const Input *content, ArtefactTick tick)
+static Error *send_replacement(S3 *s3, const char *id, const Input *content, Tick tick)
 {
     Keys keys = keys_of(id);
     g_autofree char *upload = NULL;
@@ -274,13 +274,13 @@ static Error *send_replacement(S3 *s3, const char *id, const Input *content, Art
     for (uint64_t offset = 0; offset < content->size; offset += UPLOAD_PART_BYTES) {
         size_t size = MIN(content->size - offset, UPLOAD_PART_BYTES);
         TRY(input_read(content, offset, part, size));
-        TRY(put_part(s3, &keys, upload, offset, part, size) ?: artefact_tick(tick));
+        TRY(put_part(s3, &keys, upload, offset, part, size) ?: tick_call(tick));
     }
     g_autoptr(ArtefactReader) present = NULL; /* what was erased meanwhile must not come back */
     return stream(s3, id, &present) ?: complete_upload(s3, &keys, content->size);
 }
 
-static Error *replace(void *s3, const char *id, const Input *content, ArtefactTick tick)
+static Error *replace(void *s3, const char *id, const Input *content, Tick tick)
 {
     Keys keys = keys_of(id);
     Error *error = send_replacement(s3, id, content, tick);

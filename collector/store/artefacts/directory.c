@@ -96,13 +96,13 @@ static Error *commit(void *root, const char *id, uint64_t size, const char *sha2
 }
 
 static Error *replace_through(char *root, const char *draft, const char *id, const Input *content,
-                              ArtefactTick tick)
+                              Tick tick)
 {
     g_autofree uint8_t *part = g_malloc(MIN(content->size, UPLOAD_PART_BYTES));
     for (uint64_t offset = 0; offset < content->size; offset += UPLOAD_PART_BYTES) {
         size_t size = MIN(content->size - offset, UPLOAD_PART_BYTES);
         TRY(input_read(content, offset, part, size));
-        TRY(write_part(root, draft, offset, part, size) ?: artefact_tick(tick));
+        TRY(write_part(root, draft, offset, part, size) ?: tick_call(tick));
     }
     g_autofree char *partial = partial_path(root, draft);
     g_autofree char *final = final_path(root, id);
@@ -113,7 +113,7 @@ static Error *replace_through(char *root, const char *draft, const char *id, con
 }
 
 /* A draft that a crash leaves behind is swept up as an orphan. */
-static Error *replace(void *root, const char *id, const Input *content, ArtefactTick tick)
+static Error *replace(void *root, const char *id, const Input *content, Tick tick)
 {
     g_autofree char *draft = id_new();
     g_autofree char *partial = partial_path(root, draft);
@@ -149,18 +149,23 @@ static void close_file(ArtefactReader *self)
     g_free(self);
 }
 
-static Error *stream(void *root, const char *id, ArtefactReader **ret)
+Error *artefact_reader_of_file(int fd, ArtefactReader **ret)
 {
-    AUTO_FD fd = -1;
+    AUTO_FD owned = fd;
     struct stat status;
-    TRY(open_file(root, id, &fd));
-    if (fstat(fd, &status) < 0)
-        return error_errno("opening the artefact %s", id);
+    if (fstat(owned, &status) < 0)
+        return error_errno("opening an artefact");
     FileReader *self = g_new(FileReader, 1);
     *self = (FileReader){{status.st_size, read_file, close_file},
-                         {.fd = g_steal_fd(&fd), .size = status.st_size}};
+                         {.fd = g_steal_fd(&owned), .size = status.st_size}};
     *ret = &self->reader;
     return NULL;
+}
+
+static Error *stream(void *root, const char *id, ArtefactReader **ret)
+{
+    int fd = -1;
+    return open_file(root, id, &fd) ?: artefact_reader_of_file(fd, ret);
 }
 
 static Error *remove_path(const char *path)

@@ -11,7 +11,7 @@ typedef struct {
     Error *(*write_part)(void *self, const char *id, uint64_t offset, const void *data,
                          size_t size);
     Error *(*commit)(void *self, const char *id, uint64_t size, const char *sha256);
-    Error *(*replace)(void *self, const char *id, const Input *content, ArtefactTick tick);
+    Error *(*replace)(void *self, const char *id, const Input *content, Tick tick);
     Error *(*stream)(void *self, const char *id, ArtefactReader **ret);
     /** NULL where artefacts are no local files. */
     Error *(*open)(void *self, const char *id, int *ret_fd);
@@ -27,10 +27,8 @@ extern const ArtefactDriver directory_driver, bucket_driver;
 Error *directory_driver_open(const char *path, void **ret_self);
 Error *bucket_driver_open(const char *location, const Options *options, void **ret_self);
 
-/** Hands all of the artefact to `take`, in order. */
-Error *artefact_reader_each(ArtefactReader *reader,
-                            Error *(*take)(void *context, const void *data, size_t size),
-                            void *context);
+/** Takes the descriptor. */
+Error *artefact_reader_of_file(int fd, ArtefactReader **ret);
 
 Error *artefact_is_gone(const char *id);
 Error *artefact_differs(void);

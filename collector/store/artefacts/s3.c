@@ -8,14 +8,12 @@
 #include "collector/store/artefacts/s3_settings.h"
 #include "collector/store/artefacts/s3_xml.h"
 #include "lib/base/loop.h"
+#include "lib/wire/header_list.h"
 
 /* All attempts together stay within a client's patience of 30 s, unless they make progress. */
 enum { ATTEMPTS = 4, LONGEST_BACKOFF_MS = 1000, RETRY_WITHIN_MS = 12000 };
 enum { CONNECT_TIMEOUT_S = 5, STALL_TIMEOUT_S = 15, COMPLETION_TIMEOUT_S = 300, MAX_IDLE = 32 };
 #define MAX_ANSWER_BYTES UPLOAD_PART_BYTES
-
-typedef struct curl_slist Headers;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Headers, curl_slist_free_all)
 
 struct S3 {
     S3Settings settings;
@@ -68,7 +66,7 @@ static char *url_of(const S3Settings *settings, const S3Request *request)
     return g_string_free(url, false);
 }
 
-static Headers *add_header(Headers *headers, const char *name, const char *value)
+static HeaderList *add_header(HeaderList *headers, const char *name, const char *value)
 {
     g_autofree char *line = value ? g_strconcat(name, ": ", value, NULL) : NULL;
     return line ? curl_slist_append(headers, line) : headers;
@@ -79,14 +77,14 @@ static bool has_body(const S3Request *request)
     return strcmp(request->method, "PUT") == 0 || strcmp(request->method, "POST") == 0;
 }
 
-static Headers *headers_of(const S3Settings *settings, const S3Request *request)
+static HeaderList *headers_of(const S3Settings *settings, const S3Request *request)
 {
     g_autofree char *sha256 =
         g_compute_checksum_for_data(G_CHECKSUM_SHA256, request->body, request->size);
     g_autofree char *range = g_strdup_printf("bytes=%" PRIu64 "-%" PRIu64, request->range_start,
                                              request->range_start + request->range_size - 1);
     const char *type = request->answers_xml ? "application/xml" : "application/octet-stream";
-    Headers *headers = add_header(NULL, "x-amz-content-sha256", sha256);
+    HeaderList *headers = add_header(NULL, "x-amz-content-sha256", sha256);
     headers = add_header(headers, "x-amz-security-token", settings->session_token);
     headers = add_header(headers, "Content-Type", has_body(request) ? type : NULL);
     return add_header(headers, "Range", request->range_size ? range : NULL);
@@ -184,7 +182,7 @@ static Error *judge(CURL *curl, const S3Settings *settings, const S3Request *req
     return NULL;
 }
 
-static Error *attempt(S3 *s3, const S3Request *request, Headers *headers, S3Answer *answer,
+static Error *attempt(S3 *s3, const S3Request *request, HeaderList *headers, S3Answer *answer,
                       bool *ret_may_pass)
 {
     CURL *curl = g_async_queue_try_pop(s3->idle) ?: curl_easy_init();
@@ -212,7 +210,7 @@ static Error *attempt(S3 *s3, const S3Request *request, Headers *headers, S3Answ
 
 Error *s3_send(S3 *s3, const S3Request *request, S3Answer *ret)
 {
-    g_autoptr(Headers) headers = headers_of(&s3->settings, request);
+    g_autoptr(HeaderList) headers = headers_of(&s3->settings, request);
     int64_t until_ms = monotonic_ms() + RETRY_WITHIN_MS;
     for (unsigned attempts = 1;; attempts++) {
         g_auto(S3Answer) answer = {0};
