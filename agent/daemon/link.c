@@ -12,7 +12,7 @@
 #include "lib/wire/envelope.h"
 #include "lib/wire/messages.h"
 
-enum { MOMENT_MS = 250, ANSWER_TIMEOUT_MS = 10000, REDIAL_MAX_MS = 2000 };
+enum { MOMENT_MS = 250, REDIAL_MAX_MS = 2000 };
 
 struct Link {
     int socket;
@@ -61,7 +61,8 @@ Error *link_open(HttpClient *client, const json_t *labels, Link **ret)
         json_pack("{ss si sO so}", "version", FLEETPROF_VERSION, "protocol", PROTOCOL_VERSION,
                   "labels", labels, "abilities", abilities());
     g_autoptr(json_t) channel = NULL;
-    TRY(http_call(client, "POST", "/channels", hello, &channel));
+    TRY(http_send(client, &(HttpRequest){"POST", "/channels", .json = hello, .repeatable = true},
+                  &channel));
 
     g_autoptr(Link) link = g_new0(Link, 1);
     link->socket = -1;
@@ -90,8 +91,7 @@ Error *link_send(Link *link, const Pb__Poll *poll)
     g_autoptr(GBytes) frame =
         envelope_seal(&link->keys, TO_COLLECTOR, ++link->counter, &poll->base);
     link->listened_ms = monotonic_ms();
-    link->overdue_ms =
-        monotonic_ms() + ANSWER_TIMEOUT_MS + (poll_has_news(poll) ? 0 : POLL_HOLD_MS);
+    link->overdue_ms = monotonic_ms() + poll_patience_ms(poll);
     if (nn_send(link->socket, g_bytes_get_data(frame, NULL), g_bytes_get_size(frame), 0) < 0)
         return error_new(ERROR_UNAVAILABLE, "sending to %s: %s", link->address, nn_strerror(errno));
     return NULL;

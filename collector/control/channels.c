@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "lib/base/files.h"
+#include "lib/wire/messages.h"
 
 enum { RECEIVE_TIMEOUT_MS = 200, KEY_LIFETIME_MS = 24 * 3600 * 1000, BIND_ATTEMPTS = 5 };
 
@@ -138,8 +139,12 @@ static Inquiry *admit(Channels *channels, const void *frame, size_t size, const 
     channel->repeated = false;
     g_clear_pointer(&channel->answer, g_bytes_unref);
 
-    Inquiry inquiry = {header, channel->host_id, g_strdup(channel->credential_hash),
-                       (Pb__Poll *)poll, monotonic_ms() + POLL_HOLD_MS};
+    Inquiry inquiry = {header,
+                       channel->host_id,
+                       g_strdup(channel->credential_hash),
+                       (Pb__Poll *)poll,
+                       monotonic_ms() + POLL_HOLD_MS,
+                       monotonic_ms() + poll_patience_ms((Pb__Poll *)poll)};
     return g_memdup2(&inquiry, sizeof(inquiry));
 }
 

@@ -16,8 +16,11 @@ typedef struct {
     int64_t host_id;
     char *credential_hash;
     Pb__Poll *poll;
-    int64_t due_ms; /* when it is answered even without news */
-    bool settled;   /* it needs no answer any more */
+    int64_t due_ms;       /* when it is answered even without news */
+    int64_t abandoned_ms; /* from when its agent waits for it no more */
+    int64_t queued_ms;
+    bool recorded; /* an answer tells the agent that it is */
+    bool settled;  /* it needs no answer any more */
 } Inquiry;
 
 void inquiry_free(Inquiry *inquiry);

@@ -2,7 +2,9 @@
 
 #include <stdatomic.h>
 
+#include "collector/control/backlog.h"
 #include "collector/control/orders.h"
+#include "collector/control/presence.h"
 #include "collector/control/reports.h"
 #include "collector/store/firings.h"
 #include "collector/store/fleet.h"
@@ -13,12 +15,6 @@
 enum {
     TICK_MS = 500,
     CENSUS_MS = 3000,
-    /* After an outage of its own, the collector gives agents this long before it gives up on runs.
-     */
-    RETURN_GRACE_MS = 30000,
-    MAX_QUEUED_INQUIRIES = 50000,
-    MAX_BATCH_POLLS = 500,
-    MAX_BATCH_ITEMS = 10000, /* processes and runs */
     /* A batch costs as much as dozens of polls, so in a large fleet they wait for company. */
     HOSTS_PER_GATHER_MS = 100,
     MAX_GATHER_MS = 100,
@@ -28,16 +24,17 @@ enum {
 struct Dispatch {
     Store *store;
     Channels *channels;
-    GAsyncQueue *inquiries;
+    Backlog *backlog;
     Loop *loop;
     atomic_bool woken;
-    _Atomic int64_t serving_since_ms; /* when the first poll of the present batch came, or 0 */
 
     /* The loop's own. */
-    GHashTable *held; /* host id to a poll with no news on either side, whose answer waits */
-    json_t *rules;    /* in force at the last tick; NULL before the first */
+    GHashTable
+        *held;     /* host id to a poll that waits for news on either side, or for its host's row */
+    json_t *rules; /* in force at the last tick; NULL before the first */
     int64_t online_hosts, running;
-    int64_t next_tick_ms, next_census_ms, next_batch_ms, healthy_since_ms;
+    int64_t next_tick_ms, next_census_ms, next_batch_ms;
+    Presence presence;
     bool failing;
 };
 
@@ -65,33 +62,32 @@ static void serve(Dispatch *dispatch, Inquiry *const *inquiries, size_t count)
                  LOG_NUMBER(count), "error", error->message);
     for (size_t i = 0; i < count; i++) {
         Inquiry *inquiry = inquiries[i];
-        if (error && !inquiry->settled) /* the agent asks again over HTTP, and there hears why */
+        bool lost = error || (!inquiry->recorded && monotonic_ms() > inquiry->abandoned_ms);
+        if (lost && !inquiry->settled) /* the agent asks again over HTTP, and there hears why */
             channels_close(dispatch->channels, inquiry);
-        if (error || inquiry->settled)
+        if (lost || inquiry->settled)
             inquiry_free(inquiry);
         else
             g_hash_table_replace(dispatch->held, &inquiry->host_id, inquiry);
     }
 }
 
-/* A host's second poll builds on its first, and so begins the next batch. */
-static size_t take_batch(Dispatch *dispatch, Inquiry **batch)
+static void serve_batch(Dispatch *dispatch)
 {
-    g_autoptr(GHashTable) hosts = g_hash_table_new(g_int64_hash, g_int64_equal);
-    size_t count = 0;
-    for (size_t items = 0; count < MAX_BATCH_POLLS && items < MAX_BATCH_ITEMS;) {
-        Inquiry *inquiry = g_async_queue_try_pop(dispatch->inquiries);
-        if (!inquiry)
-            break;
-        if (!g_hash_table_add(hosts, &inquiry->host_id)) {
-            g_async_queue_push_front(dispatch->inquiries, inquiry);
-            break;
-        }
-        g_hash_table_remove(dispatch->held, &inquiry->host_id);
-        items += inquiry->poll->n_processes + inquiry->poll->n_runs;
-        batch[count++] = inquiry;
-    }
-    return count;
+    Inquiry *batch[MAX_BATCH_POLLS];
+    size_t count = backlog_begin_batch(dispatch->backlog, batch);
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_remove(dispatch->held, &batch[i]->host_id);
+    serve(dispatch, batch, count);
+    backlog_end_batch(dispatch->backlog);
+}
+
+static gboolean put_back_unrecorded(void *host_id, void *inquiry, void *backlog)
+{
+    if (((Inquiry *)inquiry)->recorded)
+        return false;
+    backlog_put_back(backlog, inquiry);
+    return true;
 }
 
 static void release(void *host_id, void *inquiry, void *context)
@@ -143,8 +139,9 @@ static Error *answer_held(Dispatch *dispatch, const json_t *hosts)
 
 static Error *tick(Dispatch *dispatch)
 {
+    g_hash_table_foreach_steal(dispatch->held, put_back_unrecorded, dispatch->backlog);
     TRY(refresh_rules(dispatch));
-    if (monotonic_ms() - dispatch->healthy_since_ms > RETURN_GRACE_MS)
+    if (presence_confirm(&dispatch->presence, monotonic_ms()))
         TRY(store_expire_runs(dispatch->store));
     TRY(store_tend_firings(dispatch->store));
     g_autoptr(json_t) hosts = NULL;
@@ -166,7 +163,7 @@ static void note_health(Dispatch *dispatch, Error *error)
     if (!error && dispatch->failing)
         log_info("dispatch works again");
     if (error)
-        dispatch->healthy_since_ms = monotonic_ms();
+        dispatch->presence = presence_begin(monotonic_ms());
     dispatch->failing = error != NULL;
     error_free(error);
 }
@@ -179,29 +176,24 @@ static int64_t step(void *context)
         dispatch->next_tick_ms = monotonic_ms() + TICK_MS;
     }
 
-    int waiting = g_async_queue_length(dispatch->inquiries);
+    unsigned waiting = backlog_length(dispatch->backlog);
     if (waiting == 0)
         return MAX(dispatch->next_tick_ms - monotonic_ms(), 0);
     if (waiting < MAX_BATCH_POLLS && monotonic_ms() < dispatch->next_batch_ms)
         return MAX(dispatch->next_batch_ms - monotonic_ms(), 0);
     dispatch->next_batch_ms =
         monotonic_ms() + MIN(dispatch->online_hosts / HOSTS_PER_GATHER_MS, MAX_GATHER_MS);
-    Inquiry *batch[MAX_BATCH_POLLS];
-    size_t count = take_batch(dispatch, batch);
-    dispatch->serving_since_ms = count ? batch[0]->due_ms - POLL_HOLD_MS : 0;
-    serve(dispatch, batch, count);
-    if (g_async_queue_length(dispatch->inquiries) == 0)
-        dispatch->serving_since_ms = 0;
+    serve_batch(dispatch);
     return 0;
 }
 
 static void enqueue(Inquiry *inquiry, void *context)
 {
     Dispatch *dispatch = context;
-    if (g_async_queue_length(dispatch->inquiries) < MAX_QUEUED_INQUIRIES)
-        g_async_queue_push(dispatch->inquiries, inquiry);
-    else
+    if (!backlog_offer(dispatch->backlog, inquiry)) {
+        channels_close(dispatch->channels, inquiry);
         inquiry_free(inquiry);
+    }
     loop_wake(dispatch->loop);
 }
 
@@ -209,10 +201,10 @@ Error *dispatch_start(Store *store, Address *address, Dispatch **ret)
 {
     g_autoptr(Dispatch) dispatch = g_new0(Dispatch, 1);
     dispatch->store = store;
-    dispatch->inquiries = g_async_queue_new_full((GDestroyNotify)inquiry_free);
+    dispatch->backlog = backlog_new();
     dispatch->held =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)inquiry_free);
-    dispatch->healthy_since_ms = monotonic_ms();
+    dispatch->presence = presence_begin(monotonic_ms());
     /* No inquiry can come before a channel is opened, which takes the finished Dispatch. */
     TRY(channels_listen(address, enqueue, dispatch, &dispatch->channels));
     dispatch->loop = loop_start("dispatch", step, dispatch);
@@ -227,7 +219,7 @@ void dispatch_stop(Dispatch *dispatch)
     channels_stop_receiving(dispatch->channels);
     loop_stop(dispatch->loop);
     channels_free(dispatch->channels);
-    g_async_queue_unref(dispatch->inquiries);
+    backlog_free(dispatch->backlog);
     g_hash_table_unref(dispatch->held);
     json_decref(dispatch->rules);
     g_free(dispatch);
@@ -240,8 +232,7 @@ Channels *dispatch_channels(Dispatch *dispatch)
 
 Error *dispatch_check_room(Dispatch *dispatch)
 {
-    int64_t since_ms = dispatch->serving_since_ms;
-    if (!since_ms || monotonic_ms() - since_ms < MAX_DELAY_MS)
+    if (backlog_delay_ms(dispatch->backlog) < MAX_DELAY_MS)
         return NULL;
     return error_hint(error_new(ERROR_UNAVAILABLE, "the collector is behind with its agents"),
                       "try again shortly; if it stays so, add a collector");

@@ -151,12 +151,12 @@ Error *orders_answer(const Bulletin *bulletin, Inquiry *const *inquiries, size_t
     for (size_t i = 0; i < count; i++) {
         Inquiry *inquiry = inquiries[i];
         const json_t *labels = json_object_get(json_array_get(hosts, i), "labels");
-        if (json_is_object(labels)) {
-            TRY(answer(bulletin, rules_text, labels,
-                       g_hash_table_lookup(runs, GSIZE_TO_POINTER(inquiry->host_id)), inquiry));
-        } else { /* revoked or enrolled anew; the agent asks again over HTTP, and there hears why */
+        if (!json_is_object(labels)) { /* the agent asks again over HTTP, and there hears why */
             channels_close(bulletin->channels, inquiry);
             inquiry->settled = true;
+        } else if (inquiry->recorded) {
+            TRY(answer(bulletin, rules_text, labels,
+                       g_hash_table_lookup(runs, GSIZE_TO_POINTER(inquiry->host_id)), inquiry));
         }
     }
     return NULL;

@@ -16,8 +16,8 @@ typedef struct {
 Pb__Pace orders_pace(int64_t hosts, int64_t runs);
 
 /**
- * Answers each inquiry that has news, whose hold is over, or whose orders have changed, and closes
- * the channel of one whose credential no longer holds. Marks both kinds as settled, also those
- * that it reached before a failure.
+ * Answers each recorded inquiry that has news, whose hold is over, or whose orders have changed,
+ * and closes the channel of one whose credential no longer holds. Marks both kinds as settled, also
+ * those that it reached before a failure.
  */
 Error *orders_answer(const Bulletin *bulletin, Inquiry *const *inquiries, size_t count);

@@ -81,7 +81,7 @@ static void add_checks(json_t *hosts, const Inquiry *inquiry)
     add_row(hosts, inquiry, json_pack("{so}", "checks", checks));
 }
 
-/* Adds to `trusted` the ids of the hosts whose credentials hold. */
+/* Adds to `trusted` the ids of the hosts whose credentials hold, and whose rows are now ours. */
 static Error *touch_hosts(Db *db, Inquiry *const *inquiries, size_t count, GHashTable *trusted)
 {
     g_autoptr(json_t) hosts = json_array();
@@ -95,6 +95,12 @@ static Error *touch_hosts(Db *db, Inquiry *const *inquiries, size_t count, GHash
         g_hash_table_add(trusted,
                          GSIZE_TO_POINTER(json_get_integer(json_array_get(touched, i), "id")));
     return NULL;
+}
+
+/* Its agent may since have told another collector something newer, which this would undo. */
+static bool is_outdated(const Inquiry *inquiry)
+{
+    return monotonic_ms() > inquiry->abandoned_ms && !inquiry->poll->leaving;
 }
 
 Error *reports_record(Store *store, Inquiry *const *inquiries, size_t count)
@@ -112,6 +118,8 @@ Error *reports_record(Store *store, Inquiry *const *inquiries, size_t count)
     g_autoptr(json_t) targets = json_array();
     for (size_t i = 0; i < count; i++) {
         const Inquiry *inquiry = inquiries[i];
+        if (is_outdated(inquiry))
+            g_hash_table_remove(trusted, GSIZE_TO_POINTER(inquiry->host_id));
         if (!g_hash_table_contains(trusted, GSIZE_TO_POINTER(inquiry->host_id)))
             continue;
         add_processes(changed, ended, inquiry);
@@ -128,5 +136,9 @@ Error *reports_record(Store *store, Inquiry *const *inquiries, size_t count)
     TRY(store_set_usage(transaction, usages));
     TRY(store_update_runs(transaction, statuses));
     TRY(store_report_rule_targets(transaction, targets));
-    return db_commit(transaction);
+    TRY(db_commit(transaction));
+    for (size_t i = 0; i < count; i++)
+        inquiries[i]->recorded =
+            g_hash_table_contains(trusted, GSIZE_TO_POINTER(inquiries[i]->host_id));
+    return NULL;
 }

@@ -5,7 +5,7 @@
 #include "collector/store/store.h"
 
 /**
- * Records all of the inquiries or none. They are of different hosts. One whose credential no
- * longer holds is left out.
+ * Records inquiries of different hosts, and marks them; after a failure, none. It leaves out one
+ * whose credential no longer holds, whose host another collector has locked, or that is abandoned.
  */
 Error *reports_record(Store *store, Inquiry *const *inquiries, size_t count);

@@ -100,7 +100,7 @@ Error *store_begin_reports(Store *store, bool yields, Db **ret)
         "SET LOCAL enable_seqscan = off; SET LOCAL jit = off;\n"
         "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
     g_autofree char *sql =
-        g_strconcat(by_index, yields ? "; SET LOCAL lock_timeout = '100ms'" : "", NULL);
+        g_strconcat(by_index, "; SET LOCAL lock_timeout = ", yields ? "'100ms'" : "'2s'", NULL);
     g_autoptr(Db) transaction = NULL;
     TRY(db_begin(store->db, &transaction));
     TRY(db_script(transaction, sql));
@@ -115,8 +115,11 @@ Error *store_touch_hosts(Db *db, const json_t *hosts, json_t **ret)
         "   SET last_seen_at = now(),\n"
         "       online_until = now() + CASE WHEN leaving THEN 0 ELSE $2::integer END * interval '1 "
         "ms'\n"
-        "  FROM json_to_recordset($1) AS given (host_id bigint, hash text, leaving boolean)\n"
-        " WHERE id = host_id AND credential_hash = hash AND revoked_at IS NULL\n"
+        "  FROM json_to_recordset($1) AS given (host_id bigint, hash text, leaving boolean),\n"
+        "       LATERAL (SELECT id AS free_id FROM host\n"
+        "                 WHERE id = host_id AND credential_hash = hash AND revoked_at IS NULL\n"
+        "                   FOR NO KEY UPDATE SKIP LOCKED) AS free\n"
+        " WHERE id = free_id\n"
         "RETURNING id";
     g_autofree char *text = json_to_text(hosts);
     return db_rows(db, sql, DB_ARGS(text, DB_NUMBER(ONLINE_MS)), ret);

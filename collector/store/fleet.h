@@ -22,12 +22,15 @@ Error *store_describe_host(Store *store, int64_t host_id, const json_t *labels, 
 Error *store_check_hosts(Store *store, const json_t *hosts, json_t **ret);
 
 /**
- * Begins the transaction for what polls report. One that `yields` fails soon after it meets a
- * locked row, since a wait with the rows of many hosts in hand could end in a deadlock.
+ * Begins the transaction for what polls report. It fails after two seconds at a locked row; one
+ * that `yields` much sooner, since a wait with the rows of many hosts in hand could be a deadlock.
  */
 Error *store_begin_reports(Store *store, bool yields, Db **ret);
 
-/** Notes a sign of life of each {host_id, hash, leaving}. Lists {id} where the credential holds. */
+/**
+ * Notes a sign of life of each {host_id, hash, leaving}, and lists its {id}. It passes over a host
+ * whose credential does not hold, or whose row is locked, as by a collector that hangs.
+ */
 Error *store_touch_hosts(Db *db, const json_t *hosts, json_t **ret);
 
 /**

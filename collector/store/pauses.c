@@ -78,7 +78,13 @@ Error *store_advance_pauses(Store *store)
         return NULL;
     g_autoptr(Db) transaction = NULL;
     TRY(db_begin(store->db, &transaction));
-    TRY(db_script(transaction, "SELECT pg_advisory_xact_lock(hashtext('fleetprof pauses'))"));
+    /* Whoever has the lock is doing the same, or hangs, and must not hold up dispatch here. */
+    g_autoptr(json_t) turn = NULL;
+    TRY(db_row(transaction,
+               "SELECT pg_try_advisory_xact_lock(hashtext('fleetprof pauses')) AS ours", DB_NO_ARGS,
+               &turn));
+    if (!json_get_flag(turn, "ours"))
+        return NULL;
     TRY(cancel_after_failures(transaction));
     bool released = true;
     for (int i = 0; released && i < MAX_STARTS_AT_ONCE; i++)

@@ -1,18 +1,21 @@
 #include "lib/wire/http.h"
 
 #include <curl/curl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 #include "lib/wire/address.h"
+#include "lib/wire/header_list.h"
 #include "lib/wire/secret.h"
 #include "lib/wire/status.h"
 
 #define MAX_ANSWER_BYTES GIB
 #define MAX_UNTRUSTED_ANSWER_BYTES MIB
 enum { CONNECT_TIMEOUT_S = 10, DEFAULT_PATIENCE_S = 30, MAX_RETRY_AFTER_S = 300 };
+enum { PARTIAL_CONTENT = 206 };
 
 typedef enum { TRUST_UNDECIDED, TRUST_ORDINARY, TRUST_OWN_AUTHORITY } Trust;
 
@@ -21,10 +24,11 @@ struct HttpClient {
     GPtrArray *urls, *hosts; /* of every collector */
     unsigned turn;           /* which of them, modulo their number */
     const char *url, *host;  /* that one */
-    bool was_heard;          /* the last request may have reached it */
+    bool may_have_acted;     /* that one, on the last request */
+    bool fed_sink;
     char *token, *ca_file;
     const atomic_bool *cancel;
-    Trust trust;
+    Trust trust, first_trust;
     int authority_fd;
     int64_t retry_after_ms;
 };
@@ -46,9 +50,6 @@ typedef struct {
     GString *body;
     Error *failure;
 } Transfer;
-
-typedef struct curl_slist HeaderList;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(HeaderList, curl_slist_free_all)
 
 static json_t *recall_authority(const char *url)
 {
@@ -106,6 +107,11 @@ static Error *add_collector(HttpClient *client, const char *text)
 
 static void take_turn(HttpClient *client, unsigned turn)
 {
+    if (client->urls->len > 1 && client->first_trust == TRUST_UNDECIDED) {
+        /* Collectors differ while their certificates are changed, one after the other. */
+        client->trust = TRUST_UNDECIDED;
+        g_clear_pointer(&client->ca_file, g_free);
+    }
     client->turn = turn;
     atomic_store(&shared_turn, turn);
     client->url = client->urls->pdata[turn % client->urls->len];
@@ -135,7 +141,7 @@ Error *http_client_new(const HttpSettings *settings, HttpClient **ret)
     client->ca_file = g_strdup(settings->ca_file);
     client->cancel = settings->cancel;
     if (!is_secure(client) || client->ca_file || !token_fingerprint(client->token))
-        client->trust = TRUST_ORDINARY;
+        client->trust = client->first_trust = TRUST_ORDINARY;
     client->curl = curl_easy_init();
     if (!client->curl)
         return error_new(ERROR_FAILED, "libcurl cannot start");
@@ -201,12 +207,23 @@ static long status_of(const HttpClient *client)
     return status;
 }
 
+static Error *feed_sink(const Transfer *transfer, const char *data, size_t size)
+{
+    const HttpRequest *request = transfer->request;
+    if (request->resume_at && status_of(transfer->client) != PARTIAL_CONTENT)
+        return error_hint(
+            error_new(ERROR_FAILED, "the download was cut off, and cannot be resumed"),
+            "a proxy in between seems to drop the Range header");
+    transfer->client->fed_sink = true;
+    return request->sink(data, size, request->context);
+}
+
 static size_t receive(char *data, size_t one, size_t size, void *context)
 {
     Transfer *transfer = context;
     bool trusted = transfer->client->trust != TRUST_UNDECIDED;
     if (transfer->request->sink && status_of(transfer->client) / 100 == 2)
-        transfer->failure = transfer->request->sink(data, size, transfer->request->context);
+        transfer->failure = feed_sink(transfer, data, size);
     else if (transfer->body->len + size > (trusted ? MAX_ANSWER_BYTES : MAX_UNTRUSTED_ANSWER_BYTES))
         transfer->failure = error_new(ERROR_LIMIT, "the collector's answer is too large");
     else
@@ -237,6 +254,11 @@ static void configure_trust(const HttpClient *client)
     }
 }
 
+static bool must_come_once(const HttpRequest *request)
+{
+    return strcmp(request->method, "POST") == 0 && !request->repeatable;
+}
+
 static void configure(Transfer *transfer)
 {
     HttpClient *client = transfer->client;
@@ -252,7 +274,12 @@ static void configure(Transfer *transfer)
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME,
                      (long)(transfer->request->patience_s ?: DEFAULT_PATIENCE_S));
-    curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)transfer->request->resume_at);
+    /* With CURLOPT_RESUME_FROM, libcurl would report any refusal as a lack of ranges. */
+    g_autofree char *range = g_strdup_printf("%" PRIu64 "-", transfer->request->resume_at);
+    curl_easy_setopt(curl, CURLOPT_RANGE, transfer->request->resume_at ? range : NULL);
+    /* When a reused connection dies unanswered, libcurl silently sends the request again. */
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)must_come_once(transfer->request));
+    curl_easy_setopt(curl, CURLOPT_MAXCONNECTS, 1L);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
@@ -263,8 +290,9 @@ static void configure(Transfer *transfer)
     configure_trust(client);
 }
 
-static Error *transport_error(const HttpClient *client, CURLcode code, const char *detail)
+static Error *transport_error(const Transfer *transfer, CURLcode code, const char *detail)
 {
+    const HttpClient *client = transfer->client;
     long number = 0;
     curl_easy_getinfo(client->curl, CURLINFO_OS_ERRNO, &number);
     const char *cause = code == CURLE_COULDNT_CONNECT && number ? g_strerror((int)number)
@@ -275,6 +303,10 @@ static Error *transport_error(const HttpClient *client, CURLcode code, const cha
                                     client->url, cause),
                           "check that the token is whole; for a certificate from a private "
                           "authority, name that authority's file in FLEETPROF_CA_FILE");
+    if (client->may_have_acted && must_come_once(transfer->request))
+        return error_hint(error_new(ERROR_UNAVAILABLE, "the collector at %s gave no answer: %s",
+                                    client->url, cause),
+                          "the request may have taken effect; check that before you repeat it");
     return error_hint(
         error_new(ERROR_UNAVAILABLE, "cannot reach the collector at %s: %s", client->url, cause),
         "check that it is running, and that the URL has the right scheme and port");
@@ -290,6 +322,8 @@ static Error *read_answer(const Transfer *transfer, json_t **ret)
         text = header ? header->value : "{}";
     }
     g_autoptr(json_t) answer = json_loads(text, 0, NULL);
+    if (json_get_flag(answer, PROBLEM_UNTOUCHED))
+        transfer->client->may_have_acted = false;
     if (status / 100 != 2 || !json_is_object(answer))
         return error_of_problem(status, answer);
     if (ret)
@@ -326,7 +360,7 @@ static Error *perform(HttpClient *client, const HttpRequest *request, json_t **r
     curl_easy_setopt(client->curl, CURLOPT_ERRORBUFFER, NULL);
     long sent_bytes = 0;
     curl_easy_getinfo(client->curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
-    client->was_heard = sent_bytes > 0 && client->trust != TRUST_UNDECIDED;
+    client->may_have_acted = sent_bytes > 0 && client->trust != TRUST_UNDECIDED;
     curl_off_t retry_after_s = 0;
     curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
     client->retry_after_ms = CLAMP(retry_after_s, 0, MAX_RETRY_AFTER_S) * 1000;
@@ -334,7 +368,8 @@ static Error *perform(HttpClient *client, const HttpRequest *request, json_t **r
         remember_authority(NULL, NULL);
 
     TRY(transfer.failure);
-    return code == CURLE_OK ? read_answer(&transfer, ret) : transport_error(client, code, detail);
+    return code == CURLE_OK ? read_answer(&transfer, ret)
+                            : transport_error(&transfer, code, detail);
 }
 
 /* Asks without verification and without the token; the fingerprint vouches for the answer. */
@@ -369,18 +404,35 @@ static Error *decide_trust(HttpClient *client)
     return NULL;
 }
 
+static bool may_go_elsewhere(const HttpClient *client, const HttpRequest *request)
+{
+    bool is_harmless = request->repeatable || strcmp(request->method, "GET") == 0;
+    return !(client->cancel && *client->cancel) && !client->fed_sink &&
+           (is_harmless || !client->may_have_acted);
+}
+
 Error *http_send(HttpClient *client, const HttpRequest *request, json_t **ret)
 {
-    bool may_repeat = strcmp(request->method, "GET") == 0 && !request->sink;
+    g_autoptr(Error) refusal = NULL; /* that a collector is busy says more than that one is away */
+    int64_t refused_for_ms = 0;
+    client->fed_sink = false;
     for (unsigned tried = 1;; tried++) {
         g_autoptr(Error) error = client->trust == TRUST_UNDECIDED ? decide_trust(client) : NULL;
         error = error ?: perform(client, request, ret);
         if (!error || error->code != ERROR_UNAVAILABLE)
             return g_steal_pointer(&error);
         take_turn(client, client->turn + 1);
-        if (tried == client->urls->len || (client->was_heard && !may_repeat) ||
-            (client->cancel && *client->cancel))
+        if (!may_go_elsewhere(client, request))
             return g_steal_pointer(&error);
+        if (client->retry_after_ms >= refused_for_ms) {
+            error_free(refusal);
+            refusal = g_steal_pointer(&error);
+            refused_for_ms = client->retry_after_ms;
+        }
+        if (tried == client->urls->len) {
+            client->retry_after_ms = refused_for_ms;
+            return g_steal_pointer(&refusal);
+        }
     }
 }
 

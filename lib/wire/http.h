@@ -54,6 +54,7 @@ typedef struct {
     void *context;
     uint64_t resume_at; /* how much of the answer the sink has had already */
     int patience_s;     /* how long the collector may be silent; 0 for 30 seconds */
+    bool repeatable;    /* harmless to send twice, though it is no GET */
 } HttpRequest;
 
 /** *ret is the JSON answer, or with a sink REPORT_HEADER's object. `ret` may be NULL. */
@@ -63,7 +64,8 @@ Error *http_send(HttpClient *client, const HttpRequest *request, json_t **ret);
 Error *http_call(HttpClient *client, const char *method, const char *path, const json_t *body,
                  json_t **ret);
 
-/** If the last answer had Retry-After: a random time from that to twice that. Else, or for NULL, 0.
+/** If a collector answered the last request with Retry-After: a random time from that to twice
+ * that. Else, or for NULL, 0.
  */
 int64_t http_retry_after_ms(const HttpClient *client);
 

@@ -1,11 +1,17 @@
 #include "lib/wire/messages.h"
 
 #include "lib/base/labels.h"
+#include "lib/wire/envelope.h"
 
 bool poll_has_news(const Pb__Poll *poll)
 {
     return poll->leaving || poll->all_processes || poll->n_processes || poll->n_ended_pids ||
            poll->n_checks || poll->rule_report || poll->n_runs || poll->n_firings;
+}
+
+int64_t poll_patience_ms(const Pb__Poll *poll)
+{
+    return ANSWER_TIMEOUT_MS + (poll_has_news(poll) ? 0 : POLL_HOLD_MS);
 }
 
 void *message_new(const ProtobufCMessageDescriptor *type, GPtrArray *owned)

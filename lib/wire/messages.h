@@ -7,6 +7,11 @@
 /** A poll with news is answered at once; one without may be held. */
 bool poll_has_news(const Pb__Poll *poll);
 
+enum { ANSWER_TIMEOUT_MS = 10000 };
+
+/** How long its agent waits for the answer, before it gives the link up. */
+int64_t poll_patience_ms(const Pb__Poll *poll);
+
 enum { MAX_POLLED_FIRINGS = 64 };
 
 /**

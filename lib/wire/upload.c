@@ -44,7 +44,9 @@ Error *upload_file(HttpClient *client, const char *id, int fd, const json_t *det
     TRY(send_parts(client, path, &file, upload));
     g_autofree char *completion = http_path("uploads", id, "/completion");
     int patience_s = 60 + (int)(file.size / HASHED_BYTES_PER_S);
-    return http_send(client, &(HttpRequest){"POST", completion, .patience_s = patience_s}, NULL);
+    return http_send(
+        client, &(HttpRequest){"POST", completion, .patience_s = patience_s, .repeatable = true},
+        NULL);
 }
 
 Error *upload_profile(HttpClient *client, const char *id, GBytes *packed, const json_t *details)

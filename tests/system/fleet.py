@@ -186,6 +186,16 @@ class Fleet:
     def sql(self, statement):
         return self.database.query(self.dsn, statement)
 
+    @contextlib.contextmanager
+    def holding(self, statement):
+        """Keeps the locks of a statement that prints nothing, until the end of the block."""
+        command = [self.database.programs / "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", self.dsn]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, **pipes) as psql:
+            print(f"BEGIN; {statement}; SELECT 1;", file=psql.stdin, flush=True)
+            assert psql.stdout.readline() == "1\n"
+            yield
+
     def new_token(self, role, *options):
         name = f"{role}-{uuid.uuid4().hex[:6]}"
         return self.report("token", "create", name, "--role", role, *options)["token"]

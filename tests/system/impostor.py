@@ -88,6 +88,9 @@ class Impostor:
     def exchange(self, frame):
         """The next answer. Frames are read in order, so none sent earlier is still waiting."""
         self.send(frame)
+        return self.answer()
+
+    def answer(self):
         return self.receive(int.from_bytes(self.receive(8), "big"))[4:]
 
     def poll(self, *fields):

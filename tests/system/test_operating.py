@@ -7,7 +7,6 @@ import os
 import re
 import signal
 import socket
-import subprocess
 import urllib.error
 import urllib.request
 
@@ -39,17 +38,6 @@ def metrics(url):
 
 def wait_for_metric(url, *key, value):
     wait_until(lambda: metrics(url).get(key) == value, f"{key} to be {value}")
-
-
-@contextlib.contextmanager
-def locked(fleet, table):
-    """Whatever reads the table waits for the end of the block."""
-    command = [fleet.database.programs / "psql", "-XAtq", fleet.dsn]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as psql:
-        print(f"BEGIN; LOCK {table}; SELECT 1;", file=psql.stdin, flush=True)
-        psql.stdout.readline()
-        yield
 
 
 def test_both_programs_have_the_documented_metrics(fleet):
@@ -91,7 +79,7 @@ def test_stuck_queries_starve_neither_dispatch_nor_ingest(fleet):
     app = fleet.add_app("light")
     fleet.wait_for_processes(app.selector)
     waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
-    with concurrent.futures.ThreadPoolExecutor(12) as pool, locked(fleet, "preset"):
+    with concurrent.futures.ThreadPoolExecutor(12) as pool, fleet.holding("LOCK preset"):
         lists = [pool.submit(get, f"{fleet.url}/api/v1/presets", fleet.token) for _ in range(12)]
         wait_until(lambda: fleet.sql(waiting) == "12", "the lists to take their connections")
         fleet.sql(
@@ -110,7 +98,7 @@ def test_stuck_queries_starve_neither_dispatch_nor_ingest(fleet):
 def test_views_queue_up_to_a_limit(fleet):
     fleet.import_stacks("main;a 1\n", service="orders")
     with concurrent.futures.ThreadPoolExecutor(40) as pool:
-        with locked(fleet, "profile"):
+        with fleet.holding("LOCK profile"):
             views = [pool.submit(get, fleet.url + TOP, fleet.token) for _ in range(40)]
             wait_for_metric(fleet.url, "fleetprof_lane_requests", "views", value=40)
             status, headers, body = get(fleet.url + TOP, fleet.token)
@@ -120,7 +108,7 @@ def test_views_queue_up_to_a_limit(fleet):
 
 def test_limits_on_time_and_connections(database, tmp_path, cleanup):
     fleet = Fleet(database, tmp_path, cleanup, "--query-timeout=2s", "--max-connections=5")
-    with locked(fleet, "audit"):
+    with fleet.holding("LOCK audit"):
         assert "longer than the limit of 2s" in fleet.run("audit", status=1).stderr
     fleet.run("audit")
 
@@ -143,7 +131,7 @@ def test_a_stopping_collector_finishes_what_it_has_begun(fleet):
             return probe.connect_ex((host, int(port))) != 0
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        with locked(fleet, "profile"):
+        with fleet.holding("LOCK profile"):
             view = pool.submit(get, fleet.url + TOP, fleet.token)
             wait_for_metric(fleet.url, "fleetprof_lane_requests", "views", value=1)
             os.kill(fleet.collector.pid, signal.SIGTERM)
