@@ -10,10 +10,13 @@ static const struct {
     const char *name;
     unsigned width, queue;
 } lanes[LANE_COUNT] = {
-    [LANE_PARTS] = {"uploads", 16, 256},
+    [LANE_PARTS] = {"uploads", 16},
     [LANE_VIEWS] = {"views", 8, 32},
     [LANE_PROFILES] = {"profiles", 64, 128},
     [LANE_CHANNELS] = {"channels", 8, 256},
+    [LANE_COMPLETIONS] = {"completions", 32, 256},
+    [LANE_INCOMING] = {"parts", 256},
+    [LANE_DOWNLOADS] = {"downloads", 16, 32},
 };
 
 static const Meter connections = {"fleetprof_http_connections", "Open HTTP connections"};
@@ -74,15 +77,25 @@ static unsigned count_admitted(Admission *admission, Lane lane, int change)
     return atomic_fetch_add(&admission->admitted[lane], change) + change;
 }
 
-Error *admission_enter(Admission *admission, Lane lane)
+static Error *take_place(Admission *admission, Lane lane, unsigned max_admitted)
 {
     if (lane == LANE_FREE)
         return NULL;
-    if (count_admitted(admission, lane, 1) <= lanes[lane].width + lanes[lane].queue &&
+    if (count_admitted(admission, lane, 1) <= max_admitted &&
         g_async_queue_timeout_pop(admission->tickets[lane], WAIT_S * G_USEC_PER_SEC))
         return NULL;
     count_admitted(admission, lane, -1);
     return refuse(lanes[lane].name);
+}
+
+Error *admission_enter(Admission *admission, Lane lane)
+{
+    return take_place(admission, lane, lanes[lane].width + lanes[lane].queue);
+}
+
+Error *admission_resume(Admission *admission, Lane lane)
+{
+    return take_place(admission, lane, UINT_MAX);
 }
 
 void admission_leave(Admission *admission, Lane lane)

@@ -15,4 +15,8 @@ Error *admission_check_connections(const Admission *admission);
 
 /** Waits for a place in a short queue. ERROR_UNAVAILABLE when that is full, or stands still. */
 Error *admission_enter(Admission *admission, Lane lane);
+
+/** The same for a request that was let in before its body came: no queue is too long for it. */
+Error *admission_resume(Admission *admission, Lane lane);
+
 void admission_leave(Admission *admission, Lane lane);

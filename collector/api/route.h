@@ -55,7 +55,17 @@ enum {
 };
 
 /* Routes that take much memory or time go a few at a time, each kind apart. */
-typedef enum { LANE_FREE, LANE_PARTS, LANE_VIEWS, LANE_PROFILES, LANE_CHANNELS, LANE_COUNT } Lane;
+typedef enum {
+    LANE_FREE,
+    LANE_PARTS,
+    LANE_VIEWS,
+    LANE_PROFILES,
+    LANE_CHANNELS,
+    LANE_COMPLETIONS,
+    LANE_INCOMING,  /* no route's: a part, while its bytes arrive */
+    LANE_DOWNLOADS, /* no route's: an artefact, while it comes from a bucket */
+    LANE_COUNT,
+} Lane;
 
 typedef struct {
     const char *method, *path;

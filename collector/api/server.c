@@ -11,6 +11,7 @@
 #include "collector/store/sessions.h"
 #include "collector/store/uploads.h"
 #include "lib/base/files.h"
+#include "lib/base/input.h"
 #include "lib/base/metrics.h"
 #include "lib/profile/origin.h"
 #include "lib/wire/status.h"
@@ -48,9 +49,12 @@ typedef struct {
     Request request;
     const Route *route;
     GByteArray *received;
+    int scratch_fd; /* holds a part in place of `received`; or -1 */
+    uint64_t body_bytes;
     Server *server;
     int64_t arrived_ms;
-    Lane lane;      /* once it has a place there */
+    Lane lane; /* once it has a place there */
+    bool was_handled;
     Error *refusal; /* found while the body was still coming */
 } Exchange;
 
@@ -131,6 +135,12 @@ static Error *authorise(Request *request, unsigned roles)
     return request->principal->role & roles ? NULL : forbidden(request->principal, roles);
 }
 
+static uint64_t stated_body_bytes(const Request *request)
+{
+    return g_ascii_strtoull(request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0", NULL,
+                            10);
+}
+
 static Error *check_body_size(const Route *route, uint64_t size)
 {
     if (route->roles == PUBLIC && size > MAX_PUBLIC_BODY_BYTES)
@@ -148,11 +158,56 @@ static bool is_for_crowds(Lane lane)
     return lane == LANE_PROFILES || lane == LANE_CHANNELS;
 }
 
-static Error *enter_lane(Server *server, Exchange *exchange)
+static Error *enter_lane(Exchange *exchange, Lane lane)
 {
-    TRY(admission_enter(server->admission, exchange->route->lane));
-    exchange->lane = exchange->route->lane;
+    TRY(admission_enter(exchange->server->admission, lane));
+    exchange->lane = lane;
     return NULL;
+}
+
+static void leave_lane(Exchange *exchange)
+{
+    admission_leave(exchange->server->admission, exchange->lane);
+    exchange->lane = LANE_FREE;
+}
+
+/* A body comes at its sender's pace, so it is awaited outside the few places of its route's lane.
+ */
+static Error *await_body(Exchange *exchange)
+{
+    Lane lane = exchange->route->lane;
+    if (lane == LANE_PARTS)
+        return enter_lane(exchange, LANE_INCOMING) ?: file_scratch(&exchange->scratch_fd);
+    Error *refusal = is_for_crowds(lane) ? NULL : enter_lane(exchange, lane);
+    if (request_header(&exchange->request, MHD_HTTP_HEADER_TRANSFER_ENCODING) ||
+        stated_body_bytes(&exchange->request) > 0)
+        leave_lane(exchange);
+    return refusal;
+}
+
+static Error *take_piece(Exchange *exchange, const char *piece, size_t size)
+{
+    TRY(check_body_size(exchange->route, exchange->body_bytes += size));
+    if (exchange->scratch_fd >= 0)
+        return fd_write_all(exchange->scratch_fd, piece, size, "a temporary copy of the part");
+    g_byte_array_append(exchange->received, (const uint8_t *)piece, size);
+    return NULL;
+}
+
+static Error *finish_body(Exchange *exchange)
+{
+    Lane lane = exchange->route->lane;
+    if (exchange->lane != lane) {
+        TRY(admission_resume(exchange->server->admission, lane));
+        leave_lane(exchange);
+        exchange->lane = lane;
+    }
+    if (exchange->scratch_fd < 0)
+        return NULL;
+    AUTO_FD fd = g_steal_fd(&exchange->scratch_fd);
+    Input part = {.fd = fd, .size = exchange->body_bytes};
+    g_byte_array_set_size(exchange->received, part.size);
+    return input_read(&part, 0, exchange->received->data, part.size);
 }
 
 /* All that can refuse a request before its body is read. */
@@ -171,19 +226,16 @@ static Error *admit(Server *server, Connection *connection, const char *method, 
     if (strcmp(route->method, "GET") == 0 && route->roles != PUBLIC)
         request->api = &server->for_readers;
     if (is_for_crowds(route->lane))
-        TRY(enter_lane(server, exchange));
+        TRY(enter_lane(exchange, route->lane));
     TRY(authorise(request, route->roles));
-    TRY(check_body_size(
-        route,
-        g_ascii_strtoull(header_of(connection, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0", NULL, 10)));
+    TRY(check_body_size(route, stated_body_bytes(request)));
 
     if (MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_to_query, request->query) >
         MAX_QUERY_OPTIONS)
         return error_new(ERROR_LIMIT, "the query has more than %d options", MAX_QUERY_OPTIONS);
     if (route->query)
         TRY(options_add_json(request->options, route->query, request->query));
-
-    return is_for_crowds(route->lane) ? NULL : enter_lane(server, exchange);
+    return await_body(exchange);
 }
 
 static void hide_trigger_payload(json_t *capture)
@@ -207,6 +259,7 @@ static void hide_trigger_payloads(const Request *request)
 static Error *handle(Exchange *exchange)
 {
     Request *request = &exchange->request;
+    TRY(finish_body(exchange));
     request->bytes = g_byte_array_free_to_bytes(g_steal_pointer(&exchange->received));
     size_t size = 0;
     const char *body = g_bytes_get_data(request->bytes, &size);
@@ -217,9 +270,13 @@ static Error *handle(Exchange *exchange)
         return error_wrap(malformed, "the body");
     }
     request->started_ms = monotonic_ms();
+    exchange->was_handled = true;
     TRY(exchange->route->handle(request));
     hide_trigger_payloads(request);
-    return NULL;
+    leave_lane(exchange);
+    bool holds_part =
+        request->artefact && request->artefact->holds_part && strcmp(request->method, "GET") == 0;
+    return enter_lane(exchange, holds_part ? LANE_DOWNLOADS : LANE_FREE);
 }
 
 static struct MHD_Response *json_response(const json_t *answer, const char *media_type)
@@ -246,6 +303,8 @@ static struct MHD_Response *problem_response(const Exchange *exchange, const Err
     if (error->code == ERROR_FAILED || error->code == ERROR_NO_SPACE)
         log_warn("request failed", "route", exchange->route->path, "error", error->message);
     g_autoptr(json_t) problem = problem_of_error(error);
+    if (error->code == ERROR_UNAVAILABLE && !exchange->was_handled)
+        json_object_set_new(problem, PROBLEM_UNTOUCHED, json_true());
     struct MHD_Response *response = json_response(problem, "application/problem+json");
     if (error->code == ERROR_UNAUTHENTICATED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
@@ -256,18 +315,13 @@ static struct MHD_Response *problem_response(const Exchange *exchange, const Err
     return response;
 }
 
-static void leave_lane(Exchange *exchange)
-{
-    admission_leave(exchange->server->admission, exchange->lane);
-    exchange->lane = LANE_FREE;
-}
-
 /* Takes `error`. */
 static enum MHD_Result respond(Connection *connection, Exchange *exchange, Error *error)
 {
     g_autoptr(Error) owned = error;
     Request *request = &exchange->request;
-    leave_lane(exchange);
+    if (error)
+        leave_lane(exchange);
     if (error && error->code == ERROR_FORBIDDEN && request->principal &&
         request->principal->role != ROLE_HOST)
         log_failure("could not audit a refusal",
@@ -299,6 +353,7 @@ static Exchange *exchange_new(Server *server, Connection *connection)
     exchange->server = server;
     exchange->arrived_ms = monotonic_ms();
     exchange->received = g_byte_array_new();
+    exchange->scratch_fd = -1;
     exchange->request = (Request){
         .api = api,
         .connection = connection,
@@ -337,6 +392,7 @@ static void exchange_end(void *context, Connection *connection, void **state,
     g_free(request->media_type);
     g_free(request->file_name);
     g_clear_pointer(&exchange->received, g_byte_array_unref);
+    fd_close(&exchange->scratch_fd);
     error_free(exchange->refusal);
     exchange->server->exchanges--;
     g_free(exchange);
@@ -359,9 +415,7 @@ static enum MHD_Result advance(void *context, Connection *connection, const char
                        g_steal_pointer(&exchange->refusal) ?: handle(exchange));
 
     if (!exchange->refusal)
-        exchange->refusal = check_body_size(exchange->route, exchange->received->len + *piece_size);
-    if (!exchange->refusal)
-        g_byte_array_append(exchange->received, (const uint8_t *)piece, *piece_size);
+        exchange->refusal = take_piece(exchange, piece, *piece_size);
     *piece_size = 0;
     return MHD_YES;
 }

@@ -145,7 +145,7 @@ const Route upload_routes[] = {
     {"PUT", API_ROOT "/uploads/{id}/parts/{number}", UPLOADERS, add_part, "Send one part",
      .lane = LANE_PARTS},
     {"POST", API_ROOT "/uploads/{id}/completion", UPLOADERS, complete_upload,
-     "Verify the upload and make it the capture of the same id"},
+     "Verify the upload and make it the capture of the same id", .lane = LANE_COMPLETIONS},
     {"PUT", API_ROOT "/profiles/{id}", ROLE_HOST, put_profile,
      "Store a continuous profile: a line of JSON {run, labels}, then the packed profile",
      .lane = LANE_PROFILES},

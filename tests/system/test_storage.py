@@ -1,5 +1,6 @@
 """Artefacts in a directory and in S3: uploads, downloads, outages, checks and backups."""
 
+import contextlib
 import hashlib
 import itertools
 import json
@@ -15,6 +16,7 @@ import pytest
 from bucket import KEY_ID, SECRET, Minio, meddling_proxy
 from fleet import NO_PROXY, Fleet
 from heap_traces import heap_trace
+from impostor import Impostor
 from product import CLI, COLLECTOR, environment, wait_until
 
 PART = 8 << 20
@@ -65,8 +67,8 @@ def either(request):
     return fleet
 
 
-def open_upload(fleet, data):
-    opening = {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+def open_upload(fleet, data, **details):
+    opening = {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest(), **details}
     status, upload = fleet.http("PUT", f"/api/v1/uploads/{ID}", opening)
     assert status < 300, upload
     return upload
@@ -141,6 +143,70 @@ def test_a_conversion_that_was_cut_off_leaves_no_parts(in_bucket, minio):
     )
     wait_until(lambda: fleet.stored_files() == [heap], "the next attempt")
     assert minio.open_uploads(fleet.bucket) == []
+
+
+def import_heap(fleet):
+    """Uploads the trace of a heap, and gives the capture's row once it is ingested."""
+    trace = heap_trace({"Order": 7})
+    open_upload(fleet, trace, kind="heap")
+    assert send_part(fleet, trace, 0) == 200 and complete(fleet) == 200
+    return await_ingest(fleet)
+
+
+def await_ingest(fleet, lost_claims=0):
+    """Ends the lease after each failure, which would otherwise take seconds."""
+    has_failed = f"(details ->> 'failures')::integer = attempts - {lost_claims}"
+
+    def ingested():
+        fleet.sql(f"UPDATE capture SET leased_until = NULL WHERE {has_failed}")
+        row = fleet.http("GET", f"/api/v1/captures/{ID}")[1]
+        return row["state"] != "ingesting" and row
+
+    return wait_until(ingested, "the ingest")
+
+
+def spoiling(when):
+    """Alters the last byte of each reading of the artefact for which `when(body)` holds."""
+
+    def meddle(method, path, status, body):
+        spoil = method == "GET" and path.endswith(f"/ab/{ID}") and when(body)
+        return status, body[:-1] + bytes([body[-1] ^ 1]) if spoil else body
+
+    return meddle
+
+
+def test_a_heap_is_fetched_once_and_written_until_it_reads_back_right(in_bucket):
+    readings = []
+
+    def first_gcdump(body):
+        readings.append("gcdump" if b"GCHeapDump" in body[:64] else "trace")
+        return readings[-1] == "gcdump" and readings.count("gcdump") == 1
+
+    fleet = in_bucket(spoiling(first_gcdump))
+    assert import_heap(fleet)["state"] == "done"
+    assert readings == ["trace", "trace", "gcdump", "gcdump"]  # the first verifies the upload
+    assert problems(fleet, "--hashes") == {}
+
+
+def test_a_heap_that_the_store_spoils_does_not_pass_for_whole(in_bucket):
+    fleet = in_bucket(spoiling(lambda body: b"GCHeapDump" in body[:64]))
+    row = import_heap(fleet)
+    assert row["state"] == "failed" and "does not match its SHA-256" in row["error"]
+    assert problems(fleet, "--hashes", status=1) == {ID: ("damaged", False)}
+
+
+def test_a_trace_that_is_misread_is_not_replaced(in_bucket):
+    readings = itertools.count()
+    fleet = in_bucket(spoiling(lambda body: 1 <= next(readings) <= 3))
+    assert "does not match its SHA-256" in import_heap(fleet)["error"]
+    assert download(fleet) == heap_trace({"Order": 7})
+
+
+def test_three_failed_readings_give_a_capture_up_and_lost_claims_do_not_count(fleet):
+    fleet.sql("ALTER TABLE capture ADD CHECK (state <> 'done'), ALTER attempts SET DEFAULT 5")
+    assert upload(fleet, b"main;a 1\n") == 200
+    assert await_ingest(fleet, lost_claims=5)["state"] == "failed"
+    assert fleet.sql("SELECT attempts, details -> 'failures' FROM capture") == "8|2"
 
 
 def test_an_upload_resumes_after_both_servers_were_killed(in_bucket, minio):
@@ -232,6 +298,61 @@ def test_an_abandoned_upload_is_removed(either):
     either.sql("UPDATE upload SET updated_at = now() - interval '25 hours'")
     either.collector.start()
     wait_until(lambda: not either.stored_files(), "its parts to go")
+
+
+def begin_request(fleet, line, length=0, token=None, headers=""):
+    client = socket.create_connection(("127.0.0.1", int(fleet.url.rpartition(":")[2])), timeout=60)
+    head = f"{line} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {token or fleet.token}\r\n"
+    head += f"Content-Length: {length}\r\nExpect: 100-continue\r\n" if length else ""
+    client.sendall(f"{head}{headers}\r\n".encode())
+    return client
+
+
+def status_of(client):
+    return int(client.recv(4096).split()[1])
+
+
+def test_slow_senders_keep_nobody_else_waiting(fleet):
+    open_upload(fleet, LARGE)
+    host = Impostor(fleet, "web-1")
+    with contextlib.ExitStack() as stack:
+        for line, count, token in (
+            (f"PUT /api/v1/profiles/{ID}", 65, host.credential),
+            ("POST /api/v1/channels", 9, host.credential),
+            (f"PUT /api/v1/uploads/{ID}/parts/0", 17, None),
+        ):
+            for _ in range(count):
+                slow = stack.enter_context(
+                    begin_request(fleet, line, PART if not token else 9, token)
+                )
+                assert status_of(slow) == 100
+                slow.sendall(LARGE[:1])
+        fleet.import_stacks("main;a 1\n")
+        assert host.http("POST", "/channels", host.hello)[0] == 201
+        slow.sendall(LARGE[1:PART])
+        assert status_of(slow) == 200
+    assert upload(fleet, LARGE) == 200 and download(fleet) == LARGE
+
+
+def test_downloads_from_a_bucket_go_a_few_at_a_time(in_bucket):
+    fleet = in_bucket()
+    assert upload(fleet, LARGE) == 200
+    line = f"GET /api/v1/captures/{ID}/artefact"
+
+    def await_admitted(count):
+        metric = f'fleetprof_lane_requests{{lane="downloads"}} {count}\n'.encode()
+        wait_until(lambda: metric in fleet.http("GET", "/metrics")[1], f"{count} downloads")
+
+    with contextlib.ExitStack() as running, contextlib.ExitStack() as waiting:
+        for _ in range(16):
+            assert status_of(running.enter_context(begin_request(fleet, line))) == 200
+        short = {"headers": "Range: bytes=-1\r\n"}
+        queued = [waiting.enter_context(begin_request(fleet, line, **short)) for _ in range(32)]
+        await_admitted(48)
+        assert "too many downloads" in fleet.http(*line.split())[1]["detail"]
+        running.close()
+        assert {status_of(client) for client in queued} == {206}
+    await_admitted(0)
 
 
 def test_a_download_takes_a_range(either):
