@@ -1,7 +1,16 @@
+subdir('tracer')
+
 agent_deps = [dotnet, spec, symbols, wire, nanomsg, dependency('libdebuginfod')]
 agent = declare_dependency(
   link_with: static_library(
     'agent',
+    'capture/counting/calls.c',
+    'capture/counting/channel.c',
+    'capture/counting/choice.c',
+    'capture/counting/counting.c',
+    'capture/counting/harvest.c',
+    'capture/counting/loader.c',
+    'capture/counting/roster.c',
     'capture/dump.c',
     'capture/guard.c',
     'capture/heap.c',
@@ -114,5 +123,3 @@ agent = declare_dependency(
   dependencies: agent_deps,
 )
 agent_program = executable('fleetprof-agent', 'main.c', dependencies: agent, install: true)
-
-il_sources = files('tracer/il_decode.c', 'tracer/il_encode.c', 'tracer/il_opcodes.c', 'tracer/il_rewrite.c')

@@ -317,6 +317,8 @@ static Error *record(char **words, int *ret_status)
         manual_catch_signals(spec->manual || takes_snapshots(options));
     if (spec->manual)
         explain_manual(spec);
+    if (command && spec->kind->loads_code)
+        text_print_line(stderr, "note: a library is loaded into the command, and slows it");
     if (command && only_fills_ring(spec))
         explain_ring(spec);
     if (command)
@@ -329,6 +331,8 @@ static Error *record(char **words, int *ret_status)
     TRY(labels_check(process->labels));
     if (options_has(options, "dry-run"))
         return record_pause_estimate(spec, process, options_text(options, "output"));
+    if (spec->kind->loads_code)
+        text_print_line(stderr, "note: " COUNTING_NOTICE);
     if (options_has(options, "live")) {
         spec->needs_rundown = false;
         return capture_into(record_live_sink(), (Display){spec, process});

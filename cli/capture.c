@@ -86,6 +86,8 @@ static Error *capture(Invocation *invocation)
                         json_boolean(options_has(invocation->options, "dry-run")));
     TRY(body_add_lifetime(request, invocation->options, "ttl"));
     TRY(connection_open(invocation, &client));
+    if (kind_find(json_get_text(request, "kind"))->loads_code)
+        text_print_line(stderr, "note: " COUNTING_NOTICE);
     if (!options_has(invocation->options, "dry-run"))
         TRY(pausing_confirm(invocation, request, ""));
     TRY(http_call(client, "POST", "/jobs", request, &job));

@@ -101,6 +101,8 @@ static Error *set_schedule(Invocation *invocation)
         TRY(error_wrap(stored_source_pin(watch, &pinned), "--watch"));
         json_object_set_new(body, "watch", json_text(pinned));
     }
+    if (kind_find(json_get_text(job, "kind"))->loads_code)
+        print_note("note: " COUNTING_NOTICE);
     TRY(pausing_confirm(invocation, job, " in every run"));
     return change_schedule(invocation, "PUT", "", body);
 }

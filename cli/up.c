@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     char *data, *env_path;
     Part collector, agent;
+    const char *kinds; /* that the agent allows */
     bool interrupted;
 } Deployment;
 
@@ -87,8 +88,9 @@ static Error *start_collector(Deployment *up, const char *listen, json_t **ret_f
 static Error *start_agent(Deployment *up, const json_t *facts)
 {
     g_autofree char *data = g_build_filename(up->data, "agent", NULL);
-    const char *arguments[] = {
-        "", "--url", json_get_text(facts, "local_url"), "--data", data, "--ready-fd=3", NULL};
+    const char *arguments[] = {"",        "--url",        json_get_text(facts, "local_url"),
+                               "--data",  data,           "--allow-kinds",
+                               up->kinds, "--ready-fd=3", NULL};
     g_auto(GStrv) environment =
         g_environ_setenv(g_environ_unsetenv(g_get_environ(), "FLEETPROF_CA_FILE"),
                          "FLEETPROF_JOIN_TOKEN", json_get_text(facts, "agent"), true);
@@ -199,7 +201,11 @@ static Error *run_up(Invocation *invocation)
     unlink(env_path);
 
     signals_block_stop();
-    Deployment up = {data, env_path, {"collector"}, {"agent"}};
+    Deployment up = {data,
+                     env_path,
+                     {"collector"},
+                     {"agent"},
+                     options_text(invocation->options, "allow-kinds") ?: "default"};
     g_autoptr(Error) ended = serve(invocation, &up);
     g_autoptr(Error) unclean = stop(&up);
     return up.interrupted ? g_steal_pointer(&unclean) : g_steal_pointer(&ended);
@@ -208,6 +214,7 @@ static Error *run_up(Invocation *invocation)
 static const OptionSpec up_options[] = {
     {"data", "DIR", "where to keep everything (default ~/.local/share/fleetprof)"},
     {"listen", "HOST:PORT", "default 127.0.0.1:7470; port 0 takes free ports"},
+    {"allow-kinds", "KIND,KIND", "what its agent takes, such as default,calls,lines"},
     {0},
 };
 

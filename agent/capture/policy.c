@@ -10,20 +10,30 @@
 enum { DEFAULT_HOOK_TIMEOUT_S = 60, MAX_HOOK_TIMEOUT_S = 3600 };
 
 const OptionSpec policy_options[] = {
-    {"allow-kinds", "KIND,KIND", "the only kinds of capture to take here (default: all)"},
+    {"allow-kinds", "KIND,KIND",
+     "the only kinds to take here; 'default' stands for all but calls and lines"},
     {0},
 };
 
 static Policy policy = {.hook_timeout_ms = DEFAULT_HOOK_TIMEOUT_S * 1000L};
+
+static void add_default_kinds(GStrvBuilder *kinds)
+{
+    for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
+        if (!kind->loads_code)
+            g_strv_builder_add(kinds, kind->name);
+}
 
 static Error *read_kinds(const char *text)
 {
     g_autoptr(GStrvBuilder) kinds = g_strv_builder_new();
     g_auto(GStrv) names = g_strsplit_set(text, ", \t", 0);
     for (char **name = names; *name; name++) {
-        if (**name && !kind_find(*name))
+        if (strcmp(*name, "default") == 0)
+            add_default_kinds(kinds);
+        else if (**name && !kind_find(*name))
             return error_new(ERROR_MISUSE, "--allow-kinds: unknown capture kind '%s'", *name);
-        if (**name)
+        else if (**name)
             g_strv_builder_add(kinds, *name);
     }
     policy.kinds = g_strv_builder_end(kinds);
@@ -56,8 +66,8 @@ static Error *read_log_files(const Options *options)
 
 Error *policy_install(const Options *options, const char *data)
 {
-    if (options_has(options, "allow-kinds"))
-        TRY(read_kinds(options_text(options, "allow-kinds")));
+    if (data || options_has(options, "allow-kinds"))
+        TRY(read_kinds(options_text(options, "allow-kinds") ?: "default"));
     int64_t timeout_ns = DEFAULT_HOOK_TIMEOUT_S * NS_PER_S;
     TRY(options_duration(options, "hook-timeout", &timeout_ns));
     if (timeout_ns < NS_PER_S || timeout_ns > MAX_HOOK_TIMEOUT_S * NS_PER_S)
@@ -93,6 +103,14 @@ static Error *refuse(const char *what)
 
 Error *policy_check(const CaptureSpec *spec)
 {
+    if (spec->kind->loads_code && !policy_allows_kind(spec->kind->name))
+        return error_hint(
+            error_new(
+                ERROR_FORBIDDEN,
+                "this host does not allow captures of kind %s, which load code into a process",
+                spec->kind->name),
+            "add %s to allow-kinds in its agent's config, as in 'default,%s'", spec->kind->name,
+            spec->kind->name);
     if (!policy_allows_kind(spec->kind->name)) {
         g_autofree char *what = g_strdup_printf("captures of kind %s", spec->kind->name);
         return refuse(what);

@@ -20,7 +20,8 @@ typedef struct {
     char *notes_directory; /* where pauses that are under way are written down */
 } Policy;
 
-/** Call it once, before any capture. `data` is the agent's own directory, or NULL. */
+/** Call it once, before any capture. `data` is the agent's own directory; or NULL for `record`,
+ * which allows the kinds that load code too. */
 Error *policy_install(const Options *options, const char *data);
 
 const Policy *policy_get(void);

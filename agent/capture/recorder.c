@@ -1,5 +1,6 @@
 #include "agent/capture/recorder.h"
 
+#include "agent/capture/counting/counting.h"
 #include "agent/capture/kernel/kernel.h"
 #include "agent/capture/pause.h"
 #include "agent/capture/policy.h"
@@ -28,6 +29,10 @@ Error *recorder_choose(Capture *capture, const RecorderType **ret)
 {
     const CaptureSpec *spec = capture->spec;
     TRY(policy_check(spec));
+    if (spec->kind->loads_code) {
+        *ret = &counting_recorder;
+        return target_check_runtime(capture->target);
+    }
     bool needed = spec->engine == ENGINE_KERNEL || kernel_spec_is_needed(&spec->kernel);
     bool wanted = needed || (spec->engine == ENGINE_AUTO && spec->kind->samples_stacks);
     g_autoptr(Error) refusal = wanted ? kernel_check(capture) : NULL;

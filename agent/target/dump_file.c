@@ -69,32 +69,41 @@ static void *create_as_process(void *data)
     TRY(take_file_identity(creation->proc));
     if (mkdirat(file->parent, file->name, 0700) < 0 || (file->directory = open_directory(file)) < 0)
         return error_errno("making a directory");
-    file->fd = openat(file->directory, DUMP_FILE_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    file->fd =
+        openat(file->directory, file->file_name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return file->fd < 0 ? error_errno("making a file") : NULL;
 }
 
 static DumpFile *dump_file_new(const char *directory)
 {
-    return g_memdup2(&(DumpFile){-1, -1, -1, g_path_get_basename(directory)}, sizeof(DumpFile));
+    return g_memdup2(&(DumpFile){-1, -1, -1, g_path_get_basename(directory), DUMP_FILE_NAME},
+                     sizeof(DumpFile));
+}
+
+Error *dump_file_create_named(const Proc *proc, const char *directory, const char *file_name,
+                              DumpFile **ret)
+{
+    g_autoptr(DumpFile) file = dump_file_new(directory);
+    file->file_name = file_name;
+    g_autofree char *parent = g_path_get_dirname(directory);
+    TRY(proc_resolve(proc, parent, S_IFDIR, &file->parent));
+    TRY(g_thread_join(g_thread_new("dump", create_as_process, &(Creation){proc, file})));
+    *ret = g_steal_pointer(&file);
+    return NULL;
 }
 
 Error *dump_file_create(const Proc *proc, const char *directory, DumpFile **ret)
 {
-    g_autoptr(DumpFile) file = dump_file_new(directory);
     g_autofree char *parent = g_path_get_dirname(directory);
-    Error *error =
-        proc_resolve(proc, parent, S_IFDIR, &file->parent)
-            ?: g_thread_join(g_thread_new("dump", create_as_process, &(Creation){proc, file}));
-    TRY(error_wrap(error, "the process cannot write a dump in %s", parent));
-    *ret = g_steal_pointer(&file);
-    return NULL;
+    return error_wrap(dump_file_create_named(proc, directory, DUMP_FILE_NAME, ret),
+                      "the process cannot write a dump in %s", parent);
 }
 
 void dump_file_unlink(DumpFile *file)
 {
     if (file->directory < 0)
         return;
-    unlinkat(file->directory, DUMP_FILE_NAME, 0);
+    unlinkat(file->directory, file->file_name, 0);
     if (unlinkat(file->parent, file->name, AT_REMOVEDIR) == 0)
         fd_close(&file->directory);
 }

@@ -12,12 +12,17 @@
 typedef struct {
     int parent, directory, fd;
     char *name; /* of the directory */
+    const char *file_name;
 } DumpFile;
 
 /** A new name for the directory, inside `parent`. */
 char *dump_file_choose_directory(const char *parent);
 
 Error *dump_file_create(const Proc *proc, const char *directory, DumpFile **ret);
+
+/** The same for another file that the process needs. It borrows `file_name`. */
+Error *dump_file_create_named(const Proc *proc, const char *directory, const char *file_name,
+                              DumpFile **ret);
 
 /** Takes the file out of the file system. Those who have it open go on using it. */
 void dump_file_unlink(DumpFile *file);

@@ -171,6 +171,15 @@ Error *ipc_reply_session(Cursor reply, uint64_t *ret_session_id)
     return NULL;
 }
 
+Error *ipc_reply_code(Cursor reply, uint32_t *ret)
+{
+    bool refused = false;
+    uint64_t code = 0;
+    TRY(read_answer(&reply, 4, &refused, &code));
+    *ret = code;
+    return refused && !code ? refusal(code) : NULL;
+}
+
 bool ipc_reply_is_unknown_command(Cursor reply)
 {
     bool refused = false;

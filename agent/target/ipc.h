@@ -43,5 +43,8 @@ Error *ipc_reply_size(Cursor reply, size_t *ret);
 /** Reads a whole reply to either tracing command. */
 Error *ipc_reply_session(Cursor reply, uint64_t *ret_session_id);
 
+/** Reads a reply that is only a result code, which is 0 for success. */
+Error *ipc_reply_code(Cursor reply, uint32_t *ret);
+
 bool ipc_reply_is_unknown_command(Cursor reply);
 Error *ipc_reply_dump(Cursor reply);

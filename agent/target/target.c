@@ -123,28 +123,28 @@ void turn_free(Turn *turn)
     g_free(turn);
 }
 
-static Error *connect_socket(const Target *target, int *ret_fd)
+Error *target_connect(const Target *target, const char *path, int type, const char *purpose,
+                      int *ret_fd)
 {
-    TRY(target_check_runtime(target));
     AUTO_FD file = -1;
-    TRY(proc_resolve(target->proc, target->socket, S_IFSOCK, &file));
+    TRY(proc_resolve(target->proc, path, S_IFSOCK, &file));
     /* By descriptor: this is the very file that was checked, however long its path. */
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", file);
-    AUTO_FD fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    AUTO_FD fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) {
         if (errno == ECONNREFUSED)
-            return error_new(ERROR_FAILED,
-                             "its diagnostics socket is stale: nothing listens on it");
-        return error_errno("connecting to its diagnostics socket");
+            return error_new(ERROR_FAILED, "its %s socket is stale: nothing listens on it",
+                             purpose);
+        return error_errno("connecting to its %s socket", purpose);
     }
 
     struct ucred peer;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) < 0)
-        return error_errno("identifying the owner of its diagnostics socket");
+        return error_errno("identifying the owner of its %s socket", purpose);
     if (peer.pid != target->proc->pid)
         return error_hint(
-            error_new(ERROR_FAILED, "its diagnostics socket belongs to pid %d", peer.pid),
+            error_new(ERROR_FAILED, "its %s socket belongs to pid %d", purpose, peer.pid),
             "processes that share a long TMPDIR can end up with the same socket name");
     /* Alive after the connection was made, so the pid meant this process then. */
     if (!target_is_alive(target))
@@ -156,7 +156,8 @@ static Error *connect_socket(const Target *target, int *ret_fd)
 Error *turn_send(const Turn *turn, const GByteArray *command, int *ret_fd)
 {
     AUTO_FD fd = -1;
-    TRY(connect_socket(turn->target, &fd));
+    TRY(target_check_runtime(turn->target));
+    TRY(target_connect(turn->target, turn->target->socket, SOCK_STREAM, "diagnostics", &fd));
     /* A new socket's buffer holds any command whole. */
     if (send(fd, command->data, command->len, MSG_NOSIGNAL) != (ssize_t)command->len)
         return error_errno("sending a diagnostics command");

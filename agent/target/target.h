@@ -41,6 +41,10 @@ bool target_is_alive(const Target *target);
 /** The error for a target that has been silent for too long. */
 MUST_USE NEVER_NULL Error *target_silence(const Target *target);
 
+/** Connects to a socket of this very process, at a path as it sees it. It does not block. */
+Error *target_connect(const Target *target, const char *path, int type, const char *purpose,
+                      int *ret_fd);
+
 /* The right to send commands, until it is freed. A Target that has it gets more at once. */
 typedef struct Turn Turn;
 

@@ -130,9 +130,10 @@ static Error *send_artefact(Request *request, const char *via)
     bool sensitive = json_get_flag(capture, "sensitive");
     const char *service =
         json_get_text_or(json_object_get(capture, "labels"), "service", "capture");
-    request->file_name =
-        g_strdup(json_get_text(capture, "file_name"))
-            ?: g_strconcat(service, "-", id, sensitive ? ".dmp.zst" : ".nettrace", NULL);
+    bool is_counts = g_strcmp0(json_get_text(capture, "format"), "counts") == 0;
+    const char *extension = sensitive ? ".dmp.zst" : is_counts ? ".counts" : ".nettrace";
+    request->file_name = g_strdup(json_get_text(capture, "file_name"))
+                             ?: g_strconcat(service, "-", id, extension, NULL);
     request->answer =
         json_pack("{ss sb sO sO}", "id", id, "sensitive", sensitive, "bytes",
                   json_object_get(capture, "bytes"), "sha256", json_object_get(capture, "sha256"));

@@ -8,6 +8,7 @@ dotnet = declare_dependency(
     'blocks.c',
     'code_map.c',
     'counters.c',
+    'counts.c',
     'cpu_log.c',
     'dump.c',
     'encoder.c',

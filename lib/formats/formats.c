@@ -1,5 +1,6 @@
 #include "lib/formats/formats.h"
 
+#include "lib/dotnet/counts.h"
 #include "lib/dotnet/dump.h"
 #include "lib/dotnet/names.h"
 #include "lib/dotnet/nettrace.h"
@@ -32,6 +33,7 @@ typedef struct {
 static const ImportFormat import_formats[] = {
     {"nettrace", nettrace_sniff, NULL, nettrace_read, true},
     {"gcdump", gcdump_sniff, NULL, snapshot_read_gcdump, true},
+    {"counts", counts_sniff, NULL, counts_read, true},
     {"perfview-xml", NULL, perfview_xml_sniff, perfview_xml_read},
     {"perfview-json", NULL, perfview_json_sniff, perfview_json_read},
     {"speedscope", NULL, speedscope_sniff, speedscope_read},

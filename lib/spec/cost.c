@@ -15,6 +15,8 @@ static const struct {
     {"native", "Takes a stack for each mapping of memory and for page faults."},
     {"exceptions", "Takes a stack for each exception, so the cost follows their number."},
     {"contention", "Takes a stack for each wait for a lock, so the cost follows their number."},
+    {"calls", "Compiles the chosen methods again, and adds a few nanoseconds to each call."},
+    {"lines", "Compiles the chosen methods again, and adds a few nanoseconds to each line."},
     {"counters", "Reads the counters once an interval; cheap enough for days."},
 };
 
@@ -37,6 +39,8 @@ json_t *cost_describe(const CaptureSpec *spec)
     json_t *sentences = json_array();
     if (spec->walks_heap)
         json_append_once(sentences, "Its providers walk the heap, which stops the process.");
+    if (spec->kind->loads_code)
+        json_append_once(sentences, "Note that " COUNTING_NOTICE ".");
     if (spec->kernel.malloc)
         json_append_once(sentences, "Slows every malloc and free.");
     for (size_t i = 0; i < G_N_ELEMENTS(kind_costs); i++)
@@ -49,7 +53,7 @@ json_t *cost_describe(const CaptureSpec *spec)
         json_append_once(sentences, "The cost of the chosen events follows their number.");
     if (spec->ring_bytes)
         json_append_once(sentences, "This goes on for as long as the ring is armed.");
-    if (!spec->kind->pauses)
+    if (!spec->kind->pauses && !spec->kind->loads_code)
         json_append_once(sentences,
                          "The process holds at most %u MiB of events, and only while the agent "
                          "is behind.",

@@ -7,6 +7,7 @@ spec = declare_dependency(
     'condition.c',
     'continuous.c',
     'cost.c',
+    'counting.c',
     'cron.c',
     'expression.c',
     'kernel.c',

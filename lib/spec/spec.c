@@ -74,6 +74,10 @@ const CaptureKind capture_kinds[] = {
      TRACE_OPTIONS " counters", "counters", .lasts_days = true},
     {"events", "the events of any providers", no_providers, TRACE_OPTIONS, "events",
      .keeps_debug_output = true},
+    {"calls", "exact call counts; loads code into the process", no_providers,
+     "duration methods inlining sampled", .loads_code = true},
+    {"lines", "exact counts for each source line; loads code into the process", no_providers,
+     "duration methods", .loads_code = true},
     {"heap", "the object graph, without field values",
      .takes = "buffer max-nodes force " PAUSE_TRIGGER_OPTIONS, .view = "heap", .pauses = true},
     {"dump", "a process dump; sensitive", .takes = "dump-type force " PAUSE_TRIGGER_OPTIONS,
@@ -109,6 +113,11 @@ const OptionSpec spec_options[] = {
     {"malloc", NULL, "native: also every malloc and free, at about 20 us each, for up to 60s"},
     {"kernel-events", "NAMES", "also record page-faults, context-switches or GROUP:TRACEPOINT",
      .repeats = true},
+    {"methods", "PATTERN", "calls, lines: what to count (a launched command: all its own code)",
+     .repeats = true},
+    {"inlining", "on|off", "calls of a launched command: let the JIT inline them (default off)",
+     .choices = inlining_names},
+    {"sampled", NULL, "calls of a launched command: sample the times, which costs less"},
     {"max-nodes", "N", "heap: keep at most N objects (default: all)"},
     {"dump-type", "TYPE", "dump: mini, triage, with-heap (default) or full",
      .choices = dump_type_names},
@@ -299,6 +308,8 @@ static Error *parse(const char *kind, const Options *options, bool launched, Cap
     TRY(parse_buffer(options, spec));
     TRY(parse_engine(options, spec));
     TRY(parse_kernel(options, spec));
+    if (spec->kind->loads_code)
+        TRY(counting_spec_parse(kind, options, launched, &spec->counting));
     TRY(pause_spec_parse(options, &spec->pause));
     spec->pause.size_buffer &= spec->kind->pauses;
     if (spec->pause.force && !spec_pauses(spec))
@@ -328,6 +339,7 @@ void spec_free(CaptureSpec *spec)
     provider_list_free(spec->providers);
     provider_list_free(spec->given);
     g_free(spec->counters);
+    g_free(spec->counting.methods);
     trigger_spec_clear(&spec->trigger);
     kernel_spec_clear(&spec->kernel);
     g_free(spec);
@@ -354,6 +366,9 @@ json_t *spec_settings(const CaptureSpec *spec)
     put_setting(settings, spec, "buffer", g_strdup_printf("%uM", spec->buffer_mib));
     if (spec_pauses(spec))
         pause_spec_settings(&spec->pause, spec->kind->name, settings);
+    if (spec->kind->loads_code)
+        counting_spec_settings(&spec->counting,
+                               spec->launched && kind_takes(spec->kind, "inlining"), settings);
     ring_spec_settings(spec, settings);
     trigger_spec_settings(&spec->trigger, settings);
     tracing_describe(spec, settings);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/base/options.h"
+#include "lib/spec/counting.h"
 #include "lib/spec/kernel.h"
 #include "lib/spec/pause.h"
 #include "lib/spec/provider.h"
@@ -22,6 +23,7 @@ typedef struct {
     bool keeps_debug_output; /* of a launched command */
     bool follows_waits;      /* of every thread, with stacks */
     bool native_memory;
+    bool loads_code; /* into the target, for good; a host must allow that by name */
 } CaptureKind;
 
 /** What every trace kind takes. */
@@ -60,6 +62,7 @@ typedef struct {
     TriggerSpec trigger; /* if it is set, duration_ms is how long the capture waits */
     PauseSpec pause;
     KernelSpec kernel;
+    CountingSpec counting;
     bool launched;   /* the process is started for the capture */
     bool until_exit; /* and has no --duration; duration_ms is then out of reach */
 

@@ -119,6 +119,11 @@ static bool is_of_heaps(const Trust *trust)
     return json_object_size(trust->kinds) == 1 && json_object_get(trust->kinds, "heap");
 }
 
+static bool is_of_counts(const Trust *trust)
+{
+    return json_object_get(trust->kinds, "calls") || json_object_get(trust->kinds, "lines");
+}
+
 static void warn_of_loss(const Trust *trust, json_t *warnings)
 {
     const Quality *quality = &trust->quality;
@@ -237,7 +242,7 @@ void trust_warn(const Trust *trust, double shown_samples, json_t *warnings)
         return;
     }
     warn_of_loss(trust, warnings);
-    if (shown_samples > 0 && shown_samples < ENOUGH_SAMPLES)
+    if (shown_samples > 0 && shown_samples < ENOUGH_SAMPLES && !is_of_counts(trust))
         json_append_once(warnings,
                          "only %.0f sample%s: under 1,000, small shares are noise; capture for "
                          "longer or merge more captures",

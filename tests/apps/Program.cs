@@ -44,6 +44,7 @@ static class Program
         ["planted-awaits"] = _ => Planted.OnReport(Planted.AwaitChain),
         ["planted-events"] = _ => Planted.PrepareEvents(Planted.WriteEvents),
         ["planted-flood"] = _ => Planted.PrepareEvents(Planted.Flood),
+        ["counted"] = rounds => Counted.Prepare(rounds ?? 0),
         ["dynamic"] = _ => Start(1, Dynamic.Alternate),
         ["eras"] = _ => Eras.Run(),
         ["eras-storm"] = _ => Eras.Storm(),
