@@ -36,12 +36,16 @@ extern const Command schedule_commands[], provider_commands[], finding_commands[
 
 extern const Command label_commands[], baseline_commands[], retention_commands[];
 extern const Command doctor_commands[], trigger_commands[], configuration_commands[];
+extern const Command symbol_commands[];
 
 /** The command that runs `view`. */
 Command view_command(const View *view);
 
 /** The view that reports on a capture of this kind. */
 const View *view_of_kind(const char *name);
+
+/** Whether it has a use for PDBs. Accepts NULL. */
+bool view_shows_lines(const View *view);
 
 /** Runs `view` on a file, and prints it as `invocation` asks. */
 Error *view_print_file(const Invocation *invocation, const View *view, const char *path);

@@ -9,6 +9,7 @@
 #include "lib/spec/preset.h"
 #include "lib/spec/spec.h"
 #include "lib/spec/standing.h"
+#include "lib/symbols/symbol_path.h"
 #include "lib/views/stored.h"
 
 static const struct {
@@ -22,9 +23,9 @@ static const struct {
     {NULL, provider_commands},       {"Views, of a file or of stored captures", NULL},
     {"History", history_commands},   {NULL, label_commands},
     {NULL, baseline_commands},       {NULL, finding_commands},
-    {NULL, retention_commands},      {"Running", up_commands},
-    {NULL, doctor_commands},         {NULL, access_commands},
-    {NULL, configuration_commands},
+    {NULL, symbol_commands},         {NULL, retention_commands},
+    {"Running", up_commands},        {NULL, doctor_commands},
+    {NULL, access_commands},         {NULL, configuration_commands},
 };
 
 static const OptionSpec common_options[] = {
@@ -88,6 +89,8 @@ static GPtrArray *option_groups_of(const Command *command)
         g_ptr_array_add(groups, (void *)*group);
     if (view && view == view_find("events"))
         g_ptr_array_add(groups, (void *)follow_options);
+    if (view_shows_lines(view))
+        g_ptr_array_add(groups, (void *)symbol_path_options);
     if (view)
         g_ptr_array_add(groups, (void *)range_options);
     if (!command->local)

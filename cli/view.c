@@ -6,6 +6,7 @@
 #include "cli/remote.h"
 #include "lib/base/text.h"
 #include "lib/spec/spec.h"
+#include "lib/symbols/symbol_path.h"
 #include "lib/views/gate.h"
 #include "lib/views/stored.h"
 #include "lib/wire/secret.h"
@@ -16,6 +17,11 @@ const View *view_of_kind(const char *name)
 {
     const CaptureKind *kind = kind_find(name);
     return view_find(kind && kind->view ? kind->view : "top") ?: view_find("info");
+}
+
+bool view_shows_lines(const View *view)
+{
+    return view && (view == view_find("source") || view == view_find("top"));
 }
 
 Error *view_print_file(const Invocation *invocation, const View *view, const char *path)
@@ -41,6 +47,8 @@ static Error *compute(const Invocation *invocation, ViewRequest request, json_t 
     if (text_is_hex(request.source, ID_LENGTH) && !g_file_test(request.source, G_FILE_TEST_EXISTS))
         return error_hint(error_new(ERROR_NOT_FOUND, "there is no file %s", request.source),
                           "for the stored capture, write capture:%s", request.source);
+    if (view_shows_lines(view))
+        TRY(symbol_path_configure(request.options));
     if (remote == 0)
         return view_run(view, &request, ret_report);
 
@@ -53,7 +61,8 @@ static Error *compute(const Invocation *invocation, ViewRequest request, json_t 
     }
     g_autoptr(HttpClient) client = NULL;
     TRY(connection_open(invocation, &client));
-    if (remote == 1U + (request.base_source != NULL))
+    if (remote == 1U + (request.base_source != NULL) &&
+        !options_has(request.options, "symbol-path"))
         return remote_view(client, view, &request, ret_report);
     MixedResolver mixed = mixed_resolver(client, request.options);
     request.resolver = &mixed.resolver;

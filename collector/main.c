@@ -20,6 +20,7 @@
 #include "lib/base/describe.h"
 #include "lib/base/files.h"
 #include "lib/base/signals.h"
+#include "lib/symbols/symbol_path.h"
 
 enum { STOP_TIMEOUT_S = 40 };
 
@@ -42,7 +43,7 @@ static const OptionSpec other_options[] = {
 
 static const OptionGroups all_options =
     OPTION_GROUPS(store_options, s3_options, endpoint_options, server_options, merging_options,
-                  log_options, check_options, other_options);
+                  symbol_path_options, log_options, check_options, other_options);
 
 static const char help[] =
     "usage: fleetprof-collector --database DSN --artefacts PLACE [OPTIONS]\n"
@@ -138,6 +139,7 @@ static Error *run(const Options *options)
             "'fleetprof up' runs everything on one host");
     if (options_has(options, "hashes") || options_has(options, "repair"))
         return error_new(ERROR_MISUSE, "--hashes and --repair are for 'fleetprof-collector check'");
+    TRY(symbol_path_configure(options));
     g_autoptr(Endpoints) endpoints = NULL;
     TRY(endpoints_open(options, &endpoints));
 

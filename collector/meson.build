@@ -11,6 +11,7 @@ migrations = embed.process(
   '../schema/010_sessions.sql',
   '../schema/011_usage.sql',
   '../schema/012_merging.sql',
+  '../schema/013_symbols.sql',
 )
 
 api_schemas = embed.process(
@@ -47,6 +48,7 @@ collector = executable(
   'api/server.c',
   'api/service.c',
   'api/sessions.c',
+  'api/symbols.c',
   'api/triggers.c',
   'api/uploads.c',
   'api/views.c',
@@ -114,6 +116,7 @@ collector = executable(
   'store/search.c',
   'store/sessions.c',
   'store/store.c',
+  'store/symbols.c',
   'store/triggers.c',
   'store/uploads.c',
   'store/watches.c',

@@ -83,7 +83,7 @@ extern const Route service_routes[], access_routes[], fleet_routes[], job_routes
 extern const Route schedule_routes[], trigger_routes[], preset_routes[], kind_routes[];
 
 extern const Route console_routes[], session_routes[];
-extern const Route baseline_routes[], retention_routes[], configuration_routes[];
+extern const Route baseline_routes[], retention_routes[], configuration_routes[], symbol_routes[];
 
 /** All of those, ending with NULL. */
 extern const Route *const route_tables[];

@@ -5,8 +5,10 @@
 #include "collector/ingest/worker.h"
 #include "collector/store/baselines.h"
 #include "collector/store/captures.h"
+#include "collector/store/symbols.h"
 #include "lib/base/files.h"
 #include "lib/profile/compact.h"
+#include "lib/symbols/symbol_path.h"
 
 /* A view that only looks better with artefacts gets them while that is quick. */
 enum { FEW_ARTEFACTS = 16, MAX_ARTEFACTS = 1000, PROFILES_PER_FETCH = 256 };
@@ -205,7 +207,20 @@ static Error *read_source(Resolver *self, const char *source, const ReadOptions 
     return NULL;
 }
 
+/* The paths in a capture are another host's, and must not choose among this one's files. */
+static Error *find_pdb(Resolver *self, const PdbQuery *query, Pdb **ret)
+{
+    const History *history = (History *)self;
+    g_autoptr(Error) reason = NULL;
+    TRY(artefact_tick(history->tick));
+    if (pdb_search_ends(store_find_pdb(history->store, &query->id, ret), &reason) ||
+        pdb_search_ends(symbol_path_find(query, ret), &reason))
+        return NULL;
+    return pdb_search_failure(query, &reason);
+}
+
 History history_resolver(Store *store, const Options *options, bool shows_command_lines)
 {
-    return (History){{.read = read_source}, store, options, shows_command_lines};
+    return (History){
+        {.read = read_source, .find_pdb = find_pdb}, store, options, shows_command_lines};
 }

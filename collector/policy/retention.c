@@ -2,6 +2,7 @@
 
 #include "collector/store/access.h"
 #include "collector/store/erasure.h"
+#include "collector/store/symbols.h"
 
 static Error *reclaim(Store *store, Sweep *sweep, json_t *done, bool *more)
 {
@@ -25,7 +26,8 @@ Error *retention_sweep(Store *store, Sweep *sweep, const char *actor, json_t *do
     g_autoptr(Error) stuck = store_remove_doomed(store, more);
 
     g_autoptr(json_t) reclaimed = json_object();
-    g_autoptr(Error) error = reclaim(store, sweep, reclaimed, more);
+    g_autoptr(Error) error =
+        reclaim(store, sweep, reclaimed, more) ?: store_sweep_symbols(store, actor, more);
     if (counts_add(done, reclaimed))
         TRY(store_audit(store, &(AuditEntry){actor, NULL, "retention.sweep", "unused", reclaimed}));
     return stuck ? g_steal_pointer(&stuck) : g_steal_pointer(&error);

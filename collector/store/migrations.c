@@ -14,6 +14,7 @@ extern const char embedded_009_triggers_sql[];
 extern const char embedded_010_sessions_sql[];
 extern const char embedded_011_usage_sql[];
 extern const char embedded_012_merging_sql[];
+extern const char embedded_013_symbols_sql[];
 
 /* In order. A released migration never changes. */
 static const char *const migrations[] = {
@@ -21,6 +22,7 @@ static const char *const migrations[] = {
     embedded_004_checks_sql,   embedded_005_findings_sql,   embedded_006_pauses_sql,
     embedded_007_control_sql,  embedded_008_conditions_sql, embedded_009_triggers_sql,
     embedded_010_sessions_sql, embedded_011_usage_sql,      embedded_012_merging_sql,
+    embedded_013_symbols_sql,
 };
 
 Error *migrate(Db *db)

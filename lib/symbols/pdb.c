@@ -78,19 +78,25 @@ static void index_custom_information(Pdb *pdb)
         pdb->link = source_link_parse((const char *)json.at, cursor_left(&json));
 }
 
-static bool starts_with(const Cursor *in, const char *magic)
+static bool starts_with(GBytes *bytes, const char *magic)
 {
-    return cursor_left(in) >= strlen(magic) && memcmp(in->at, magic, strlen(magic)) == 0;
+    return g_bytes_get_size(bytes) >= strlen(magic) &&
+           memcmp(g_bytes_get_data(bytes, NULL), magic, strlen(magic)) == 0;
+}
+
+bool pdb_is_for_windows(GBytes *bytes)
+{
+    return starts_with(bytes, WINDOWS_MAGIC);
 }
 
 Error *pdb_open(GBytes *bytes, Pdb **ret)
 {
     Cursor file = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0);
-    if (starts_with(&file, WINDOWS_MAGIC))
+    if (pdb_is_for_windows(bytes))
         return error_hint(
             error_new(ERROR_BAD_DATA, "it is a Windows PDB, and only portable PDBs can be read"),
             "build with -p:DebugType=portable or -p:DebugType=embedded");
-    if (!starts_with(&file, METADATA_MAGIC))
+    if (!starts_with(bytes, METADATA_MAGIC))
         return error_new(ERROR_BAD_DATA, "it is not a portable PDB");
     if (cursor_left(&file) > PDB_MAX_BYTES)
         return error_new(ERROR_LIMIT, "a PDB can have at most %d MiB", (int)(PDB_MAX_BYTES / MIB));
@@ -137,6 +143,15 @@ const PdbId *pdb_id(const Pdb *pdb)
 GBytes *pdb_bytes(const Pdb *pdb)
 {
     return pdb->bytes;
+}
+
+json_t *pdb_summary(const Pdb *pdb)
+{
+    g_autofree char *id = pdb_id_format(&pdb->id);
+    return json_pack("{ss sI si si sb}", "id", id, "bytes",
+                     (json_int_t)g_bytes_get_size(pdb->bytes), "documents",
+                     (int)pdb_document_count(pdb), "embedded_sources",
+                     (int)g_hash_table_size(pdb->sources), "source_link", pdb->link != NULL);
 }
 
 Error *pdb_check_id(const Pdb *pdb, const PdbId *wanted)

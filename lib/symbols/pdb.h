@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "lib/base/json.h"
 #include "lib/base/units.h"
 
 #define PDB_MAX_BYTES (256 * MIB)
@@ -30,6 +31,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pdb, pdb_unref)
 
 const PdbId *pdb_id(const Pdb *pdb);
 GBytes *pdb_bytes(const Pdb *pdb);
+
+/** Whether the bytes begin as a PDB in the Windows format does. */
+bool pdb_is_for_windows(GBytes *bytes);
+
+/** {id, bytes, documents, embedded_sources, source_link}: a text, three counts and a flag. */
+json_t *pdb_summary(const Pdb *pdb);
 
 /** ERROR_CONFLICT, naming both ids, when the PDB is of another build. */
 Error *pdb_check_id(const Pdb *pdb, const PdbId *wanted);

@@ -91,6 +91,8 @@ static const struct {
      "&line=LINE&lineEnd=LINE&lineStartColumn=1&lineEndColumn=1000"},
     {"^https://api\\.bitbucket\\.org/2\\.0/repositories/(.+)$", "https://bitbucket.org/\\1",
      "#lines-LINE"},
+    /* Bitbucket Server */
+    {"^(https?://[^?]+?/repos/[^/?]+)/raw/([^?]+\\?at=" COMMIT ")$", "\\1/browse/\\2", "#LINE"},
 };
 
 char *source_link_page(const char *url, uint32_t line)

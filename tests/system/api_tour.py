@@ -13,6 +13,7 @@ import urllib.parse
 import uuid
 
 from fleet import unique_service
+from pdbs import app_output, pdb_id
 from product import wait_until
 from troubled import ailing_site
 
@@ -142,6 +143,19 @@ def tour_imports(call):
     for name in [*imported, call.upload(b"\0no profile")]:
         call.wait(lambda seen: seen["state"] != "ingesting", "GET /captures/{id}", name)
     return imported
+
+
+def tour_symbols(call):
+    pdb = app_output() / "TestApp.pdb"
+    content, identity = pdb.read_bytes(), pdb_id(pdb)
+    digest = hashlib.sha256(content).hexdigest()
+    body = {"name": pdb.name, "bytes": len(content), "sha256": digest, "ttl": "9d"}
+    call("PUT /symbols/{id}", identity, body=body)
+    call("PUT /symbols/{id}/parts/{number}", identity, 0, body=content)
+    call("POST /symbols/{id}/completion", identity, body=body)
+    call("PUT /symbols/{id}", identity, body=body)
+    call("GET /symbols", name="test")
+    call("DELETE /symbols/{id}", identity)
 
 
 def tour_jobs(call, app):
@@ -307,6 +321,7 @@ def tour(fleet, webhook):
     tour_service(call)
     tour_access(call)
     imported = tour_imports(call)
+    tour_symbols(call)
     fleet.wait_for_processes(app.selector)
     trace, heaps = tour_jobs(call, app)
     tour_rules(call, app, webhook)
