@@ -47,9 +47,9 @@ static class Counted
 
     class Box<T>
     {
-        public T? Held;
+        public T Held;
 
-        public T? Get() => Held;
+        public T Get() => Held;
     }
 
     static void Generics()
@@ -57,7 +57,7 @@ static class Counted
         for (int i = 0; i < 10; i++)
         {
             sink += Same(i) + Same("text").Length + (long)Same(1.5);
-            sink += new Box<int> { Held = i }.Get() + new Box<string> { Held = "x" }.Get()!.Length;
+            sink += new Box<int> { Held = i }.Get() + new Box<string> { Held = "x" }.Get().Length;
         }
     }
 
