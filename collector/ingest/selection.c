@@ -8,6 +8,7 @@
 #include "collector/store/captures.h"
 #include "collector/store/hours.h"
 #include "collector/store/jobs.h"
+#include "collector/store/search.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/views/stored.h"
@@ -88,6 +89,22 @@ static Error *read_range(const StoredSource *source, const Options *options, jso
     return NULL;
 }
 
+/* A view assumes a kind, so the captures that its user meant are often of another. */
+static Error *explain_no_match(Store *store, const char *selector_text, CaptureQuery query,
+                               Error *error)
+{
+    g_autoptr(Selector) as_written = NULL;
+    g_autoptr(json_t) kinds = NULL;
+    g_autoptr(Error) unknown = selector_parse(selector_text, &as_written);
+    query.selector = as_written;
+    unknown = unknown ?: store_list_labels(store, &query, "kind", &kinds);
+    const char *kind = json_get_text(json_array_get(kinds, 0), "value");
+    if (!kind)
+        return error_hint(
+            error, "widen the range with --since; 'fleetprof captures' shows what is stored");
+    return error_hint(error, "captures of another kind do: add kind=%s to the selector", kind);
+}
+
 static Error *find_selection(Store *store, StoredSource *source, const char *kind,
                              const Options *options, json_t *described, json_t *warnings,
                              json_t **ret)
@@ -116,11 +133,11 @@ static Error *find_selection(Store *store, StoredSource *source, const char *kin
                          "the range cuts through profiles that were merged by the hour, and takes "
                          "each such hour whole if it begins in the range, else not at all");
     if (json_array_size(rows) == 0)
-        return error_hint(
-            error_new(ERROR_NOT_FOUND, "no %s%scapture matches %s from %s to %s",
-                      any_kind ? "" : kind, any_kind ? "" : " ", source->name, query.since,
-                      json_get_text(described, "until")),
-            "widen the range with --since; 'fleetprof captures' shows what is stored");
+        return explain_no_match(store, source->name, query,
+                                error_new(ERROR_NOT_FOUND,
+                                          "no %s%scapture matches %s from %s to %s",
+                                          any_kind ? "" : kind, any_kind ? "" : " ", source->name,
+                                          query.since, json_get_text(described, "until")));
     bool chooses_engines = selector_mentions(source->selector, "engine") ||
                            g_strcmp0(options_text(options, "by"), "engine") == 0;
     g_autoptr(json_t) alike =

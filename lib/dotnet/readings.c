@@ -64,6 +64,15 @@ static const char *explain_refusal(const char *event)
     return NULL;
 }
 
+/* .NET 9 and 10 declare these two levels as sums, whose rate would show a steady queue as 0. */
+static bool is_misdeclared_level(const Reading *reading)
+{
+    static const char *const names[] = {"dotnet.thread_pool.queue.length",
+                                        "dotnet.thread_pool.thread.count", NULL};
+    return g_str_equal(reading->provider, "System.Runtime") &&
+           g_strv_contains(names, reading->name);
+}
+
 const char *readings_of(EventType *type, const json_t *fields, double *meter_seconds,
                         ReadingHandler *handle, void *context)
 {
@@ -76,14 +85,15 @@ const char *readings_of(EventType *type, const json_t *fields, double *meter_sec
         json_get_text_or(fields, "meterName", ""), json_get_text_or(fields, "instrumentName", ""),
         json_get_text_or(fields, "tags", ""), json_get_text_or(fields, "unit", ""), NAN};
     g_autofree char *rate_unit = g_strconcat(reading.unit, "/s", NULL);
+    bool is_sum = strcmp(name, "CounterRateValuePublished") == 0;
     if (strcmp(name, "CollectionStart") == 0) {
         *meter_seconds = (double)(time_from_rfc3339(json_get_text(fields, "intervalEndTime")) -
                                   time_from_rfc3339(json_get_text(fields, "intervalStartTime"))) /
                          1e6;
-    } else if (strcmp(name, "CounterRateValuePublished") == 0) {
+    } else if (is_sum && !is_misdeclared_level(&reading)) {
         reading.unit = rate_unit;
         reading.value = parse_number(json_get_text(fields, "rate")) / *meter_seconds;
-    } else if (strcmp(name, "UpDownCounterRateValuePublished") == 0) {
+    } else if (is_sum || strcmp(name, "UpDownCounterRateValuePublished") == 0) {
         reading.value = parse_number(json_get_text(fields, "value"));
     } else if (strcmp(name, "GaugeValuePublished") == 0) {
         reading.value = parse_number(json_get_text(fields, "lastValue"));

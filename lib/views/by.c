@@ -120,6 +120,10 @@ void by_print_legend(FILE *out, const json_t *report)
     if (listed < count)
         fprintf(out, "Place %d sums %zu more; --json and --csv have each\n", MAX_WIDTH,
                 count - listed);
+    if (g_strcmp0(json_get_text(by, "label"), "request") == 0)
+        fputs("(none) also has work after a Task.Yield or a socket's await, which the runtime "
+              "does not trace\n",
+              out);
 }
 
 /* A heading is printed as it is, so it is made safe here. The label's name keeps a formula out. */

@@ -27,7 +27,8 @@ static const Column columns[] = {
     {0},
 };
 
-/* Beside verdicts, there is no room on a screen for all of them. */
+/* Beside verdicts, there is no room on a screen for all of them. Overweight divides by the total's
+ * change, which is nearly 0 where only shares differ. */
 static const Column verdict_columns[] = {
     {"Verdict", "verdict"},
     {"Change", "change_percent", CELL_CHANGE, true},
@@ -36,7 +37,6 @@ static const Column verdict_columns[] = {
     {"Base", "base", CELL_AMOUNT},
     {"Test", "test", CELL_AMOUNT},
     {"Exc delta", "exclusive_delta", CELL_AMOUNT},
-    {"Overweight", "overweight", CELL_PERCENT},
     {"Name", "name"},
     {0},
 };

@@ -63,7 +63,12 @@ static Error *write_stacks(const ViewRequest *request, const ExportFormat *forma
 /* History keeps neither threads nor times. One capture has them for as long as its artefact. */
 static Error *write_best(const ViewRequest *request, const ExportFormat *format, json_t *report)
 {
-    if (!g_str_has_prefix(request->source, "capture:"))
+    bool is_one = g_str_has_prefix(request->source, "capture:");
+    if (!is_one && !request->resolver->reads_files && g_str_equal(format->name, "chromium"))
+        json_append_once(json_object_get(report, "warnings"),
+                         "this export has no threads or times, so its order means nothing; "
+                         "capture:ID has them, and 'fleetprof captures' lists the ids");
+    if (!is_one)
         return write_stacks(request, format, request->resolver->reads_files, report);
     g_autoptr(Error) error = write_stacks(request, format, true, report);
     if (!error || error->code != ERROR_NOT_FOUND)

@@ -138,7 +138,11 @@ static Error *read_files(Resolver *self, const char *source, const ReadOptions *
 {
     if (strcmp(source, "-") != 0 && g_file_test(source, G_FILE_TEST_IS_DIR))
         return read_directory(source, options, visit, context, json_object_get(report, "warnings"));
-    return read_file(source, &(Reading){options, visit, context});
+    Error *error = read_file(source, &(Reading){options, visit, context});
+    if (error && !error->hint && g_ascii_isalpha(*source) && !strpbrk(source, "./") &&
+        !g_file_test(source, G_FILE_TEST_EXISTS))
+        return error_hint(error, "for a service's stored captures, write service=%s", source);
+    return error;
 }
 
 static Error *find_pdb(Resolver *self, const PdbQuery *query, Pdb **ret)

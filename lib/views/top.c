@@ -14,6 +14,7 @@ typedef struct {
     const Analysis *analysis;
     const Tally *tally;
     int sort;
+    bool has_when;
     double
         full[WHEN_BUCKETS]; /* the cost that When shows as 100%; NAN where nothing was captured */
 } Top;
@@ -36,7 +37,7 @@ static int compare_names(const void *a, const void *b, void *context)
     int order = 0;
     if (top->sort == SORT_EXCLUSIVE)
         order = compare_costs(left_cost.exclusive, "", right_cost.exclusive, "");
-    else if (top->sort == SORT_INCLUSIVE)
+    if (!order && (top->sort == SORT_EXCLUSIVE || top->sort == SORT_INCLUSIVE))
         order = compare_costs(left_cost.inclusive, "", right_cost.inclusive, "");
     return order
                ?: strcmp(tree_name(top->analysis->names, left),
@@ -65,6 +66,9 @@ static void scale_when(Top *top, json_t *report)
     when_costs(when, 0, totals);
     for (int i = 0; i < WHEN_BUCKETS; i++)
         fullest = MAX(fullest, fabs(totals[i]));
+    top->has_when = fullest != 0; /* a balance, such as net memory, belongs to no moment */
+    if (!top->has_when)
+        return;
     double unit_ns = analysis_unit_ns(top->analysis);
     for (int i = 0; i < WHEN_BUCKETS; i++)
         top->full[i] = covered_ns[i] == 0 ? NAN
@@ -93,7 +97,7 @@ static json_t *row_of(const Top *top, FrameId name)
     json_t *row = json_pack("{so}", "name", json_text(tree_name(top->analysis->names, name)));
     analysis_set_cost(top->analysis, row, "exclusive", cost.exclusive);
     analysis_set_cost(top->analysis, row, "inclusive", cost.inclusive);
-    if (tally_has_when(top->tally))
+    if (top->has_when)
         json_object_set_new(row, "when", when_of(top, name));
     if (tally_has_times(top->tally)) {
         set_time(top, row, "first", times_of(top, name).start_ns);

@@ -161,8 +161,8 @@ static void warn_of_stacks(const Trust *trust, json_t *warnings)
     if (MAX(of_frames, of_samples) >= UNNAMED_FRAMES_SHARE)
         json_append_once(warnings,
                          "%.1f%% of frames are unnamed, and %.1f%% of samples end in one: symbols "
-                         "or the runtime's list of methods were missing; --fold '!?' charges them "
-                         "to their callers",
+                         "or the runtime's list of methods were missing; in a stack view, "
+                         "--fold '!?' charges them to their callers",
                          100 * of_frames, 100 * of_samples);
 }
 

@@ -345,6 +345,8 @@ def test_counters_of_all_three_sorts(runtime, path):
     resident_mb = table["proc/resident"]["last"] / 1e6
     assert table["System.Runtime/working-set"]["last"] == pytest.approx(resident_mb, rel=0.2)
     assert table["System.Runtime/alloc-rate"]["unit"] == "B/s"
+    if runtime >= 9:
+        assert table["System.Runtime/dotnet.thread_pool.thread.count"]["unit"] == "{thread}"
     readings = rows("counters", path, "--name=drawer", "--readings")
     assert [row["value"] for row in readings] == [42.5] * table["Planted.Till/drawer"]["readings"]
 
