@@ -134,9 +134,11 @@ class Daemon:
 class Fleet:
     """A collector on a database of its own, and whatever agents and apps a test adds."""
 
-    def __init__(self, database, directory, stack, *collector_options, env=None, artefacts=None):
+    def __init__(
+        self, database, directory, stack, *collector_options, env=None, artefacts=None, dsn=None
+    ):
         self.database, self.directory, self.stack = database, directory, stack
-        self.dsn = database.create()
+        self.dsn = dsn or database.create()
         self.artefacts = artefacts or directory / "artefacts"
         init = [COLLECTOR, "init", "--database", self.dsn]
         self.token = subprocess.check_output(init, env=environment(), text=True).strip()

@@ -1,5 +1,6 @@
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 
 namespace Orders;
 
@@ -44,6 +45,17 @@ static class Sessions
     }
 }
 
+static class Codec
+{
+    // The blocks are never touched, so they take no memory.
+    [MethodImpl(Cpu.Distinct)]
+    public static void Open()
+    {
+        for (; ; Thread.Sleep(100))
+            Marshal.AllocHGlobal(64 << 20);
+    }
+}
+
 static class Stock
 {
     static readonly object s_ledger = new();
@@ -60,6 +72,8 @@ static class Stock
 
 static class Reports
 {
+    public static volatile bool Stuck;
+
     public static void Stumble()
     {
         for (int generation = 0; generation < 3; generation++)
@@ -78,7 +92,7 @@ static class Reports
     [MethodImpl(Cpu.Distinct)]
     public static long Rebuild()
     {
-        for (var taken = Stopwatch.StartNew(); taken.ElapsedMilliseconds < 2500;)
+        while (Stuck)
             for (int row = 0; row < 1_000_000; row++)
                 Cpu.Sink += row;
         return Cpu.Sink;
@@ -89,11 +103,14 @@ static class Reports
 static class Batch
 {
     const int Rows = 200_000;
+    static readonly TimeSpan Length = TimeSpan.FromMilliseconds(600);
 
     [MethodImpl(Cpu.Distinct)]
     public static void Run(int priceRounds)
     {
-        while (true)
+        // By CPU time, so that a run has as many samples on any machine.
+        using var self = Process.GetCurrentProcess();
+        for (var until = self.TotalProcessorTime.Add(Length); self.TotalProcessorTime < until;)
         {
             Parse();
             Price(priceRounds);

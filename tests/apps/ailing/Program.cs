@@ -1,11 +1,11 @@
 // The service of the guides in docs/guides. It prints "ready", and then answers each line of its
 // input with that line, once the ailment that it names has set in.
-// `Orders batch ROUNDS` is a load test instead: it prices orders until it is killed.
+// `Orders batch BUILD` is a load test instead, in which the build "change" has a slower step.
 using Orders;
 
-if (args is ["batch", var rounds])
+if (args is ["batch", var build])
 {
-    Batch.Run(int.Parse(rounds));
+    Batch.Run(build == "change" ? 5 : 1);
     return;
 }
 
@@ -15,12 +15,12 @@ var app = builder.Build();
 app.Urls.Add("http://127.0.0.1:0");
 app.MapGet("/orders/{id:int}", async (int id) =>
 {
-    await Task.Yield();
+    await Task.Delay(1);
     return Stock.Reserve(id);
 });
 app.MapGet("/reports/daily", async () =>
 {
-    await Task.Yield();
+    await Task.Delay(1);
     return Reports.Rebuild();
 });
 app.Start();
@@ -28,12 +28,14 @@ app.Start();
 var client = new HttpClient(new SocketsHttpHandler { UseProxy = false })
 {
     BaseAddress = new Uri(app.Urls.First()),
+    Timeout = Timeout.InfiniteTimeSpan,
 };
 var ailments = new Dictionary<string, Action>
 {
     ["ping"] = () => { },
     ["spin"] = () => new Thread(Outbox.Poll) { IsBackground = true, Name = "outbox" }.Start(),
     ["leak"] = () => Sessions.Open(5000),
+    ["seep"] = () => new Thread(Codec.Open) { IsBackground = true }.Start(),
     ["stumble"] = Reports.Stumble,
     ["queue"] = () =>
     {
@@ -41,7 +43,12 @@ var ailments = new Dictionary<string, Action>
         for (int customer = 0; customer < 4; customer++)
             _ = Task.Run(OrderForEver);
     },
-    ["stall"] = () => client.GetStringAsync("/reports/daily").Wait(),
+    ["stall"] = () =>
+    {
+        Reports.Stuck = true;
+        _ = client.GetStringAsync("/reports/daily");
+    },
+    ["recover"] = () => Reports.Stuck = false,
 };
 
 Console.WriteLine("ready");
