@@ -212,7 +212,7 @@ static Error *find_pdb(Resolver *self, const PdbQuery *query, Pdb **ret)
 {
     const History *history = (History *)self;
     g_autoptr(Error) reason = NULL;
-    TRY(artefact_tick(history->tick));
+    TRY(tick_call(history->tick));
     if (pdb_search_ends(store_find_pdb(history->store, &query->id, ret), &reason) ||
         pdb_search_ends(symbol_path_find(query, ret), &reason))
         return NULL;
