@@ -1,7 +1,8 @@
-import { apiPath, del, put, useList } from "../../api";
+import { useList } from "../../api";
 import { useSession } from "../../session";
-import { Badge, type Column, Confirm } from "../../ui";
-import { Collection, type EditorProps, type RowDialogProps } from "./Collection";
+import { Badge, type Column } from "../../ui";
+import { Collection, type EditorProps } from "./Collection";
+import { removerOf, SaveDialog } from "./dialogs";
 import { optionalText, Text, useForm } from "./form";
 import { KindFields, OptionChips, optionsToSend, type Preset } from "./KindFields";
 
@@ -23,53 +24,35 @@ const COLUMNS: Column<Preset>[] = [
   },
 ];
 
-function Editor({ row, checkName, onSaved, onClose }: EditorProps<Preset>) {
+function Editor(props: EditorProps<Preset>) {
+  const { row } = props;
   const [form, bind] = useForm({
     name: row?.name ?? "",
     description: row?.description ?? "",
     capture: { kind: row?.kind ?? "cpu", options: row?.options ?? {} },
   });
-  const save = async () => {
-    checkName(form.name);
-    const { kind, options } = form.capture;
-    const body = {
-      kind,
-      options: optionsToSend(options),
-      description: optionalText(form.description),
-    };
-    onSaved(await put(apiPath`/presets/${form.name}`, body));
-  };
+  const body = () => ({
+    kind: form.capture.kind,
+    options: optionsToSend(form.capture.options),
+    description: optionalText(form.description),
+  });
   return (
-    <Confirm
-      title={row ? `Change ${row.name}` : "New preset"}
-      confirm="Save"
-      onConfirm={save}
-      onClose={onClose}
-      wide
+    <SaveDialog
+      {...props}
+      noun="preset"
+      name={bind("name")}
+      body={body}
+      besideName={<Text label="Description" {...bind("description")} />}
     >
-      <div class="pairs">
-        <Text label="Name" {...bind("name")} required disabled={!!row} />
-        <Text label="Description" {...bind("description")} />
-      </div>
       <KindFields {...bind("capture")} main={["duration"]} withPresets />
-    </Confirm>
+    </SaveDialog>
   );
 }
 
-function Remover({ row, onDone, onClose }: RowDialogProps<Preset>) {
-  const remove = () => del(apiPath`/presets/${row.name}`).then(onDone);
-  return (
-    <Confirm
-      title={`Delete ${row.name}?`}
-      confirm="Delete"
-      danger
-      onConfirm={remove}
-      onClose={onClose}
-    >
-      <p>Schedules and triggers that were made from it keep their settings.</p>
-    </Confirm>
-  );
-}
+const Remover = removerOf(
+  "preset",
+  "Schedules and triggers that were made from it keep their settings.",
+);
 
 export function Presets() {
   const { isAdmin } = useSession();

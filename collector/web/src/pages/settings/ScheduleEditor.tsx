@@ -1,6 +1,6 @@
-import { apiPath, put } from "../../api";
-import { Confirm, Field, Select } from "../../ui";
+import { Field, Select } from "../../ui";
 import type { EditorProps } from "./Collection";
+import { SaveDialog } from "./dialogs";
 import {
   Count,
   labelsFromLines,
@@ -95,43 +95,40 @@ function bodyOf(form: Values) {
   };
 }
 
-function Form({ row, checkName, onSaved, onClose }: EditorProps<Schedule>) {
-  const [form, bind] = useForm(valuesOf(row));
+function Form(props: EditorProps<Schedule>) {
+  const [form, bind] = useForm(valuesOf(props.row));
   const continuous = form.cadence === "continuous";
-  const save = async () => {
-    checkName(form.name);
-    onSaved(await put(apiPath`/schedules/${form.name}`, bodyOf(form)));
-  };
+  const scope = (
+    <>
+      <SelectorField {...bind("selector")} />
+      <Field label="When">
+        <Select options={CADENCES} {...bind("cadence")} />
+      </Field>
+      {continuous && (
+        <Text
+          label="Budget"
+          hint="The most that it may cost each process"
+          placeholder="1%"
+          {...bind("budget")}
+        />
+      )}
+      {form.cadence === "every" && <Text label="Every" {...bind("every")} required />}
+      {form.cadence === "cron" && (
+        <div class="pairs">
+          <Text label="Cron line" placeholder="0 3 * * *" {...bind("cron")} mono required />
+          <Text label="Time zone" {...bind("timezone")} />
+        </div>
+      )}
+    </>
+  );
   return (
-    <Confirm
-      title={row ? `Change ${row.name}` : "New schedule"}
-      confirm="Save"
-      onConfirm={save}
-      onClose={onClose}
-      wide
+    <SaveDialog
+      {...props}
+      noun="schedule"
+      name={bind("name")}
+      body={() => bodyOf(form)}
+      besideName={scope}
     >
-      <div class="pairs">
-        <Text label="Name" {...bind("name")} required disabled={!!row} />
-        <SelectorField {...bind("selector")} />
-        <Field label="When">
-          <Select options={CADENCES} {...bind("cadence")} />
-        </Field>
-        {continuous && (
-          <Text
-            label="Budget"
-            hint="The most that it may cost each process"
-            placeholder="1%"
-            {...bind("budget")}
-          />
-        )}
-        {form.cadence === "every" && <Text label="Every" {...bind("every")} required />}
-        {form.cadence === "cron" && (
-          <div class="pairs">
-            <Text label="Cron line" placeholder="0 3 * * *" {...bind("cron")} mono required />
-            <Text label="Time zone" {...bind("timezone")} />
-          </div>
-        )}
-      </div>
       <KindFields
         {...bind("capture")}
         main={continuous ? [] : ["duration"]}
@@ -181,7 +178,7 @@ function Form({ row, checkName, onSaved, onClose }: EditorProps<Schedule>) {
           </>
         )}
       </div>
-    </Confirm>
+    </SaveDialog>
   );
 }
 

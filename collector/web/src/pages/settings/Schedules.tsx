@@ -1,20 +1,10 @@
-import { apiPath, del, post, useAction, useList } from "../../api";
+import { apiPath, post, useAction, useList } from "../../api";
 import { formatTime, MISSING, sentence } from "../../format";
 import { href } from "../../route";
 import { useSession } from "../../session";
-import {
-  Ago,
-  Badge,
-  Button,
-  Card,
-  type Column,
-  Confirm,
-  Empty,
-  ErrorNotice,
-  Notice,
-  Table,
-} from "../../ui";
+import { Ago, Badge, Button, Card, type Column, Empty, ErrorNotice, Notice, Table } from "../../ui";
 import { Collection, type RowDialogProps } from "./Collection";
+import { removerOf } from "./dialogs";
 import { OptionChips } from "./KindFields";
 import { type Schedule, ScheduleEditor } from "./ScheduleEditor";
 import {
@@ -156,20 +146,10 @@ function Details({ row, onClose }: RowDialogProps<Schedule>) {
   );
 }
 
-function Remover({ row, onDone, onClose }: RowDialogProps<Schedule>) {
-  const remove = () => del(apiPath`/schedules/${row.name}`).then(onDone);
-  return (
-    <Confirm
-      title={`Delete ${row.name}?`}
-      confirm="Delete"
-      danger
-      onConfirm={remove}
-      onClose={onClose}
-    >
-      <p>Its running job is stopped. Its captures and findings stay.</p>
-    </Confirm>
-  );
-}
+const Remover = removerOf(
+  "schedule",
+  "Its running job is stopped. Its captures and findings stay.",
+);
 
 export function Schedules() {
   const { isAdmin } = useSession();

@@ -1,6 +1,5 @@
-import { apiPath, put } from "../../api";
-import { Confirm } from "../../ui";
 import type { EditorProps } from "./Collection";
+import { SaveDialog } from "./dialogs";
 import {
   Count,
   labelsFromLines,
@@ -47,7 +46,8 @@ function timeLeft(expiresAt: string | null | undefined): string {
     .join("");
 }
 
-function Form({ row, checkName, onSaved, onClose }: EditorProps<Trigger>) {
+function Form(props: EditorProps<Trigger>) {
+  const { row } = props;
   const [form, bind] = useForm({
     name: row?.name ?? "",
     selector: row?.selector ?? "",
@@ -60,36 +60,28 @@ function Form({ row, checkName, onSaved, onClose }: EditorProps<Trigger>) {
     webhook: row?.webhook ?? "",
     labels: labelsToLines(row?.labels),
   });
-  const save = async () => {
-    checkName(form.name);
-    const body = {
-      kind: form.capture.kind,
-      selector: form.selector,
-      when: linesOf(form.when),
-      options: optionsToSend(form.capture.options, offers),
-      count: optionalCount(form.count),
-      fleet_limit: optionalCount(form.fleetLimit),
-      fleet_window: form.fleetLimit ? optionalText(form.fleetWindow) : undefined,
-      expires: optionalText(form.expires),
-      webhook: optionalText(form.webhook),
-      labels: labelsFromLines(form.labels),
-    };
-    onSaved(await put(apiPath`/triggers/${form.name}`, body));
-  };
+  const body = () => ({
+    kind: form.capture.kind,
+    selector: form.selector,
+    when: linesOf(form.when),
+    options: optionsToSend(form.capture.options, offers),
+    count: optionalCount(form.count),
+    fleet_limit: optionalCount(form.fleetLimit),
+    fleet_window: form.fleetLimit ? optionalText(form.fleetWindow) : undefined,
+    expires: optionalText(form.expires),
+    webhook: optionalText(form.webhook),
+    labels: labelsFromLines(form.labels),
+  });
   const examples =
     "One on each line, and any fires it: cpu>80%, rss>2G, gc-pause>200ms, request>2s, exception:REGEX, exit!=0";
   return (
-    <Confirm
-      title={row ? `Change ${row.name}` : "New trigger"}
-      confirm="Save"
-      onConfirm={save}
-      onClose={onClose}
-      wide
+    <SaveDialog
+      {...props}
+      noun="trigger"
+      name={bind("name")}
+      body={body}
+      besideName={<SelectorField {...bind("selector")} />}
     >
-      <div class="pairs">
-        <Text label="Name" {...bind("name")} required disabled={!!row} />
-        <SelectorField {...bind("selector")} />
-      </div>
       <Lines label="Conditions" hint={examples} {...bind("when")} required />
       <KindFields
         {...bind("capture")}
@@ -126,7 +118,7 @@ function Form({ row, checkName, onSaved, onClose }: EditorProps<Trigger>) {
           {...bind("labels")}
         />
       </More>
-    </Confirm>
+    </SaveDialog>
   );
 }
 

@@ -1,9 +1,10 @@
-import { apiPath, del, useList } from "../../api";
+import { useList } from "../../api";
 import { formatCount, formatTime } from "../../format";
 import { href } from "../../route";
 import { useSession } from "../../session";
-import { Ago, Card, type Column, Confirm, Empty, Table } from "../../ui";
+import { Ago, Card, type Column, Empty, Table } from "../../ui";
 import { Collection, type RowDialogProps } from "./Collection";
+import { removerOf } from "./dialogs";
 import { OptionChips } from "./KindFields";
 import { REFRESH_MS, SCOPE_COLUMNS, StateBadge, TARGET_COLUMNS, WholeDialog } from "./standing";
 import { type Trigger, TriggerEditor } from "./TriggerEditor";
@@ -116,20 +117,7 @@ function Details({ row, onClose }: RowDialogProps<Trigger>) {
   );
 }
 
-function Remover({ row, onDone, onClose }: RowDialogProps<Trigger>) {
-  const remove = () => del(apiPath`/triggers/${row.name}`).then(onDone);
-  return (
-    <Confirm
-      title={`Delete ${row.name}?`}
-      confirm="Delete"
-      danger
-      onConfirm={remove}
-      onClose={onClose}
-    >
-      <p>It is disarmed everywhere. Its captures stay.</p>
-    </Confirm>
-  );
-}
+const Remover = removerOf("trigger", "It is disarmed everywhere. Its captures stay.");
 
 export function Triggers() {
   const { isAdmin } = useSession();

@@ -5,7 +5,7 @@ import { useState } from "preact/hooks";
 import type { Labels } from "../../selector";
 import { Field, Input } from "../../ui";
 
-interface Bound<T> {
+export interface Bound<T> {
   value: T;
   onValue: (value: T) => void;
 }
