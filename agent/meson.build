@@ -49,6 +49,7 @@ agent = declare_dependency(
     'capture/continuous.c',
     'capture/cues.c',
     'capture/governor.c',
+    'capture/log_loss.c',
     'capture/manual.c',
     'capture/recorder.c',
     'capture/ring_names.c',

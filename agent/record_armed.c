@@ -22,6 +22,20 @@ static char *word_conditions(const CaptureSpec *spec)
     return settings_word_conditions(settings);
 }
 
+static void say_warning(void *context, const char *text)
+{
+    if (begin_line())
+        text_print_line(stderr, "warning: %s", text);
+}
+
+static void warn_of_cost(const CaptureSpec *spec)
+{
+    g_autoptr(json_t) settings = spec_settings(spec), warnings = json_array();
+    settings_warn_of_cost(settings, warnings);
+    for (size_t i = 0; json_nth_text(warnings, i); i++)
+        say_warning(NULL, json_nth_text(warnings, i));
+}
+
 static void say_armed(void *context)
 {
     RecordArmed *armed = context;
@@ -36,6 +50,7 @@ static void say_armed(void *context)
                         spec->trigger.count);
         return;
     }
+    warn_of_cost(spec);
     g_autofree char *conditions = word_conditions(spec);
     g_autofree char *duration = spec->until_exit ? g_strdup("the whole run")
                                                  : duration_format(spec->duration_ms * NS_PER_MS);
@@ -50,12 +65,6 @@ static Error *say_fired(void *context, const json_t *trigger)
     if (begin_line())
         text_print_line(stderr, "fired by %s", cause);
     return NULL;
-}
-
-static void say_warning(void *context, const char *text)
-{
-    if (begin_line())
-        text_print_line(stderr, "warning: %s", text);
 }
 
 const Pilot *record_armed_pilot(RecordArmed *armed, const CaptureSpec *spec)

@@ -1,5 +1,6 @@
 /* The recorder of an EventPipe session with a ring. One session lasts through all its files. */
 #include "agent/capture/claims.h"
+#include "agent/capture/log_loss.h"
 #include "agent/capture/recorder.h"
 #include "agent/capture/ring_names.h"
 #include "agent/capture/session.h"
@@ -17,6 +18,7 @@ typedef struct {
     Session *session;
     RingNames *names; /* NULL when the events have no stacks */
     CpuTimes *cpu_times;
+    LogLoss log_loss;
     char *command_line;
     int64_t next_poll_ms, next_counters_ms;
 
@@ -94,6 +96,7 @@ static Error *tick(void *context)
     TRY(capture_tick(trace->capture));
     if (!trace->session || !runtime_ring_header(trace->stream))
         return NULL;
+    log_loss_look(&trace->log_loss, trace->session);
     poll_proc(trace, monotonic_ns(), false);
     runtime_ring_catch_up(trace->stream, session_silent_until_ns(trace->session));
     if (trace->names)
@@ -258,6 +261,8 @@ static Error *close_file(void *self, const char *reason)
         ring_names_write(trace->names, cut, trace->end_ns);
         ring_names_warn(trace->names, cut);
     }
+    if (trace->log_loss.happened)
+        runtime_cut_warn(cut, LOG_LOSS_WARNING);
     if (trace->lags)
         runtime_cut_warn(cut, STREAM_LAG_WARNING);
     Error *error = runtime_cut_close(cut, trace->command_line, reason);

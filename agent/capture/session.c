@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
@@ -29,7 +30,7 @@ static bool same_process(const Entry *first, const Entry *second)
     return first->pid == second->pid && first->start_ticks == second->start_ticks;
 }
 
-unsigned session_count(const Target *target)
+static unsigned count_ours(const Target *target)
 {
     Entry wanted = entry_for(NULL, target);
     unsigned count = 0;
@@ -38,6 +39,29 @@ unsigned session_count(const Target *target)
         count += same_process(link->data, &wanted);
     G_UNLOCK(entries);
     return count;
+}
+
+typedef struct {
+    const char *path;
+    unsigned count;
+} Connections;
+
+/* The columns are Num, RefCount, Protocol, Flags, Type, St, Inode and Path; state 3 is connected.
+ */
+static bool count_connection(void *context, char *line)
+{
+    Connections *connections = context;
+    connections->count += g_str_has_suffix(line, connections->path) && strstr(line, " 0001 03 ");
+    return false;
+}
+
+unsigned session_count_foreign(const Target *target)
+{
+    Connections connections = {strrchr(target->socket, '/') ?: target->socket};
+    unsigned ours = count_ours(target);
+    proc_find_line(target->proc, "net/unix", count_connection, &connections);
+    ours = MAX(ours, count_ours(target));
+    return MAX(connections.count, ours) - ours;
 }
 
 static void enter(Session *session)

@@ -57,8 +57,8 @@ static inline bool session_is_open(const Session *session)
     return session->stream >= 0;
 }
 
-/** How many sessions this program has in the target's process. Thread-safe. */
-unsigned session_count(const Target *target);
+/** How many connections other tools have to the target's runtime. Thread-safe. */
+unsigned session_count_foreign(const Target *target);
 
 /** What to add to the stream's times to have ours; 0 unless the target has a time namespace. */
 int64_t session_clock_offset(const Session *session, const TraceHeader *header);

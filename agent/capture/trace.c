@@ -1,5 +1,6 @@
 /* The recorder of EventPipe sessions. Each file is a session of its own. */
 #include "agent/capture/claims.h"
+#include "agent/capture/log_loss.h"
 #include "agent/capture/recorder.h"
 #include "agent/capture/session.h"
 #include "agent/target/cpu_times.h"
@@ -22,6 +23,7 @@ typedef struct {
     Session *session;
     SpareRundown *spare; /* while it is being taken */
     CpuTimes *cpu_times;
+    LogLoss log_loss;
     bool aligned, polling;
     bool failed; /* the file or the capture did, and not only a session beside it */
     int64_t next_poll_ms, next_counters_ms, next_catch_up_ms, spare_due_ms;
@@ -128,6 +130,9 @@ static Error *keep_up(Trace *trace)
         take_trigger(trace);
         take_debug_output(trace, false);
     }
+    if (trace->aligned && !trace->log_loss.happened &&
+        log_loss_look(&trace->log_loss, trace->session))
+        TRY(trace_writer_warn(trace->writer, LOG_LOSS_WARNING));
     poll_proc(trace, false);
     return catch_up(trace);
 }

@@ -139,6 +139,7 @@ static Error *create_job(Request *request)
     g_autoptr(json_t) warnings = json_array();
     g_autoptr(json_t) targets = NULL;
     TRY(targets_find(request->api->store, &query, warnings, &targets));
+    settings_warn_of_cost(asked.settings, warnings);
     TRY(targets_label(targets, asked.kind, asked.settings, asked.labels, is_admin(request)));
     NewJob job = {asked.kind,     asked.selector, asked.settings,
                   asked.parallel, targets,        request->principal};

@@ -141,6 +141,8 @@ static Error *set_trigger(Request *request)
     TRY(read_capture(request, trigger));
     TRY(read_limits(request, trigger));
     TRY(check_reach(request->api->store, trigger, warnings));
+    g_autoptr(json_t) armed = json_pack("{sO}", "stop-on", json_object_get(trigger, "conditions"));
+    settings_warn_of_cost(armed, warnings);
     bool counts_anew = false;
     TRY(store_set_trigger(request->api->store, trigger, &counts_anew));
     dispatch_wake(request->api->dispatch);

@@ -27,6 +27,7 @@ static const struct {
     {AGENT_EVENT_PROC_COUNTERS, METADATA_PROC_COUNTERS, {AGENT_PROC_COUNTER_FIELDS}},
     {AGENT_EVENT_DEBUG_OUTPUT, METADATA_DEBUG_OUTPUT, .string = "Text"},
     {AGENT_EVENT_TRIGGER, METADATA_TRIGGER, .string = "Json"},
+    {AGENT_EVENT_WARNING, METADATA_WARNING, .string = "Text"},
 };
 
 struct TraceWriter {
@@ -146,6 +147,14 @@ static Error *ensure_opening(TraceWriter *writer)
 Error *trace_writer_add_spare(TraceWriter *writer, const SpareRundown *spare)
 {
     return ensure_opening(writer) ?: write_spare(writer, spare);
+}
+
+Error *trace_writer_warn(TraceWriter *writer, const char *text)
+{
+    g_autoptr(GByteArray) out = g_byte_array_new(), payload = g_byte_array_new();
+    append_utf16(payload, text);
+    return ensure_opening(writer)
+               ?: write_event(writer, out, METADATA_WARNING, cursor_over_array(payload));
 }
 
 static void encode_trigger(TraceWriter *writer, TraceFile *file, EventEncoder *events,

@@ -46,6 +46,9 @@ void trace_writer_add_process_cpu(TraceWriter *writer, int64_t ticks, uint64_t c
 void trace_writer_add_proc_counters(TraceWriter *writer, int64_t ticks, const uint64_t *values);
 void trace_writer_add_debug_output(TraceWriter *writer, int64_t ticks, const char *text);
 
+/** A warning that every view repeats. Needs the stream's header. */
+Error *trace_writer_warn(TraceWriter *writer, const char *text);
+
 /** At most once. It enters the file at the latest when that is closed. */
 void trace_writer_add_trigger(TraceWriter *writer, int64_t ticks, const json_t *trigger);
 

@@ -110,6 +110,27 @@ bool settings_have_conditions(const json_t *settings)
     return json_object_get(settings, "start-on") || json_object_get(settings, "stop-on");
 }
 
+static bool reads_logs(const json_t *list)
+{
+    for (size_t i = 0; json_nth_text(list, i); i++) {
+        g_autoptr(Conditions) parsed = NULL;
+        g_autoptr(Error) error =
+            conditions_parse((char *[]){(char *)json_nth_text(list, i), NULL}, &parsed);
+        if (!error && parsed->rows[0].kind == CONDITION_LOG)
+            return true;
+    }
+    return false;
+}
+
+void settings_warn_of_cost(const json_t *settings, json_t *warnings)
+{
+    if (reads_logs(json_object_get(settings, "start-on")) ||
+        reads_logs(json_object_get(settings, "stop-on")))
+        json_append_once(warnings,
+                         "a log condition makes a .NET process trace each ILogger message; where "
+                         "every request logs, that can cost a quarter of its throughput");
+}
+
 static void append_conditions(GString *text, const json_t *list)
 {
     for (size_t i = 0; json_nth_text(list, i); i++) {

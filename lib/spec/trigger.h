@@ -30,6 +30,9 @@ void trigger_spec_settings(const TriggerSpec *trigger, json_t *settings);
 /** Whether a capture with these settings waits for a condition. */
 bool settings_have_conditions(const json_t *settings);
 
+/** Adds a warning if a condition in these settings can slow its process much. */
+void settings_warn_of_cost(const json_t *settings, json_t *warnings);
+
 /** What it waits for: "A or B", or "A, and then B or C". NULL when it waits for nothing. */
 char *settings_word_conditions(const json_t *settings);
 

@@ -52,7 +52,8 @@ static Error *run(const ViewRequest *request, json_t *report)
     }
     best_rows_finish(&rows, report);
     json_object_set_new(report, "total", json_amount(total));
-    if (total == 0 && !json_object_get(inquiry.trust.kinds, "exceptions"))
+    if (total == 0 && !json_object_get(inquiry.trust.kinds, "exceptions") &&
+        !json_object_get(inquiry.trust.kinds, "timeline"))
         json_append_once(json_object_get(report, "warnings"),
                          "only the kinds exceptions and timeline are sure to record exceptions");
     return NULL;

@@ -1,7 +1,5 @@
 #include "agent/capture/conditions/log_filter.h"
 
-#include <string.h>
-
 #include "agent/capture/conditions/needs.h"
 #include "lib/base/units.h"
 #include "lib/dotnet/splitter.h"
@@ -22,32 +20,9 @@ struct LogFilter {
     unsigned foreign, fewest_foreign; /* since the filter was set */
 };
 
-typedef struct {
-    const char *path;
-    unsigned count;
-} Connections;
-
-/* The columns are Num, RefCount, Protocol, Flags, Type, St, Inode and Path; state 3 is connected.
- */
-static bool count_connection(void *context, char *line)
-{
-    Connections *connections = context;
-    connections->count += g_str_has_suffix(line, connections->path) && strstr(line, " 0001 03 ");
-    return false;
-}
-
-static unsigned count_foreign(const Target *target)
-{
-    Connections connections = {strrchr(target->socket, '/') ?: target->socket};
-    unsigned ours = session_count(target);
-    proc_find_line(target->proc, "net/unix", count_connection, &connections);
-    ours = MAX(ours, session_count(target));
-    return MAX(connections.count, ours) - ours;
-}
-
 LogFilter *log_filter_new(Session *session, Mailbox *mailbox)
 {
-    unsigned foreign = count_foreign(session->target);
+    unsigned foreign = session_count_foreign(session->target);
     if (foreign > 0)
         mailbox_warn(mailbox, "another tool is tracing the process; if it reads ILogger with a "
                               "filter of its own, it now gets what the program's filters allow");
@@ -105,7 +80,7 @@ void log_filter_keep(LogFilter *filter)
     if (!ours_ended && monotonic_ms() < filter->look_at_ms)
         return;
     filter->look_at_ms = monotonic_ms() + LOOK_INTERVAL_MS;
-    unsigned foreign = count_foreign(filter->session->target);
+    unsigned foreign = session_count_foreign(filter->session->target);
     filter->is_lost |= ours_ended || foreign < filter->foreign;
     filter->foreign = foreign;
     filter->fewest_foreign = MIN(filter->fewest_foreign, foreign);

@@ -1,6 +1,7 @@
 #include "agent/capture/kernel/relay.h"
 
 #include "agent/capture/claims.h"
+#include "agent/capture/log_loss.h"
 #include "lib/base/units.h"
 #include "lib/dotnet/transcoder.h"
 
@@ -16,6 +17,7 @@ struct Relay {
     Claim *claim;
     Session *session;
     Transcoder *transcoder;
+    LogLoss log_loss;
     bool aligned;
     int64_t clock_offset_ns, sorted_ns;
 };
@@ -47,7 +49,10 @@ static Error *consume(void *context, const void *data, size_t size, bool *ret_en
 
 static Error *pass_tick(void *context)
 {
-    const Relay *relay = context;
+    Relay *relay = context;
+    bool is_due = !relay->log_loss.happened || relay->capture->spec->ring_bytes; /* which forgets */
+    if (is_due && log_loss_look(&relay->log_loss, relay->session))
+        universal_warn(relay->file, LOG_LOSS_WARNING);
     return relay->tick(relay->context);
 }
 
