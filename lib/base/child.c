@@ -98,7 +98,8 @@ Error *child_find_program(const char *part, char **ret_path)
     const char *found = g_file_test(beside, G_FILE_TEST_IS_REGULAR) ? beside : built;
     if (!g_file_test(found, G_FILE_TEST_IS_REGULAR))
         return error_hint(error_new(ERROR_NOT_FOUND, "fleetprof-%s is not in %s", part, here),
-                          "install it beside fleetprof");
+                          "install the package fleetprof-%s, or put that program beside fleetprof",
+                          part);
     *ret_path = g_canonicalize_filename(found, NULL);
     return NULL;
 }

@@ -14,7 +14,7 @@ fail() {
 # usage: prints PATTERN COMMAND...
 prints() {
     local output
-    output=$("${@:2}") || fail "this failed: ${*:2}"$'\n'"$output"
+    output=$("${@:2}" 2>&1) || fail "this failed: ${*:2}"$'\n'"$output"
     grep -qE -e "$1" <<<"$output" || fail "no '$1' from: ${*:2}"$'\n'"$output"
 }
 
