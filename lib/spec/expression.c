@@ -10,7 +10,7 @@ enum {
     STEPS_BETWEEN_CHECKS = 128, /* one step may scan the whole text */
     MAX_MATCH_MS = 20,
     MAX_CREDIT_MS = 200,
-    SHARE_OF_CORE = 5, /* a fifth */
+    REST_PER_WORK = 4, /* which leaves a fifth of a core */
     MAX_HEAP_KIB = 4096,
 };
 
@@ -64,7 +64,7 @@ static void earn_credit(Searcher *searcher)
 {
     int64_t now_ns = monotonic_ns();
     searcher->credit_ns =
-        MIN(searcher->credit_ns + (now_ns - searcher->credited_at_ns) / SHARE_OF_CORE,
+        MIN(searcher->credit_ns + (now_ns - searcher->credited_at_ns) / REST_PER_WORK,
             MAX_CREDIT_MS * NS_PER_MS);
     searcher->credited_at_ns = now_ns;
 }
@@ -116,6 +116,9 @@ Match searcher_run(Searcher *searcher, const char *text)
     int result = pcre2_match(searcher->expression->code, (PCRE2_SPTR)text, length, 0,
                              text[length] ? PCRE2_NOTEOL : 0, searcher->data, searcher->context);
     searcher->credit_ns -= searcher->spent_ns;
+    /* Waiting for a core within a match earns nothing, or a busy host would pay for every text. */
+    if (searcher->steps >= STEPS_BETWEEN_CHECKS)
+        searcher->credited_at_ns = monotonic_ns();
     if (result >= 0)
         return MATCH_YES;
     return result == PCRE2_ERROR_NOMATCH && !text[length] ? MATCH_NO : MATCH_GAVE_UP;
