@@ -10,6 +10,13 @@ from webhooks import receive_webhooks
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
+# Files run side by side. The long ones start first, so that none is left running alone at the end.
+LONG_FILES = ("up", "continuous", "conditions", "console", "kernel_cpu", "native", "collectors")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.path.stem.removeprefix("test_").startswith(LONG_FILES))
+
 
 @pytest.fixture(scope="session")
 def database():

@@ -52,9 +52,11 @@ def report(*words, **options):
 def wait_until(condition, what, timeout=60):
     """Polls until `condition` gives something true, and returns that."""
     deadline = time.monotonic() + timeout
+    pause = 0.02
     while not (result := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(pause)
+        pause = min(pause * 1.2, 0.15)  # asking can cost more CPU than what is waited for
     return result
 
 
