@@ -16,7 +16,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from product import ROOT, skip_without
+from product import ROOT, cpu_seconds_of, skip_without
 
 CACHE = Path(os.environ.get("FLEETPROF_TEST_CACHE", ROOT / "build/dotnet")).resolve()
 
@@ -224,8 +224,7 @@ class App:
         return self.count_sockets() > self.idle_sockets
 
     def cpu_seconds(self):
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds_of(self.pid)
 
 
 @contextlib.contextmanager

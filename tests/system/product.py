@@ -60,6 +60,17 @@ def wait_until(condition, what, timeout=60):
     return result
 
 
+def cpu_seconds_of(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def let_run(process, cpu_seconds):
+    """Waits until it has used this much more CPU time, which a starved machine only delays."""
+    until = cpu_seconds_of(process.pid) + cpu_seconds
+    wait_until(lambda: cpu_seconds_of(process.pid) >= until, "CPU time to be used", timeout=300)
+
+
 def skip_without(thing, remedy):
     """Skips a test that lacks a tool or a right. In CI that is a failure."""
     message = f"needs {thing}: {remedy}"

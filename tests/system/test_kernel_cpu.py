@@ -12,7 +12,7 @@ import dotnet
 import pytest
 from kernel import CUT, cost, recording, stacks_of, top, warns
 from native import without
-from product import AGENT, ROOT, environment, fleetprof, report, wait_until
+from product import AGENT, ROOT, environment, fleetprof, let_run, report, wait_until
 from recorder import record, run_tool
 
 on_each_runtime = pytest.mark.parametrize("runtime", dotnet.RUNTIMES)
@@ -22,11 +22,6 @@ BURN = "TestApp!TestApp.Work.Burn(int)"
 @pytest.fixture
 def trace(tmp_path):
     return tmp_path / "cpu.nettrace"
-
-
-def let_run(app, cpu_seconds):
-    until = app.cpu_seconds() + cpu_seconds
-    wait_until(lambda: app.cpu_seconds() >= until, "the app to use the CPU", timeout=300)
 
 
 def capture(trace, scenario, *args, runtime=10, cpu_seconds=1, env=dotnet.STEADY, wrap=()):
@@ -244,7 +239,8 @@ def test_sampled_time_that_misses_the_kernels_count_is_warned_of(tmp_path):
     with subprocess.Popen([*nobody, "dd", "if=/dev/zero", "of=/dev/null", "bs=1M"]) as copier:
         try:
             wait_until(lambda: "dd" in os.readlink(f"/proc/{copier.pid}/exe"), "dd")
-            record(trace, f"--pid={copier.pid}", engine="kernel", duration="2s", wrap=nobody)
+            with recording(trace, copier.pid, wrap=nobody):
+                let_run(copier, 0.5)
         finally:
             copier.kill()
     assert warns(top(trace), "but the kernel counted")
