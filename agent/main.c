@@ -7,6 +7,7 @@
 #include "agent/record.h"
 #include "agent/sampler/image_helper.h"
 #include "agent/sampler/image_server.h"
+#include "agent/sampler/line_helper.h"
 #include "agent/sampler/uprobes.h"
 #include "lib/base/config.h"
 #include "lib/base/describe.h"
@@ -55,6 +56,8 @@ int main(int argc, char **argv)
         return record_main(argv + 2);
     if (g_strcmp0(argv[1], IMAGE_HELPER_COMMAND) == 0)
         image_helper_main(argv + 2);
+    if (g_strcmp0(argv[1], LINE_HELPER_COMMAND) == 0)
+        line_helper_main(argv + 2);
     if (g_strcmp0(argv[1], IMAGE_SERVER_COMMAND) == 0)
         image_server_main(argv[2]);
     if (g_strcmp0(argv[1], CONDENSER_COMMAND) == 0)

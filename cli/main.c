@@ -87,6 +87,8 @@ static GPtrArray *option_groups_of(const Command *command)
         g_ptr_array_add(groups, (void *)output_options);
     for (OptionGroups group = command->options; group && *group; group++)
         g_ptr_array_add(groups, (void *)*group);
+    if (view && view->local_options)
+        g_ptr_array_add(groups, (void *)view->local_options);
     if (view && view == view_find("events"))
         g_ptr_array_add(groups, (void *)follow_options);
     if (view_shows_lines(view))

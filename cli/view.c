@@ -108,6 +108,8 @@ static Error *run_view(Invocation *invocation)
 
     g_autoptr(json_t) report = NULL;
     TRY(compute(invocation, request, &report));
+    if (view->finish_locally)
+        TRY(view->finish_locally(invocation->options, report));
     if (output)
         TRY(output_commit(output));
     invocation->status = gate_status(report);

@@ -147,5 +147,5 @@ static Error *fly(Flight *flight, void *context)
 
 Pilot continuous_pilot(Continuous *continuous)
 {
-    return (Pilot){fly, continuous};
+    return (Pilot){fly, continuous, .drops_files = true};
 }

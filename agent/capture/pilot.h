@@ -35,6 +35,7 @@ typedef struct {
 struct Pilot {
     Error *(*fly)(Flight *flight, void *context);
     void *context;
+    bool drops_files; /* once they have become profiles */
 };
 
 /** Asked after every pump. An error cuts the file short. */

@@ -30,6 +30,7 @@ typedef struct {
     DebugOutput *debug_output; /* lines for AGENT_EVENT_DEBUG_OUTPUT; or NULL */
     char *fallback;            /* why the kernel engine, which was wanted, is not used; or NULL */
     Family *family;            /* to sample beside the target; or NULL */
+    bool names_only; /* its files become profiles and are dropped, so they need no lines */
 } Capture;
 
 /** Call it after every wait. An error ends whatever was being waited for. */

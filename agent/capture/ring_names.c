@@ -134,6 +134,9 @@ static void write_method(RingNames *names, RuntimeCut *cut, uint64_t address, in
     Cursor described = module ? cursor_over_bytes(module) : cursor_over(NULL, 0, 0), in = described;
     if (module && is_new(written, cursor_u64(&in))) /* its id, which is no address of code */
         runtime_cut_add_module(cut, described);
+    g_autoptr(GBytes) map = methods_describe_il_map(names->methods, address, time_ns);
+    if (map)
+        runtime_cut_add_il_map(cut, cursor_over_bytes(map));
     runtime_cut_add_method(cut, cursor_over_bytes(method));
 }
 

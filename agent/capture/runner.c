@@ -1,8 +1,11 @@
 #include "agent/capture/runner.h"
 
+#include <sys/stat.h>
+
 #include "agent/capture/manual.h"
 #include "agent/capture/pause.h"
 #include "agent/capture/ring_pilot.h"
+#include "agent/capture/source_lines.h"
 #include "lib/base/units.h"
 #include "lib/dotnet/universal.h"
 
@@ -207,6 +210,26 @@ static Error *close_file(Flight *flight, Error *why, CaptureOutcome *ret)
     return NULL;
 }
 
+/* A ring goes on being filled. */
+static bool wait_for_lines(void *context)
+{
+    enum { POLL_US = 2000 };
+    Flight *flight = context;
+    if (flight->armed && !flight->failure && !flight->cut && !flight->capture.done)
+        flight->failure = name_cause(flight, flight->type->pump(flight->recorder));
+    else
+        g_usleep(POLL_US);
+    return !flight->request->control->abort;
+}
+
+static void add_source_lines(Flight *flight, TraceSink file, CaptureOutcome *outcome)
+{
+    source_lines_add(&flight->capture, file, wait_for_lines, flight);
+    struct stat grown;
+    if (fstat(file.fd, &grown) == 0)
+        outcome->bytes = grown.st_size;
+}
+
 Error *flight_arm(Flight *flight)
 {
     const CaptureSpec *spec = flight->capture.spec;
@@ -252,6 +275,8 @@ Error *flight_record(Flight *flight, int64_t limit_ms, FileIsDue is_due, void *c
         return error;
     }
     flight->cut = !outcome.complete;
+    if (source_lines_are_wanted(&flight->capture))
+        add_source_lines(flight, file, &outcome);
     TRY(sink->commit(sink->context, &outcome));
     g_clear_pointer(&flight->trigger, json_decref);
     flight->files++;
@@ -284,6 +309,7 @@ static const Pilot *choose_pilot(const CaptureRequest *request)
 static Error *fly(Flight *flight)
 {
     const Pilot *pilot = choose_pilot(flight->request);
+    flight->capture.names_only = pilot && pilot->drops_files;
     enter_phase(flight, CAPTURE_STARTING);
     TRY(capture_tick(&flight->capture));
     allow_time(flight, flight->capture.spec->duration_ms);

@@ -114,17 +114,22 @@ static GPtrArray *list_debug_paths(const char *path, const Image *image)
     return paths;
 }
 
-static bool offer(const Proc *proc, const char *path, bool (*accept)(void *context, int fd),
-                  void *context)
+int image_file_open_readable(const Proc *proc, const char *path)
 {
     AUTO_FD handle = resolve(proc, path);
     struct stat found;
     if (!is_plain_file(handle, &found))
-        return false;
+        return -1;
     /* A target must not have us read for it what it could not read itself. */
     if (proc && proc->uid != 0 && found.st_uid != proc->uid && !(found.st_mode & S_IROTH))
-        return false;
-    AUTO_FD fd = reopen(handle);
+        return -1;
+    return reopen(handle);
+}
+
+static bool offer(const Proc *proc, const char *path, bool (*accept)(void *context, int fd),
+                  void *context)
+{
+    AUTO_FD fd = image_file_open_readable(proc, path);
     return fd >= 0 && accept(context, fd);
 }
 

@@ -9,6 +9,9 @@
  */
 Error *image_file_open_mapped(const Proc *proc, const MappedFile *file, int *ret_fd);
 
+/** A file that the process could read itself, or -1. Without `proc`, the path is one of ours. */
+int image_file_open_readable(const Proc *proc, const char *path);
+
 /** A copy of the vdso, which is the same in every 64-bit process. */
 Error *image_file_open_vdso(int *ret_fd);
 

@@ -35,17 +35,22 @@ static uint64_t size_of(int fd)
     return fstat(fd, &file) == 0 ? file.st_size : 0;
 }
 
-static Error *convert(const char *input)
+Error *image_helper_enter_sandbox(int extra_fd)
 {
-    int debug_fd = g_strcmp0(input, "elf+debug") == 0 ? CHILD_EXTRA_FD : -1;
     /* The files are mapped twice, which takes addresses but no memory. */
-    uint64_t mapped_bytes = 2 * (size_of(STDIN_FILENO) + size_of(debug_fd));
-    TRY(sandbox_enter(&(Sandbox){
+    uint64_t mapped_bytes = 2 * (size_of(STDIN_FILENO) + size_of(extra_fd));
+    return sandbox_enter(&(Sandbox){
         .memory_bytes = HELPER_MEMORY_GIB * GIB + MIN(mapped_bytes, 16 * GIB),
         .cpu_s = HELPER_CPU_S,
         .file_bytes = TABLE_MAX_BYTES,
         .descriptors_only = true,
-    }));
+    });
+}
+
+static Error *convert(const char *input)
+{
+    int debug_fd = g_strcmp0(input, "elf+debug") == 0 ? CHILD_EXTRA_FD : -1;
+    TRY(image_helper_enter_sandbox(debug_fd));
     if (g_strcmp0(input, "kallsyms") == 0)
         return convert_kallsyms(STDIN_FILENO, STDOUT_FILENO);
     return convert_elf(STDIN_FILENO, debug_fd, STDOUT_FILENO);
@@ -53,7 +58,11 @@ static Error *convert(const char *input)
 
 void image_helper_main(char **words)
 {
-    Error *error = convert(words[0]);
+    image_helper_exit(convert(words[0]));
+}
+
+void image_helper_exit(const Error *error)
+{
     if (error)
         dprintf(STDOUT_FILENO, "%s", error->message);
     _exit(error ? EXIT_REFUSED
@@ -106,15 +115,21 @@ static Error *await_helper(pid_t pid, int *ret_status)
     return NULL;
 }
 
-static Error *run_helper(const char *input, int fd, int extra_fd, int *ret_table_fd)
+Error *image_helper_run(const char *command, const char *const *words, int fd, int extra_fd,
+                        int *ret_answer_fd)
 {
     TRY(image_helper_check_deadline(monotonic_ms()));
     AUTO_FD output = memfd_create("fleetprof-image", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     AUTO_FD nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (output < 0 || nowhere < 0)
         return error_errno("starting the helper");
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new_null_terminated(0, NULL, true);
+    g_ptr_array_add(arguments, "/proc/self/exe");
+    g_ptr_array_add(arguments, (char *)command);
+    for (; *words; words++)
+        g_ptr_array_add(arguments, (char *)*words);
     ChildSpec child = {
-        .arguments = (const char *[]){"/proc/self/exe", IMAGE_HELPER_COMMAND, input, NULL},
+        .arguments = (const char *const *)arguments->pdata,
         .environment = (const char *[]){NULL},
         .directory = "/",
         .stdin_fd = fd,
@@ -132,8 +147,14 @@ static Error *run_helper(const char *input, int fd, int extra_fd, int *ret_table
         return explain(status, output);
     if (fcntl(output, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) < 0)
         return error_errno("sealing its table");
-    *ret_table_fd = g_steal_fd(&output);
+    *ret_answer_fd = g_steal_fd(&output);
     return NULL;
+}
+
+static Error *run_helper(const char *input, int fd, int extra_fd, int *ret_table_fd)
+{
+    return image_helper_run(IMAGE_HELPER_COMMAND, (const char *[]){input, NULL}, fd, extra_fd,
+                            ret_table_fd);
 }
 
 Error *image_helper_convert_elf(int elf_fd, int debug_fd, int *ret_table_fd)

@@ -24,3 +24,13 @@ Error *image_helper_check_deadline(int64_t since_ms);
 Error *image_helper_convert_elf(int elf_fd, int debug_fd, int *ret_table_fd);
 
 Error *image_helper_convert_kallsyms(int kallsyms_fd, int *ret_table_fd);
+
+/*
+ * For another job under the same rules. `words` follow `command`, and end with NULL. The helper has
+ * `fd` as its input and `extra_fd`, unless -1, as CHILD_EXTRA_FD. It enters the sandbox, writes its
+ * answer, and exits with what went wrong, or NULL.
+ */
+Error *image_helper_run(const char *command, const char *const *words, int fd, int extra_fd,
+                        int *ret_answer_fd);
+Error *image_helper_enter_sandbox(int extra_fd);
+G_NORETURN void image_helper_exit(const Error *error);

@@ -5,6 +5,7 @@
 
 #include "lib/base/files.h"
 #include "lib/base/units.h"
+#include "lib/dotnet/encoder.h"
 #include "lib/dotnet/payload.h"
 
 enum {
@@ -13,13 +14,21 @@ enum {
     MAX_MODULES = 20000,
     MAX_MODULE_BYTES = 8 * KIB,
     MIN_WASTE_BYTES = 8 * MIB,
+    MAX_EVENT_BYTES = 256 * KIB,
+    RECENT_LOADS = 64, /* other threads' events come between a load and its map */
 };
 #define KEEP_RETIRED_NS (30 * NS_PER_S)
 
+/* What ties a map to one compilation of a method. */
+typedef struct {
+    uint64_t method_id, version;
+} BodyId;
+
+/* Its record is the size of its event in four bytes, that event, and any IL-to-native map. */
 typedef struct {
     MethodRange range;
     int64_t since_ns;
-    uint64_t offset : 44, payload_size : 20; /* in the scratch file */
+    uint64_t offset : 44, payload_size : 20; /* of its record in the scratch file */
     int64_t until_ns;
 } Method;
 
@@ -30,6 +39,13 @@ struct Methods {
     GHashTable *modules;
     int fd;
     uint64_t file_bytes, wasted_bytes;
+
+    GByteArray *record, *early_map;
+    struct {
+        BodyId id;
+        MethodRange range;
+    } recent[RECENT_LOADS];
+    uint32_t loads;
 };
 
 int method_range_compare(const void *left, const void *right, void *unused)
@@ -44,6 +60,8 @@ Error *methods_new(Methods **ret)
     TRY(file_scratch(&fd));
     Methods *methods = g_new0(Methods, 1);
     methods->fd = fd;
+    methods->record = g_byte_array_new();
+    methods->early_map = g_byte_array_new();
     methods->live = g_tree_new_full(method_range_compare, NULL, g_free, NULL);
     methods->modules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
     *ret = methods;
@@ -57,14 +75,17 @@ void methods_free(Methods *methods)
     g_tree_unref(methods->live);
     g_queue_clear_full(&methods->retired, g_free);
     g_hash_table_unref(methods->modules);
+    g_byte_array_unref(methods->record);
+    g_byte_array_unref(methods->early_map);
     close(methods->fd);
     g_mutex_clear(&methods->lock);
     g_free(methods);
 }
 
-static bool read_range(Cursor in, MethodRange *ret)
+static bool read_range(Cursor in, MethodRange *ret, BodyId *ret_id)
 {
-    cursor_bytes(&in, 16); /* the ids of the method and its module */
+    ret_id->method_id = cursor_u64(&in);
+    cursor_bytes(&in, 8); /* the id of its module */
     ret->start = cursor_u64(&in);
     ret->size = cursor_u32(&in);
     cursor_bytes(&in, 8); /* token and flags */
@@ -72,6 +93,9 @@ static bool read_range(Cursor in, MethodRange *ret)
     for (int i = 0; i < 3; i++)
         payload_utf16(&in);
     ret->identity = XXH3_64bits(names, in.at - names);
+    Cursor rest = in;
+    cursor_bytes(&rest, 2); /* the runtime's instance; the event of a first body may end here */
+    ret_id->version = cursor_u64(&rest);
     return !cursor_failed(&in) && ret->size > 0 && ret->start < UINT64_MAX - ret->size;
 }
 
@@ -136,10 +160,58 @@ static Error *compact(Methods *methods)
     return NULL;
 }
 
+static bool is_map_of(Cursor map, BodyId id)
+{
+    return cursor_u64(&map) == id.method_id && cursor_u64(&map) == id.version &&
+           !cursor_failed(&map);
+}
+
+static Error *store_record(Methods *methods, Method *method, Cursor event, Cursor map)
+{
+    GByteArray *record = g_byte_array_set_size(methods->record, 0);
+    append_little_endian(record, cursor_left(&event), 4);
+    g_byte_array_append(record, event.at, cursor_left(&event));
+    g_byte_array_append(record, map.at, cursor_left(&map));
+    Method stored = {.payload_size = record->len};
+    TRY(store(methods, &stored, record->data));
+    methods->wasted_bytes += method->payload_size;
+    method->offset = stored.offset;
+    method->payload_size = stored.payload_size;
+    return NULL;
+}
+
+static Cursor event_in(GBytes *record)
+{
+    Cursor in = cursor_over(g_bytes_get_data(record, NULL), g_bytes_get_size(record), 0);
+    return cursor_sub(&in, cursor_u32(&in));
+}
+
+Error *methods_add_il_map(Methods *methods, Cursor payload)
+{
+    if (cursor_left(&payload) > MAX_EVENT_BYTES)
+        return NULL;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
+    for (uint32_t age = 1; age <= MIN(methods->loads, RECENT_LOADS); age++) {
+        __auto_type load = &methods->recent[(methods->loads - age) % RECENT_LOADS];
+        if (!load->id.method_id || !is_map_of(payload, load->id))
+            continue;
+        load->id.method_id = 0;
+        Method *method = g_tree_lookup(methods->live, &load->range);
+        if (!method || memcmp(&method->range, &load->range, sizeof(load->range)) != 0)
+            return NULL;
+        g_autoptr(GBytes) record = read_payload(methods->fd, method);
+        return record ? store_record(methods, method, event_in(record), payload) : NULL;
+    }
+    g_byte_array_append(g_byte_array_set_size(methods->early_map, 0), payload.at,
+                        cursor_left(&payload));
+    return NULL;
+}
+
 Error *methods_add(Methods *methods, Cursor payload, int64_t since_ns, int64_t now_ns)
 {
-    Method fresh = {.since_ns = since_ns, .payload_size = cursor_left(&payload)};
-    if (!read_range(payload, &fresh.range) || fresh.payload_size != cursor_left(&payload))
+    Method fresh = {.since_ns = since_ns};
+    BodyId id;
+    if (!read_range(payload, &fresh.range, &id) || cursor_left(&payload) > MAX_EVENT_BYTES)
         return NULL;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
     for (Method *old; (old = g_tree_lookup(methods->live, &fresh));) {
@@ -154,7 +226,14 @@ Error *methods_add(Methods *methods, Cursor payload, int64_t since_ns, int64_t n
         return error_new(ERROR_LIMIT, "the process has more than %d methods", MAX_METHODS);
     if (methods->wasted_bytes > MAX(methods->file_bytes / 2, MIN_WASTE_BYTES))
         TRY(compact(methods));
-    TRY(store(methods, &fresh, payload.at));
+    Cursor map = cursor_over_array(methods->early_map);
+    bool has_map = !since_ns && is_map_of(map, id);
+    TRY(store_record(methods, &fresh, payload, has_map ? map : cursor_over(NULL, 0, 0)));
+    if (!has_map && since_ns) {
+        __auto_type load = &methods->recent[methods->loads++ % RECENT_LOADS];
+        load->id = id;
+        load->range = fresh.range;
+    }
     Method *method = g_memdup2(&fresh, sizeof(fresh));
     g_tree_insert(methods->live, method, method);
     return NULL;
@@ -163,7 +242,7 @@ Error *methods_add(Methods *methods, Cursor payload, int64_t since_ns, int64_t n
 void methods_remove(Methods *methods, Cursor payload, int64_t time_ns)
 {
     MethodRange range;
-    if (!read_range(payload, &range))
+    if (!read_range(payload, &range, &(BodyId){0}))
         return;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
     Method *method = g_tree_lookup(methods->live, &range);
@@ -205,11 +284,27 @@ bool methods_find(Methods *methods, uint64_t address, int64_t time_ns, MethodRan
     return method;
 }
 
-GBytes *methods_describe(Methods *methods, uint64_t address, int64_t time_ns)
+static GBytes *read_record(Methods *methods, uint64_t address, int64_t time_ns)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
     const Method *method = find(methods, address, time_ns);
     return method ? read_payload(methods->fd, method) : NULL;
+}
+
+GBytes *methods_describe(Methods *methods, uint64_t address, int64_t time_ns)
+{
+    g_autoptr(GBytes) record = read_record(methods, address, time_ns);
+    Cursor event = record ? event_in(record) : (Cursor){0};
+    return record ? g_bytes_new(event.at, cursor_left(&event)) : NULL;
+}
+
+GBytes *methods_describe_il_map(Methods *methods, uint64_t address, int64_t time_ns)
+{
+    g_autoptr(GBytes) record = read_record(methods, address, time_ns);
+    size_t start = record ? event_in(record).end_offset : 0;
+    return record && start < g_bytes_get_size(record)
+               ? g_bytes_new_from_bytes(record, start, g_bytes_get_size(record) - start)
+               : NULL;
 }
 
 GBytes *methods_describe_module(Methods *methods, GBytes *method)

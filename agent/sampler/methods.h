@@ -26,6 +26,9 @@ Error *methods_add(Methods *methods, Cursor payload, int64_t since_ns, int64_t n
 /** Takes the payload of a method's unload event. */
 void methods_remove(Methods *methods, Cursor payload, int64_t time_ns);
 
+/** Takes the payload of an IL-to-native map: just after its load event, or before its rundown's. */
+Error *methods_add_il_map(Methods *methods, Cursor payload);
+
 /** Takes the payload of a module's load or rundown event. */
 void methods_add_module(Methods *methods, Cursor payload);
 
@@ -33,6 +36,9 @@ bool methods_find(Methods *methods, uint64_t address, int64_t time_ns, MethodRan
 
 /** The payload of the event of the method that methods_find finds, or NULL. */
 GBytes *methods_describe(Methods *methods, uint64_t address, int64_t time_ns);
+
+/** The same for its IL-to-native map. */
+GBytes *methods_describe_il_map(Methods *methods, uint64_t address, int64_t time_ns);
 
 /** The payload of the event of that method's module, or NULL. */
 GBytes *methods_describe_module(Methods *methods, GBytes *method);

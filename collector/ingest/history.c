@@ -159,8 +159,8 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
         return read_compact(reading, rows, index, index + 1);
     if (missing) {
         if (!reading->options->query) /* or else the view says what it lacks */
-            json_append_once(reading->warnings, "%s, so its threads and times are unknown",
-                             missing->message);
+            json_append_once(reading->warnings, "%s, so its %s are unknown", missing->message,
+                             reading->options->lines ? "lines" : "threads and times");
         return read_compact(reading, rows, index, index + 1);
     }
     g_autoptr(Profile) part = NULL;
@@ -168,6 +168,37 @@ static Error *read_artefact(Reading *reading, const json_t *rows, size_t index)
                    id));
     TRY(repeat_ingest_warning(reading->history->store, rows, index, &part->origin));
     return visit_part(reading, row, part);
+}
+
+static Error *check_artefact_count(size_t count)
+{
+    if (count <= MAX_ARTEFACTS)
+        return NULL;
+    return error_hint(
+        error_new(ERROR_LIMIT,
+                  "lines, raw names, threads, times and events come from artefacts, and "
+                  "a view reads at most %d of those, not %zu",
+                  MAX_ARTEFACTS, count),
+        "narrow the selector or the range");
+}
+
+/* Most of a selection may be continuous profiles, which never had an artefact. */
+static Error *read_for_lines(Reading *reading, const json_t *rows)
+{
+    size_t count = json_array_size(rows);
+    g_autoptr(json_t) ids = json_array(), whole = NULL;
+    for (size_t i = 0; i < count; i++)
+        json_array_append(ids, json_object_get(json_array_get(rows, i), "id"));
+    TRY(store_find_artefacts(reading->history->store, ids, &whole));
+    TRY(check_artefact_count(json_object_size(whole)));
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < MIN(count, first + PROFILES_PER_FETCH) &&
+               !json_object_get(whole, json_nth_text(ids, end)))
+            end++;
+        TRY(end > first ? read_compact(reading, rows, first, end)
+                        : read_artefact(reading, rows, end++));
+    }
+    return NULL;
 }
 
 static Error *read_source(Resolver *self, const char *source, const ReadOptions *asked,
@@ -181,12 +212,8 @@ static Error *read_source(Resolver *self, const char *source, const ReadOptions 
     TRY(selection_find(history->store, source, options->kind ?: "cpu", history->options, report,
                        &rows));
     size_t count = json_array_size(rows);
-    if ((needs_artefacts(options) || options->query) && count > MAX_ARTEFACTS)
-        return error_hint(error_new(ERROR_LIMIT,
-                                    "raw names, threads, times and events come from artefacts, and "
-                                    "a view reads at most %d of those, not %zu",
-                                    MAX_ARTEFACTS, count),
-                          "narrow the selector or the range");
+    if (needs_artefacts(options) || options->query)
+        TRY(check_artefact_count(count));
 
     g_autoptr(DictionaryReader) dictionary = dictionary_reader_new(history->store->db);
     Reading reading = {history,   options, visit, context, json_object_get(report, "warnings"),
@@ -194,6 +221,8 @@ static Error *read_source(Resolver *self, const char *source, const ReadOptions 
     if (needs_artefacts(options) || options->query || prefers_artefacts(options, rows))
         for (size_t i = 0; i < count; i++)
             TRY(read_artefact(&reading, rows, i));
+    else if (options->lines)
+        TRY(read_for_lines(&reading, rows));
     else
         for (size_t i = 0; i < count; i += PROFILES_PER_FETCH)
             TRY(read_compact(&reading, rows, i, MIN(i + PROFILES_PER_FETCH, count)));

@@ -142,7 +142,7 @@ static Error *read_and_store(Claim *claim)
     TRY(is_heap(claim) ? conversion_open_gcdump(store, claim->row, tick, &fd)
                        : artefacts_read(store->artefacts, claim->id, tick, &fd));
     g_autoptr(Profile) profile = NULL;
-    TRY(worker_read(fd, &(ReadOptions){.figures = true}, tick, &profile));
+    TRY(worker_read(fd, &(ReadOptions){.figures = true, .homes = true}, tick, &profile));
     settle_origin(&profile->origin, claim->row);
     TRY(note_early_time(claim, &profile->origin));
     TRY(keep_old_import(claim, &profile->origin));

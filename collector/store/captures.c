@@ -180,6 +180,20 @@ Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret)
     return db_blobs(store->db, sql, DB_ARGS(text), ret);
 }
 
+Error *store_find_artefacts(Store *store, const json_t *ids, json_t **ret)
+{
+    static const char sql[] = "SELECT id\n"
+                              "  FROM capture\n"
+                              " WHERE id IN (SELECT json_array_elements_text($1)) AND has_artefact";
+    g_autofree char *text = json_to_text(ids);
+    g_autoptr(json_t) rows = NULL;
+    TRY(db_rows(store->db, sql, DB_ARGS(text), &rows));
+    *ret = json_object();
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        json_object_set_new(*ret, json_get_text(json_array_get(rows, i), "id"), json_true());
+    return NULL;
+}
+
 Error *store_claim_ingest(Store *store, json_t **ret)
 {
     static const char sql[] =

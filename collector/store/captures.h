@@ -49,6 +49,9 @@ Error *store_set_artefact(Store *store, const char *id, uint64_t bytes, const ch
 /** Maps each of `ids`, an array of strings, to its compact profile. */
 Error *store_read_profiles(Store *store, const json_t *ids, GHashTable **ret);
 
+/** An object whose keys are those of `ids` that still have an artefact. */
+Error *store_find_artefacts(Store *store, const json_t *ids, json_t **ret);
+
 /** How long a claim holds; whoever works on it renews it. */
 enum { INGEST_LEASE_MS = 10000 };
 

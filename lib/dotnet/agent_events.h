@@ -58,8 +58,14 @@ enum { AGENT_PROC_COUNTER_COUNT = 10 };
 #define AGENT_EVENT_WARNING "Warning"
 
 /**
- * Last. One string field, Json: {"complete": bool, "reason": text for people or null}. A trace
- * that has CaptureStart but lacks this event is incomplete.
+ * After CaptureEnd, any number of times: a piece of the compressed source lines of the code that
+ * the stacks run through. See line_tables.h.
+ */
+#define AGENT_EVENT_LINE_TABLES "LineTables"
+
+/**
+ * Ends the recording. One string field, Json: {"complete": bool, "reason": text for people or
+ * null}. A trace that has CaptureStart but lacks this event is incomplete.
  */
 #define AGENT_EVENT_END "CaptureEnd"
 

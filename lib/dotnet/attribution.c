@@ -46,7 +46,7 @@ typedef struct {
 typedef struct {
     /* The stay: consecutive samples with the same addresses. */
     uint32_t identity, stay_length, latest; /* `latest` is a pending sample plus one, or 0 */
-    StackId stack;
+    uint64_t methods;
 
     uint64_t tick;
     bool active, polled, sampled, is_sampler;
@@ -385,14 +385,14 @@ static inline Tier follow_stay(Attribution *self, ThreadState *thread, const Nam
 {
     if (stack->identity != thread->identity) {
         /* Where the type is broken, a loop shows by the address moving within one method. */
-        if (!self->type_works && stack->stack == thread->stack && thread->sampled) {
+        if (!self->type_works && stack->methods == thread->methods && thread->sampled) {
             *leaning_of(self, thread->identity) = 1;
             *leaning_of(self, stack->identity) = 1;
             reconsider_stay(self, thread, TIER_RUNNING);
         }
         thread->stay_length = thread->sampled ? 0 : BRIEF_SAMPLES + 1;
         thread->identity = stack->identity;
-        thread->stack = stack->stack;
+        thread->methods = stack->methods;
         thread->latest = 0;
         thread->sampled = true;
     }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
+#include "lib/dotnet/code_sites.h"
 #include "lib/dotnet/kernel_events.h"
 #include "lib/dotnet/names.h"
 #include "lib/dotnet/payload.h"
@@ -12,8 +13,9 @@
 /* A method, module, mapping or symbol. Sightings refer to it by its position. */
 typedef struct {
     const char *text; /* a name or a path */
-    uint64_t id;      /* of a method's module, or of a mapping */
+    uint64_t id;      /* of a method's module, or of a mapping; a symbol's address */
     FrameId frame_plus_one;
+    uint32_t detail; /* its number in the code sites, or 0 */
 } Name;
 
 typedef struct {
@@ -29,6 +31,7 @@ typedef struct {
 
 struct CodeMap {
     Profile *profile;
+    CodeSites *sites; /* NULL unless they are wanted */
     GHashTable *processes, *symbols;
     GArray *names;
     IdMap name_index; /* by a hash of the event's bytes, since rundowns repeat each other */
@@ -67,6 +70,8 @@ CodeMap *code_map_new(Profile *profile)
         .texts = g_string_chunk_new(64 * KIB),
         .scratch = g_string_new(NULL),
     };
+    if (profile->options.homes || profile->options.lines)
+        map.sites = code_sites_new(profile);
     g_array_set_size(map.names, 1);
     return g_memdup2(&map, sizeof(map));
 }
@@ -75,6 +80,7 @@ void code_map_free(CodeMap *map)
 {
     if (!map)
         return;
+    code_sites_free(map->sites);
     g_hash_table_unref(map->processes);
     g_hash_table_unref(map->symbols);
     g_array_unref(map->names);
@@ -139,18 +145,22 @@ static const char *spell_raw(GString *out, Cursor type, Cursor method, Cursor si
 Error *code_map_add_method(CodeMap *map, const Event *event, SightingKind kind)
 {
     Cursor in = event->payload;
-    cursor_bytes(&in, 8); /* the method's id */
+    uint64_t pid = event->thread->pid, method_id = cursor_u64(&in);
     uint64_t module_id = cursor_u64(&in), start = cursor_u64(&in);
-    uint32_t size = cursor_u32(&in);
-    cursor_bytes(&in, 8); /* token and flags */
+    uint32_t size = cursor_u32(&in), token = cursor_u32(&in), flags = cursor_u32(&in);
     Cursor type = payload_utf16(&in), method = payload_utf16(&in), signature = payload_utf16(&in);
     TRY(check_event(map, &in, "method event"));
 
-    uint64_t pid = event->thread->pid;
     uint64_t key = XXH3_64bits_withSeed(type.at, in.at - type.at, (pid * idmap_seed()) ^ module_id);
+    if (map->profile->options.lines) /* each body has a map of its own */
+        key = XXH3_64bits_withSeed((uint64_t[]){start, method_id}, 2 * sizeof(uint64_t), key);
     uint32_t name = idmap_intern(&map->name_index, key, map->names->len);
-    if (name == map->names->len)
+    if (name == map->names->len) {
         add_name(map, spell_raw(map->scratch, type, method, signature), module_id);
+        cursor_bytes(&in, 2); /* the runtime's instance; the event of a first body may end here */
+        CodeBody body = {pid, method_id, cursor_u64(&in), start, token, flags};
+        name_at(map, name)->detail = map->sites ? code_sites_add_body(map->sites, body) : 0;
+    }
     address_map_add(&process_for(map, pid)->methods,
                     (Sighting){start, start + size, event->time_ns, name, kind});
     return NULL;
@@ -163,8 +173,12 @@ Error *code_map_add_module(CodeMap *map, const Event *event, SightingKind kind)
     cursor_bytes(&in, 16); /* assembly id, flags and a reserved field */
     g_autofree char *path = payload_text(&in);
     TRY(check_event(map, &in, "module event"));
-    address_map_add(&process_for(map, event->thread->pid)->modules,
-                    (Sighting){id, id + 1, event->time_ns, add_name(map, path, 0), kind});
+    uint64_t pid = event->thread->pid;
+    uint32_t name = add_name(map, path, 0);
+    if (map->sites)
+        name_at(map, name)->detail = code_sites_add_assembly(map->sites, pid, path, in);
+    address_map_add(&process_for(map, pid)->modules,
+                    (Sighting){id, id + 1, event->time_ns, name, kind});
     return NULL;
 }
 
@@ -173,12 +187,16 @@ Error *code_map_add_mapping(CodeMap *map, const Event *event, SightingKind kind)
 {
     Cursor in = event->payload;
     uint64_t id = cursor_varint(&in), start = cursor_varint(&in), end = cursor_varint(&in);
-    cursor_varint(&in); /* the offset in the file */
+    uint64_t offset = cursor_varint(&in);
     g_autofree char *path = payload_utf8(&in, cursor_u16(&in));
     TRY(check_event(map, &in, "mapping event"));
     uint64_t pid = start >= KERNEL_SPACE ? 0 : event->thread->pid;
+    uint32_t name = add_name(map, path, id);
+    if (map->sites)
+        name_at(map, name)->detail =
+            code_sites_add_mapping(map->sites, (CodeMapping){pid, start, end, offset, path}, in);
     address_map_add(&process_for(map, pid)->mappings,
-                    (Sighting){start, end, event->time_ns, add_name(map, path, id), kind});
+                    (Sighting){start, end, event->time_ns, name, kind});
     return NULL;
 }
 
@@ -194,8 +212,18 @@ Error *code_map_add_symbol(CodeMap *map, const Event *event, SightingKind kind)
     Symbols *symbols =
         entry_for(map->symbols, start >= KERNEL_SPACE ? UINT64_MAX : mapping_id, sizeof(Symbols));
     address_map_add(&symbols->map,
-                    (Sighting){start, last + 1, INT64_MIN, add_name(map, name, 0), kind});
+                    (Sighting){start, last + 1, INT64_MIN, add_name(map, name, start), kind});
     return NULL;
+}
+
+Error *code_map_add_il_map(CodeMap *map, const Event *event, SightingKind kind)
+{
+    return map->sites ? code_sites_add_il_map(map->sites, event) : NULL;
+}
+
+Error *code_map_add_line_tables(CodeMap *map, const Event *event, SightingKind kind)
+{
+    return map->sites ? code_sites_add_tables(map->sites, event) : NULL;
 }
 
 /* The file's name without ".dll" or ".exe". Notes its directory in the origin. */
@@ -213,11 +241,16 @@ static char *module_of(CodeMap *map, const char *path)
     return module;
 }
 
-static FrameId method_frame(CodeMap *map, Process *process, const Name *method, int64_t time_ns)
+/* Its text is NULL when it is unknown. */
+static const Name *assembly_of(CodeMap *map, Process *process, const Name *method, int64_t time_ns)
+{
+    return name_at(map, address_map_find(&process->modules, method->id, time_ns, &ALL_TIME));
+}
+
+static FrameId method_frame(CodeMap *map, const Name *assembly, const Name *method)
 {
     FrameTable *frames = map->profile->frames;
-    uint32_t path = address_map_find(&process->modules, method->id, time_ns, &ALL_TIME);
-    g_autofree char *module = path ? module_of(map, name_at(map, path)->text) : NULL;
+    g_autofree char *module = assembly->text ? module_of(map, assembly->text) : NULL;
     if (map->profile->options.raw)
         return frames_intern(frames, module ?: "ManagedModule", method->text, FRAME_MANAGED);
     return dotnet_tidy_method(module, method->text, frames);
@@ -255,10 +288,14 @@ static FrameId find_in_mappings(CodeMap *map, Process *process, uint64_t address
         entry_for(map->symbols, in_kernel ? UINT64_MAX : mapping->id, sizeof(Symbols));
     found = address_map_find(&symbols->map, address, time_ns, valid);
     Name *name = found ? name_at(map, found) : mapping;
-    if (!name->frame_plus_one)
-        name->frame_plus_one =
-            symbol_frame(map, mapping->text, found ? name->text : UNNAMED, address) + 1;
-    return name->frame_plus_one - 1;
+    if (name->frame_plus_one)
+        return name->frame_plus_one - 1;
+    FrameId frame = symbol_frame(map, mapping->text, found ? name->text : UNNAMED, address);
+    name->frame_plus_one = frame + 1;
+    if (found && mapping->detail)
+        profile_add_home(map->profile, frame,
+                         code_sites_in_file(map->sites, mapping->detail, name->id));
+    return frame;
 }
 
 FrameId code_map_find(CodeMap *map, uint64_t pid, uint64_t address, int64_t time_ns, Period *valid)
@@ -269,7 +306,27 @@ FrameId code_map_find(CodeMap *map, uint64_t pid, uint64_t address, int64_t time
         return find_in_mappings(map, process, address, time_ns, valid);
 
     Name *method = name_at(map, found);
-    if (!method->frame_plus_one)
-        method->frame_plus_one = method_frame(map, process, method, time_ns) + 1;
-    return method->frame_plus_one - 1;
+    if (method->frame_plus_one)
+        return method->frame_plus_one - 1;
+    const Name *assembly = assembly_of(map, process, method, time_ns);
+    FrameId frame = method_frame(map, assembly, method);
+    method->frame_plus_one = frame + 1;
+    if (map->sites)
+        profile_add_home(map->profile, frame,
+                         code_sites_of_method(map->sites, assembly->detail, method->detail));
+    return frame;
+}
+
+SiteId code_map_find_site(CodeMap *map, uint64_t pid, uint64_t address, int64_t time_ns,
+                          bool returns)
+{
+    Process *process = process_for(map, pid);
+    const Name *method =
+        name_at(map, address_map_find(&process->methods, address, time_ns, &ALL_TIME));
+    if (method->text)
+        return code_sites_in_method(map->sites, assembly_of(map, process, method, time_ns)->detail,
+                                    method->detail, address - returns);
+    const Name *mapping =
+        name_at(map, address_map_find(&process->mappings, address, time_ns, &ALL_TIME));
+    return code_sites_in_file(map->sites, mapping->detail, address);
 }

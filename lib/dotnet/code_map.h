@@ -23,6 +23,14 @@ Error *code_map_add_module(CodeMap *map, const Event *event, SightingKind kind);
 Error *code_map_add_mapping(CodeMap *map, const Event *event, SightingKind kind);
 Error *code_map_add_symbol(CodeMap *map, const Event *event, SightingKind kind);
 
+/* These two count only where the profile's options ask for homes or lines. */
+Error *code_map_add_il_map(CodeMap *map, const Event *event, SightingKind kind);
+Error *code_map_add_line_tables(CodeMap *map, const Event *event, SightingKind kind);
+
+/** The site at `address`, with the same options. One that `returns` lies just after its call. */
+SiteId code_map_find_site(CodeMap *map, uint64_t pid, uint64_t address, int64_t time_ns,
+                          bool returns);
+
 /**
  * The frame at `address`: an UNNAMED one when nothing is known, and 0 for one that tidying drops.
  * Narrows `valid` to the times that have the same answer.

@@ -175,8 +175,12 @@ static StackId join(Flow *flow, const Work *work, StackId stack)
     profile_path(flow->profile, stack, flow->path);
     unsigned entry = is_too_deep(flow->profile, work->origin) ? 0 : find_entry(flow, work);
     StackId joined = entry ? work->origin : 0;
+    g_autofree SiteId *sites = g_new(SiteId, flow->path->len + 1);
+    for (unsigned at = flow->path->len; at-- > entry; stack = flow->profile->stacks[stack].caller)
+        sites[at] = profile_site(flow->profile, stack);
     for (unsigned at = entry; entry && at < flow->path->len; at++)
-        joined = profile_stack(flow->profile, joined, g_array_index(flow->path, FrameId, at));
+        joined = profile_stack_at(flow->profile, joined, g_array_index(flow->path, FrameId, at),
+                                  sites[at]);
     idmap_intern(&flow->joined, key, joined + 1);
     return joined;
 }

@@ -4,7 +4,10 @@
  */
 #pragma once
 
-/** Processes, mappings and symbols, as TraceEvent reads them. */
+/**
+ * Processes, mappings and symbols, as TraceEvent reads them. The mapping of a file that may have
+ * DWARF lines ends with two more varints, which other writers omit: its device and its inode.
+ */
 #define UNIVERSAL_SYSTEM "Universal.System"
 
 /**

@@ -1,4 +1,4 @@
-dotnet_deps = [profile]
+dotnet_deps = [profile, symbols]
 dotnet = declare_dependency(
   link_with: static_library(
     'dotnet',
@@ -7,6 +7,7 @@ dotnet = declare_dependency(
     'best_rows.c',
     'blocks.c',
     'code_map.c',
+    'code_sites.c',
     'counters.c',
     'counts.c',
     'cpu_log.c',
@@ -29,6 +30,7 @@ dotnet = declare_dependency(
     'intervals.c',
     'kernel_samples.c',
     'known_events.c',
+    'line_tables.c',
     'names.c',
     'native_memory.c',
     'nettrace.c',

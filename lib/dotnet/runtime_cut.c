@@ -14,6 +14,7 @@ enum { FULL_BLOCK_BYTES = 64 * KIB };
 enum { CUT_THREAD_ID = AGENT_THREAD_ID - 1 };
 
 static const PlainType method_type = {PROVIDER_RUNTIME "Rundown", "", 144, .version = 1};
+static const PlainType il_map_type = {PROVIDER_RUNTIME "Rundown", "", 150};
 static const PlainType module_type = {PROVIDER_RUNTIME "Rundown", "", 154, .version = 2};
 static const PlainType warning_type = {AGENT_PROVIDER, AGENT_EVENT_WARNING, 20, .string = "Text"};
 static const PlainType process_type = {"Microsoft-DotNETCore-EventPipe", "ProcessInfo", 1,
@@ -301,6 +302,11 @@ void runtime_cut_finish(RuntimeCut *cut, int64_t end_ns, bool complete)
 void runtime_cut_add_method(RuntimeCut *cut, Cursor payload)
 {
     add_own_event(cut, &method_type, payload);
+}
+
+void runtime_cut_add_il_map(RuntimeCut *cut, Cursor payload)
+{
+    add_own_event(cut, &il_map_type, payload);
 }
 
 void runtime_cut_add_module(RuntimeCut *cut, Cursor payload)

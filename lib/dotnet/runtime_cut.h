@@ -36,6 +36,7 @@ void runtime_cut_finish(RuntimeCut *cut, int64_t end_ns, bool complete);
 
 /* Each takes the payload of a load or rundown event, and names the addresses that came before. */
 void runtime_cut_add_method(RuntimeCut *cut, Cursor payload);
+void runtime_cut_add_il_map(RuntimeCut *cut, Cursor payload);
 void runtime_cut_add_module(RuntimeCut *cut, Cursor payload);
 
 void runtime_cut_warn(RuntimeCut *cut, const char *text);

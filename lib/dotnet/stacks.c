@@ -49,6 +49,7 @@ typedef struct {
     uint64_t pid, address;
     Period valid;
     FrameId frame;
+    SiteId site;
 } NamedAddress;
 
 struct StackNamer {
@@ -104,6 +105,9 @@ static const NamedAddress *name_address(StackNamer *namer, uint64_t pid, uint64_
     if (named->pid != pid || named->address != address || !period_contains(named->valid, time_ns)) {
         *named = (NamedAddress){pid, address, ALL_TIME};
         named->frame = code_map_find(namer->code, pid, address, time_ns, &named->valid);
+        if (namer->profile->options.lines)
+            named->site =
+                code_map_find_site(namer->code, pid, address, time_ns, namer->from_runtime);
     }
     return named;
 }
@@ -155,6 +159,14 @@ static StackId marker_stack(Profile *profile, const char *marker)
     return profile_stack(profile, 0, frames_intern(profile->frames, NULL, marker, FRAME_MARKER));
 }
 
+static uint64_t hash_frames(const StackNamer *namer, StackId stack)
+{
+    uint64_t hash = namer->seed;
+    for (const Stack *stacks = namer->profile->stacks; stack; stack = stacks[stack].caller)
+        hash = XXH3_64bits_withSeed(&stacks[stack].frame, sizeof(FrameId), hash);
+    return hash;
+}
+
 static Error *name_stack(StackNamer *namer, Cursor addresses, const Event *event, NamedStack *named)
 {
     Profile *profile = namer->profile;
@@ -180,12 +192,13 @@ static Error *name_stack(StackNamer *namer, Cursor addresses, const Event *event
         in_poll |= address->frame == 0 && namer->from_runtime;
         if (!in_poll && address->frame &&
             (raw || !continues_unnamed(profile, stack, address->frame)))
-            stack = profile_stack(profile, stack, address->frame);
+            stack = profile_stack_at(profile, stack, address->frame, address->site);
     }
     named->leaf = in_poll ? LEAF_BUSY : leaf_kind_of(namer, stack);
     if (!raw && !in_poll && ends_in_stub(namer, stack))
         stack = profile->stacks[stack].caller;
     named->stack = stack || raw ? stack : marker_stack(profile, NO_STACK_MARKER);
+    named->methods = profile->options.lines ? hash_frames(namer, named->stack) : named->stack;
     return profile_check(profile);
 }
 

@@ -24,6 +24,7 @@ typedef enum {
 typedef struct {
     uint32_t identity; /* the same for the same addresses; not 0 */
     StackId stack;
+    uint64_t methods; /* the same for the same frames, whatever their sites */
     LeafKind leaf;
     bool cut;
 

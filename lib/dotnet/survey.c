@@ -191,6 +191,9 @@ static const struct Decoder {
      .after_stop = true},
     {RUNDOWN, .id = 153, .read_code = code_map_add_module, SEEN_PRESENT, .after_stop = true},
     {RUNDOWN, .id = 154, .read_code = code_map_add_module, SEEN_PRESENT, .after_stop = true},
+    {RUNTIME, .id = 190, .read_code = code_map_add_il_map},
+    {RUNDOWN, .id = 149, .read_code = code_map_add_il_map, .after_stop = true},
+    {RUNDOWN, .id = 150, .read_code = code_map_add_il_map, .after_stop = true},
     {RUNDOWN, .id = ANY_ID, .after_stop = true},
     {UNIVERSAL_SYSTEM, "ProcessMapping", .read_code = code_map_add_mapping, SEEN_LOADED},
     {UNIVERSAL_SYSTEM, "ProcessSymbol", .read_code = code_map_add_symbol, SEEN_LOADED},
@@ -203,6 +206,8 @@ static const struct Decoder {
     {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, .read = read_process_cpu},
     {AGENT_PROVIDER, AGENT_EVENT_WARNING, .read = read_warning},
     {AGENT_PROVIDER, AGENT_EVENT_TRIGGER, .read = read_trigger},
+    {AGENT_PROVIDER, AGENT_EVENT_LINE_TABLES, .read_code = code_map_add_line_tables,
+     .after_stop = true},
     {AGENT_PROVIDER, AGENT_EVENT_END, .read = read_capture_end, .after_stop = true},
 };
 

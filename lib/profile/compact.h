@@ -18,6 +18,9 @@
  *             waiting row, plus 8 times the samples of its running row; 0 is no such row
  *   values    count of rows; a column with the samples of waiting rows and of those that say 31; a
  *             column for each further metric
+ *   homes     to the end, and often nothing: groups of a PDB's id and name, or an empty text and a
+ *             source file's path; a count; and for that many methods the token or the first line,
+ *             as the difference from the one before, and the place of the frame
  *
  * A column is 0, then eight-byte floats; or 1, a divisor, then each value over it; or 2, then the
  * weight of every sample as one float.

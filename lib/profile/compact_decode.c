@@ -3,6 +3,7 @@
 
 #include "lib/base/cursor.h"
 #include "lib/profile/compact.h"
+#include "lib/profile/compact_homes.h"
 #include "lib/profile/compact_layout.h"
 #include "lib/profile/compact_v1.h"
 
@@ -202,7 +203,8 @@ static Error *decode_tree(Cursor *in, uint8_t version, FrameLookup lookup, void 
     profile_allot_stacks(profile, count + 1);
     TRY(decode_codes(codes, lows, frames, ids->len, profile));
     TRY(decode_callers(shapes, profile));
-    return decode_rows(in, shapes, profile) ?: decode_values(in, profile);
+    TRY(decode_rows(in, shapes, profile) ?: decode_values(in, profile));
+    return compact_homes_decode(in, frames, ids->len, profile);
 }
 
 static void free_decompressor(void *context)

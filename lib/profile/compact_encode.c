@@ -3,6 +3,7 @@
 
 #include "lib/base/cursor.h"
 #include "lib/profile/compact.h"
+#include "lib/profile/compact_homes.h"
 #include "lib/profile/compact_layout.h"
 
 enum { COMPRESSION_LEVEL = 13, BLOCK_HEADER_BYTES = 3 };
@@ -331,6 +332,7 @@ GBytes *compact_encode(const Profile *profile, const int64_t *dictionary_ids)
         append_little_endian(plain, shapes[order[i]], 1);
     ends[4] = plain->len;
     encode_values(plain, &layout);
+    compact_homes_encode(plain, profile, places, used, layout.frame_count);
     ends[5] = plain->len;
     return pack(plain, ends, G_N_ELEMENTS(ends));
 }

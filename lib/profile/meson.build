@@ -6,6 +6,7 @@ profile = declare_dependency(
     'codec.c',
     'compact_decode.c',
     'compact_encode.c',
+    'compact_homes.c',
     'compact_v1.c',
     'contrast.c',
     'costs.c',

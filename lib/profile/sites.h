@@ -47,9 +47,9 @@ typedef struct {
     GArray *sites; /* by id */
 
     /*
-     * An assembly is {name, path, pdb_id, pdb_name}, with the id as 32 hexadecimal digits in the
-     * order of the GUID's bytes. A native file is {name, path}. Either may have a "problem", which
-     * says why it has no lines.
+     * An assembly is {name, path, pdb_id, pdb_name}, with the id as pdb_id_format spells it. A
+     * native file is {name, path}. Either may have a "problem", which says why the files that the
+     * host had for it gave no lines.
      */
     json_t *units;
     json_t *documents; /* {path}, and any of checksum ("sha256:HEX", "sha1:HEX"), link and text */

@@ -13,6 +13,14 @@ typedef struct {
     size_t segment_count;
 } Code;
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
+
+/** Opens them as convert_elf does. The caller ends both, also after a failure. */
+Error *code_open_files(int elf_fd, int debug_fd, Elf **ret_elf, Elf **ret_debug);
+
+/** Whether the file, which may be NULL, has DWARF's table of lines. */
+bool code_has_lines(Elf *elf);
+
 /* A stretch of code, by its offsets in the file. */
 typedef struct {
     uint32_t start, end;

@@ -9,7 +9,6 @@
 #include "lib/base/text.h"
 #include "lib/symbols/code.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dwfl, dwfl_end)
 
 static Error *malformed(const char *why)
@@ -55,6 +54,24 @@ static bool is_same_build(Elf *elf, Elf *debug)
            crc32_z(0, (const Bytef *)content, size) == checksum;
 }
 
+Error *code_open_files(int elf_fd, int debug_fd, Elf **ret_elf, Elf **ret_debug)
+{
+    TRY(open_elf(elf_fd, ret_elf));
+    if (debug_fd < 0)
+        return NULL;
+    TRY(error_wrap(open_elf(debug_fd, ret_debug), "its debug file"));
+    if (!is_same_build(*ret_elf, *ret_debug))
+        return error_new(ERROR_CONFLICT, "its debug file is from another build");
+    return NULL;
+}
+
+bool code_has_lines(Elf *elf)
+{
+    GElf_Shdr header;
+    return code_find_section(elf, ".debug_line", &header) ||
+           code_find_section(elf, ".zdebug_line", &header);
+}
+
 static Error *read_segments(Code *code, TableWriter *table)
 {
     GElf_Phdr header;
@@ -87,18 +104,14 @@ static void describe(const Code *code, TableWriter *table)
     GElf_Shdr header;
     table->header.has_all_symbols = code_find_section(code->elf, ".symtab", &header) ||
                                     code_find_section(code->debug, ".symtab", &header);
+    table->header.has_lines = code_has_lines(code->elf) || code_has_lines(code->debug);
 }
 
 Error *convert_elf(int elf_fd, int debug_fd, int table_fd)
 {
     g_autoptr(Elf) elf = NULL;
     g_autoptr(Elf) debug = NULL;
-    TRY(open_elf(elf_fd, &elf));
-    if (debug_fd >= 0) {
-        TRY(error_wrap(open_elf(debug_fd, &debug), "its debug file"));
-        if (!is_same_build(elf, debug))
-            return error_new(ERROR_CONFLICT, "its debug file is from another build");
-    }
+    TRY(code_open_files(elf_fd, debug_fd, &elf, &debug));
     g_autoptr(TableWriter) table = table_new();
     Code code = {.elf = elf, .debug = debug};
     code.machine = gelf_getehdr(elf, &(GElf_Ehdr){0})->e_machine;

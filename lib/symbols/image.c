@@ -199,6 +199,12 @@ bool image_has_all_symbols(const Image *image)
     return image->header.has_all_symbols;
 }
 
+bool image_may_have_lines(const Image *image)
+{
+    /* No debug file is sought for a file with all its symbols. */
+    return image->header.has_lines || (image->header.has_all_symbols && *image_debug_link(image));
+}
+
 const char *image_debug_link(const Image *image)
 {
     const char *name = text_at(image, image->header.debug_link);

@@ -61,6 +61,9 @@ uint64_t image_virtual_address(const Image *image, uint64_t offset);
 /** Whether the names come from a full symbol table, so that a debug file would add none. */
 bool image_has_all_symbols(const Image *image);
 
+/** Whether the file has DWARF lines, or its debug file does, or it names one that may. */
+bool image_may_have_lines(const Image *image);
+
 /** The name that the file gives for its separate debug file, without a directory; or "". */
 const char *image_debug_link(const Image *image);
 

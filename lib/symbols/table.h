@@ -28,7 +28,7 @@ typedef struct {
     char magic[8];
     uint32_t bytes[TABLE_PARTS];
     uint32_t build_id, debug_link; /* in the text */
-    uint32_t has_all_symbols;
+    uint16_t has_all_symbols, has_lines;
 } TableHeader;
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/views/by.h"
 #include "lib/views/fired.h"
+#include "lib/views/locator.h"
 #include "lib/views/report.h"
 
 typedef enum { SORT_EXCLUSIVE, SORT_INCLUSIVE, SORT_NAME, SORT_FIRST, SORT_LAST } SortColumn;
@@ -13,6 +14,7 @@ static const char *const sort_columns[] = {"exclusive", "inclusive", "name", "fi
 typedef struct {
     const Analysis *analysis;
     const Tally *tally;
+    Locator *locator;
     int sort;
     bool has_when;
     double
@@ -97,6 +99,12 @@ static json_t *row_of(const Top *top, FrameId name)
     json_t *row = json_pack("{so}", "name", json_text(tree_name(top->analysis->names, name)));
     analysis_set_cost(top->analysis, row, "exclusive", cost.exclusive);
     analysis_set_cost(top->analysis, row, "inclusive", cost.inclusive);
+    Site home = locator_find_home(top->locator, tree_name(top->analysis->names, name));
+    if (home.line) {
+        json_object_set(row, "file",
+                        json_object_get(site_document(top->locator->own, home), "path"));
+        json_object_set_new(row, "line", json_integer(home.line));
+    }
     if (top->has_when)
         json_object_set_new(row, "when", when_of(top, name));
     if (tally_has_times(top->tally)) {
@@ -110,12 +118,15 @@ static Error *run(const ViewRequest *request, json_t *report)
 {
     g_auto(Analysis) analysis = {0};
     g_auto(Tally) tally = {.wants_times = true};
-    Top top = {&analysis, &tally};
+    g_auto(Locator) locator = {request->resolver};
+    Top top = {&analysis, &tally, &locator};
     uint32_t limit = DEFAULT_LIMIT;
     TRY(analysis_init(&analysis, request));
     TRY(analysis_limit(request->options, &limit));
     TRY(options_choice(request->options, "sort", sort_columns, &top.sort));
-    analysis.read.when = true;
+    analysis.read.when = analysis.read.homes = true;
+    analysis.watch = locator_watch_homes;
+    analysis.watch_context = &locator;
     TRY(analysis_tally(&analysis, &tally, report));
     if (top.sort >= SORT_FIRST && !tally_has_times(&tally))
         return error_new(ERROR_CONFLICT, "the source has no sample times to sort by");
@@ -153,16 +164,38 @@ static void print_rows(FILE *out, const json_t *report,
         {"First", several ? "first_at" : "first_ms", several ? CELL_TIME : CELL_MILLISECONDS, true},
         {"Last", several ? "last_at" : "last_ms", several ? CELL_TIME : CELL_MILLISECONDS, true},
         {"Name", "name"},
+        {NULL, "file", CELL_TEXT, true},
+        {NULL, "line", CELL_NUMBER, true},
         {0},
     };
     print(out, &(Table){"rows", columns, NO_SAMPLES}, report);
+}
+
+/* A column of their own would begin where the longest name ends, far to the right. */
+static json_t *with_places_in_names(const json_t *report)
+{
+    json_t *copy = json_deep_copy(report), *row;
+    size_t index;
+    json_array_foreach (json_object_get(copy, "rows"), index, row) {
+        const char *path = json_get_text(row, "file"), *file = path;
+        if (!path)
+            continue;
+        for (; *path; path++)
+            file = *path == '/' || *path == '\\' ? path + 1 : file;
+        json_object_set_new(row, "name",
+                            json_sprintf("%s  %s:%" G_GINT64_FORMAT,
+                                         json_get_text_or(row, "name", ""), file,
+                                         json_get_integer(row, "line")));
+    }
+    return copy;
 }
 
 static void print_text(FILE *out, const json_t *report)
 {
     if (!report_print_heading(out, report))
         return;
-    g_autoptr(json_t) marked = fired_add_caret(report, "rows");
+    g_autoptr(json_t) placed = with_places_in_names(report);
+    g_autoptr(json_t) marked = fired_add_caret(placed, "rows");
     print_rows(out, marked, table_print_text);
     report_print_cut(out, report, "rows", "row_count", "names");
 

@@ -39,6 +39,11 @@ typedef struct {
     /* Both print from the report alone, without its warnings. A file view has no CSV. */
     void (*print_text)(FILE *out, const json_t *report);
     void (*print_csv)(FILE *out, const json_t *report);
+
+    /* What only the CLI takes and does, on the user's own machine, to a finished report; or NULL.
+     */
+    const OptionSpec *local_options;
+    Error *(*finish_locally)(const Options *options, json_t *report);
 } View;
 
 /** --baseline, for a view whose second source is optional. Callers pass it as `base_source`. */

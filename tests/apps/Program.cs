@@ -24,6 +24,7 @@ static class Program
         ["leak"] = count => Leaks.SubscribeOnSignal(count ?? 5000),
         ["chain"] = length => Leaks.Chain(length ?? 1000),
         ["roots"] = _ => Leaks.PlantEachKindOfRoot(),
+        ["hot-line"] = _ => Start(1, HotLine.Run),
         ["split"] = _ => Start(1, Work.Split),
         ["orders"] = cost => Start(1, () => Orders.Serve(cost ?? 1)),
         ["thirds"] = _ => Start(1, SelfTimed.Thirds),

@@ -30,7 +30,7 @@ function cpuTimeOf(pid) {
   return Number(fields[11]) + Number(fields[12]);
 }
 
-test("a capture leads to the hottest methods, a flame graph and the file", () =>
+test("a capture leads to the hottest methods, a flame graph, the file and a line", () =>
   withConsole({ route: "/capture", refusals: [400] }, async (page) => {
     await page.getByRole("combobox", { name: "Selector" }).fill(facts.busy);
     await page.keyboard.press("Enter");
@@ -55,7 +55,7 @@ test("a capture leads to the hottest methods, a flame graph and the file", () =>
     await button(page, "Stop").click();
     await targetIs(page, "done");
     const hottest = rowsOf(page, "Hottest methods");
-    assert.match(await hottest.first().innerText(), /Work\.Burn/);
+    assert.match(await hottest.first().innerText(), /HotLine\.Mix/);
     const share = await hottest.first().locator(".share").first().boundingBox();
     assert.equal(Math.round(share.width), 52, "a share stands apart from its amount");
     await page.getByLabel("Rows").fill("201");
@@ -91,6 +91,13 @@ test("a capture leads to the hottest methods, a flame graph and the file", () =>
       .digest("hex");
     assert.equal(digest, (await cli("captures", facts.busy)).captures[0].sha256);
     assert.match(download.suggestedFilename(), /\.nettrace$/);
+
+    await page.getByRole("tab", { name: "Source" }).click();
+    await rowsOf(page, "Methods").filter({ hasText: "HotLine.Mix" }).getByText("HotLine.cs:").click();
+    const hotLine = page.getByRole("table", { name: "Lines of /src/HotLine.cs" }).locator(".hottest");
+    assert.match(await hotLine.innerText(), /%.*\/\/ hot/s);
+    assert.match(await hotLine.getByRole("link").getAttribute("href"), /\/HotLine\.cs#L\d+$/);
+    await page.getByText("Inlined code counts").waitFor();
   }));
 
 test("a manual job records, takes a snapshot and is aborted, and is then in the list", () =>

@@ -14,7 +14,7 @@ def add_listed_app(fleet, *scenario):
 
 def test_taking_captures(fleet):
     fleet.add_agent("web-1")
-    busy, leaking = add_listed_app(fleet, "spin"), add_listed_app(fleet, "leak", 2000)
+    busy, leaking = add_listed_app(fleet, "hot-line"), add_listed_app(fleet, "leak", 2000)
     fleet.run("capture", "heap", leaking.selector)
     leak(leaking)
     facts = {"busy": busy.selector, "busyPid": busy.pid, "leaking": leaking.selector}

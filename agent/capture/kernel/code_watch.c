@@ -11,9 +11,10 @@
 #include "lib/profile/idmap.h"
 
 enum { BUFFER_MIB = 256, IDLE_MS = 1000, MAX_GOODBYE_MS = 1000, LAST_WORDS_MS = 500 };
+enum { KEYWORD_IL_MAPS = 0x20000 };
 enum { METHOD_COST_NS = 10000 }; /* to a runtime that lists one */
 
-typedef enum { ROLE_NONE, ROLE_LOAD, ROLE_UNLOAD, ROLE_LISTED, ROLE_MODULE } Role;
+typedef enum { ROLE_NONE, ROLE_LOAD, ROLE_UNLOAD, ROLE_LISTED, ROLE_MODULE, ROLE_MAP } Role;
 
 struct CodeWatch {
     Target *target;
@@ -47,7 +48,8 @@ static Error *read_type(void *context, const EventHeader *event, Cursor record)
         Role role;
     } known[] = {
         {false, 143, ROLE_LOAD},  {false, 144, ROLE_UNLOAD}, {false, 152, ROLE_MODULE},
-        {true, 144, ROLE_LISTED}, {true, 154, ROLE_MODULE},
+        {true, 144, ROLE_LISTED}, {true, 154, ROLE_MODULE},  {false, 190, ROLE_MAP},
+        {true, 150, ROLE_MAP},
     };
     Stream *stream = context;
     EventIdentity type;
@@ -65,6 +67,8 @@ static Error *read_event(void *context, const EventHeader *event, Cursor payload
     int64_t time_ns = (int64_t)((uint64_t)event->ticks + stream->clock_offset_ns);
     time_ns = CLAMP(time_ns, 0, INT64_MAX / 2);
     Role role = idmap_get(&stream->roles, event->metadata_id);
+    if (role == ROLE_MAP)
+        return methods_add_il_map(methods, payload);
     if (role == ROLE_UNLOAD)
         methods_remove(methods, payload, time_ns);
     else if (role == ROLE_MODULE)
@@ -137,7 +141,7 @@ static Error *stop_stream(Stream *stream)
 static Error *refresh(Stream *live)
 {
     if (!is_open(live))
-        TRY(open_stream(live, KEYWORDS_CODE,
+        TRY(open_stream(live, KEYWORDS_CODE | KEYWORD_IL_MAPS,
                         live->watch->span.to_exit ? WITH_RUNDOWN : WITHOUT_RUNDOWN, NULL));
     if (live->watch->span.from_start) {
         live->watch->span.from_start = false;

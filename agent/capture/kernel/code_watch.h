@@ -13,6 +13,7 @@ typedef struct CodeWatch CodeWatch;
 typedef struct {
     bool from_start; /* the runtime has compiled nothing yet, so no first rundown is needed */
     bool to_exit;    /* a runtime that exits or crashes lists its methods a last time */
+    bool names_only; /* the capture's files are not kept, and so need no IL maps */
 } WatchSpan;
 
 /** Takes `target`. */

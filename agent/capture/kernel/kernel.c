@@ -149,8 +149,9 @@ static Error *attach(Capture *capture, void **ret_self)
     if (spec->kernel.host_wide)
         return NULL;
     TRY(fetch_debug_files(capture));
-    kernel->target = tracees_add(kernel->tracees, capture->target->proc->pid,
-                                 (WatchSpan){spec->launched, .to_exit = spec->ring_bytes});
+    kernel->target =
+        tracees_add(kernel->tracees, capture->target->proc->pid,
+                    (WatchSpan){spec->launched, spec->ring_bytes, capture->names_only});
     if (cannot_stall(spec))
         tracee_load_images(kernel->target);
     while (tracee_is_busy(kernel->target)) {

@@ -13,6 +13,7 @@ enum { MAX_UNNAMED = 65536, MAX_WRITTEN_METHODS = 100000 };
 #define KERNEL_MAPPING (UINT64_C(1) << 62)
 
 static const EventShape method_shape = {PROVIDER_RUNTIME "Rundown", "", 144, .version = 1};
+static const EventShape il_map_shape = {PROVIDER_RUNTIME "Rundown", "", 150};
 static const EventShape module_shape = {PROVIDER_RUNTIME "Rundown", "", 154, .version = 2};
 static const EventShape mapping_shape = {
     UNIVERSAL_SYSTEM, "ProcessMapping", 3,
@@ -26,8 +27,8 @@ static const EventShape symbol_shape = {
 
 typedef struct {
     MethodRange range;
-    GBytes *event;
-    int64_t used_ns; /* the latest */
+    GBytes *event, *il_map; /* the latter may be NULL */
+    int64_t used_ns;        /* the latest */
 } Written;
 
 /* An address in managed code that no method is known for yet. */
@@ -40,6 +41,7 @@ typedef struct {
 struct Namer {
     const CodeSpace *code;
     const Image *kernel;
+    bool with_il_maps;
     UniversalWriter *file;
     GTree *methods;       /* of Written; they never overlap */
     IdMap known;          /* native addresses, symbols, mappings and modules that were seen to */
@@ -52,14 +54,16 @@ struct Namer {
 static void written_free(void *data)
 {
     g_bytes_unref(((Written *)data)->event);
+    g_bytes_unref(((Written *)data)->il_map);
     g_free(data);
 }
 
-Namer *namer_new(const CodeSpace *code, const Image *kernel)
+Namer *namer_new(const CodeSpace *code, const Image *kernel, bool with_il_maps)
 {
     Namer namer = {
         code,
         kernel,
+        with_il_maps,
         .methods = g_tree_new_full(method_range_compare, NULL, written_free, NULL),
         .unnamed = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .hopeless = g_hash_table_new(NULL, NULL),
@@ -110,7 +114,16 @@ static void add_bytes(Namer *namer, const EventShape *shape, GBytes *payload, in
     add(namer, shape, time_ns);
 }
 
-static void add_mapping(Namer *namer, uint64_t id, const MappedFile *file, int64_t time_ns)
+static void add_method(Namer *namer, const Written *method, int64_t time_ns)
+{
+    if (method->il_map)
+        add_bytes(namer, &il_map_shape, method->il_map, time_ns);
+    add_bytes(namer, &method_shape, method->event, time_ns);
+}
+
+/* `image` may be NULL. */
+static void add_mapping(Namer *namer, uint64_t id, const MappedFile *file, const Image *image,
+                        int64_t time_ns)
 {
     if (!is_new(namer, SEEN_MAPPING, 0, id))
         return;
@@ -124,6 +137,10 @@ static void add_mapping(Namer *namer, uint64_t id, const MappedFile *file, int64
     append_varint(payload, file->offset);
     append_utf8(payload, path);
     append_varint(payload, 0); /* no metadata */
+    if (image && image_may_have_lines(image)) {
+        append_varint(payload, file->device);
+        append_varint(payload, file->inode);
+    }
     add(namer, &mapping_shape, time_ns);
 }
 
@@ -146,7 +163,7 @@ static void add_made_up(Namer *namer, uint64_t address, const char *module, cons
                         int64_t time_ns)
 {
     add_mapping(namer, KERNEL_MAPPING + address,
-                &(MappedFile){address, address + 1, .path = module}, time_ns);
+                &(MappedFile){address, address + 1, .path = module}, NULL, time_ns);
     add_symbol(namer, KERNEL_MAPPING + address, &(ImageSymbol){address, 1, name}, time_ns);
 }
 
@@ -169,7 +186,7 @@ static bool note_method(Namer *namer, uint64_t address, int64_t time_ns)
             old->used_ns = MAX(old->used_ns, time_ns);
             return true;
         }
-        add_bytes(namer, &method_shape, old->event, time_ns - 1);
+        add_method(namer, old, time_ns - 1);
         g_tree_remove(namer->methods, old);
     }
     if (!(fresh.event = methods_describe(methods, address, time_ns)))
@@ -180,7 +197,9 @@ static bool note_method(Namer *namer, uint64_t address, int64_t time_ns)
     g_autoptr(GBytes) module = methods_describe_module(methods, fresh.event);
     if (module && is_new(namer, SEEN_MODULE, g_bytes_get_size(module), g_bytes_hash(module)))
         add_bytes(namer, &module_shape, module, time_ns);
-    add_bytes(namer, &method_shape, fresh.event, time_ns);
+    if (namer->with_il_maps)
+        fresh.il_map = methods_describe_il_map(methods, address, time_ns);
+    add_method(namer, &fresh, time_ns);
     Written *written = g_memdup2(&fresh, sizeof(fresh));
     g_tree_insert(namer->methods, written, written);
     return true;
@@ -191,7 +210,7 @@ static void note_kernel(Namer *namer, uint64_t address, int64_t time_ns)
     if (!is_new(namer, SEEN_ADDRESS, 0, address))
         return;
     add_mapping(namer, KERNEL_MAPPING, &(MappedFile){KERNEL_START, UINT64_MAX, .path = "kernel"},
-                time_ns);
+                NULL, time_ns);
     ImageSymbol symbol;
     if (namer->kernel && image_find_symbol(namer->kernel, address, &symbol))
         add_symbol(namer, KERNEL_MAPPING, &symbol, time_ns);
@@ -201,8 +220,8 @@ static void note_native(Namer *namer, Mapping *mapping, uint64_t address, int64_
 {
     if (!is_new(namer, SEEN_ADDRESS, mapping->serial, address))
         return;
-    add_mapping(namer, mapping->serial, &mapping->file, time_ns);
     const Image *image = mappings_image(namer->code->mappings, mapping);
+    add_mapping(namer, mapping->serial, &mapping->file, image, time_ns);
     uint64_t offset = mapping_offset(mapping, address);
     ImageSymbol symbol;
     if (!image || !image_find_symbol(image, offset, &symbol))
@@ -294,7 +313,7 @@ static void name_the_rest(Namer *namer, int64_t time_ns, bool all_known)
         uint64_t address = GPOINTER_TO_SIZE(key);
         const Mapping *mapping = mappings_find(namer->code->mappings, address);
         if (mapping && mapping->kind == MAPPING_ASSEMBLY) {
-            add_mapping(namer, mapping->serial, &mapping->file, time_ns);
+            add_mapping(namer, mapping->serial, &mapping->file, NULL, time_ns);
             /* A rundown lists every precompiled method that has run, but no marshalling stub. */
             if (all_known && ((Unnamed *)unnamed)->calls_out &&
                 g_hash_table_contains(namer->hopeless, key))
@@ -329,7 +348,7 @@ void namer_restate(Namer *namer)
 {
     for (GTreeNode *node = g_tree_node_first(namer->methods); node; node = g_tree_node_next(node)) {
         const Written *written = g_tree_node_key(node);
-        add_bytes(namer, &method_shape, written->event, written->used_ns + 1);
+        add_method(namer, written, written->used_ns + 1);
     }
 }
 

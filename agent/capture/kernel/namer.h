@@ -11,7 +11,7 @@
 typedef struct Namer Namer;
 
 /** Borrows `code`, whose members may change, and `kernel`, which may be NULL. */
-Namer *namer_new(const CodeSpace *code, const Image *kernel);
+Namer *namer_new(const CodeSpace *code, const Image *kernel, bool with_il_maps);
 void namer_free(Namer *namer);
 
 void namer_begin(Namer *namer, UniversalWriter *file);

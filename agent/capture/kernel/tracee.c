@@ -68,7 +68,7 @@ Tracee *tracee_new(pid_t pid, const Image *kernel, WatchSpan span)
     g_strlcpy(tracee->name, tracee->proc ? tracee->proc->stat.name : "", NAME_BYTES);
     tracee->code = (CodeSpace){pid, mappings_new(tracee->proc)};
     tracee->unwinder = unwinder_new(&tracee->code);
-    tracee->namer = namer_new(&tracee->code, kernel);
+    tracee->namer = namer_new(&tracee->code, kernel, !span.names_only);
     tracee->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     tracee->span = span;
     seek_runtime(tracee);

@@ -35,10 +35,14 @@ export function openMenuOfRow(event: MouseEvent) {
   opened.set({ x: event.clientX, y: event.clientY, name: cell.dataset.method });
 }
 
-function itemsOf({ name, stack }: Opened): [string, () => void][] {
-  const items: [string, () => void][] = [
+type Item = [string, () => void];
+
+function itemsOf({ name, stack }: Opened, hasSource: boolean): Item[] {
+  const source: Item = ["Show source", () => push({ panel: "source", method: name })];
+  const items: Item[] = [
     ["Focus on this method", () => reshape({ focus: name })],
     ["Show callers and callees", () => showSandwich(name)],
+    ...(hasSource ? [source] : []),
     ["Find in the flame graph", () => push({ ...NO_ZOOM, panel: "flame", q: searchFor(name) })],
     ["Hide: charge it to its callers", () => addPattern("fold", exactPattern(name), name)],
     ["Drop the stacks that have it", () => addPattern("exclude", exactPattern(name), name)],
@@ -47,7 +51,7 @@ function itemsOf({ name, stack }: Opened): [string, () => void][] {
   return stack ? [...items, ["Copy stack", () => copyText(stack.join("\n"))]] : items;
 }
 
-function Menu({ menu }: { menu: Opened }) {
+function Menu({ menu, hasSource }: { menu: Opened; hasSource: boolean }) {
   const element = useRef<HTMLDivElement>(null);
   const close = () => opened.set(null);
   useLayoutEffect(() => {
@@ -81,7 +85,7 @@ function Menu({ menu }: { menu: Opened }) {
       <div class="mono muted clip" aria-hidden="true">
         {menu.name}
       </div>
-      {itemsOf(menu).map(([label, run]) => (
+      {itemsOf(menu, hasSource).map(([label, run]) => (
         <button
           key={label}
           type="button"
@@ -98,8 +102,8 @@ function Menu({ menu }: { menu: Opened }) {
   );
 }
 
-export function FrameMenu() {
+export function FrameMenu({ hasSource = false }: { hasSource?: boolean }) {
   const menu = opened.use();
   useLayoutEffect(() => () => opened.set(null), []);
-  return menu && <Menu menu={menu} />;
+  return menu && <Menu menu={menu} hasSource={hasSource} />;
 }

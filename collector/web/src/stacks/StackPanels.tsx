@@ -1,6 +1,6 @@
 /**
- * A source's stacks as a flame graph, a table, a call tree, and callers and callees. The URL holds
- * `panel`, `q`, `method`, `order`, the zooms, and the options of shape.ts.
+ * A source's stacks as a flame graph, a table, a call tree, callers and callees, and lines of source.
+ * The URL holds `panel`, `q`, `method`, `order`, the zooms, and the options of shape.ts.
  */
 import "./stacks.css";
 
@@ -20,6 +20,7 @@ import { Sandwich } from "./Sandwich";
 import { parseSearch, Search } from "./Search";
 import { addPattern, NO_FILTERS, reshape, shapeQuery } from "./shape";
 import { ShapeControls } from "./ShapeControls";
+import { SourceLines } from "./SourceLines";
 import { TopTable } from "./TopTable";
 
 export interface PanelContext {
@@ -67,6 +68,16 @@ const sandwichPanel: Panel = {
     <Sandwich query={{ ...query, by: null }}>
       <TopTable query={{ ...query, by: null }} search={search} />
     </Sandwich>
+  ),
+};
+
+const sourcePanel: Panel = {
+  id: "source",
+  label: "Source",
+  draw: ({ query, search, overview }) => (
+    <SourceLines query={{ ...query, by: null }} shownWarnings={overview.report.warnings}>
+      <TopTable query={{ ...query, by: null }} search={search} />
+    </SourceLines>
   ),
 };
 
@@ -149,7 +160,7 @@ export function StackPanels(props: StackPanelsProps) {
     base,
     splits = ["thread"],
     moreWarnings = [],
-    panels = [flamePanel, topPanel, treePanel, sandwichPanel],
+    panels = [flamePanel, topPanel, treePanel, sandwichPanel, sourcePanel],
   } = props;
   const { params, all } = useRoute();
   const panel = panels.find(({ id }) => id === params.panel) ?? panels[0];
@@ -200,7 +211,7 @@ export function StackPanels(props: StackPanelsProps) {
           </>
         )}
       </Answer>
-      <FrameMenu />
+      <FrameMenu hasSource={panels.includes(sourcePanel)} />
     </Card>
   );
 }

@@ -15,6 +15,8 @@ interface TopRow {
   name: string;
   exclusive: number;
   inclusive: number;
+  file?: string;
+  line?: number;
   by?: Record<string, number>;
 }
 
@@ -66,7 +68,7 @@ function columnsOf(report: TopReport): Column<TopRow>[] {
       id: "name",
       title: "Method",
       value: (row) => row.name,
-      cell: (row) => <FrameName name={row.name} />,
+      cell: (row) => <FrameName name={row.name} place={row.file && `${row.file}:${row.line}`} />,
     },
   ];
 }

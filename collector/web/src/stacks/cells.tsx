@@ -4,8 +4,15 @@ import { formatPercent, formatValue, MISSING, signed } from "../format";
 export const ROW = 26;
 export const PANEL_HEIGHT = "var(--panel-height)";
 
+interface FrameNameProps {
+  name: string;
+  plain?: boolean;
+  /** Where it begins, as PATH:LINE. */
+  place?: string;
+}
+
 /** The method stands out, and its module goes last, where it is the first to be cut off. */
-export function FrameName({ name, plain }: { name: string; plain?: boolean }) {
+export function FrameName({ name, plain, place }: FrameNameProps) {
   const [, module, rest = name] = /^([^(<!]+)!([^?].*)$/s.exec(name) ?? [];
   const [, method, parameters] = /^([^(]*)(.*)$/s.exec(rest) ?? [];
   return (
@@ -13,6 +20,7 @@ export function FrameName({ name, plain }: { name: string; plain?: boolean }) {
       {method}
       <span class="muted">{parameters}</span>
       {module && <small class="muted"> {module}</small>}
+      {place && <small class="muted" title={place}> {place.replace(/^.*[/\\]/s, "")}</small>}
     </span>
   );
 }
