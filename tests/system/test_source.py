@@ -92,7 +92,7 @@ def test_the_hot_line_shows_once_the_build_is_gone(tmp_path, runtime):
     assert warns(mix, "inlined code") and not warns(mix, "safe points")
     text = fleetprof("source", kernel, "--focus=HotLine.Mix").stdout
     (shown,) = [line for line in text.splitlines() if line.endswith("// hot")]
-    assert shown.split()[3] == str(HOT)
+    assert shown.split()[5] == str(HOT)
 
     for path in kernel, safe_points:
         caller = report("source", path, "--focus=HotLine.Run")

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "lib/dotnet/line_tables.h"
 #include "tests/fuzz/fuzz.h"
 
 static void read_with(const Input *input, const ReadOptions *options)
@@ -19,5 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(Input) input = input_from_memory(data, size);
     read_with(input, &(ReadOptions){.raw = true, .every_sample = true});
     read_with(input, &(ReadOptions){.when = true, .threads = true});
+    read_with(input, &(ReadOptions){.lines = true});
+    g_autoptr(json_t) units = NULL;
+    error_free(line_tables_list_wanted(input, &units));
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "lib/base/files.h"
 #include "lib/symbols/convert.h"
 #include "lib/symbols/image.h"
+#include "lib/symbols/line_table.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -19,5 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(Image) image = NULL;
     if (!refused && image_open(table, &image))
         abort();
+    g_autoptr(json_t) offsets = json_pack("[iii]", 0x100, 0x1040, 0x1130), lines = NULL;
+    error_free(line_table_from_dwarf(input, -1, offsets, &lines));
     return 0;
 }

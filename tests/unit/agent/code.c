@@ -28,6 +28,30 @@ static void assert_method(Methods *methods, uint64_t address, int64_t time_ns, G
         assert_memory_equal(g_bytes_get_data(found, NULL), wanted->data, wanted->len);
 }
 
+static void test_a_map_joins_its_method_from_either_side(void **state)
+{
+    Methods *methods = NULL;
+    assert_ok(methods_new(&methods));
+    g_autoptr(GByteArray) map = g_byte_array_new();
+    append_little_endian(map, 1, 8);
+    append_little_endian(map, 0, 8);
+    g_autoptr(GByteArray) listed = method_event(100, 50, "A"), loaded = method_event(200, 50, "B");
+    assert_ok(methods_add_il_map(methods, cursor_over_array(map)));
+    assert_ok(methods_add(methods, cursor_over_array(listed), 0, 10));
+    assert_ok(methods_add(methods, cursor_over_array(loaded), 20, 20));
+    assert_null(methods_describe_il_map(methods, 200, 30));
+    append_little_endian(map, 0, 1);
+    assert_ok(methods_add_il_map(methods, cursor_over_array(map)));
+
+    g_autoptr(GBytes) early = methods_describe_il_map(methods, 100, 30);
+    g_autoptr(GBytes) late = methods_describe_il_map(methods, 200, 30);
+    assert_int_equal(g_bytes_get_size(early), 16);
+    assert_int_equal(g_bytes_get_size(late), 17);
+    assert_method(methods, 100, 30, listed);
+    assert_method(methods, 200, 30, loaded);
+    methods_free(methods);
+}
+
 static void test_a_reused_address_has_the_method_of_its_time(void **state)
 {
     Methods *methods = NULL;
@@ -134,6 +158,7 @@ static void test_a_tracepoints_fields_are_read_by_its_format(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_a_map_joins_its_method_from_either_side),
         cmocka_unit_test(test_a_reused_address_has_the_method_of_its_time),
         cmocka_unit_test(test_names_survive_a_churn_that_compacts_the_file),
         cmocka_unit_test(test_a_new_mapping_cuts_into_an_old_one),

@@ -4,3 +4,4 @@ foreach name : ['address_map', 'attribution', 'event_fields', 'event_stories', '
 endforeach
 unit_tests += {'dotnet/universal': [dotnet]}
 unit_tests += {'dotnet/event_ring': [dotnet]}
+unit_tests += {'dotnet/code_sites': [dotnet]}
