@@ -13,6 +13,7 @@
 enum { TRACER_VERSION = 1 };
 
 #define TRACER_LIBRARY "libfleetprof-tracer.so"
+#define TRACER_THREAD "fleetprof-count"
 
 /** Takes the pid as the process knows it, and the link /proc/PID/ns/pid. */
 #define TRACER_SOCKET_FORMAT "fleetprof-tracer-%d-%s"

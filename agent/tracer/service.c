@@ -163,7 +163,7 @@ static void react(int from_agent, int from_listener, int woken)
 
 static void *serve(void *unused)
 {
-    prctl(PR_SET_NAME, "fleetprof");
+    prctl(PR_SET_NAME, TRACER_THREAD);
     while (!shut_down) {
         struct pollfd watched[] = {{agent, POLLIN}, {listener, POLLIN}, {wake_fd, POLLIN}};
         if (poll(watched, 3, time_left_ms()) < 0)

@@ -161,7 +161,7 @@ HOOK void enter(uint64_t method, uint64_t caller_sp)
     move_to(walker, node);
 }
 
-/* Also before a tail call, whose callee thus shows under this method's caller. */
+/* Also before an explicit tail call, whose callee thus shows under this method's caller. */
 HOOK void leave(uint64_t method, uint64_t caller_sp)
 {
     Walker *walker = RELAXED(running) ? find_walker(false) : NULL;
@@ -248,6 +248,9 @@ const char *tree_start(TracerMemory *memory, uint32_t flags)
     if (CLR_CALL(clr_info, INFO_SET_EVENTS, events, 0) < 0 ||
         CLR_CALL(clr_info, INFO_SET_MAPPER, map_function, NULL) < 0 || install_hooks() < 0)
         return "the runtime would not take the hooks";
+    /* A tail call loses its caller, and one that becomes a loop passes no hook at all. */
+    CLR_CALL(clr_info, INFO_SET_VARIABLE, u"DOTNET_TailCallOpt", u"0");
+    CLR_CALL(clr_info, INFO_SET_VARIABLE, u"DOTNET_TailCallLoopOpt", u"0");
     running = true;
     if (sampled && !thread_start(sample))
         running = false;

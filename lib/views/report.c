@@ -57,7 +57,8 @@ char *report_summary(const json_t *report, const json_t *reading)
     g_autofree char *samples = report_count(round(json_get_number(reading, "samples")));
     g_autofree char *source = report_source(reading);
     GString *text = g_string_new(total);
-    if (g_strcmp0(json_get_text(report, "unit"), "samples") != 0 && strcmp(samples, "0") != 0)
+    const char *unit = json_get_text_or(report, "unit", "");
+    if (strcmp(unit, "samples") != 0 && strcmp(unit, "calls") != 0 && strcmp(samples, "0") != 0)
         g_string_append_printf(text, " in %s sample%s", samples, strcmp(samples, "1") ? "s" : "");
     if (source)
         g_string_append_printf(text, ", %s", source);

@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
@@ -23,8 +24,17 @@ static class Counted
         Throws();
         Threads();
         sink += Awaits().Result + Numbers().Sum();
-        return $"{{\"sum\": {Interlocked.Exchange(ref sink, 0)}}}";
+        return $"{{\"sum\": {Interlocked.Exchange(ref sink, 0)}, \"offset\": {Offset()}}}";
     }
+
+    // A place in its own machine code, which a counter moves.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static int Offset() => new StackFrame(0, false).GetNativeOffset();
+
+    // Deeper than a call tree goes.
+    public static void Descend() => Program.Report = () => $"{Deep(12000) + Tiny(0)}";
+
+    static int Deep(int n) => n == 0 ? 0 : Deep(n - 1) + 1;
 
     static int Fibonacci(int n) => n < 2 ? n : Fibonacci(n - 1) + Fibonacci(n - 2);
 

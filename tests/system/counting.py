@@ -25,9 +25,10 @@ def counting(kind, pid, path, *options):
                 said += line
             assert "for good" in said
             yield recorder
-            recorder.send_signal(signal.SIGINT)
-            said = recorder.stderr.read()
-            assert recorder.wait() == 0, said
+            if recorder.returncode is None:  # unless the body has seen to its end
+                recorder.send_signal(signal.SIGINT)
+                said = recorder.stderr.read()
+                assert recorder.wait() == 0, said
         finally:
             recorder.kill()
 

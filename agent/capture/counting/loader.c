@@ -103,9 +103,17 @@ static Error *attach_copy(const Target *target, Waiter waiter, const char *libra
         "give it a temporary directory that may hold code, or mount %s at the same path", library);
 }
 
-static bool names_library(void *context, char *line)
+/* A runtime keeps the library mapped even when it has turned it down. */
+static bool runs_tracer(const Proc *proc)
 {
-    return *(bool *)context = strstr(line, TRACER_LIBRARY);
+    g_autoptr(GArray) threads = proc_list_ids(proc->fd, "task");
+    for (size_t i = 0; i < threads->len; i++) {
+        g_autofree char *path = g_strdup_printf("task/%d/stat", g_array_index(threads, pid_t, i));
+        ProcStat thread;
+        if (proc_read_stat(proc->fd, path, &thread) && strcmp(thread.name, TRACER_THREAD) == 0)
+            return true;
+    }
+    return false;
 }
 
 static GString *read_environment(const Proc *proc)
@@ -143,9 +151,7 @@ static Error *explain(const Proc *proc, uint32_t code)
             error_new(ERROR_FAILED, "the runtime refused the tracer with 0x%08x", code),
             "it needs .NET 8 or later, a TMPDIR that it can write to, and no "
             "DOTNET_EnableDiagnostics_Profiler=0");
-    bool ours = false;
-    proc_find_line(proc, "maps", names_library, &ours);
-    if (ours)
+    if (runs_tracer(proc))
         return error_hint(error_new(ERROR_CONFLICT, "the tracer is loaded, but its socket is gone"),
                           "something may have cleaned its temporary directory; restart it");
     g_autoptr(GString) environment = read_environment(proc);
