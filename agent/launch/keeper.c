@@ -33,6 +33,10 @@ static void prepare_environment(const KeeperSpec *spec)
     g_setenv("DOTNET_DiagnosticPorts", ports, true);
     if (spec->pipes_stderr)
         g_setenv("DOTNET_DebugWriteToStdErr", "1", true);
+    if (spec->keeps_calls) {
+        g_setenv("DOTNET_TailCallOpt", "0", true);
+        g_setenv("DOTNET_TailCallLoopOpt", "0", true);
+    }
 }
 
 /* The gate closes by itself at exec, and otherwise carries the reason. */

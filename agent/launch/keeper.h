@@ -12,6 +12,8 @@ typedef struct {
     Port *port;
     bool pipes_stderr;
     bool frees_stdout; /* the command writes to our stderr instead */
+    bool keeps_calls; /* the JIT is to turn none into a jump, which hides its caller, or into a loop
+                       */
 } KeeperSpec;
 
 typedef struct {

@@ -261,7 +261,7 @@ static Error *start_keeper(Launch *launch)
     const LaunchRequest *request = launch->request;
     TRY(port_open(&launch->port));
     KeeperSpec spec = {request->command, launch->port, request->spec->kind->keeps_debug_output,
-                       request->frees_stdout};
+                       request->frees_stdout, strcmp(request->spec->kind->name, "calls") == 0};
     Error *error = keeper_start(&spec, &launch->keeper);
     if (error)
         port_remove(launch->port);

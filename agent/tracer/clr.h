@@ -35,7 +35,7 @@ Result clr_call(ClrObject *object, unsigned method, const uintptr_t arguments[10
 void clr_release(ClrObject **object);
 #define AUTO_CLR __attribute__((cleanup(clr_release))) ClrObject *
 
-/** The runtime's ICorProfilerInfo11. */
+/** The runtime's ICorProfilerInfo10. */
 extern ClrObject *clr_info;
 
 enum { OBJECT_QUERY = 0, OBJECT_RELEASE = 2 };
@@ -54,7 +54,6 @@ enum {
     INFO_SET_EVENTS = 82,
     INFO_APPLY_METADATA = 84,
     INFO_REJIT_WITH_INLINERS = 96,
-    INFO_SET_VARIABLE = 100,
 };
 
 enum {

@@ -30,7 +30,12 @@ enum {
 
 enum { OPEN_TO_READ, OPEN_TO_WRITE };
 enum { TABLE_TYPE_REFERENCE = 0x01, TABLE_TYPE = 0x02, FIRST_ASSEMBLY_REFERENCE = 0x23000001 };
-enum { METHOD_IS_ABSTRACT = 0x400, SIGNATURE_IS_GENERIC = 0x10, MAX_NESTING = 16 };
+enum {
+    METHOD_IS_ABSTRACT = 0x400,
+    CODE_FROM_RUNTIME = 0x3,
+    SIGNATURE_IS_GENERIC = 0x10,
+    MAX_NESTING = 16
+};
 
 /* ECMA-335, II.23.1.16. */
 enum {
@@ -217,12 +222,13 @@ static void add_type(Signature *in, int depth, Name *name)
 bool metadata_name_method(ClrObject *metadata, Token method, Name *name)
 {
     uint16_t units[MAX_NAME_UNITS] = {0};
-    uint32_t length = 0, attributes = 0, signature_bytes = 0;
+    uint32_t length = 0, attributes = 0, signature_bytes = 0, address = 0, code = 0;
     const uint8_t *signature = NULL;
     Token type = 0;
     Result result = CLR_CALL(metadata, IMPORT_METHOD, method, &type, units, MAX_NAME_UNITS, &length,
-                             &attributes, &signature, &signature_bytes);
-    if (result < 0 || !signature || (attributes & METHOD_IS_ABSTRACT))
+                             &attributes, &signature, &signature_bytes, &address, &code);
+    if (result < 0 || !signature || (attributes & METHOD_IS_ABSTRACT) ||
+        (code & CODE_FROM_RUNTIME) == CODE_FROM_RUNTIME)
         return false;
     add_type_name(metadata, type, 0, name);
     name_add(name, ".");

@@ -15,7 +15,7 @@ void metadata_read_mvid(ClrObject *metadata, uint8_t ret[16]);
 
 bool metadata_has_token(ClrObject *metadata, Token token);
 
-/** Appends the name as a TracerMethod has it. False for an abstract method, which never runs. */
+/** Appends the name as a TracerMethod has it. False for an abstract method, or a delegate's. */
 bool metadata_name_method(ClrObject *metadata, Token method, Name *name);
 
 /** Whether the JIT may put code of its own in place of a call. */

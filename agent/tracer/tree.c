@@ -248,9 +248,6 @@ const char *tree_start(TracerMemory *memory, uint32_t flags)
     if (CLR_CALL(clr_info, INFO_SET_EVENTS, events, 0) < 0 ||
         CLR_CALL(clr_info, INFO_SET_MAPPER, map_function, NULL) < 0 || install_hooks() < 0)
         return "the runtime would not take the hooks";
-    /* A tail call loses its caller, and one that becomes a loop passes no hook at all. */
-    CLR_CALL(clr_info, INFO_SET_VARIABLE, u"DOTNET_TailCallOpt", u"0");
-    CLR_CALL(clr_info, INFO_SET_VARIABLE, u"DOTNET_TailCallLoopOpt", u"0");
     running = true;
     if (sampled && !thread_start(sample))
         running = false;

@@ -124,6 +124,12 @@ def test_inlined_calls_go_uncounted_and_that_is_said(path):
     assert counts["TestApp.Counted.Inliner()"] == counts["TestApp.Program.Main(string[])"] == 1
 
 
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_precompiled_code_is_counted_when_its_module_is_named(runtime, path):
+    launch(path, runtime, "counted", "--methods", "System.Linq!*Enumerable.Sum(IEnumerable<int>)")
+    assert calls(path) == {"System.Linq.Enumerable.Sum(IEnumerable<int>)": 1}
+
+
 def test_calls_below_the_deepest_level_are_still_counted(path):
     done = launch(path, 8, "counted-deep", "--methods", "Counted.Deep;Counted.Tiny")
     assert "passed its limit" in done.stderr
@@ -252,6 +258,7 @@ def test_requests_that_cannot_be_met_say_why(path):
             (("--methods", "@("), 2, "--methods"),
             (("--methods", "NoSuchMethod"), 1, "no method matches 'NoSuchMethod'"),
             (("--methods", "Counted.Native"), 1, "because it has no IL"),
+            (("--methods", "CoreLib!System.GC.Collect"), 1, "the runtime's core library"),
         ]:
             done = fleetprof(
                 "record", "calls", "--pid", app.pid, "-o", path, *options, status=status

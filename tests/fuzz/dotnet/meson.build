@@ -1,3 +1,3 @@
-foreach name : ['dump', 'event_fields', 'event_queries', 'names', 'nettrace']
+foreach name : ['counts', 'dump', 'event_fields', 'event_queries', 'names', 'nettrace']
   fuzz_targets += {'dotnet' / name: [dotnet]}
 endforeach
