@@ -18,7 +18,7 @@
 enum { MAX_WANTED = 50000 };
 enum { MAX_ANSWER_BYTES = 8 * MIB };
 
-static Error *open_pdb(Pdb **ret)
+static Error *map_input(GBytes **ret)
 {
     struct stat file;
     void *data = fstat(STDIN_FILENO, &file) < 0
@@ -26,8 +26,30 @@ static Error *open_pdb(Pdb **ret)
                      : mmap(NULL, file.st_size, PROT_READ, MAP_PRIVATE, STDIN_FILENO, 0);
     if (data == MAP_FAILED)
         return error_errno("reading it");
-    g_autoptr(GBytes) bytes = g_bytes_new_static(data, file.st_size);
-    if (*(const char *)data != 'M') /* as in "MZ" */
+    *ret = g_bytes_new_static(data, file.st_size);
+    return NULL;
+}
+
+static Error *identify_assembly(json_t **ret)
+{
+    g_autoptr(GBytes) bytes = NULL;
+    g_autoptr(Assembly) assembly = NULL;
+    TRY(map_input(&bytes) ?: assembly_open(bytes, &assembly));
+    *ret = json_pack("{ss}", "mvid", assembly_mvid(assembly));
+    PdbId id;
+    const char *name = NULL;
+    TRY(assembly_pdb_reference(assembly, &id, &name));
+    g_autofree char *id_text = pdb_id_format(&id);
+    json_object_set_new(*ret, "pdb_id", json_text(id_text));
+    json_object_set_new(*ret, "pdb_name", json_text(name));
+    return NULL;
+}
+
+static Error *open_pdb(Pdb **ret)
+{
+    g_autoptr(GBytes) bytes = NULL;
+    TRY(map_input(&bytes));
+    if (*(const char *)g_bytes_get_data(bytes, NULL) != 'M') /* as in "MZ" */
         return pdb_open(bytes, ret);
     g_autoptr(Assembly) assembly = NULL;
     return assembly_open(bytes, &assembly) ?: assembly_embedded_pdb(assembly, ret);
@@ -53,7 +75,8 @@ static Error *list_units(json_t **ret)
     return NULL;
 }
 
-/* The words are "trace"; or "elf", "elf+debug" or a PDB's id, and then what is wanted. */
+/* The words are "trace" or "assembly"; or "elf", "elf+debug" or a PDB's id, and then what is
+ * wanted. */
 static Error *answer(char **words)
 {
     const char *job = *words ? *words++ : "";
@@ -62,7 +85,8 @@ static Error *answer(char **words)
     for (; *words; words++)
         json_array_append_new(wanted, json_integer(g_ascii_strtoll(*words, NULL, 10)));
     TRY(image_helper_enter_sandbox(debug_fd));
-    Error *error = strcmp(job, "trace") == 0 ? list_units(&result)
+    Error *error = strcmp(job, "trace") == 0      ? list_units(&result)
+                   : strcmp(job, "assembly") == 0 ? identify_assembly(&result)
                    : g_str_has_prefix(job, "elf")
                        ? line_table_from_dwarf(STDIN_FILENO, debug_fd, wanted, &result)
                        : read_pdb(job, wanted, &result);
@@ -114,6 +138,14 @@ Error *line_helper_list_units(int trace_fd, json_t **ret)
     TRY(ask("trace", readable, -1, NULL, &result));
     *ret = json_incref(json_object_get(result, "units"));
     return NULL;
+}
+
+Error *line_helper_identify_assembly(const Proc *proc, const char *path, json_t **ret)
+{
+    AUTO_FD fd = image_file_open_readable(proc, path);
+    if (fd < 0)
+        return error_new(ERROR_NOT_FOUND, "%s cannot be read", path);
+    return error_wrap(ask("assembly", fd, -1, NULL, ret), "%s", path);
 }
 
 /* The search for one unit's lines. */

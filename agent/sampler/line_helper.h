@@ -15,6 +15,9 @@ G_NORETURN void line_helper_main(char **words);
 /** The units of line_tables_list_wanted. */
 Error *line_helper_list_units(int trace_fd, json_t **ret);
 
+/** Its "mvid" and, if it has a portable PDB, "pdb_id" and "pdb_name". Nothing for native code. */
+Error *line_helper_identify_assembly(const Proc *proc, const char *path, json_t **ret);
+
 /**
  * The table of one of those, which may hold only a "problem"; NULL when its files have no lines.
  * Paths are those of `proc`, or with NULL our own.

@@ -8,6 +8,7 @@
 #include "lib/profile/profile.h"
 
 #define METRIC_CALLS "calls"
+#define METRIC_HITS "hits" /* of source lines */
 
 GBytes *counts_encode(const Profile *profile);
 

@@ -77,7 +77,7 @@ const CaptureKind capture_kinds[] = {
     {"calls", "exact call counts; loads code into the process", no_providers,
      "duration methods inlining sampled", .loads_code = true},
     {"lines", "exact counts for each source line; loads code into the process", no_providers,
-     "duration methods", .loads_code = true},
+     "duration methods", "lines", .loads_code = true},
     {"heap", "the object graph, without field values",
      .takes = "buffer max-nodes force " PAUSE_TRIGGER_OPTIONS, .view = "heap", .pauses = true},
     {"dump", "a process dump; sensitive", .takes = "dump-type force " PAUSE_TRIGGER_OPTIONS,

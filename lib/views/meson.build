@@ -29,6 +29,7 @@ views = declare_dependency(
     'heap_outliers.c',
     'heap_reading.c',
     'heap_trend.c',
+    'hot_lines.c',
     'info.c',
     'inquiry.c',
     'jit.c',

@@ -7,13 +7,13 @@ extern const View callers_view, diff_view, export_view, flame_view, info_view, o
     report_view, top_view, tree_view, trend_view;
 
 extern const View counters_view, events_view, exceptions_view, gc_view, jit_view, timeline_view;
-extern const View heap_view, roots_view, source_view;
+extern const View heap_view, lines_view, roots_view, source_view;
 
 const View *const views[] = {
-    &top_view,  &tree_view,       &callers_view,  &flame_view,  &source_view,
-    &diff_view, &trend_view,      &outliers_view, &report_view, &gc_view,
-    &jit_view,  &exceptions_view, &counters_view, &events_view, &timeline_view,
-    &heap_view, &roots_view,      &export_view,   &info_view,   NULL,
+    &top_view,        &tree_view,     &callers_view,  &flame_view,    &source_view, &lines_view,
+    &diff_view,       &trend_view,    &outliers_view, &report_view,   &gc_view,     &jit_view,
+    &exceptions_view, &counters_view, &events_view,   &timeline_view, &heap_view,   &roots_view,
+    &export_view,     &info_view,     NULL,
 };
 
 const OptionSpec baseline_options[] = {{"baseline", "SOURCE", "Compare with this source"}, {0}};

@@ -57,6 +57,7 @@ static class Program
         ["start-up"] = status => Launched.StartUp(status ?? 0),
         ["start-child"] = _ => Launched.StartChild(),
         ["debug-output"] = _ => Launched.WriteDebugOutput(),
+        ["lines"] = _ => Planted.OnReport(() => Lines.Run()),
         ["markers"] = count => Launched.AllocateMarkers(count ?? 1000),
         ["ticking"] = _ => Start(1, Ticking.Run),
         ["compiling"] = _ => Start(1, Ticking.CompileForEver),

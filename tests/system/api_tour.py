@@ -254,6 +254,7 @@ def tour_views(call, trace, heaps):
         *((view, newer, {}) for view in ("top", "tree", "info", "outliers", "trend")),
         *((view, "trigger=large", {}) for view in ("top", "info")),
         ("top", trace, {"by": "thread"}),
+        ("lines", trace, {"limit": 5}),
         ("callers", newer, {"focus": "price"}),
         ("flame", newer, {"format": "json", "base": older, "search": "price"}),
         ("flame", newer, {"format": "svg"}),

@@ -11,6 +11,7 @@ typedef struct {
 
 struct MethodChoice {
     GArray *alternatives;
+    GHashTable *outer; /* names, up to their parameters, whose inner methods match */
 };
 
 static void alternative_clear(void *data)
@@ -45,6 +46,7 @@ Error *method_choice_new(const char *patterns, MethodChoice **ret)
     g_autoptr(MethodChoice) choice = g_new(MethodChoice, 1);
     choice->alternatives = g_array_new(false, true, sizeof(Alternative));
     g_array_set_clear_func(choice->alternatives, alternative_clear);
+    choice->outer = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_auto(GStrv) texts = g_strsplit(patterns, ";", 0);
     for (char **text = texts; *text; text++) {
         bool is_plain = *g_strstrip(*text) != '@' && !strchr(*text, '{');
@@ -62,6 +64,7 @@ void method_choice_free(MethodChoice *choice)
     if (!choice)
         return;
     g_array_unref(choice->alternatives);
+    g_hash_table_unref(choice->outer);
     g_free(choice);
 }
 
@@ -110,9 +113,26 @@ bool method_choice_enter(MethodChoice *choice, const CountedModule *module)
     return any;
 }
 
+/* Inner methods are named "Outer(...)" and "Outer(...)+inner(int)", and compilers put them later.
+ */
+#define INNER_MARK "(...)"
+
+void method_choice_add_inner(MethodChoice *choice, const char *name)
+{
+    if (!strstr(name, INNER_MARK))
+        g_hash_table_add(choice->outer, g_strndup(name, strcspn(name, "(")));
+}
+
+static bool is_inner_of_chosen(const MethodChoice *choice, const char *name)
+{
+    const char *mark = strstr(name, INNER_MARK);
+    g_autofree char *outer = mark ? g_strndup(name, mark - name) : NULL;
+    return outer && g_hash_table_contains(choice->outer, outer);
+}
+
 Error *method_choice_match(MethodChoice *choice, const char *name, bool *ret)
 {
-    PatternMatch match = {0};
+    PatternMatch match = {.found = is_inner_of_chosen(choice, name)};
     for (size_t i = 0; i < choice->alternatives->len && !match.found; i++)
         if (alternative_at(choice, i)->applies)
             TRY(error_wrap(pattern_match(alternative_at(choice, i)->whole, name, &match),

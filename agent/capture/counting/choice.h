@@ -21,3 +21,6 @@ bool method_choice_enter(MethodChoice *choice, const CountedModule *module);
 
 /** `name` is a whole tidy name. */
 Error *method_choice_match(MethodChoice *choice, const char *name, bool *ret);
+
+/** From now on, the state machine, lambdas and local functions of that method match too. */
+void method_choice_add_inner(MethodChoice *choice, const char *name);

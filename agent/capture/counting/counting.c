@@ -37,6 +37,7 @@ static const struct {
     const CountingKind *kind;
 } kinds[] = {
     {"calls", &calls_counting},
+    {"lines", &lines_counting},
 };
 
 /* Every answer is waited for here, so a tracer that never stops talking meets the deadline too. */

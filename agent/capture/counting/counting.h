@@ -41,8 +41,11 @@ typedef struct {
     /** Adds the samples of a method, with one of `counts` for each offset. They may all be 0. */
     void (*add)(void *self, const CountedMethod *method, FrameId frame, const uint64_t *counts,
                 Profile *profile);
+
+    /** Whether choosing a method also chooses its state machine, lambdas and local functions. */
+    bool takes_inner_methods;
 } CountingKind;
 
-extern const CountingKind calls_counting;
+extern const CountingKind calls_counting, lines_counting;
 
 extern const RecorderType counting_recorder;

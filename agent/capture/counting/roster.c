@@ -100,6 +100,8 @@ static Error *consider(Roster *roster, uint32_t module_number, CountedMethod **m
                                     "--methods names more than the limit of %u methods",
                                     roster->limit),
                           "name a namespace or a type");
+    if (roster->kind->takes_inner_methods)
+        method_choice_add_inner(roster->choice, name);
     g_autofree char *skip = NULL;
     TRY(enlist(roster, module_number, method, &skip));
     if (skip)
