@@ -41,6 +41,9 @@ static Error *read_pdb(const char *path, GBytes *bytes, Found *found)
         return error_hint(
             error_new(ERROR_BAD_DATA, "it is native code, and only PDBs can be uploaded"),
             "agents fetch native debug files from debuginfod; see the agent's --debuginfod");
+    if (has_extension(path, ".snupkg") || has_extension(path, ".nupkg"))
+        return error_hint(error_new(ERROR_BAD_DATA, "it is a package"),
+                          "unzip it, and upload the directory");
     TRY(pdb_open(bytes, &found->pdb));
     found->name = pdb_file_name(path) ?: g_strdup("unnamed.pdb");
     if (!has_extension(path, ".pdb"))
@@ -78,36 +81,40 @@ static Error *search_file(const char *path, bool was_named, const PdbVisitor *vi
         return visitor->found(path, found.name, found.pdb, visitor->context);
 
     /* Packages bring assemblies without PDBs, and native libraries with Windows PDBs. */
-    if (!was_named && error->code == ERROR_NOT_FOUND && !has_extension(path, ".pdb"))
+    bool is_others =
+        !was_named && (!has_extension(path, ".pdb") || (bytes && pdb_is_for_windows(bytes)));
+    if (is_others && error->code == ERROR_NOT_FOUND)
         error_free(error);
     else
-        visitor->refused(path, bytes ? error_wrap(error, "%s", path) : error,
-                         !was_named && error->code != ERROR_CONFLICT &&
-                             (!has_extension(path, ".pdb") || (bytes && pdb_is_for_windows(bytes))),
+        visitor->refused(path, bytes ? error_wrap(error, "%s", path) : error, is_others,
                          visitor->context);
     return NULL;
 }
 
 /* Links to directories are not followed, so that none can lead in a circle. */
-static Error *search_directory(const char *top, const PdbVisitor *visitor)
+static Error *search_directory(const char *directory, GPtrArray *pending, const PdbVisitor *visitor)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    TRY(source_list_directory(top, paths));
+    TRY(source_list_directory(directory, paths));
     for (size_t i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
-        if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
-            if (has_extension(path, ".pdb") || has_extension(path, ".dll") ||
-                has_extension(path, ".exe"))
-                TRY(search_file(path, false, visitor));
-        } else if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK)) {
-            TRY(source_list_directory(path, paths));
-        }
+        bool is_directory = g_file_test(path, G_FILE_TEST_IS_DIR);
+        if (is_directory && !g_file_test(path, G_FILE_TEST_IS_SYMLINK))
+            g_ptr_array_add(pending, g_strdup(path));
+        if (!is_directory && (has_extension(path, ".pdb") || has_extension(path, ".dll") ||
+                              has_extension(path, ".exe")))
+            TRY(search_file(path, false, visitor));
     }
     return NULL;
 }
 
 Error *build_output_search(const char *path, const PdbVisitor *visitor)
 {
-    return g_file_test(path, G_FILE_TEST_IS_DIR) ? search_directory(path, visitor)
-                                                 : search_file(path, true, visitor);
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR))
+        return search_file(path, true, visitor);
+    g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(pending, g_strdup(path));
+    for (size_t i = 0; i < pending->len; i++)
+        TRY(search_directory(pending->pdata[i], pending, visitor));
+    return NULL;
 }

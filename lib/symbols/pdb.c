@@ -17,6 +17,7 @@ enum { CUSTOM_PARENT, CUSTOM_KIND, CUSTOM_VALUE };
 enum { PARENT_TAG_BITS = 5, PARENT_DOCUMENT = 22 };
 enum {
     MAX_PATH_BYTES = 4096,
+    MAX_POINTS_MIB = 4, /* of one method: half a million statements */
     MAX_LINE = 0x1fffffff,
     MAX_COLUMN = 0xffff,
     MAX_IL_OFFSET = 0x1fffffff
@@ -209,6 +210,9 @@ Error *pdb_sequence_points(const Pdb *pdb, uint32_t method, GArray **ret)
     uint32_t row = method_token_row(method);
     uint32_t document = metadata_cell(metadata, table, row, METHOD_DOCUMENT);
     Cursor in = metadata_blob(metadata, metadata_cell(metadata, table, row, METHOD_POINTS));
+    if (cursor_left(&in) > MAX_POINTS_MIB * MIB)
+        return error_new(ERROR_LIMIT, "method 0x%08x has over %d MiB of sequence points", method,
+                         MAX_POINTS_MIB);
     if (cursor_more(&in)) {
         cursor_compressed(&in); /* the signature of the locals */
         document = document ?: cursor_compressed(&in);
