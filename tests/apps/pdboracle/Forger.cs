@@ -39,6 +39,14 @@ static class Forger
         return file.ToArray();
     }
 
+    // Work to take samples of.
+    public static void Spin()
+    {
+        Console.WriteLine("ready");
+        for (var random = new Random(1); ;)
+            Points(random);
+    }
+
     static byte[] Bytes(Random random, int count)
     {
         var bytes = new byte[count];

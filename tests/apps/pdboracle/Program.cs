@@ -1,7 +1,7 @@
 // What System.Reflection.Metadata reads in assemblies and PDBs, in the lines that
 // tests/unit/symbols/describe.c prints.
 //
-// usage: PdbOracle FILE...  |  PdbOracle --forge FILE
+// usage: PdbOracle FILE...  |  PdbOracle --forge FILE  |  PdbOracle --spin
 using System.IO.Compression;
 using System.Reflection;
 using System.Reflection.Metadata;
@@ -10,6 +10,8 @@ using System.Reflection.PortableExecutable;
 using System.Security.Cryptography;
 using System.Text.Json;
 
+if (args[0] == "--spin")
+    Forger.Spin();
 if (args[0] == "--forge")
 {
     File.WriteAllBytes(args[1], Forger.LargePdb());
