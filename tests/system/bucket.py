@@ -2,14 +2,13 @@
 
 import contextlib
 import http.client
-import http.server
 import re
 import shutil
 import socket
 import subprocess
-import threading
 import uuid
 
+from loopback import QuietHandler, serving
 from product import skip_without, wait_until
 
 KEY_ID, SECRET = "tester", "the/secret+of:tests"
@@ -77,13 +76,10 @@ class Minio:
         }
 
 
-@contextlib.contextmanager
 def meddling_proxy(port, meddle):
     """Gives its URL. `meddle(method, path, status, body)` gives the answer; None hangs up."""
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
+    class Handler(QuietHandler):
         def relay(self):
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as server:
@@ -105,12 +101,4 @@ def meddling_proxy(port, meddle):
 
         do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
-        def log_message(self, *words):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{proxy.server_port}"
-        finally:
-            proxy.shutdown()
+    return serving(Handler)

@@ -2,14 +2,13 @@
 
 import contextlib
 import hashlib
-import http.server
 import json
 import re
 import socket
 import subprocess
-import threading
 
 from fleet import Daemon, Fleet, namespaces
+from loopback import QuietHandler, serving
 from product import CLI, COLLECTOR, environment, fleetprof
 
 CONTENT = b"0123456789"
@@ -17,15 +16,12 @@ REPORT = {"Fleetprof-Report": json.dumps({"sha256": hashlib.sha256(CONTENT).hexd
 TURNS = 8  # a client begins with either collector
 
 
-@contextlib.contextmanager
 def stand_in(answer):
     """Gives its URL. `answer(request)` gives status, headers and body; None hangs up."""
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
+    class Handler(QuietHandler):
         def serve(self):
-            self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
             status, headers, body = answer(self) or (None, {}, b"")
             self.close_connection = not status or "Content-Length" in headers
             if status:
@@ -38,15 +34,7 @@ def stand_in(answer):
 
         do_GET = do_PUT = do_POST = serve
 
-        def log_message(self, *words):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    return serving(Handler)
 
 
 def at(*urls):
