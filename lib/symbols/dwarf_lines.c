@@ -129,8 +129,11 @@ static json_t *make_table(GArray *places)
         const Place *place = &g_array_index(places, Place, i);
         if (!place->file || !place->line)
             continue;
-        g_autofree char *joined = g_build_filename(
-            *place->file != '/' && place->directory ? place->directory : "", place->file, NULL);
+        /* libdw has put the unit's directory before some paths, even if that is relative too. */
+        bool is_whole = *place->file == '/' || !place->directory ||
+                        g_str_has_prefix(place->file, place->directory);
+        g_autofree char *joined =
+            g_build_filename(is_whole ? "" : place->directory, place->file, NULL);
         g_autofree char *path = g_utf8_make_valid(joined, -1);
         if (!json_object_get(indexes, path)) {
             json_object_set_new(indexes, path, json_amount((double)json_array_size(documents)));
