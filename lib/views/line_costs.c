@@ -80,11 +80,11 @@ static StackId *find_calls(const Profile *part, const char *name)
 static LineCost *cost_at(Lines *lines, GHashTable *costs, const Profile *part, SiteId id)
 {
     LineCost fresh = {0};
-    if (!part->options.lines)
+    if (!part->sites && g_strcmp0(part->origin.format, "nettrace") != 0)
+        fresh.reason = g_strdup_printf("fleetprof reads no lines from the format %s",
+                                       part->origin.format ?: "of this profile");
+    else if (!part->options.lines)
         fresh.reason = g_strdup(NO_LINES_KEPT);
-    else if (!part->sites)
-        fresh.reason = g_strdup_printf("a %s file holds no lines that fleetprof reads",
-                                       part->origin.format ?: "profile's");
     else
         fresh.site =
             locator_find(&lines->locator, part->sites, sites_get(part->sites, id), &fresh.reason);
@@ -264,7 +264,8 @@ static Error *run(const ViewRequest *request, json_t *report)
     TRY(analysis_tally(&analysis, &tally, report));
     json_object_update_new(report,
                            json_pack("{sn s[] s[] s[]}", "focus", "files", "rows", "unlocated"));
-    if (analysis.test.samples == 0 && g_hash_table_size(lines.methods) == 0)
+    if (analysis.test.total == 0 && analysis.test.samples == 0 &&
+        g_hash_table_size(lines.methods) == 0)
         return NULL;
 
     FrameId focus = 0;

@@ -93,8 +93,13 @@ test("a capture leads to the hottest methods, a flame graph, the file and a line
     assert.match(download.suggestedFilename(), /\.nettrace$/);
 
     await page.getByRole("tab", { name: "Source" }).click();
-    await rowsOf(page, "Methods").filter({ hasText: "HotLine.Mix" }).getByText("HotLine.cs:").click();
-    const hotLine = page.getByRole("table", { name: "Lines of /src/HotLine.cs" }).locator(".hottest");
+    await rowsOf(page, "Methods")
+      .filter({ hasText: "HotLine.Mix" })
+      .getByText("HotLine.cs:")
+      .click();
+    const hotLine = page
+      .getByRole("table", { name: "Lines of /src/HotLine.cs" })
+      .locator(".hottest");
     assert.match(await hotLine.innerText(), /%.*\/\/ hot/s);
     assert.match(await hotLine.getByRole("link").getAttribute("href"), /\/HotLine\.cs#L\d+$/);
     await page.getByText("Inlined code counts").waitFor();

@@ -255,6 +255,7 @@ def tour_views(call, trace, heaps):
         *((view, "trigger=large", {}) for view in ("top", "info")),
         ("top", trace, {"by": "thread"}),
         ("lines", trace, {"limit": 5}),
+        ("source", newer, {"focus": "price"}),
         ("callers", newer, {"focus": "price"}),
         ("flame", newer, {"format": "json", "base": older, "search": "price"}),
         ("flame", newer, {"format": "svg"}),

@@ -67,7 +67,10 @@ function Listing({ report, index }: { report: SourceReport; index: number }) {
             .map((line) => {
               const row = rows.get(line);
               return (
-                <tr key={line} class={hottest > 0 && row?.value === hottest ? "hottest" : undefined}>
+                <tr
+                  key={line}
+                  class={hottest > 0 && row?.value === hottest ? "hottest" : undefined}
+                >
                   <td class="line-cost">
                     {row && (
                       <CostCell cost={row.value} total={report.inclusive} unit={report.unit} />

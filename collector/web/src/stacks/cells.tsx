@@ -20,7 +20,12 @@ export function FrameName({ name, plain, place }: FrameNameProps) {
       {method}
       <span class="muted">{parameters}</span>
       {module && <small class="muted"> {module}</small>}
-      {place && <small class="muted" title={place}> {place.replace(/^.*[/\\]/s, "")}</small>}
+      {place && (
+        <small class="muted" title={place}>
+          {" "}
+          {place.replace(/^.*[/\\]/s, "")}
+        </small>
+      )}
     </span>
   );
 }
