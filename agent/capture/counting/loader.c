@@ -16,6 +16,7 @@ enum { ATTACH_TIMEOUT_MS = 5000, MAX_LIBRARY_BYTES = 16 * MIB, MAX_ENVIRONMENT_B
 
 #define PROFILER_ALREADY_ACTIVE 0x8013136a
 #define LIBRARY_NOT_LOADED 0x8007007e
+#define NOT_PAUSED_AT_START_UP 0x80070057
 
 static Error *find_library(char **ret)
 {
@@ -183,5 +184,9 @@ Error *loader_arrange(const Target *target, Waiter waiter)
         return error_new(ERROR_FORBIDDEN, "the command cannot read %s", library);
     uint32_t code = 0;
     TRY(send_command(target, waiter, library, NULL, &code));
+    /* A runtime answers commands a moment before it pauses, and until then refuses this one. */
+    int64_t deadline_ms = monotonic_ms() + TARGET_SILENCE_MS;
+    while (code == NOT_PAUSED_AT_START_UP && monotonic_ms() < deadline_ms)
+        TRY(waiter.wait(waiter.context, -1) ?: send_command(target, waiter, library, NULL, &code));
     return code ? explain(target->proc, code) : NULL;
 }
