@@ -78,6 +78,8 @@ static json_t *row_of(const Analysis *analysis, const Ranking *ranking, const Ho
 
 static Error *run(const ViewRequest *request, json_t *report)
 {
+    if (options_has(request->options, "fold-percent"))
+        return error_new(ERROR_MISUSE, "--fold-percent does not apply to lines; use --fold");
     g_auto(Ranking) ranking = {{request->resolver}, g_array_new(false, false, sizeof(HotLine))};
     g_auto(Analysis) analysis = {0};
     g_auto(Tally) tally = {0};

@@ -58,7 +58,8 @@ char *report_summary(const json_t *report, const json_t *reading)
     g_autofree char *source = report_source(reading);
     GString *text = g_string_new(total);
     const char *unit = json_get_text_or(report, "unit", "");
-    if (strcmp(unit, "samples") != 0 && strcmp(unit, "calls") != 0 && strcmp(samples, "0") != 0)
+    bool counts_itself = g_strv_contains((const char *[]){"samples", "calls", "hits", NULL}, unit);
+    if (!counts_itself && strcmp(samples, "0") != 0)
         g_string_append_printf(text, " in %s sample%s", samples, strcmp(samples, "1") ? "s" : "");
     if (source)
         g_string_append_printf(text, ", %s", source);

@@ -50,8 +50,8 @@ def start(runtime: int, *wrapper: str | Path) -> Iterator[Process]:
 
 def check_counts(path: Path, hits_per_call: int) -> None:
     """A cost means nothing unless every call was counted."""
-    top = subprocess.check_output([FLEETPROF, "top", path, "--json"])
-    assert json.loads(top)["total"] == (WARM_UP_ROUNDS + ROUNDS) * CALLS * hits_per_call
+    top = subprocess.run([FLEETPROF, "top", path, "--json"], check=True, capture_output=True)
+    assert json.loads(top.stdout)["total"] == (WARM_UP_ROUNDS + ROUNDS) * CALLS * hits_per_call
 
 
 def attached(app: Process, kind: str, path: Path, threads: int = 1) -> float:

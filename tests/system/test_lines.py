@@ -42,7 +42,8 @@ def expected_between(first, last):
 @pytest.mark.parametrize("runtime", dotnet.RUNTIMES)
 def test_every_line_is_counted_exactly_in_a_running_process(runtime, tmp_path):
     path = tmp_path / "lines.counts"
-    with dotnet.start_app("lines", runtime=runtime) as app:
+    # Here all code is optimised, and has inlined what it can; the other tests have it tiered.
+    with dotnet.start_app("lines", runtime=runtime, env=dotnet.STEADY) as app:
         result = app.report()
         with counting("lines", app.pid, path, "--methods", "TestApp.Lines."):
             assert app.report() == result

@@ -28,11 +28,10 @@ HOT_LINE_HITS_IN_ORDER = 15 * (2**15 - 1)
 
 
 def build_sample():
-    """For the oldest runtime that counts, and with its PDB inside."""
+    """For the oldest runtime that counts."""
     settings = """<PropertyGroup>
         <TargetFramework>net8.0</TargetFramework>
         <RollForward>LatestMajor</RollForward>
-        <DebugType>embedded</DebugType>
       </PropertyGroup>"""
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(SAMPLE, Path(scratch, "sample"))
