@@ -1,6 +1,8 @@
 using System.Diagnostics;
+using System.Reflection;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
+using System.Runtime.Loader;
 
 namespace TestApp;
 
@@ -33,6 +35,32 @@ static class Counted
 
     // Deeper than a call tree goes.
     public static void Descend() => Program.Report = () => $"{Deep(12000) + Tiny(0)}";
+
+    // Runs copies of this assembly: one that stays, and each time some that are unloaded.
+    public static void LoadPlugins()
+    {
+        var lasting = new Lazy<Assembly>(() => LoadCopy(new AssemblyLoadContext("lasting")));
+        Program.Report = () =>
+        {
+            for (int i = 0; i < 5; i++)
+            {
+                var passing = new AssemblyLoadContext("passing", isCollectible: true);
+                CallTiny(LoadCopy(passing));
+                passing.Unload();
+                GC.Collect();
+                GC.WaitForPendingFinalizers();
+            }
+            return $"{CallTiny(lasting.Value)}";
+        };
+    }
+
+    static Assembly LoadCopy(AssemblyLoadContext context) =>
+        context.LoadFromAssemblyPath(typeof(Counted).Assembly.Location);
+
+    static object CallTiny(Assembly copy) =>
+        copy.GetType(typeof(Counted).FullName)
+            .GetMethod(nameof(Tiny), BindingFlags.Static | BindingFlags.NonPublic)
+            .Invoke(null, new object[] { 1 });
 
     static int Deep(int n) => n == 0 ? 0 : Deep(n - 1) + 1;
 

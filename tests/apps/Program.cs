@@ -46,6 +46,7 @@ static class Program
         ["planted-events"] = _ => Planted.PrepareEvents(Planted.WriteEvents),
         ["planted-flood"] = _ => Planted.PrepareEvents(Planted.Flood),
         ["counted"] = rounds => Counted.Prepare(rounds ?? 0),
+        ["counted-plugins"] = _ => Counted.LoadPlugins(),
         ["counted-deep"] = _ => Counted.Descend(),
         ["dynamic"] = _ => Start(1, Dynamic.Alternate),
         ["eras"] = _ => Eras.Run(),

@@ -215,6 +215,20 @@ def test_a_container_of_another_user_gets_a_copy_that_does_not_stay(runtime, pat
         assert not list(Path(f"/proc/{app.pid}/root/tmp").glob(f"*/{LIBRARY.name}"))
 
 
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_assemblies_that_can_be_unloaded_are_skipped(runtime, path):
+    skipped = "skipped, because its assembly can be unloaded: any of TestApp\n"
+    assert skipped in launch(path, runtime, "counted-plugins", "--methods", "Counted.Tiny").stderr
+    assert calls(path) == {"TestApp.Counted.Tiny(int)": 1}
+
+    with start_app("counted-plugins", runtime=runtime) as app:
+        assert app.report() == 2
+        with counting("calls", app.pid, path, "--methods", "Counted.Tiny"):
+            assert app.report() == app.report() == 2
+        assert calls(path) == {"TestApp.Counted.Tiny(int)": 2}
+        assert app.report() == 2
+
+
 def test_the_counts_of_a_process_that_dies_are_kept(path):
     with start_app("counted") as app:
         with counting("calls", app.pid, path, "--methods", "Counted.") as recorder:

@@ -83,7 +83,9 @@ static Error *receive_answer(Channel *channel, size_t *ret_size)
         /* A reset is told once, and before what was sent ahead of it. */
         if (size == 0 || (errno != EAGAIN && errno != EINTR && errno != ECONNRESET)) {
             channel_hang_up(channel);
-            return error_new(ERROR_FAILED, "the tracer in the process ended the capture");
+            bool late = channel->deadline_ms && monotonic_ms() >= channel->deadline_ms;
+            return error_new(ERROR_FAILED, "the tracer in the process ended the capture%s",
+                             late ? ", since the agent had missed its deadline" : "");
         }
         if (monotonic_ms() > deadline_ms)
             return target_silence(channel->target);

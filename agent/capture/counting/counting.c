@@ -6,7 +6,6 @@
 #include "agent/capture/counting/harvest.h"
 #include "agent/capture/counting/loader.h"
 #include "lib/base/files.h"
-#include "lib/base/text.h"
 #include "lib/dotnet/counts.h"
 
 /* The library ends a capture by itself this long after the agent should have. */
@@ -282,8 +281,8 @@ static Error *close_file(void *recorder, const char *reason)
     TRY(roster->is_tree ? harvest_tree(roster, ns_per_tick, profile)
                         : harvest_counters(roster, profile));
     if (profile->origin.quality.samples == 0)
-        json_append_once(profile->origin.warnings, "none of the %u chosen method%s was called",
-                         roster->methods->len, text_plural(roster->methods->len));
+        json_append_once(profile->origin.warnings, "no chosen method was called (%u chosen)",
+                         roster->methods->len);
 
     g_autoptr(GBytes) file = counts_encode(profile);
     self->bytes = g_bytes_get_size(file);

@@ -53,11 +53,12 @@ static void list_as_skipped(Roster *roster, const char *name, const char *reason
         json_object_set_new(roster->skipped, reason, json_pack("{s[]}", "names"));
     json_t *entry = json_object_get(roster->skipped, reason);
     json_t *names = json_object_get(entry, "names");
-    json_object_set_new(entry, "count", json_integer(json_get_integer(entry, "count") + 1));
     g_autofree char *shortened =
         g_utf8_substring(name, 0, MIN(g_utf8_strlen(name, -1), MAX_LISTED_NAME_CHARACTERS));
     if (json_array_size(names) < MAX_NAMES_LISTED)
-        json_array_append_new(names, json_text(shortened));
+        json_append_once(names, "%s", shortened);
+    else
+        json_object_set_new(entry, "more", json_integer(json_get_integer(entry, "more") + 1));
 }
 
 static Error *enlist(Roster *roster, uint32_t module_number, CountedMethod **method,
@@ -215,12 +216,12 @@ void roster_warn(const Roster *roster, json_t *warnings)
     json_t *entry;
     json_object_foreach (roster->skipped, reason, entry) {
         const json_t *names = json_object_get(entry, "names");
-        size_t listed = json_array_size(names), count = json_get_integer(entry, "count");
+        size_t listed = json_array_size(names), more = json_get_integer(entry, "more");
         g_autoptr(GString) list = g_string_new(NULL);
         for (size_t i = 0; i < listed; i++)
             g_string_append_printf(list, "%s%s", i ? "; " : "", json_nth_text(names, i));
-        if (count > listed)
-            g_string_append_printf(list, "; and %zu more", count - listed);
+        if (more)
+            g_string_append_printf(list, "; and %zu more", more);
         json_append_once(warnings, "skipped, because %s: %s", reason, list->str);
     }
 }

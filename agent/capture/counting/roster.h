@@ -17,7 +17,7 @@ typedef struct {
 
     GPtrArray *modules, *methods; /* the methods are in the order of their counters */
     uint32_t matched, counter_count, modules_seen;
-    json_t *skipped; /* reason to {count, names[]} */
+    json_t *skipped; /* reason to {names[], more} */
 } Roster;
 
 /** The caller sets the members before `modules`, and owns what they point to. */
