@@ -6,6 +6,7 @@ tracer_library = shared_module(
   'fleetprof-tracer',
   'chosen.c',
   'clr.c',
+  'hooks.c',
   'metadata.c',
   'modules.c',
   'profiler.c',

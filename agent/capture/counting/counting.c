@@ -231,7 +231,7 @@ static void warn_of_method(const Counting *self, json_t *warnings)
         json_append_once(warnings,
                          "times are %s by the tracing, and include waiting: rely on the "
                          "counts, and on a cpu capture for time",
-                         spec->counting.sampled ? "sampled, and inflated" : "inflated");
+                         spec->counting.sampled ? "sampled, inflated" : "inflated");
     else if (!spec->launched)
         json_append_once(warnings, "calls that were under way when counting began kept their old "
                                    "code: they, and what was inlined into them, are not counted");
