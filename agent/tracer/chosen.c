@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Chosen *entries;
@@ -30,13 +31,16 @@ static uint32_t *find_slot(ModuleId module, Token token)
 
 static bool grow(void)
 {
-    uint32_t wanted = capacity ? 2 * capacity : 256;
+    uint32_t wanted = count ? 2 * count : 256;
     uint32_t *new_slots = calloc((size_t)2 * wanted, sizeof(*slots));
-    Chosen *new_entries = new_slots ? realloc(entries, wanted * sizeof(*entries)) : NULL;
+    Chosen *new_entries = new_slots ? calloc(wanted, sizeof(*entries)) : NULL;
     if (!new_entries) {
         free(new_slots);
         return false;
     }
+    if (count)
+        memcpy(new_entries, entries, count * sizeof(*entries));
+    free(entries);
     free(slots);
     slots = new_slots;
     entries = new_entries;

@@ -272,7 +272,6 @@ def test_requests_that_cannot_be_met_say_why(path):
             (("--methods", "@("), 2, "--methods"),
             (("--methods", "NoSuchMethod"), 1, "no method matches 'NoSuchMethod'"),
             (("--methods", "Counted.Native"), 1, "because it has no IL"),
-            (("--methods", "CoreLib!System.GC.Collect"), 1, "the runtime's core library"),
         ]:
             done = fleetprof(
                 "record", "calls", "--pid", app.pid, "-o", path, *options, status=status

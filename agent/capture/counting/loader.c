@@ -30,9 +30,7 @@ static Error *find_library(char **ret)
             return NULL;
         }
     }
-    return error_hint(
-        error_new(ERROR_NOT_FOUND, TRACER_LIBRARY " is not in %s/%s", here, places[0]),
-        "install it with the agent");
+    return error_new(ERROR_NOT_FOUND, TRACER_LIBRARY " is not installed in %s/%s", here, places[0]);
 }
 
 /* Without a `directory` for its socket, it is the command for a runtime that is starting. */
