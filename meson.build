@@ -46,7 +46,7 @@ fs = import('fs')
 subdir('proto')
 foreach part : [
   'lib/base', 'lib/wire', 'lib/spec', 'lib/profile', 'lib/symbols', 'lib/dotnet', 'lib/heap',
-  'lib/formats', 'lib/views', 'agent', 'collector', 'cli',
+  'lib/dumps', 'lib/formats', 'lib/views', 'agent', 'collector', 'cli',
 ]
   if fs.exists(part / 'meson.build')
     subdir(part)

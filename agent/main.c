@@ -12,6 +12,7 @@
 #include "lib/base/config.h"
 #include "lib/base/describe.h"
 #include "lib/base/log.h"
+#include "lib/dumps/helper.h"
 
 static const OptionGroups all_options = OPTION_GROUPS(daemon_options, log_options, policy_options,
                                                       pause_host_options, condition_host_options);
@@ -62,6 +63,8 @@ int main(int argc, char **argv)
         image_server_main(argv[2]);
     if (g_strcmp0(argv[1], CONDENSER_COMMAND) == 0)
         condenser_main();
+    if (g_strcmp0(argv[1], DUMP_HELPER_COMMAND) == 0)
+        dump_helper_main();
     if (g_strcmp0(argv[1], DESCRIBE_FLAG) == 0)
         return describe_daemon(help, all_options);
     if (g_strcmp0(argv[1], "doctor") == 0)

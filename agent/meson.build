@@ -1,6 +1,6 @@
 subdir('tracer')
 
-agent_deps = [dotnet, spec, symbols, wire, nanomsg, dependency('libdebuginfod')]
+agent_deps = [dotnet, dumps, spec, symbols, wire, nanomsg, dependency('libdebuginfod')]
 agent = declare_dependency(
   link_with: static_library(
     'agent',
@@ -14,6 +14,7 @@ agent = declare_dependency(
     'capture/counting/statements.c',
     'capture/counting/roster.c',
     'capture/dump.c',
+    'capture/dump_graph.c',
     'capture/guard.c',
     'capture/heap.c',
     'capture/hook.c',

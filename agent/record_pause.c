@@ -12,6 +12,11 @@ Error *record_pause_configure(const Options *options, CaptureSpec *spec)
         if (!spec_pauses(spec) && options_has(options, option->name))
             return error_new(ERROR_MISUSE, "--%s is only for a heap or a dump", option->name);
     spec->pause.uncompressed = !g_str_has_suffix(options_text(options, "output") ?: "", ".zst");
+    if (spec->pause.heap_graph && spec->pause.uncompressed)
+        return error_hint(
+            error_new(ERROR_MISUSE,
+                      "only a dump whose name ends in .zst has room for --heap-graph"),
+            "'fleetprof export DUMP -o FILE.gcdump' makes the graph of any dump");
     return policy_install(options, NULL);
 }
 

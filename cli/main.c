@@ -1,11 +1,13 @@
 /* The fleetprof command: finds the command, parses its options, and prints help. */
 #include <string.h>
 
+#include "cli/dumps.h"
 #include "cli/follow.h"
 #include "cli/manual.h"
 #include "cli/preset.h"
 #include "lib/base/describe.h"
 #include "lib/base/text.h"
+#include "lib/dumps/helper.h"
 #include "lib/spec/preset.h"
 #include "lib/spec/spec.h"
 #include "lib/spec/standing.h"
@@ -93,6 +95,8 @@ static GPtrArray *option_groups_of(const Command *command)
         g_ptr_array_add(groups, (void *)follow_options);
     if (view_shows_lines(view))
         g_ptr_array_add(groups, (void *)symbol_path_options);
+    if (view && view_reads_dumps(view))
+        g_ptr_array_add(groups, (void *)dump_options);
     if (view)
         g_ptr_array_add(groups, (void *)range_options);
     if (!command->local)
@@ -264,6 +268,8 @@ static int dispatch(const Command *commands, char **words, bool help)
 
 int main(int argc, char **argv)
 {
+    if (g_strcmp0(argv[1], DUMP_HELPER_COMMAND) == 0)
+        dump_helper_main();
     bool help = asks_for_help(argv[1]);
     if (!argv[1 + help]) {
         print_overview(help ? stdout : stderr);

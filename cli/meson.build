@@ -11,6 +11,7 @@ cli = executable(
   'findings.c',
   'consent.c',
   'doctor.c',
+  'dumps.c',
   'fleet.c',
   'get.c',
   'follow.c',
@@ -27,6 +28,7 @@ cli = executable(
   'record.c',
   'record_heap.c',
   'remote.c',
+  'runtimes.c',
   'schedule.c',
   'symbols.c',
   'trigger.c',
@@ -34,6 +36,6 @@ cli = executable(
   'up.c',
   'view.c',
   'yaml_json.c',
-  dependencies: [wire, spec, views, dependency('yaml-0.1')],
+  dependencies: [wire, spec, views, dumps, dependency('yaml-0.1')],
   install: true,
 )

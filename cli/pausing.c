@@ -83,13 +83,20 @@ Error *pausing_confirm(const Invocation *invocation, const json_t *job, const ch
 
 void pausing_explain_dumps(const json_t *job)
 {
-    const char *id = NULL;
+    const char *id = NULL, *graph = NULL;
     size_t index;
     json_t *target;
-    json_array_foreach (json_object_get(job, "captures"), index, target)
-        id = id ?: json_get_text(target, "id");
+    json_array_foreach (json_object_get(job, "captures"), index, target) {
+        if (g_strcmp0(json_get_text(json_object_get(target, "labels"), "kind"), "heap") == 0)
+            graph = graph ?: json_get_text(target, "id");
+        else
+            id = id ?: json_get_text(target, "id");
+    }
+    if (graph)
+        print_note("Each heap graph is a capture of its own, and stays: fleetprof heap capture:%s",
+                   graph);
     if (!id)
         return;
     print_note("A dump holds the process's secrets, and is soon erased. To open one:");
-    print_note("  fleetprof get %s --unpack -o app.dmp && dotnet-dump analyze app.dmp", id);
+    print_note("  fleetprof get %s --unpack -o app.dmp && fleetprof info app.dmp", id);
 }

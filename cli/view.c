@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/dumps.h"
 #include "cli/follow.h"
 #include "cli/remote.h"
 #include "lib/base/text.h"
@@ -97,6 +98,8 @@ static Error *run_view(Invocation *invocation)
         .options = invocation->options,
         .resolver = file_resolver(),
     };
+    if (view_reads_dumps(view))
+        dumps_enable(invocation->options);
     g_autoptr(OutputFile) output = NULL;
     if (view->writes_file) {
         request.out_name = options_text(invocation->options, "output");

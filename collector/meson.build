@@ -65,6 +65,7 @@ collector = executable(
   'control/targets.c',
   'endpoints.c',
   'ingest/conversion.c',
+  'ingest/dump_graphs.c',
   'ingest/engines.c',
   'ingest/history.c',
   'ingest/ingest.c',

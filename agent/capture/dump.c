@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "agent/capture/dump_graph.h"
 #include "agent/capture/pause.h"
 #include "agent/target/dump_file.h"
 #include "agent/target/ipc.h"
@@ -105,7 +106,27 @@ static Error *move_core(Dump *dump, const Input *core)
     return NULL;
 }
 
-/* The process is resumed before the slow copying, and a failure to resume costs no dump. */
+/* All of it or none, so that a full spool costs no dump. */
+static Error *append_graph(Dump *dump, const Input *graph)
+{
+    g_autoptr(json_t) place = json_object();
+    g_autoptr(GByteArray) head = dump_announce_graph(place, dump->bytes, graph->size);
+    uint64_t core_bytes = dump->bytes;
+    g_autofree uint8_t *piece = g_malloc(PIECE_BYTES);
+    Error *error = put(dump, head->data, head->len);
+    for (uint64_t offset = 0; !error && offset < graph->size; offset += PIECE_BYTES) {
+        size_t size = MIN(graph->size - offset, PIECE_BYTES);
+        error = input_read(graph, offset, piece, size) ?: put(dump, piece, size);
+    }
+    if (!error)
+        json_object_update(dump->about, place);
+    else if (ftruncate(dump->sink.fd, (off_t)core_bytes) == 0)
+        dump->bytes = lseek(dump->sink.fd, 0, SEEK_END);
+    return error;
+}
+
+/* The process is resumed before the slow work. A failure to resume, or to make the graph, costs no
+ * dump. */
 static Error *take(Dump *dump)
 {
     g_autoptr(Input) core = NULL;
@@ -113,12 +134,21 @@ static Error *take(Dump *dump)
     Error *failure = pause_end(dump->pause, have_core_written(dump, &core));
     if (!core)
         return failure;
+    g_autoptr(json_t) about = pause_describe(dump->pause);
+    json_object_set_new(about, "started_at_us", json_integer(started_at_us));
+    g_autoptr(Input) graph = NULL;
+    g_autoptr(Error) no_graph = dump->capture->spec->pause.heap_graph
+                                    ? dump_graph_make(dump->capture, core, about, &graph)
+                                    : NULL;
     Error *lost = move_core(dump, core);
     if (lost)
         return pause_join_errors(lost, failure);
-    dump->about = pause_describe(dump->pause);
-    json_object_set_new(dump->about, "started_at_us", json_integer(started_at_us));
-    return failure;
+    dump->about = g_steal_pointer(&about);
+    if (graph)
+        no_graph = append_graph(dump, graph);
+    return pause_join_errors(
+        error_wrap(g_steal_pointer(&no_graph), "the dump is whole, but has no heap graph"),
+        failure);
 }
 
 static Error *attach(Capture *capture, void **ret_self)

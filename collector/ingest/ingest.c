@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "collector/ingest/conversion.h"
+#include "collector/ingest/dump_graphs.h"
 #include "collector/ingest/worker.h"
 #include "collector/store/captures.h"
 #include "collector/store/ledger.h"
@@ -146,6 +147,8 @@ static Error *read_and_store(Claim *claim)
     settle_origin(&profile->origin, claim->row);
     TRY(note_early_time(claim, &profile->origin));
     TRY(keep_old_import(claim, &profile->origin));
+    if (json_get_text(claim->row, "run_id") && g_strcmp0(profile->origin.format, "dump") == 0)
+        TRY(dump_graph_store(store, claim->id, fd, tick));
     return store_finish_ingest(store, claim->id, profile);
 }
 

@@ -46,6 +46,19 @@ static Error *find_capture(Store *store, const char *id, json_t **ret)
     return NULL;
 }
 
+/* Views can read the graphs of a job's dumps, and not the dumps. */
+static void prefer_heaps(json_t *rows)
+{
+    g_autoptr(json_t) heaps = json_array();
+    size_t index;
+    json_t *row;
+    json_array_foreach (rows, index, row)
+        if (g_strcmp0(json_get_text(row, "kind"), "heap") == 0)
+            json_array_append(heaps, row);
+    if (json_array_size(heaps) > 0 && json_array_clear(rows) == 0)
+        json_array_extend(rows, heaps);
+}
+
 static Error *find_job(Store *store, const char *name, json_t *warnings, json_t **ret)
 {
     CaptureQuery query = {0};
@@ -56,6 +69,8 @@ static Error *find_job(Store *store, const char *name, json_t *warnings, json_t 
     query.selector = everything;
     g_autoptr(json_t) rows = NULL;
     TRY(list(store, &query, &rows));
+    if (json_object_get(json_object_get(job, "settings"), "heap-graph"))
+        prefer_heaps(rows);
 
     size_t found = json_array_size(rows), targets = json_get_integer(job, "targets");
     if (found == 0)

@@ -157,6 +157,21 @@ Error *store_announce_artefact(Store *store, const char *id, uint64_t bytes, con
     return db_execute(store->db, sql, DB_ARGS(id, DB_NUMBER(bytes), sha256));
 }
 
+Error *store_add_dump_graph(Store *store, const char *dump_id, const char *id, uint64_t bytes,
+                            const char *sha256)
+{
+    static const char sql[] =
+        "INSERT INTO capture (id, owner, run_id, job_id, kind, labels, started_at, file_name,\n"
+        "                     bytes, sha256, details)\n"
+        "SELECT $2, owner, run_id, job_id, 'heap', labels || as_heap, started_at,\n"
+        "       concat_ws('-', labels ->> 'service', $2::text) || '.gcdump', $3, $4,\n"
+        "       details || as_heap\n"
+        "  FROM capture, jsonb_build_object('kind', 'heap') AS as_heap\n"
+        " WHERE id = $1 AND state = 'ingesting'\n"
+        "    ON CONFLICT DO NOTHING";
+    return db_execute(store->db, sql, DB_ARGS(dump_id, id, DB_NUMBER(bytes), sha256));
+}
+
 Error *store_set_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256,
                           const char *extension)
 {

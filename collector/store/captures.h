@@ -39,6 +39,10 @@ Error *store_set_note(Store *store, const char *id, const char *note);
 /** Gives the kind `dump` to a capture that is being ingested. */
 Error *store_mark_dump(Store *store, const char *id);
 
+/** Queues the artefact `id` as a heap of the same run as a dump that is being ingested. */
+Error *store_add_dump_graph(Store *store, const char *dump_id, const char *id, uint64_t bytes,
+                            const char *sha256);
+
 /** Notes in its details, as next_bytes and next_sha256, what is about to replace an artefact. */
 Error *store_announce_artefact(Store *store, const char *id, uint64_t bytes, const char *sha256);
 

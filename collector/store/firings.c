@@ -268,7 +268,8 @@ Error *store_tend_firings(Store *store)
     "  LEFT JOIN run ON run.id = firing.run_id\n"                                                  \
     "  LEFT JOIN capture\n"                                                                        \
     "    ON (capture.id = firing.id OR (capture.job_id = run.job_id AND capture.run_id = "         \
-    "run.id))\n"                                                                                   \
+    "run.id\n"                                                                                     \
+    "        AND capture.kind = (SELECT kind FROM job WHERE job.id = run.job_id)))\n"              \
     "   AND capture.expires_at > " now "\n"
 
 Error *store_list_firings(Store *store, const char *trigger, json_t **ret)

@@ -125,7 +125,7 @@ Error *store_get_job(Store *store, int64_t id, json_t **ret)
         "       coalesce((capture).labels, (run).labels) AS labels\n"
         "  FROM job, LATERAL " JOB_OUTCOMES "  JOIN host ON host.id = (run).host_id\n"
         " WHERE job.id = $1\n"
-        " ORDER BY host.name, (run).pid, (capture).started_at";
+        " ORDER BY host.name, (run).pid, (capture).started_at, (capture).kind";
     g_autoptr(json_t) backlog = NULL;
     TRY(find_backlog(store, id, &backlog));
     g_autoptr(json_t) job = NULL;

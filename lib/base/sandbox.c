@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -26,8 +27,10 @@ enum { NOBODY = 65534, FIRST_X32_CALL = 0x40000000 };
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define REFUSE BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)
+#define FEIGN BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 0)
 #define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 #define REFUSE_CALL(name) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), REFUSE
+#define FEIGN_CALL(name) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), FEIGN
 #define ALLOW_CALL(name) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), ALLOW
 
 static struct sock_filter no_reaching_out[] = {
@@ -75,6 +78,14 @@ static struct sock_filter descriptors_only[] = {
     REFUSE,
 };
 
+/*
+ * Goes before those rules. A feigned call does nothing and returns 0, which for openat is stdin.
+ * The others are what .NET's libraries need as they start.
+ */
+static struct sock_filter loading_stdin[] = {
+    LOAD(nr), FEIGN_CALL(openat), ALLOW_CALL(getpid), ALLOW_CALL(gettid), FEIGN_CALL(pipe2),
+};
+
 static Error *install_filter(struct sock_filter *rules, size_t count)
 {
     struct sock_fprog filter = {count, rules};
@@ -114,6 +125,12 @@ Error *sandbox_enter(const Sandbox *sandbox)
         limit(RLIMIT_FSIZE, sandbox->file_bytes, sandbox->file_bytes);
     TRY(drop_privileges());
     TRY(install_filter(no_reaching_out, G_N_ELEMENTS(no_reaching_out)));
+    if (sandbox->loads_stdin) {
+        struct sock_filter both[G_N_ELEMENTS(loading_stdin) + G_N_ELEMENTS(descriptors_only)];
+        memcpy(mempcpy(both, loading_stdin, sizeof(loading_stdin)), descriptors_only,
+               sizeof(descriptors_only));
+        return install_filter(both, G_N_ELEMENTS(both));
+    }
     if (sandbox->descriptors_only)
         return install_filter(descriptors_only, G_N_ELEMENTS(descriptors_only));
     return NULL;

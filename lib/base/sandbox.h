@@ -9,6 +9,8 @@ typedef struct {
 
     /* It may only compute, and use the descriptors that it has: no paths, and no threads. */
     bool descriptors_only;
+    /* With that: opening any path gives stdin, so that dlopen loads that one file and no other. */
+    bool loads_stdin;
 } Sandbox;
 
 /** In any sandbox there are no privileges, no network, no other programs and no core files. */

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "lib/base/cursor.h"
+#include "lib/base/files.h"
 #include "lib/base/labels.h"
 
 /* The frame is its magic and size, the JSON, and a tail: its own offset and the signature. */
@@ -96,6 +97,17 @@ GByteArray *dump_describe(const json_t *about, uint64_t packed_bytes)
     return g_byte_array_append(frame, (const uint8_t *)signature, sizeof(signature));
 }
 
+GByteArray *dump_announce_graph(json_t *about, uint64_t packed_bytes, uint32_t graph_bytes)
+{
+    json_object_set_new(about, "heap_graph",
+                        json_pack("{sI sI}", "offset", (json_int_t)(packed_bytes + HEAD_BYTES),
+                                  "bytes", (json_int_t)graph_bytes));
+    GByteArray *head = g_byte_array_new();
+    append_little_endian(head, ZSTD_MAGIC_SKIPPABLE_START, 4);
+    append_little_endian(head, graph_bytes, 4);
+    return head;
+}
+
 bool dump_sniff(const Input *input)
 {
     char end[sizeof(signature)];
@@ -118,24 +130,66 @@ static Error *read_description(const Input *input, json_t **ret)
                       start);
 }
 
-Error *dump_read(const Input *input, Profile *profile)
+void dump_origin_from(const json_t *about, Origin *origin)
 {
-    g_autoptr(json_t) about = NULL;
-    TRY(read_description(input, &about));
-    Origin *origin = &profile->origin;
     g_free(origin->kind);
-    origin->kind = g_strdup("dump");
+    origin->kind = g_strdup(DUMP_KIND);
     origin->started_at_us = MAX(json_get_integer(about, "started_at_us"), 0);
     origin->quality.pause_ms = CLAMP(json_get_integer(about, "pause_ms"), 0, INT32_MAX);
     origin->duration_ns = origin->quality.pause_ms * NS_PER_MS;
     origin->quality.complete = !json_get_text(about, "reason");
     if (json_get_text(about, "reason"))
         json_append_once(origin->warnings, "%s", json_get_text(about, "reason"));
-    json_append_once(origin->warnings, "a dump holds memory and no samples: unpack it, and open it "
-                                       "with dotnet-dump analyze");
     origin_set_trigger(origin, json_object_get(about, "trigger"));
     origin_date_trigger(origin);
     json_object_update(origin->settings, json_object_get(about, "settings"));
     json_object_update(origin->labels, json_object_get(about, "labels"));
+}
+
+Error *dump_read_origin(const Input *input, Origin *origin)
+{
+    g_autoptr(json_t) about = NULL;
+    TRY(read_description(input, &about));
+    dump_origin_from(about, origin);
     return labels_check(origin->labels);
+}
+
+/* Whatever went wrong after the dump was written takes nothing from its heap. */
+void dump_origin_for_graph(Origin *origin)
+{
+    g_free(origin->kind);
+    origin->kind = g_strdup("heap");
+    if (json_object_get(origin->labels, "kind"))
+        labels_set(origin->labels, "kind", origin->kind);
+    origin->duration_ns = 0;
+    origin->quality.complete = true;
+    json_array_clear(origin->warnings);
+}
+
+Error *dump_read(const Input *input, Profile *profile)
+{
+    TRY(dump_read_origin(input, &profile->origin));
+    json_append_once(profile->origin.warnings, "a dump holds memory and no samples: " DUMP_ADVICE);
+    return NULL;
+}
+
+Error *dump_copy_graph(const Input *input, Input **ret)
+{
+    g_autoptr(json_t) about = NULL;
+    TRY(read_description(input, &about));
+    const json_t *place = json_object_get(about, "heap_graph");
+    uint64_t start = json_get_integer(place, "offset"), size = json_get_integer(place, "bytes");
+    if (size == 0)
+        return NULL;
+    if (start > input->size || size > input->size - start)
+        return error_new(ERROR_BAD_DATA, "its heap graph lies outside the file");
+    AUTO_FD fd = -1;
+    TRY(file_scratch(&fd));
+    g_autofree uint8_t *piece = g_malloc(MIB);
+    for (uint64_t done = 0; done < size; done += MIB) {
+        size_t step = MIN(size - done, MIB);
+        TRY(input_read(input, start + done, piece, step));
+        TRY(fd_write_all(fd, piece, step, "a temporary file"));
+    }
+    return input_from_fd(g_steal_fd(&fd), ret);
 }

@@ -24,7 +24,8 @@ static const struct {
     {MAGIC("PERFILE2"), "a perf.data recording",
      "convert it on the host that recorded it: perf script -i perf.data > perf.txt"},
     {MAGIC("MDMP\x93\xa7"), "a Windows process dump, not a profile",
-     "open it with dotnet-dump analyze"},
+     "fleetprof reads only Linux cores; open it with dotnet-dump analyze, or with PerfView, whose "
+     ".gcdump fleetprof reads"},
     {MAGIC("MZ\x90\0"), "a Windows program or .NET assembly, not a profile", READABLE},
     {MAGIC("FLR\0"), "a Java Flight Recorder file",
      "convert it to pprof or folded stacks with async-profiler's jfrconv"},
@@ -83,8 +84,10 @@ Error *foreign_binary(const uint8_t *head, size_t size)
         return gcdump_sniff(head, size) ? NULL : serialized_file(head, size);
     if (size > EI_NIDENT && !memcmp(head, ELFMAG, SELFMAG))
         return head[EI_NIDENT] == ET_CORE
-                   ? refusal("a core dump, not a profile",
-                             "open it with dotnet-dump analyze or gdb")
+                   ? refusal(
+                         "a core dump, not a profile",
+                         "fleetprof's info, heap and roots read the file of a .NET process's core, "
+                         "and gdb any other")
                    : refusal("an ELF program or library, not a profile", READABLE);
     return is_etl(head, size) ? refusal("a Windows ETL trace", FROM_PERFVIEW) : NULL;
 }

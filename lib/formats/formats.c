@@ -5,6 +5,7 @@
 #include "lib/dotnet/names.h"
 #include "lib/dotnet/nettrace.h"
 #include "lib/formats/chromium.h"
+#include "lib/formats/cores.h"
 #include "lib/formats/folded.h"
 #include "lib/formats/foreign.h"
 #include "lib/formats/interpret.h"
@@ -168,13 +169,50 @@ static Error *read_any(const ImportFormat *format, const Input *input, const Rea
     return NULL;
 }
 
+static const DumpReader *dump_reader;
+
+void formats_read_dumps_with(const DumpReader *reader)
+{
+    dump_reader = reader;
+}
+
+static Error *read_dump(const Input *input, const ReadOptions *options, Profile **ret)
+{
+    g_autoptr(Profile) profile = profile_new(NULL, options);
+    profile->origin.format = g_strdup(dump_sniff(input) ? dump_format.name : "core");
+    if (profile->options.details) {
+        profile->origin.kind = g_strdup(DUMP_KIND);
+        TRY(dump_reader->describe(input, &profile->origin));
+    } else {
+        g_autoptr(Input) graph = NULL;
+        TRY(dump_reader->make_gcdump(input, &graph) ?: snapshot_read_gcdump(graph, profile));
+        profile_measure_quality(profile);
+    }
+    *ret = g_steal_pointer(&profile);
+    return NULL;
+}
+
+Error *formats_convert_dump(const Input *input, Input **ret)
+{
+    if (!dump_reader || !holds_core(input))
+        return NULL;
+    g_autoptr(Input) unpacked = NULL;
+    if (!dump_sniff(input))
+        TRY(unpack(input, &unpacked));
+    input = unpacked ?: input;
+    return dump_sniff(input) || dump_is_core(input) ? dump_reader->make_gcdump(input, ret) : NULL;
+}
+
 Error *formats_read(const Input *input, const ReadOptions *options, Profile **ret)
 {
     if (dump_sniff(input))
-        return run_reader(&dump_format, input, options, NULL, ret);
+        return dump_reader ? read_dump(input, options, ret)
+                           : run_reader(&dump_format, input, options, NULL, ret);
     g_autoptr(Input) unpacked = NULL;
     TRY(unpack(input, &unpacked));
     input = unpacked ?: input;
+    if (dump_reader && dump_is_core(input))
+        return read_dump(input, options, ret);
     const ImportFormat *format = NULL;
     TRY(detect(input, &format));
 

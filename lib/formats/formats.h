@@ -13,6 +13,22 @@
  */
 Error *formats_read(const Input *input, const ReadOptions *options, Profile **ret);
 
+/* Looks into a dump: a core file, or a stored one (lib/dotnet/dump.h). */
+typedef struct {
+    Error *(*make_gcdump)(const Input *dump, Input **ret);
+    /** Sets the answer "dump": {runtime, signal, modules[], threads[]}. */
+    Error *(*describe)(const Input *dump, Origin *origin);
+} DumpReader;
+
+/**
+ * From now on a dump reads as its heap, or with `details` as its description. That takes a
+ * runtime's own code, so only the CLI has a reader. Call it before there are threads.
+ */
+void formats_read_dumps_with(const DumpReader *reader);
+
+/** The .gcdump of a dump. Sets nothing for any other file, or without a reader. */
+Error *formats_convert_dump(const Input *input, Input **ret);
+
 /** Makes a .gcdump of a trace of a heap walk, or unpacks one as it is. */
 Error *formats_write_gcdump(const Input *input, FILE *out);
 

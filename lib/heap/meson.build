@@ -12,6 +12,7 @@ heap = declare_dependency(
     'query.c',
     'roots.c',
     'snapshot.c',
+    'space.c',
     'spanning.c',
     'stream.c',
     'walk.c',

@@ -1,8 +1,5 @@
 #include "lib/heap/roots.h"
 
-enum { KIND_STACK, KIND_FINALIZER, KIND_HANDLE };
-enum { FLAG_PINNING = 1, FLAG_WEAK = 2, FLAG_COUNTED = 8 };
-
 typedef struct {
     char *name;
     uint32_t number;
@@ -74,19 +71,19 @@ static void hold(RootTree *tree, Group *parent, const char *name, uint64_t addre
 
 static const char *handle_group(uint8_t kind, uint32_t flags)
 {
-    if (flags & FLAG_COUNTED)
+    if (flags & ROOT_COUNTED)
         return "[COM/WinRT Objects]";
-    if (kind == KIND_HANDLE)
-        return flags & FLAG_PINNING ? ROOTS_PINNING : "[strong Handles]";
-    return kind == KIND_FINALIZER ? "[finalizer Handles]" : "[other Handles]";
+    if (kind == ROOT_HANDLE)
+        return flags & ROOT_PINNING ? ROOTS_PINNING : "[strong Handles]";
+    return kind == ROOT_FINALIZER ? "[finalizer Handles]" : "[other Handles]";
 }
 
 void root_tree_add(RootTree *tree, uint64_t address, uint8_t kind, uint32_t flags)
 {
-    if (!address || (flags & FLAG_WEAK))
+    if (!address || (flags & ROOT_WEAK))
         return;
-    if (kind == KIND_STACK)
-        hold(tree, NULL, flags & FLAG_PINNING ? ROOTS_PINNED_LOCAL : ROOTS_LOCAL, address);
+    if (kind == ROOT_STACK)
+        hold(tree, NULL, flags & ROOT_PINNING ? ROOTS_PINNED_LOCAL : ROOTS_LOCAL, address);
     else
         hold(tree, group_in(tree, NULL, ROOTS_OTHER), handle_group(kind, flags), address);
 }

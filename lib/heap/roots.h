@@ -6,13 +6,17 @@
 
 #include "lib/heap/addresses.h"
 
+/* The kinds and flags of roots, as the runtime's events number them. */
+enum { ROOT_STACK, ROOT_FINALIZER, ROOT_HANDLE, ROOT_OTHER };
+enum { ROOT_PINNING = 1, ROOT_WEAK = 2, ROOT_COUNTED = 8 };
+
 typedef struct RootTree RootTree;
 
 RootTree *root_tree_new(void);
 void root_tree_free(RootTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RootTree, root_tree_free)
 
-/** `kind` and `flags` are the runtime's. A weak reference is no root, and is left out. */
+/** A weak reference is no root, and is left out. */
 void root_tree_add(RootTree *tree, uint64_t address, uint8_t kind, uint32_t flags);
 
 void root_tree_add_static(RootTree *tree, uint64_t address, const char *field, bool of_thread);

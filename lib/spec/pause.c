@@ -28,6 +28,11 @@ Error *pause_spec_parse(const Options *options, PauseSpec *ret)
     TRY(options_integer(options, "max-nodes", 1, INT32_MAX, &pause.max_nodes));
     TRY(options_choice(options, "dump-type", dump_type_names, &index));
     pause.dump_type = DUMP_MINI + index;
+    pause.heap_graph = options_has(options, "heap-graph");
+    if (pause.heap_graph && pause.dump_type != DUMP_WITH_HEAP && pause.dump_type != DUMP_FULL)
+        return error_hint(error_new(ERROR_MISUSE, "a %s dump has no heap to make a graph of",
+                                    dump_type_names[index]),
+                          "leave out --dump-type, or --heap-graph");
     *ret = pause;
     return NULL;
 }
@@ -39,6 +44,8 @@ void pause_spec_settings(const PauseSpec *pause, const char *kind, json_t *setti
                             json_string(dump_type_names[pause->dump_type - DUMP_MINI]));
     if (pause->max_nodes)
         json_object_set_new(settings, "max-nodes", json_sprintf("%" PRId64, pause->max_nodes));
+    if (pause->heap_graph)
+        json_object_set_new(settings, "heap-graph", json_string("true"));
     if (pause->force)
         json_object_set_new(settings, "force", json_string("true"));
     if (pause->size_buffer)

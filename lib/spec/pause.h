@@ -20,6 +20,7 @@ typedef struct {
     DumpType dump_type;
     bool force;        /* go ahead without the headroom */
     bool size_buffer;  /* from the target's heap, since no --buffer was given */
+    bool heap_graph;   /* a dump also gets its .gcdump */
     bool uncompressed; /* `record` sets it for a dump whose name does not end in .zst */
 } PauseSpec;
 

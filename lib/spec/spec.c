@@ -80,8 +80,8 @@ const CaptureKind capture_kinds[] = {
      "duration methods", "lines", .loads_code = true},
     {"heap", "the object graph, without field values",
      .takes = "buffer max-nodes force " PAUSE_TRIGGER_OPTIONS, .view = "heap", .pauses = true},
-    {"dump", "a process dump; sensitive", .takes = "dump-type force " PAUSE_TRIGGER_OPTIONS,
-     .pauses = true},
+    {"dump", "a process dump; sensitive",
+     .takes = "dump-type heap-graph force " PAUSE_TRIGGER_OPTIONS, .pauses = true},
     {0},
 };
 
@@ -121,6 +121,7 @@ const OptionSpec spec_options[] = {
     {"max-nodes", "N", "heap: keep at most N objects (default: all)"},
     {"dump-type", "TYPE", "dump: mini, triage, with-heap (default) or full",
      .choices = dump_type_names},
+    {"heap-graph", NULL, "dump: also keep its object graph, which has no field values"},
     {"force", NULL, "heap, dump: go ahead although memory or disk space looks too short"},
     {0},
 };

@@ -6,7 +6,9 @@
 
 #include "lib/base/labels.h"
 #include "lib/base/text.h"
+#include "lib/dotnet/dump.h"
 #include "lib/formats/import.h"
+#include "lib/heap/paths.h"
 #include "lib/heap/snapshot.h"
 #include "lib/heap/spanning.h"
 #include "lib/profile/costs.h"
@@ -32,6 +34,7 @@ const OptionSpec stack_options[] = {
     {"metric", "NAME", "Weigh by this metric; `info` lists them"},
     {"priority", "RULES", "In a heap, which type owns a shared object: 'PATTERN->NUMBER'",
      .repeats = true},
+    {"live", NULL, "In a dump's heap, leave out the objects that no root reaches"},
     {"raw", NULL, "Take names, samples and unit as the file has them"},
     {0},
 };
@@ -151,10 +154,10 @@ void analysis_clear(Analysis *analysis)
     g_free(analysis->unit);
 }
 
-/* The values of a repeated option, kept alive by `lists`. */
-static const char *const *list_of(const Options *options, const char *name, GPtrArray *lists)
+/* The values of a repeated option, with room for one more, kept alive by `lists`. */
+static const char **list_of(const Options *options, const char *name, GPtrArray *lists)
 {
-    const char **list = g_new0(const char *, options_count(options, name) + 1);
+    const char **list = g_new0(const char *, options_count(options, name) + 2);
     for (size_t i = 0; i < options_count(options, name); i++)
         list[i] = options_nth(options, name, i);
     g_ptr_array_add(lists, list);
@@ -169,11 +172,14 @@ static Error *make_filter(Analysis *analysis)
     TRY(options_choice(options, "group-by", presets, &preset));
 
     g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func(g_free);
+    const char **excludes = list_of(options, "exclude", lists);
+    if (options_has(options, "live"))
+        excludes[options_count(options, "exclude")] = "^" UNREACHABLE_MARKER;
     RuleTexts texts = {
         .groups = list_of(options, "group", lists),
         .folds = list_of(options, "fold", lists),
         .includes = list_of(options, "include", lists),
-        .excludes = list_of(options, "exclude", lists),
+        .excludes = excludes,
         .processes = list_of(options, "process", lists),
         .threads = list_of(options, "thread", lists),
         .group_by = GROUP_BY_MODULE + preset,
@@ -252,6 +258,10 @@ static Error *check_heap(const Analysis *analysis, const Profile *part)
     bool is_heap = profile_is_snapshot(part);
     bool wants_heap = analysis_read_heaps(analysis) || !g_strcmp0(analysis->read.kind, HEAP_KIND);
     bool has_others = !analysis_read_heaps(analysis) && analysis->metric;
+    if (!is_heap && wants_heap && g_strcmp0(part->origin.kind, DUMP_KIND) == 0)
+        return error_hint(error_new(ERROR_CONFLICT, "it is a dump, which only the runtime's own "
+                                                    "code can read, and a collector runs none"),
+                          DUMP_ADVICE);
     if (!is_heap)
         return wants_heap ? error_new(ERROR_CONFLICT, "%s is no heap snapshot", part_name(part))
                           : NULL;

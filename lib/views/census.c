@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/heap/names.h"
+#include "lib/heap/paths.h"
 #include "lib/heap/query.h"
 #include "lib/heap/snapshot.h"
 
@@ -17,12 +18,15 @@ void type_sum_add(TypeSum *to, const TypeSum *more, double weight)
     to->bytes += more->bytes * weight;
     to->retained += more->retained * weight;
     to->charged += more->charged * weight;
+    to->unreachable_count += more->unreachable_count * weight;
+    to->unreachable_bytes += more->unreachable_bytes * weight;
 }
 
 /* Where a node of the snapshot's tree is in the census. */
 typedef struct {
     StackId path;
     StackId owner; /* the path up to its innermost type of the application, or 0 */
+    bool is_unreachable;
 } Place;
 
 static Place *place_nodes(Census *census, const CallTree *tree)
@@ -36,7 +40,8 @@ static Place *place_nodes(Census *census, const CallTree *tree)
         types[name] = types[name] ?: frames_intern(census->paths->frames, NULL, text, FRAME_OTHER);
         Place above = places[tree->nodes[node].caller];
         StackId path = profile_stack(census->paths, above.path, types[name]);
-        places[node] = (Place){path, heap_name_is_framework(module, text) ? above.owner : path};
+        places[node] = (Place){path, heap_name_is_framework(module, text) ? above.owner : path,
+                               above.is_unreachable || strcmp(text, UNREACHABLE_MARKER) == 0};
     }
     return places;
 }
@@ -55,7 +60,9 @@ static void sum_rows(Census *census, const CallTree *tree, const Place *places, 
         Place place = places[tree->row_nodes[row]];
         FrameId type = census->paths->stacks[place.path].frame;
         const double *values = profile_values(part, row);
-        TypeSum sum = {values[count], values[bytes], values[retained]};
+        TypeSum sum = {values[count], values[bytes], values[retained],
+                       .unreachable_count = place.is_unreachable ? values[count] : 0,
+                       .unreachable_bytes = place.is_unreachable ? values[bytes] : 0};
         type_sum_add(&sums[type], &sum, 1);
         StackId payer = place.owner ?: place.path;
         sums[census->paths->stacks[payer].frame].charged += census_own(census, &sum);
@@ -102,6 +109,7 @@ Error *census_add(Census *census, const CallTree *tree)
                          origin->quality.complete,
                          g_array_new(false, false, sizeof(TypeEntry)),
                          g_array_new(false, false, sizeof(PathEntry))};
+    snapshot.is_of_dump = heap_spaces_from_figures(origin->figures, snapshot.spaces);
     census->by_count = strcmp(tree->profile->metrics[tree->metric].unit, "bytes") != 0;
     sum_rows(census, tree, places, &snapshot);
     g_array_append_val(census->snapshots, snapshot);

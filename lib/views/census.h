@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/heap/space.h"
 #include "lib/profile/evidence.h"
 
 #define MAX_CENSUS_ENTRIES 10000000 /* pairs of a snapshot and a type or path that it has */
@@ -16,6 +17,8 @@ typedef struct {
      * owns are charged to its type. This is what names the culprit of a leak.
      */
     double charged;
+
+    double unreachable_count, unreachable_bytes; /* a part of the count and bytes */
 } TypeSum;
 
 typedef struct {
@@ -36,6 +39,8 @@ typedef struct {
     GArray *entries; /* of TypeEntry */
     GArray *paths;   /* of PathEntry; the slightest are left out */
     TypeSum total;
+    bool is_of_dump; /* so it has garbage too, and knows its */
+    HeapSpace spaces[HEAP_SPACE_COUNT];
 } Snapshot;
 
 typedef struct {

@@ -88,8 +88,11 @@ static Error *write_gcdump(const ViewRequest *request, json_t *report)
         if (options_has(request->options, spec->name))
             return error_new(ERROR_MISUSE, "a .gcdump keeps every object, so --%s does not apply",
                              spec->name);
-    g_autoptr(Input) input = NULL;
-    TRY(input_open(request->source, &input));
+    g_autoptr(Input) file = NULL;
+    g_autoptr(Input) converted = NULL;
+    TRY(input_open(request->source, &file));
+    TRY(error_wrap(formats_convert_dump(file, &converted), "reading %s", request->source));
+    const Input *input = converted ?: file;
     json_object_update_new(report, json_pack("{ss ss ss}", "format", "gcdump", "media_type",
                                              "application/octet-stream", "extension", ".gcdump"));
     g_autoptr(Profile) snapshot = NULL;

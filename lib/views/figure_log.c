@@ -105,9 +105,9 @@ GArray *figure_log_values(const FigureLog *log, const char *name)
 static Error *refuse_stack_options(const FigureLog *log)
 {
     static const char *const names[] = {
-        "group",   "group-by", "just-my-code", "fold",        "fold-percent",
-        "include", "exclude",  "process",      "thread",      "blocked",
-        "raw",     "focus",    "measure",      "from-offset", "to-offset",
+        "group",   "group-by", "just-my-code", "fold",      "fold-percent", "include",
+        "exclude", "live",     "process",      "thread",    "blocked",      "raw",
+        "focus",   "measure",  "from-offset",  "to-offset",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (options_has(log->request.options, names[i]))

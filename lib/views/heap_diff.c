@@ -313,6 +313,12 @@ Error *heap_diff(const Analysis *analysis, Criteria criteria, uint32_t limit, js
     json_object_set_new(report, "total",
                         census_amount(totals[SIDE_TEST].charged - totals[SIDE_BASE].charged));
 
+    FOR_EACH_SNAPSHOT (snapshot, census)
+        if (snapshot->is_of_dump && snapshot->total.unreachable_count > 0)
+            json_append_once(json_object_get(report, "warnings"),
+                             "a dump also has garbage that was yet to be collected, which can "
+                             "pass for growth; --live leaves it out");
+
     g_autoptr(GArray) changes = find_changes(&comparison);
     if (comparison.judges) {
         test_changes(&comparison, changes, report);

@@ -14,6 +14,7 @@ const OptionSpec heap_options[] = {
     {"generation", "0|1|2|loh|poh", "Keep only the objects of this generation"},
     {"large", NULL, "Keep only the objects of the large object heap"},
     {"pinned", NULL, "Keep only pinned objects"},
+    {"live", NULL, "In a dump's heap, leave out the objects that no root reaches"},
     {"include", "PATTERNS", "Keep only objects whose path matches every pattern", .repeats = true},
     {"exclude", "PATTERNS", "Drop objects whose path matches any pattern", .repeats = true},
     {"group", "RULES", "Rename types: 'PATTERN->NAME'", .repeats = true},
@@ -28,9 +29,8 @@ const OptionSpec heap_options[] = {
 
 static Error *add_filters(const Options *options, json_t *query)
 {
-    static const char *const generations[] = {"0", "1", "2", "loh", "poh", NULL};
     int generation = -1;
-    TRY(options_choice(options, "generation", generations, &generation));
+    TRY(options_choice(options, "generation", heap_space_names, &generation));
     if (generation >= 0)
         json_object_set_new(query, "generation", json_integer(generation));
     if (options_has(options, "large"))

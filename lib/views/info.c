@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/dotnet/dump.h"
+#include "lib/views/dump_info.h"
 #include "lib/views/fired.h"
 #include "lib/views/report.h"
 #include "lib/views/trust.h"
@@ -18,6 +20,7 @@ typedef struct {
     json_t *metrics;   /* name to unit */
     json_t *processes; /* by a key that tells them apart */
     json_t *threads;   /* the same */
+    json_t *dump;      /* what the latest part says of itself, if it is one */
     int64_t started_at_us;
     double duration_ns;
 } Summary;
@@ -32,6 +35,7 @@ static void summary_clear(Summary *summary)
     json_decref(summary->metrics);
     json_decref(summary->processes);
     json_decref(summary->threads);
+    json_decref(summary->dump);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Summary, summary_clear)
 
@@ -112,6 +116,8 @@ static Error *add_part(const Profile *part, void *context)
             intern_entry(summary->processes, json_deep_copy(process), origin);
     }
     add_threads(summary, part);
+    json_decref(summary->dump);
+    summary->dump = json_incref(json_object_get(origin->answer, DUMP_KIND));
     return NULL;
 }
 
@@ -171,6 +177,8 @@ static void fill_report(const Summary *summary, int64_t limit, json_t *report)
     report_entries(report, "processes", "process_count", summary->processes, limit);
     report_entries(report, "threads", "thread_count", summary->threads, limit);
     json_object_set_new(report, "quality", quality_to_json(&quality));
+    if (summary->dump && summary->trust.parts == 1)
+        dump_info_report(summary->dump, limit, report);
 }
 
 static Error *run(const ViewRequest *request, json_t *report)
@@ -287,11 +295,19 @@ static void print_text(FILE *out, const json_t *report)
     print_member(out, "Kind", report, "kind", CELL_TEXT);
     print_member(out, "Labels", report, "labels", CELL_LABELS);
     print_member(out, "Settings", report, "settings", CELL_LABELS);
-    print_member(out, "Metrics", report, "metrics", CELL_LABELS);
+    if (!dump_info_is_in(report))
+        print_member(out, "Metrics", report, "metrics", CELL_LABELS);
     print_member(out, "Started", report, "started_at", CELL_TIME);
     print_member(out, "Duration", report, "duration_ms", CELL_MILLISECONDS);
     print_fact(out, "Fired by", fired_describe(report));
     print_member(out, "Complete", report, "complete", CELL_TEXT);
+    if (dump_info_is_in(report)) {
+        print_member(out, "Runtime", report, "runtime", CELL_TEXT);
+        print_member(out, "Signal", report, "signal", CELL_TEXT);
+        print_list(out, &(Table){"processes", process_columns}, report, "process_count");
+        dump_info_print(out, report);
+        return;
+    }
     print_member(out, "Events", report, "events", CELL_NUMBER);
     print_member(out, "Lost events", report, "lost_events", CELL_NUMBER);
     print_member(out, "Samples", report, "samples", CELL_NUMBER);
@@ -326,7 +342,8 @@ const View info_view = {
     .name = "info",
     .summary = "Show a source's settings, processes, providers and quality",
     .details =
-        "Over several captures counts add up, and labels and settings are those they share.\n",
+        "Over several captures counts add up, and labels and settings are those they share.\n"
+        "Of a dump's file it shows the modules, and each thread's stack and exception.\n",
     .examples = "fleetprof info trace.nettrace\n"
                 "fleetprof info service=orders\n",
     .options = OPTION_GROUPS(info_options),

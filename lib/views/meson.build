@@ -11,6 +11,7 @@ views = declare_dependency(
     'diff.c',
     'diff_output.c',
     'document.c',
+    'dump_info.c',
     'events.c',
     'exceptions.c',
     'export.c',

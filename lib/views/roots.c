@@ -122,8 +122,9 @@ static Error *run(const ViewRequest *request, json_t *report)
     json_object_set_new(report, "retained",
                         reading.census.regrouped ? json_null() : census_amount(subject->retained));
     list_paths(&reading, report);
-    bool is_narrowed =
-        options_has(request->options, "include") || options_has(request->options, "exclude");
+    bool is_narrowed = options_has(request->options, "include") ||
+                       options_has(request->options, "exclude") ||
+                       options_has(request->options, "live");
     if (options_has(request->options, "references") &&
         (is_narrowed || reading.census.regrouped ||
          json_array_size(reading.census.answers) < reading.census.snapshots->len))

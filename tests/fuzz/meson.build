@@ -1,7 +1,7 @@
 # Each folder adds its targets to `fuzz_targets`, as 'folder/name': [dependencies].
 fuzz_targets = {}
-foreach part : ['base', 'wire', 'spec', 'profile', 'symbols', 'dotnet', 'heap', 'formats',
-                'views', 'agent', 'collector']
+foreach part : ['base', 'wire', 'spec', 'profile', 'symbols', 'dotnet', 'heap', 'dumps',
+                'formats', 'views', 'agent', 'collector']
   if fs.exists(part / 'meson.build')
     subdir(part)
   endif

@@ -8,7 +8,18 @@ import sys
 from pathlib import Path
 
 ORDER = {
-    "lib": ["base", "wire", "spec", "profile", "symbols", "dotnet", "heap", "formats", "views"],
+    "lib": [
+        "base",
+        "wire",
+        "spec",
+        "profile",
+        "symbols",
+        "dotnet",
+        "heap",
+        "dumps",
+        "formats",
+        "views",
+    ],
     "agent": ["tracer", "target", "sampler", "capture", "launch", "daemon"],
     "collector": ["store", "ingest", "control", "policy", "web", "api"],
     "cli": [],

@@ -2,8 +2,8 @@ unit = declare_dependency(dependencies: [dependency('cmocka'), base])
 
 # Each folder adds its tests to `unit_tests`, as 'folder/name': [dependencies].
 unit_tests = {}
-foreach part : ['base', 'wire', 'spec', 'profile', 'symbols', 'dotnet', 'heap', 'formats',
-                'views', 'agent', 'collector']
+foreach part : ['base', 'wire', 'spec', 'profile', 'symbols', 'dotnet', 'heap', 'dumps',
+                'formats', 'views', 'agent', 'collector']
   if fs.exists(part / 'meson.build')
     subdir(part)
   endif

@@ -1,0 +1,1 @@
+fuzz_targets += {'dumps/core': [dumps]}

@@ -1,0 +1,3 @@
+foreach name : ['core', 'type_names']
+  unit_tests += {'dumps/' + name: [dumps]}
+endforeach
