@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#define CREATEDUMP_NOTE UINT64_C(0x7ffffff10000)
 #define STAMP_PREFIX "@(#)Version "
 
 #if defined(__x86_64__)
@@ -11,7 +12,7 @@ enum { THIS_MACHINE = EM_X86_64 };
 enum { THIS_MACHINE = EM_AARCH64 };
 #endif
 
-enum { MAX_STAMP_BYTES = 100 };
+enum { MAX_STAMP_BYTES = 100, NOTE_RUNTIME_OFFSET = 32 };
 
 static char *find_stamp(const uint8_t *bytes, size_t size)
 {
@@ -34,17 +35,35 @@ bool runtime_reads_file(const char *path)
     return runtime_is_at(path) || g_str_has_suffix(path, ".dll");
 }
 
-Error *runtime_build_find(const Core *core, RuntimeBuild *ret)
+/* createdump lists no file that was deleted, as by an upgrade, but notes where the runtime is. */
+static const CoreFile *add_deleted_runtime(Core *core)
+{
+    static const char signature[] = "DIAGINFOHEADER";
+    const uint8_t *note = core_view(core, CREATEDUMP_NOTE, sizeof(signature));
+    uint64_t address = core_word(core, CREATEDUMP_NOTE + NOTE_RUNTIME_OFFSET);
+    if (!note || memcmp(note, signature, sizeof(signature)) != 0 || !address)
+        return NULL;
+    for (uint32_t i = 0; i < core->files->len; i++)
+        if (((CoreFile *)core->files->pdata[i])->address == address)
+            return NULL; /* a single-file app */
+    CoreFile *file =
+        g_memdup2(&(CoreFile){g_strdup("/" RUNTIME_FILE " (deleted)"), address}, sizeof(*file));
+    g_ptr_array_add(core->files, file);
+    return file;
+}
+
+Error *runtime_build_find(Core *core, RuntimeBuild *ret)
 {
     const CoreFile *file = NULL;
     for (uint32_t i = 0; !file && i < core->files->len; i++)
         if (runtime_is_at(((CoreFile *)core->files->pdata[i])->path))
             file = core->files->pdata[i];
+    file = file ?: add_deleted_runtime(core);
     if (!file)
         return error_hint(
-            error_new(ERROR_BAD_DATA,
-                      "it is the core of a native process, which had not loaded " RUNTIME_FILE),
-            "open it with gdb; for a single-file .NET app, with dotnet-dump analyze");
+            error_new(ERROR_BAD_DATA, "it is the core of a native process, or of a single-file "
+                                      ".NET app: it has no " RUNTIME_FILE),
+            "open it with gdb, or such an app's with dotnet-dump analyze");
     if (core->machine != THIS_MACHINE)
         return error_hint(error_new(ERROR_BAD_DATA,
                                     "it is of another processor than this machine's (ELF machine "
@@ -66,9 +85,9 @@ char *runtime_build_describe(const RuntimeBuild *build)
 {
     g_autofree char *directory = g_path_get_dirname(build->file->path);
     g_autofree char *version = g_path_get_basename(directory);
-    return g_strdup_printf(
-        "%s%s (build id %s)", g_ascii_isdigit(*version) ? ".NET " : "the runtime in ",
-        g_ascii_isdigit(*version) ? version : directory, build->build_id ?: "unknown");
+    return g_strdup_printf(".NET %s (build id %s)",
+                           g_ascii_isdigit(*version) ? version : "of an unknown version",
+                           build->build_id ?: "unknown");
 }
 
 /* A runtime and its library have different build ids, and the same stamp. */

@@ -12,7 +12,7 @@ typedef struct {
 } RuntimeBuild;
 
 /** Fails for a native process, and for one of another architecture than this machine's. */
-Error *runtime_build_find(const Core *core, RuntimeBuild *ret);
+Error *runtime_build_find(Core *core, RuntimeBuild *ret);
 void runtime_build_clear(RuntimeBuild *build);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RuntimeBuild, runtime_build_clear)
 

@@ -1,6 +1,7 @@
 using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 
 namespace TestApp;
 
@@ -108,18 +109,22 @@ static class Dumped
         }
     }
 
-    // Leaves ten holes of 100 kB among the large objects.
+    // Leaves about ten holes of 100 kB among the large objects, in whichever heaps those are.
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Fragment()
     {
         s_large = new byte[21][];
         for (int i = 0; i < s_large.Length; i++)
             s_large[i] = new byte[100_000];
+        Array.Sort(s_large, (a, b) => AddressOf(a).CompareTo(AddressOf(b)));
         for (int i = 1; i < s_large.Length; i += 2)
             s_large[i] = null;
         for (int i = 0; i < 10; i++)
             _ = new Unfinalized();
     }
+
+    static long AddressOf(byte[] large) =>
+        (long)Marshal.UnsafeAddrOfPinnedArrayElement(large, 0);
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Litter()
@@ -133,13 +138,13 @@ static class Dumped
     public static void CrashOnReport() =>
         Program.Report = () => throw new InvalidOperationException("the cart is gone");
 
-    public static void CollectForEver()
+    public static void CollectForEverOnReport()
     {
-        Leaks.Chain(300_000);
-        Program.Start(1, () =>
+        Leaks.Chain(100_000);
+        Program.Report = () =>
         {
             while (true)
                 GC.Collect(2, GCCollectionMode.Forced, blocking: true, compacting: true);
-        });
+        };
     }
 }

@@ -27,7 +27,7 @@ static class Program
         ["hot-line"] = _ => Start(1, HotLine.Run),
         ["dumped"] = _ => Dumped.Plant(),
         ["dumped-crash"] = _ => Dumped.CrashOnReport(),
-        ["dumped-collecting"] = _ => Dumped.CollectForEver(),
+        ["dumped-collecting"] = _ => Dumped.CollectForEverOnReport(),
         ["split"] = _ => Start(1, Work.Split),
         ["orders"] = cost => Start(1, () => Orders.Serve(cost ?? 1)),
         ["thirds"] = _ => Start(1, SelfTimed.Thirds),

@@ -27,8 +27,8 @@ def createdump(app, major, path, dump_type="--withheap"):
 
 
 def bare(name):
-    """A type's name without what the two tools spell differently."""
-    return re.sub(r"`\d+|[\s<>\[\],+.]", "", name)
+    """A type's name as its words and ranks. The tools put type arguments in different places."""
+    return " ".join(sorted(re.findall(r"\w+|\[,*\]", re.sub(r"`\d+", "", name))))
 
 
 def sum_by_type(rows):

@@ -12,8 +12,11 @@ from heaps import EVENT, SUBSCRIBER, by_type, counted_by_microsoft, leak
 from pausing import leftovers, temporary_directory
 from product import CLI, COLLECTOR, ROOT, environment, fleetprof, report, wait_until
 
-SERVER = {"DOTNET_gcServer": 1}
-SEGMENTS = {"DOTNET_GCName": "libclrgc.so"}
+COLLECTORS = {
+    "workstation": {},
+    "server": {"DOTNET_gcServer": 1},
+    "segments": {"DOTNET_GCName": "libclrgc.so"},
+}
 UNREACHABLE = "[not reachable from roots]"
 
 
@@ -29,12 +32,12 @@ def root_paths(core, env):
 
 @pytest.mark.parametrize(
     ("runtime", "collector"),
-    [(runtime, collector) for runtime in RUNTIMES for collector in ({}, SERVER)] + [(8, SEGMENTS)],
-    ids=str,
+    [(runtime, collector) for runtime in RUNTIMES for collector in ("workstation", "server")]
+    + [(8, "segments")],
 )
 def test_objects_equal_dumpheaps_and_each_has_its_root(tmp_path, runtime, collector):
     core, env = tmp_path / "core", installed(runtime)
-    with start_app("dumped", runtime=runtime, env=collector) as app:
+    with start_app("dumped", runtime=runtime, env=COLLECTORS[collector]) as app:
         createdump(app, runtime, core)
     heap = report("heap", core, "--limit", 0, "--raw", env=env)
     expected = dumpheap(core)
@@ -46,7 +49,7 @@ def test_objects_equal_dumpheaps_and_each_has_its_root(tmp_path, runtime, collec
     assert heap["complete"] and heap["warnings"] == []
     generations = {row["generation"]: row for row in heap["generations"]}
     assert sum(row["free_bytes"] for row in generations.values()) == free_bytes
-    assert generations["loh"]["free_bytes"] >= 1_000_000
+    assert generations["loh"]["free_bytes"] >= 800_000
     assert generations["loh"]["largest_free_bytes"] >= 100_000
 
     rows = by_type(heap)
@@ -173,12 +176,13 @@ def test_a_dump_of_a_collection_is_refused_or_right(tmp_path):
         )
         core.unlink()
         if done.returncode == 0:
-            assert "300,000" in done.stdout
+            assert "100,000" in done.stdout
             return False
         assert done.returncode == 1 and "in the middle of a garbage collection" in done.stderr
         return True
 
     with start_app("dumped-collecting") as app:
+        app.process.stdin.write(b"report\n")
         wait_until(is_refused, "a dump of objects on the move", timeout=300)
 
 
@@ -243,15 +247,20 @@ def test_a_stored_heap_graph_outlives_its_dump(timed_fleet, clock, tmp_path):
 
 
 def test_a_dump_is_kept_when_its_graph_fails(tmp_path):
-    """The process runs on a copy of the runtime that lacks the library."""
+    """An upgrade has replaced the runtime, so the library beside it may be of another build."""
     path, original = tmp_path / "app.dmp.zst", runtime_directory(10)
     copy = tmp_path / original.relative_to(original.parents[2])
-    shutil.copytree(original, copy, ignore=shutil.ignore_patterns("libmscordaccore.so"))
+    shutil.copytree(original, copy)
     shutil.copytree(original.parents[2] / "host", tmp_path / "host")
     host = shutil.copy(original.parents[2] / "dotnet", tmp_path)
     with start_app("idle", wrap=("sh", "-c", 'shift; exec "$0" "$@"', host)) as app:
-        words = ["record", "dump", "--pid", app.pid, "--heap-graph", "--dump-type=full", "-o"]
+        words = ["record", "dump", "--pid", app.pid, "--heap-graph", "-o"]
+        (copy / "libcoreclr.so").unlink()
+        shutil.copy(original / "libcoreclr.so", copy)
         assert "ends in .zst" in fleetprof(*words, tmp_path / "app.dmp", status=2).stderr
-        assert "has no heap graph" in fleetprof(*words, path, status=1).stderr
+        assert (
+            "no heap graph: its runtime has been replaced"
+            in fleetprof(*words, path, status=1).stderr
+        )
     shutil.rmtree(tmp_path / "shared")
     assert report("heap", path, env=installed(10))["complete"]

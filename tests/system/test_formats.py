@@ -10,6 +10,7 @@ import tarfile
 import zipfile
 
 import pytest
+from cores import made_up_core
 from product import ROOT, fleetprof, report, skip_without
 
 FIXTURES = ROOT / "tests/fixtures/formats"
@@ -175,7 +176,7 @@ FOREIGN = {
     "etlx": (SERIALIZED + b"Microsoft.Diagnostics.Tracing.Etlx.TraceLog", "ETLX", "PerfView"),
     "netperf": (SERIALIZED + b"Microsoft.DotNet.Runtime.EventPipeFile", "netperf", "dotnet-trace"),
     "perf.data": (b"PERFILE2" + bytes(100), "perf.data", "perf script"),
-    "core": (ELF + b"\4\0" + bytes(50), "core dump", "dotnet-dump"),
+    "core": (made_up_core("/usr/lib/libc.so.6"), "core of a native process", "gdb"),
     "program": (ELF + b"\3\0" + bytes(50), "ELF program", "fleetprof reads"),
     "empty": (b"", "empty", "disk"),
     "blank": (b"\n# nothing\n", "empty", "fleetprof reads"),
