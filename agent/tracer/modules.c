@@ -15,7 +15,8 @@ enum { MAX_HOLD_MS = 30000, LIST_NEXT = 7 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Module **modules;
 static _Atomic bool holding;
-static uint32_t told, late;
+static uint32_t told;
+static uint64_t *late; /* valid while holding */
 static _Atomic bool watching;
 static _Atomic uint32_t count, released;
 
@@ -109,12 +110,13 @@ static uint32_t add(ModuleId id)
     return number;
 }
 
-void modules_watch(bool holds)
+void modules_watch(bool holds, uint64_t *late_count)
 {
     pthread_mutex_lock(&lock);
     modules = calloc(TRACER_MAX_MODULES, sizeof(Module *));
     holding = holds;
-    told = late = 0;
+    told = 0;
+    late = late_count;
     watching = true;
     if (holds)
         released = 0;
@@ -158,14 +160,6 @@ Module *modules_get(uint32_t number)
     return number > 0 && number <= count ? modules[number - 1] : NULL;
 }
 
-uint32_t modules_count_late(void)
-{
-    pthread_mutex_lock(&lock);
-    uint32_t result = late;
-    pthread_mutex_unlock(&lock);
-    return result;
-}
-
 void modules_on_loaded(ModuleId id)
 {
     uint32_t number = watching ? add(id) : 0;
@@ -174,7 +168,8 @@ void modules_on_loaded(ModuleId id)
         int64_t left_ms = deadline_ms - clock_now_ms();
         if (left_ms <= 0) { /* an agent that is stuck gets no second chance to hold things up */
             pthread_mutex_lock(&lock);
-            late++;
+            if (holding)
+                ++*late;
             holding = false;
             pthread_mutex_unlock(&lock);
             return;

@@ -15,8 +15,11 @@ typedef struct {
     const char *refusal; /* why there can be none, or NULL */
 } Module;
 
-/** With `holds`, each thread that loads a module waits for modules_next to move past it. */
-void modules_watch(bool holds);
+/**
+ * With `holds`, each thread that loads a module waits for modules_next to move past it. One that
+ * runs on after waiting too long adds to `late_count`, until modules_forget.
+ */
+void modules_watch(bool holds, uint64_t *late_count);
 
 /** Adds those that were loaded before. */
 void modules_add_present(void);
@@ -29,9 +32,6 @@ uint32_t modules_next(int wait_ms);
 
 /** NULL for a wrong number. */
 Module *modules_get(uint32_t number);
-
-/** How many ran on after waiting too long. */
-uint32_t modules_count_late(void);
 
 void modules_on_loaded(ModuleId id);
 void modules_on_unloading(ModuleId id);

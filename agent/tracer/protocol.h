@@ -33,6 +33,7 @@ enum {
     TRACER_MAX_NAME_BYTES = 4096,
     TRACER_MAX_MODULES = 65536,
     TRACER_MAX_COUNTERS = 1 << 21,
+    TRACER_LATE_COUNTER = 1, /* of modules that ran on before the agent was done with them */
     TRACER_FIRST_COUNTER = 8,
     TRACER_MAX_NODES = 1 << 20,
     TRACER_MAX_DEPTH = 10000,
@@ -55,8 +56,8 @@ typedef enum {
     TRACER_CHOOSE,
     TRACER_APPLY, /* puts the methods chosen since the last time to work */
     /*
-     * Restores the code. Answers with how many modules ran before the agent was done with them, and
-     * the first counter, as uint32_t, of each method that the runtime would not recompile.
+     * Restores the code. Answers with the first counter, as uint32_t, of each method that the
+     * runtime would not recompile.
      */
     TRACER_STOP,
 } TracerVerb;

@@ -47,7 +47,7 @@ static const char *start(const Request *request)
     capture.memory = memory;
     capture.is_tree = is_tree;
     capture.counters_used = 0;
-    modules_watch(request->head.flags & TRACER_HOLD_LOADS);
+    modules_watch(request->head.flags & TRACER_HOLD_LOADS, &memory->counters[TRACER_LATE_COUNTER]);
     if (!request->at_start_up)
         modules_add_present();
     return is_tree ? tree_start(memory, request->head.flags) : NULL;
@@ -107,7 +107,6 @@ static const char *choose(Module *module, const Request *request)
 static const char *stop(Answer *answer)
 {
     uint32_t *ids = (uint32_t *)answer->data;
-    answer->head.value = modules_count_late();
     answer->data_bytes =
         rejit_list_failures(ids, sizeof(answer->data) / sizeof(*ids)) * sizeof(*ids);
     return request_end_capture();

@@ -202,9 +202,6 @@ static Error *ask_to_stop(Counting *self)
 {
     Channel *channel = self->roster.channel;
     TRY(channel_demand(channel, (TracerRequest){.verb = TRACER_STOP}));
-    if (channel->reply.value)
-        json_append_once(self->warnings, "the command ran on before all its methods were ready: "
-                                         "some counts may be too low");
     while (cursor_more(&channel->data)) {
         CountedMethod *method = roster_find(&self->roster, cursor_u32(&channel->data));
         if (method)
@@ -222,6 +219,18 @@ static Error *stop(void *recorder)
     if (!self->started || self->roster.channel->closed)
         return NULL;
     return unless_command_ended(self, ask_to_stop(self));
+}
+
+/* It is in the shared memory because a command that has exited answers no request. */
+static Error *warn_if_late(Counting *self)
+{
+    uint64_t late = 0;
+    TRY(channel_read(self->roster.channel, offsetof(TracerMemory, counters[TRACER_LATE_COUNTER]),
+                     &late, sizeof(late)));
+    if (late)
+        json_append_once(self->warnings, "the command ran on before all its methods were ready: "
+                                         "some counts may be too low");
+    return NULL;
 }
 
 static void warn_of_method(const Counting *self, json_t *warnings)
@@ -274,6 +283,7 @@ static Error *close_file(void *recorder, const char *reason)
         self->stopped_ns = monotonic_ns();
         self->stopped_ticks = READ_TICKS();
     }
+    TRY(warn_if_late(self));
     g_autoptr(Profile) profile = profile_new(NULL, &(ReadOptions){.homes = true, .lines = true});
     describe(self, reason, &profile->origin);
     double ns_per_tick = (double)(self->stopped_ns - self->started_ns) /

@@ -80,6 +80,8 @@ static char *read_table(Statements *statements, uint32_t first_token)
     statements->first_token = first_token;
     if (statements->table)
         return g_strdup(json_get_text(statements->table, "problem"));
+    if (!target_is_alive(statements->capture->target))
+        return g_strdup("the process exited before its PDB was read");
     return g_strdup_printf("there is no %s beside %s, and none embedded in it",
                            json_get_text_or(statements->unit, "pdb_name", "PDB"),
                            statements->module->path);
