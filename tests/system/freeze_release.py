@@ -67,9 +67,10 @@ def fill(fleet, stack):
     wrap, _ = stack.enter_context(namespaces("pid", "mount", "uts", "cgroup"))
     scenarios = {"frozen-orders": "orders", "frozen-churn": "planted-churn", "frozen-leak": "leak"}
     orders, churn, leak = (f"service={service}" for service in scenarios)
-    _, churning, _ = start_apps(stack, wrap, scenarios)
-    agent = fleet.add_agent("web-1", "--label=zone=a", wrap=wrap, data=fleet.directory / "agent")
-    fleet.wait_for_processes("service=~frozen-.*", 3)
+    _, churning, _, _ = start_apps(stack, wrap, {**scenarios, "frozen-counted": "orders"})
+    options = ("--label=zone=a", "--allow-kinds=default,calls")
+    agent = fleet.add_agent("web-1", *options, wrap=wrap, data=fleet.directory / "agent")
+    fleet.wait_for_processes("service=~frozen-.*", 4)
 
     def capture(*words):
         return fleet.report("capture", *words)["captures"][0]["id"]
@@ -79,6 +80,7 @@ def fill(fleet, stack):
         for engine in ("kernel", "runtime")
     }
     ids["heap"] = capture("heap", leak)
+    ids["calls"] = capture("calls", "service=frozen-counted", "--methods=Orders.", "--duration=2s")
     ids["gc_job"] = start_stretch(fleet, "gc", churn, "--provider=clr:Exception:4", "--interval=1s")
     churning.report()
     fleet.run("job", "snapshot", ids["gc_job"])
@@ -135,6 +137,8 @@ def script_for(ids):
         f"top capture:{ids['kernel']} --by thread --just-my-code",
         f"top trigger=large@{EVER} --limit 3",
         f"tree {newer}",
+        f"top capture:{ids['calls']}",
+        f"source capture:{ids['kernel']} --focus Orders.Serve",
         f"callers capture:{ids['kernel']} --focus Work.Burn",
         f"info capture:{ids['runtime']}",
         f"trend {newer} --focus price --step 7d",

@@ -54,6 +54,7 @@ def test_only_these_routes_are_open_to_others_than_admins(fleet):
     of_viewers = {"POST /jobs", "POST /sign-in-links", *jobs}  # jobs need --allow-capture too
     assert routes(lambda method, roles: method != "GET" and "viewer" in roles) == of_viewers
     of_ci = {"PUT /baselines/{name}", "PUT /captures/{id}/note", *uploads}
+    of_ci |= {route.replace("/uploads/", "/symbols/") for route in uploads}
     assert routes(lambda _, roles: "ci" in roles and "viewer" not in roles) == of_ci
     assert routes(lambda method, roles: method == "GET" and roles == ["admin"]) == {
         f"GET /{path}" for path in ("tokens", "audit-entries", "config", "captures/{id}/artefact")

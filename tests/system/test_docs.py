@@ -60,7 +60,8 @@ def test_the_readme_lists_every_page():
 
 def test_every_benchmark_has_its_section():
     names = {path.stem.removeprefix("bench_") for path in ROOT.glob("tests/bench/bench_*.py")}
-    assert not names - anchors(ROOT / "docs/benchmarks.md")
+    missing = sorted(names - anchors(ROOT / "docs/benchmarks.md"))
+    assert not missing, f"docs/benchmarks.md has no heading for {missing}"
 
 
 @functools.cache
