@@ -23,7 +23,7 @@ void armed_announce(const json_t *job)
     int64_t targets = json_get_integer(job, "targets");
     g_autofree char *conditions = settings_word_conditions(settings_of(job));
     print_note("Job %s: %s of %" PRId64 " process%s waits up to %s for %s.", id,
-               json_get_text_or(job, "kind", ""), targets, targets == 1 ? "" : "es",
+               json_get_text_or(job, "kind", ""), targets, text_plural_es(targets),
                json_get_text_or(settings_of(job), "duration", ""), conditions);
     if (json_object_get(settings_of(job), "ring"))
         print_note("'fleetprof job snapshot %s' cuts it by hand.", id);
@@ -72,6 +72,6 @@ Error *armed_conclude(const json_t *job)
         return error_hint(error_new(ERROR_FAILED, "nothing fired, so nothing was captured"),
                           "the job waited for %s", conditions);
     if (quiet > 0)
-        print_note("Nothing fired in %zu process%s.", quiet, quiet == 1 ? "" : "es");
+        print_note("Nothing fired in %zu process%s.", quiet, text_plural_es(quiet));
     return NULL;
 }

@@ -153,7 +153,7 @@ static Error *set_baseline(Invocation *invocation)
     g_autoptr(HttpClient) client = NULL;
     g_autoptr(json_t) query = json_object();
     TRY(command_path(invocation, "baselines", "baseline:", "", &path));
-    TRY(query_add_time(query, options, "since") ?: query_add_time(query, options, "until"));
+    TRY(query_add_range(query, options));
     TRY(connection_open(invocation, &client));
 
     g_autoptr(json_t) body = json_pack("{s[] so sb}", "source", "title", json_text(source),

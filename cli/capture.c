@@ -117,7 +117,7 @@ static Error *capture(Invocation *invocation)
     else
         print_note("Job %s: %s%s%s from %zu process%s; Ctrl-C stops early.", id,
                    json_get_text_or(job, "kind", ""), duration ? " for " : "", duration ?: "",
-                   targets, targets == 1 ? "" : "es");
+                   targets, text_plural_es(targets));
     if (job_has_ring(job) && !job_is_armed(job))
         print_note("It keeps only the last part; 'fleetprof job snapshot %s' cuts that sooner.",
                    id);

@@ -42,6 +42,21 @@ bool wants_csv(const Invocation *invocation)
     return options_has(invocation->options, "csv");
 }
 
+bool wants_text(const Invocation *invocation)
+{
+    return !wants_json(invocation) && !wants_csv(invocation);
+}
+
+void print_facts(const Column *facts, const json_t *object)
+{
+    for (const Column *fact = facts; fact->key; fact++) {
+        g_autofree char *value =
+            table_format_cell(fact->type, json_object_get(object, fact->key), NULL);
+        if (*value)
+            printf("  %-12s %s\n", fact->heading, value);
+    }
+}
+
 void print_warnings(const json_t *report)
 {
     fflush(stdout);
@@ -71,10 +86,7 @@ void command_print(const Invocation *invocation, const json_t *report)
 
 void command_confirm(const Invocation *invocation, const json_t *report, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *line = TEXT_FORMATTED(format);
     if (wants_json(invocation))
         print_json(report);
     else
@@ -84,10 +96,7 @@ void command_confirm(const Invocation *invocation, const json_t *report, const c
 
 void print_note(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *line = TEXT_FORMATTED(format);
     fflush(stdout);
     text_print_line(stderr, "%s", line);
 }

@@ -60,6 +60,7 @@ Error *command_output(const Invocation *invocation, OutputFile **ret);
 
 bool wants_json(const Invocation *invocation);
 bool wants_csv(const Invocation *invocation);
+bool wants_text(const Invocation *invocation);
 
 /** Prints the report's warnings to stderr, then the report as JSON, CSV or text. */
 void command_print(const Invocation *invocation, const json_t *report);
@@ -72,5 +73,8 @@ void command_confirm(const Invocation *invocation, const json_t *report, const c
 void print_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 void print_view(const Invocation *invocation, const View *view, const json_t *report);
+/** An indented line for each column whose member has a value. `facts` ends with an empty row. */
+void print_facts(const Column *facts, const json_t *object);
+
 void print_warnings(const json_t *report);
 void print_json(const json_t *report);

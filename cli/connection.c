@@ -171,6 +171,11 @@ Error *query_add_time(json_t *query, const Options *options, const char *name)
     return NULL;
 }
 
+Error *query_add_range(json_t *query, const Options *options)
+{
+    return query_add_time(query, options, "since") ?: query_add_time(query, options, "until");
+}
+
 Error *body_add_lifetime(json_t *body, const Options *options, const char *name)
 {
     if (!options_has(options, name))

@@ -28,6 +28,9 @@ Error *connection_print_list(const Invocation *invocation, const char *path, jso
 /** Adds the option to a query, if it was given, in a form that means the same at the collector. */
 Error *query_add_time(json_t *query, const Options *options, const char *name);
 
+/** The same for --since and --until. */
+Error *query_add_range(json_t *query, const Options *options);
+
 /** Adds the option, a duration or `forever`, if it was given and once it has been checked. */
 Error *body_add_lifetime(json_t *body, const Options *options, const char *name);
 

@@ -22,7 +22,7 @@ static Error *list_captures(Invocation *invocation)
     g_autoptr(json_t) query = json_object();
     TRY(options_integer(options, "limit", 0, INT32_MAX, &limit));
     TRY(query_add_selector(query, options));
-    TRY(query_add_time(query, options, "since") ?: query_add_time(query, options, "until"));
+    TRY(query_add_range(query, options));
     if (options_has(options, "contains"))
         json_object_set_new(query, "contains", json_text(options_text(options, "contains")));
     return connection_print_list(invocation, "/captures", query, limit);

@@ -117,7 +117,7 @@ static Error *show_job(Invocation *invocation)
         table_format_cell(CELL_LABELS, json_object_get(job, "settings"), NULL);
     g_autofree char *created =
         table_format_cell(CELL_TIME, json_object_get(job, "created_at"), NULL);
-    if (!wants_json(invocation) && !wants_csv(invocation)) {
+    if (wants_text(invocation)) {
         text_print_line(stdout, "Job %s: %s of %s, %s", json_get_text_or(job, "job", ""),
                         json_get_text_or(job, "kind", ""), json_get_text_or(job, "selector", ""),
                         json_get_text_or(job, "state", ""));

@@ -29,7 +29,7 @@ static Error *list_labels(Invocation *invocation)
     g_autoptr(Selector) selector = NULL;
     TRY(selector_parse(text, &selector));
     g_autoptr(json_t) query = json_pack("{so}", "selector", json_text(text));
-    TRY(query_add_time(query, options, "since") ?: query_add_time(query, options, "until"));
+    TRY(query_add_range(query, options));
 
     g_autofree char *path = name ? http_path("labels", name, "") : g_strdup("/labels");
     g_autoptr(HttpClient) client = NULL;

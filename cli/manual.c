@@ -90,12 +90,12 @@ Error *manual_attach(Invocation *invocation, HttpClient *client, json_t **job)
         print_note(
             "Job %s fills a ring for %zu process%s for %s; 'fleetprof job snapshot %s' cuts it, "
             "and 'fleetprof job stop %s' detaches.",
-            id, count, count == 1 ? "" : "es",
+            id, count, text_plural_es(count),
             json_get_text_or(json_object_get(*job, "settings"), "duration", ""), id, id);
     else if (count > 0)
         print_note("Job %s is attached to %zu process%s for %s, and records between 'fleetprof job "
                    "start %s' and 'fleetprof job snapshot %s'. 'fleetprof job stop %s' detaches.",
-                   id, count, count == 1 ? "" : "es",
+                   id, count, text_plural_es(count),
                    json_get_text_or(json_object_get(*job, "settings"), "duration", ""), id, id, id);
     return NULL;
 }
@@ -154,7 +154,7 @@ static Error *start_job(Invocation *invocation)
     TRY(command_job(invocation, "/start", has_obeyed, &job, &news));
     size_t count = job_count_in_state(job, "recording");
     command_confirm(invocation, job, "Job %s is recording %zu process%s",
-                    json_get_text_or(job, "job", ""), count, count == 1 ? "" : "es");
+                    json_get_text_or(job, "job", ""), count, text_plural_es(count));
     invocation->status = warn_of_failures(news) || count == 0;
     return NULL;
 }

@@ -69,7 +69,7 @@ static Error *list_providers(Invocation *invocation)
         json_array_append_new(rows, describe_provider(known));
     g_autoptr(json_t) report = json_pack("{so}", "providers", rows);
     command_print(invocation, report);
-    if (!wants_json(invocation) && !wants_csv(invocation))
+    if (wants_text(invocation))
         print_note("'fleetprof providers clr' lists keywords such as GC, Jit and Contention.");
     return NULL;
 }

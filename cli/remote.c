@@ -22,11 +22,6 @@ static Error *add_source(json_t *query, const char *name, const char *source)
     return NULL;
 }
 
-static Error *add_range(json_t *query, const Options *options)
-{
-    return query_add_time(query, options, "since") ?: query_add_time(query, options, "until");
-}
-
 static Error *write_to_stream(const void *data, size_t size, void *stream)
 {
     return fwrite(data, 1, size, stream) == size ? NULL : error_errno("writing the output");
@@ -39,7 +34,7 @@ Error *remote_view(HttpClient *client, const View *view, const ViewRequest *requ
     TRY(add_source(query, "source", request->source));
     if (request->base_source)
         TRY(add_source(query, "base", request->base_source));
-    TRY(add_range(query, request->options));
+    TRY(query_add_range(query, request->options));
     if (request->out_name) {
         g_autofree char *name = g_path_get_basename(request->out_name);
         json_object_set_new(query, "file-name", json_text(name));
@@ -65,7 +60,7 @@ static Error *fetch_profiles(const MixedResolver *mixed, const char *source,
     g_autoptr(json_t) read = read_options_to_json(options);
     g_autofree char *read_text = json_to_text(read);
     g_autoptr(json_t) query = json_pack("{ss}", "read", read_text);
-    TRY(add_source(query, "source", source) ?: add_range(query, mixed->options));
+    TRY(add_source(query, "source", source) ?: query_add_range(query, mixed->options));
 
     AUTO_FD fd = -1;
     TRY(file_scratch(&fd));

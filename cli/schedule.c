@@ -132,28 +132,19 @@ static Error *list_schedules(Invocation *invocation)
     return connection_print_list(invocation, "/schedules", query, 0);
 }
 
-static void print_fact(const char *heading, CellType type, const json_t *schedule,
-                       const char *member)
-{
-    g_autofree char *value = table_format_cell(type, json_object_get(schedule, member), NULL);
-    if (*value)
-        printf("  %-12s %s\n", heading, value);
-}
-
 static void print_verdict(const json_t *verdict)
 {
     const char *comparison = json_get_text(verdict, "comparison");
     text_print_line(stdout, "Watch: %s%s%s", json_get_text_or(verdict, "gate", ""),
                     comparison ? ", " : "", comparison ?: "");
-    print_fact("Checked", CELL_TIME, verdict, "checked_at");
-    print_fact("Reason", CELL_TEXT, verdict, "reason");
+    print_facts((Column[]){{"Checked", "checked_at", CELL_TIME}, {"Reason", "reason"}, {0}},
+                verdict);
     const json_t *warnings = json_object_get(verdict, "warnings");
     const char *reason = json_get_text(verdict, "reason");
     for (size_t i = 0; json_nth_text(warnings, i); i++)
         if (!reason || !g_str_has_suffix(json_nth_text(warnings, i), reason))
             text_print_line(stdout, "  %-12s %s", "Warning", json_nth_text(warnings, i));
-    print_fact("Finding", CELL_TEXT, verdict, "finding");
-    print_fact("Reproduce", CELL_TEXT, verdict, "command");
+    print_facts((Column[]){{"Finding", "finding"}, {"Reproduce", "command"}, {0}}, verdict);
     putchar('\n');
 }
 
@@ -176,6 +167,7 @@ static void print_heading(json_t *schedule)
         {"Webhook", "webhook"},
         {"Set by", "set_by"},
         {"Set at", "set_at", CELL_TIME},
+        {0},
     };
     g_autofree char *state = describe_state(schedule);
     text_print_line(stdout, "Schedule %s %s", json_get_text_or(schedule, "name", ""), state);
@@ -183,8 +175,7 @@ static void print_heading(json_t *schedule)
         json_object_del(schedule, "timezone");
         json_object_del(schedule, "jitter");
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
-        print_fact(facts[i].heading, facts[i].type, schedule, facts[i].key);
+    print_facts(facts, schedule);
     putchar('\n');
 
     const json_t *verdicts = json_object_get(schedule, "verdicts");
@@ -233,7 +224,7 @@ static Error *show_schedule(Invocation *invocation)
     for (size_t i = 0; i < json_array_size(runs) && !wants_json(invocation); i++)
         join_offline_hosts(json_array_get(runs, i),
                            wants_csv(invocation) ? SIZE_MAX : MAX_HOSTS_SHOWN);
-    if (!wants_json(invocation) && !wants_csv(invocation))
+    if (wants_text(invocation))
         print_heading(schedule);
     Command command = *invocation->command;
     static const Table followers = {"targets", follower_columns, "No process is being profiled."};

@@ -159,18 +159,14 @@ static void print_heading(json_t *trigger)
         {"Set at", "set_at", CELL_TIME},
         {"Fired", "fired", CELL_NUMBER},
         {"Suppressed", "suppressed", CELL_NUMBER},
+        {0},
     };
     g_autofree char *state = describe_state(trigger);
     text_print_line(stdout, "Trigger %s %s", json_get_text_or(trigger, "name", ""), state);
     summarise(trigger);
     json_object_del(json_object_get(trigger, "settings"), "stop-on");
     json_object_del(json_object_get(trigger, "settings"), "start-on");
-    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++) {
-        g_autofree char *value =
-            table_format_cell(facts[i].type, json_object_get(trigger, facts[i].key), NULL);
-        if (*value)
-            printf("  %-12s %s\n", facts[i].heading, value);
-    }
+    print_facts(facts, trigger);
     putchar('\n');
 }
 
@@ -205,7 +201,7 @@ static Error *show_trigger(Invocation *invocation)
     TRY(call_trigger(invocation, "GET", NULL, &trigger));
     json_t *firings = json_object_get(trigger, "firings"), *firing;
     keep_latest(firings, limit);
-    bool as_text = !wants_json(invocation) && !wants_csv(invocation);
+    bool as_text = wants_text(invocation);
     if (as_text)
         print_heading(trigger);
     command_print(invocation, trigger);

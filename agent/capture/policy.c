@@ -89,7 +89,7 @@ const Policy *policy_get(void)
     return &policy;
 }
 
-bool policy_allows_kind(const char *kind)
+static bool policy_allows_kind(const char *kind)
 {
     return !policy.kinds || g_strv_contains((const char *const *)policy.kinds, kind);
 }

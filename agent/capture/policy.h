@@ -26,7 +26,5 @@ Error *policy_install(const Options *options, const char *data);
 
 const Policy *policy_get(void);
 
-bool policy_allows_kind(const char *kind);
-
 /** ERROR_FORBIDDEN unless the host allows the kind, and `heap` too if its providers walk that. */
 Error *policy_check(const CaptureSpec *spec);

@@ -229,7 +229,7 @@ static void warn_of_unrecorded(const Launch *launch)
         return;
     g_autofree char *limit = g_strdup_printf("the limit is %d", MAX_LAUNCHED_PROCESSES);
     text_print_line(stderr, "warning: %u more .NET process%s ran unrecorded; %s",
-                    launch->unrecorded, launch->unrecorded == 1 ? "" : "es",
+                    launch->unrecorded, text_plural_es(launch->unrecorded),
                     launch->bundle ? limit : "--children records them too");
 }
 

@@ -35,7 +35,7 @@ static bool is_plain_file(int handle, struct stat *ret)
 /* O_NONBLOCK, because a target that holds a lease on its file could otherwise make us wait. */
 static int reopen(int handle)
 {
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", handle);
+    g_autofree char *path = fd_path(handle);
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 

@@ -130,7 +130,7 @@ static Error *ask(const char *job, int fd, int debug_fd, const json_t *wanted, j
 Error *line_helper_list_units(int trace_fd, json_t **ret)
 {
     /* The helper gets no descriptor that it could write through. */
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", trace_fd);
+    g_autofree char *path = fd_path(trace_fd);
     AUTO_FD readable = open(path, O_RDONLY | O_CLOEXEC);
     if (readable < 0)
         return error_errno("reading the trace back");

@@ -75,7 +75,7 @@ static Error *check_seccomp(const Proc *proc)
 {
     struct utsname system;
     uname(&system);
-    g_autoptr(GString) status = proc_read(proc->fd, "status", 16 * KIB);
+    g_autoptr(GString) status = proc_read_status(proc);
     if (strverscmp(system.release, "6.11") >= 0 && strverscmp(system.release, "6.14") < 0 &&
         (!status || proc_status_number(status, "Seccomp", 0) > 0))
         return error_new(ERROR_FAILED, "on Linux 6.11 to 6.13 a return probe can crash a process "

@@ -11,8 +11,6 @@
 #include "lib/base/units.h"
 #include "lib/wire/secret.h"
 
-enum { MAX_STATUS_BYTES = 1 * MIB };
-
 char *dump_file_choose_directory(const char *parent)
 {
     g_autofree char *id = id_new();
@@ -37,7 +35,7 @@ static GArray *parse_groups(const char *status)
 /* Changes only the calling thread, which glibc's setgroups would not. */
 static Error *take_file_identity(const Proc *proc)
 {
-    g_autoptr(GString) status = proc_read(proc->fd, "status", MAX_STATUS_BYTES);
+    g_autoptr(GString) status = proc_read_status(proc);
     if (!status)
         return error_new(ERROR_NOT_FOUND, "the process has exited");
     g_autoptr(GArray) groups = parse_groups(status->str);
@@ -99,7 +97,7 @@ Error *dump_file_create(const Proc *proc, const char *directory, DumpFile **ret)
                       "the process cannot write a dump in %s", parent);
 }
 
-void dump_file_unlink(DumpFile *file)
+static void dump_file_unlink(DumpFile *file)
 {
     if (file->directory < 0)
         return;

@@ -24,10 +24,7 @@ Error *dump_file_create(const Proc *proc, const char *directory, DumpFile **ret)
 Error *dump_file_create_named(const Proc *proc, const char *directory, const char *file_name,
                               DumpFile **ret);
 
-/** Takes the file out of the file system. Those who have it open go on using it. */
-void dump_file_unlink(DumpFile *file);
-
-/** Unlinks it too. */
+/** Also takes the file out of the file system. Those who have it open go on using it. */
 void dump_file_free(DumpFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DumpFile, dump_file_free)
 

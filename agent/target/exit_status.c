@@ -136,16 +136,11 @@ void exit_witness_listen(ExitWitness *witness)
 
 static bool ask_zombie(const ExitWitness *witness, int *ret_status)
 {
-    enum { STATE = 3, EXIT_CODE = 52, MAX_STAT_BYTES = 2048 }; /* fields of proc(5) */
-    g_autoptr(GString) stat =
-        witness->may_see_zombie ? proc_read(witness->proc->fd, "stat", MAX_STAT_BYTES) : NULL;
-    const char *name_end = stat ? strrchr(stat->str, ')') : NULL;
-    if (!name_end || !g_str_has_prefix(name_end, ") Z "))
+    StatFields stat;
+    if (!witness->may_see_zombie || !proc_read_stat_fields(witness->proc->fd, "stat", &stat) ||
+        stat.state != 'Z')
         return false;
-    g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", 0);
-    if (g_strv_length(fields) <= EXIT_CODE - STATE)
-        return false;
-    *ret_status = (int)g_ascii_strtoll(fields[EXIT_CODE - STATE], NULL, 10);
+    *ret_status = (int)stat.numbers[STAT_EXIT_CODE];
     return true;
 }
 

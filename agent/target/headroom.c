@@ -16,13 +16,7 @@ enum { MAX_TABLE_BYTES = 1 * MIB, MAX_MOUNTS_BYTES = 16 * MIB, MAX_CGROUP_DEPTH 
 static uint64_t read_number(int directory, const char *name, const char *key, uint64_t fallback)
 {
     g_autoptr(GString) text = proc_read(directory, name, MAX_TABLE_BYTES);
-    g_autofree char *label = g_strconcat("\n", key, NULL);
-    const char *line = text ? strstr(g_string_prepend_c(text, '\n')->str, label) : NULL;
-    if (!line)
-        return fallback;
-    char *end;
-    uint64_t number = g_ascii_strtoull(line + strlen(label), &end, 10);
-    return end == line + strlen(label) ? fallback : number;
+    return proc_labelled_number(text, key, fallback);
 }
 
 static bool add_mapping(void *context, char *line)

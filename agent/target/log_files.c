@@ -8,6 +8,7 @@
 
 #include "agent/target/process.h"
 #include "lib/base/files.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 
 enum {
@@ -61,10 +62,7 @@ Error *log_pattern_check(const char *pattern)
 
 G_GNUC_PRINTF(2, 3) static void complain(const LogFiles *files, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *problem = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *problem = TEXT_FORMATTED(format);
     files->handler.trouble(files->handler.context, problem);
 }
 
@@ -227,7 +225,7 @@ static void list_matches(const LogFiles *files, const char *pattern, GArray *can
     g_autofree char *folder = g_path_get_dirname(pattern), *wanted = g_path_get_basename(pattern);
     AUTO_FD fd = -1;
     g_autoptr(Error) absent = proc_resolve(files->proc, folder, S_IFDIR, &fd);
-    g_autofree char *handle = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *handle = fd_path(fd);
     g_autoptr(GDir) names = absent ? NULL : g_dir_open(handle, 0, NULL);
     const char *name;
     for (int count = 0; names && (name = g_dir_read_name(names)); count++) {

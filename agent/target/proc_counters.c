@@ -9,21 +9,6 @@
 
 enum { MAX_FILE_BYTES = 64 * KIB };
 
-/* Fields of `stat` as proc(5) numbers them. Those before the state may hold spaces. */
-enum { STATE = 3, MINOR_FAULTS = 10, MAJOR_FAULTS = 12, USER_TICKS = 14, SYSTEM_TICKS = 15 };
-
-static uint64_t keyed_number(const GString *text, const char *key, uint64_t unit)
-{
-    g_autofree char *label = g_strconcat("\n", key, ":", NULL);
-    const char *line = text ? strstr(text->str, label) : NULL;
-    return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) * unit : UINT64_MAX;
-}
-
-static uint64_t stat_number(char **fields, unsigned number)
-{
-    return g_ascii_strtoull(fields[number - STATE], NULL, 10);
-}
-
 static uint64_t count_open_files(const Proc *proc)
 {
     /* Since Linux 6.2 the directory's size is the count, which spares listing a busy server's. */
@@ -36,29 +21,26 @@ static uint64_t count_open_files(const Proc *proc)
 
 bool proc_counters_read(const Proc *proc, uint64_t values[AGENT_PROC_COUNTER_COUNT])
 {
-    g_autoptr(GString) stat = proc_read(proc->fd, "stat", MAX_FILE_BYTES);
-    g_autoptr(GString) status = proc_read(proc->fd, "status", MAX_FILE_BYTES);
+    g_autoptr(GString) status = proc_read_status(proc);
     g_autoptr(GString) io = proc_read(proc->fd, "io", MAX_FILE_BYTES);
-    const char *name_end = stat ? strrchr(stat->str, ')') : NULL;
-    uint64_t resident = keyed_number(status, "VmRSS", KIB);
-    if (!name_end || !name_end[1] || resident == UINT64_MAX)
-        return false;
-    g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", 0);
-    if (g_strv_length(fields) <= SYSTEM_TICKS - STATE)
+    uint64_t resident_kib = proc_labelled_number(status, "VmRSS:", UINT64_MAX);
+    uint64_t swapped_kib = proc_labelled_number(status, "VmSwap:", UINT64_MAX);
+    StatFields stat;
+    if (resident_kib == UINT64_MAX || !proc_read_stat_fields(proc->fd, "stat", &stat))
         return false;
 
     uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
     const uint64_t found[AGENT_PROC_COUNTER_COUNT] = {
-        resident,
-        keyed_number(status, "VmSwap", KIB),
-        keyed_number(status, "Threads", 1),
+        resident_kib * KIB,
+        swapped_kib == UINT64_MAX ? UINT64_MAX : swapped_kib * KIB,
+        stat.numbers[STAT_THREADS],
         count_open_files(proc),
-        stat_number(fields, USER_TICKS) * tick_ns,
-        stat_number(fields, SYSTEM_TICKS) * tick_ns,
-        stat_number(fields, MINOR_FAULTS),
-        stat_number(fields, MAJOR_FAULTS),
-        keyed_number(io, "read_bytes", 1),
-        keyed_number(io, "write_bytes", 1),
+        stat.numbers[STAT_USER_TICKS] * tick_ns,
+        stat.numbers[STAT_SYSTEM_TICKS] * tick_ns,
+        stat.numbers[STAT_MINOR_FAULTS],
+        stat.numbers[STAT_MAJOR_FAULTS],
+        proc_labelled_number(io, "read_bytes:", UINT64_MAX),
+        proc_labelled_number(io, "write_bytes:", UINT64_MAX),
     };
     memcpy(values, found, sizeof(found));
     return true;

@@ -38,33 +38,42 @@ GString *proc_read(int directory, const char *path, size_t limit)
     return fd < 0 ? NULL : read_up_to(fd, limit);
 }
 
-bool proc_read_stat(int directory, const char *path, ProcStat *ret)
+bool proc_read_stat_fields(int directory, const char *path, StatFields *ret)
 {
-    /* Field numbers of proc(5). */
-    enum { FIRST_NUMBER = 4, FLAGS = 9, USER = 14, SYSTEM = 15, THREADS = 20, START = 22 };
-    enum { RESIDENT = 24, CODE_END = 27, STACK_START = 28 };
-
+    enum { FIRST_NUMBER = 4 };
     g_autoptr(GString) text = proc_read(directory, path, MAX_STAT_BYTES);
     /* The name may itself hold spaces and parentheses. */
     char *name = text ? strchr(text->str, '(') : NULL;
     char *at = name ? strrchr(name, ')') : NULL;
     if (!at || strlen(at) < strlen(") S "))
         return false;
-    *ret = (ProcStat){.state = at[2]};
+    *ret = (StatFields){.state = at[2]};
     *at = '\0';
     g_strlcpy(ret->name, name + 1, sizeof(ret->name));
-
     at += strlen(") S");
-    uint64_t field[STACK_START + 1];
-    for (int i = FIRST_NUMBER; i <= STACK_START; i++)
-        field[i] = g_ascii_strtoull(at, &at, 10);
-    ret->is_kernel = field[FLAGS] & FLAG_KERNEL_THREAD;
-    ret->is_exiting = field[FLAGS] & FLAG_EXITING;
-    ret->threads = field[THREADS];
-    ret->cpu_ns = (field[USER] + field[SYSTEM]) * (NS_PER_S / sysconf(_SC_CLK_TCK));
-    ret->start_ticks = field[START];
-    ret->rss_bytes = field[RESIDENT] * sysconf(_SC_PAGESIZE);
-    ret->image = field[CODE_END] ^ field[STACK_START];
+    for (size_t i = FIRST_NUMBER; i < G_N_ELEMENTS(ret->numbers); i++)
+        ret->numbers[i] = g_ascii_strtoull(at, &at, 10);
+    return true;
+}
+
+bool proc_read_stat(int directory, const char *path, ProcStat *ret)
+{
+    StatFields fields;
+    if (!proc_read_stat_fields(directory, path, &fields))
+        return false;
+    const uint64_t *field = fields.numbers;
+    *ret = (ProcStat){
+        .state = fields.state,
+        .is_kernel = field[STAT_FLAGS] & FLAG_KERNEL_THREAD,
+        .is_exiting = field[STAT_FLAGS] & FLAG_EXITING,
+        .threads = field[STAT_THREADS],
+        .cpu_ns =
+            (field[STAT_USER_TICKS] + field[STAT_SYSTEM_TICKS]) * (NS_PER_S / sysconf(_SC_CLK_TCK)),
+        .start_ticks = field[STAT_START_TICKS],
+        .rss_bytes = field[STAT_RESIDENT_PAGES] * sysconf(_SC_PAGESIZE),
+        .image = field[STAT_CODE_END] ^ field[STAT_STACK_START],
+    };
+    g_strlcpy(ret->name, fields.name, sizeof(ret->name));
     return true;
 }
 
@@ -85,6 +94,25 @@ HostTicks proc_read_host_ticks(void)
 bool proc_stat_is_dead(const ProcStat *stat)
 {
     return stat->state == 'Z' || stat->state == 'X';
+}
+
+GString *proc_read_status(const Proc *proc)
+{
+    return proc_read(proc->fd, "status", MAX_STATUS_BYTES);
+}
+
+uint64_t proc_labelled_number(const GString *text, const char *label, uint64_t fallback)
+{
+    const char *line = text ? text->str : NULL;
+    while (line && !g_str_has_prefix(line, label)) {
+        line = strchr(line, '\n');
+        line = line ? line + 1 : NULL;
+    }
+    if (!line)
+        return fallback;
+    char *end;
+    uint64_t number = g_ascii_strtoull(line + strlen(label), &end, 10);
+    return end == line + strlen(label) ? fallback : number;
 }
 
 int64_t proc_status_number(const GString *status, const char *key, int64_t fallback)
@@ -111,7 +139,7 @@ Error *proc_open(pid_t pid, Proc **ret)
     if (proc_stat_is_dead(&proc->stat))
         return error_new(ERROR_NOT_FOUND, "no such process: pid %d has exited", pid);
 
-    g_autoptr(GString) status = proc_read(proc->fd, "status", MAX_STATUS_BYTES);
+    g_autoptr(GString) status = proc_read_status(proc);
     pid_t leader = proc_status_number(status, "Tgid", pid);
     if (leader != pid)
         return error_new(ERROR_NOT_FOUND, "no such process: %d is a thread of pid %d", pid, leader);
@@ -210,7 +238,7 @@ Error *proc_resolve(const Proc *proc, const char *path, mode_t type, int *ret_fd
 
 static bool is_in_group(const Proc *proc, gid_t group)
 {
-    g_autoptr(GString) status = proc_read(proc->fd, "status", MAX_STATUS_BYTES);
+    g_autoptr(GString) status = proc_read_status(proc);
     g_autofree char *listed = g_strdup_printf("^Groups:.*\\b%u\\b", group);
     return status && (proc_status_number(status, "Gid", -1) == group ||
                       g_regex_match_simple(listed, status->str, G_REGEX_MULTILINE, 0));
@@ -232,7 +260,7 @@ Error *proc_open_own_file(const Proc *proc, const char *path, int *ret_fd)
         !(found.st_mode & S_IRGRP && is_in_group(proc, found.st_gid)))
         return error_new(ERROR_FORBIDDEN, "%s is not read, because the process may not read it",
                          path);
-    g_autofree char *again = g_strdup_printf("/proc/self/fd/%d", handle);
+    g_autofree char *again = fd_path(handle);
     int fd = open(again, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return error_errno("opening %s", path);

@@ -31,6 +31,28 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Proc, proc_free)
 /** Up to `limit` bytes of a file under `directory`; NULL, with errno, when it cannot be read. */
 GString *proc_read(int directory, const char *path, size_t limit);
 
+/* The fields of a `stat` file, as proc(5) numbers them. */
+enum {
+    STAT_FLAGS = 9,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_USER_TICKS = 14,
+    STAT_SYSTEM_TICKS = 15,
+    STAT_THREADS = 20,
+    STAT_START_TICKS = 22,
+    STAT_RESIDENT_PAGES = 24,
+    STAT_CODE_END = 27,
+    STAT_STACK_START = 28,
+    STAT_EXIT_CODE = 52,
+};
+
+typedef struct {
+    char name[64], state;
+    uint64_t numbers[STAT_EXIT_CODE + 1];
+} StatFields;
+
+bool proc_read_stat_fields(int directory, const char *path, StatFields *ret);
+
 /** Reads a `stat` file of a process or thread. */
 bool proc_read_stat(int directory, const char *path, ProcStat *ret);
 
@@ -43,6 +65,12 @@ HostTicks proc_read_host_ticks(void);
 
 /** Whether the process has exited and only waits for its parent. */
 bool proc_stat_is_dead(const ProcStat *stat);
+
+/** The process's `status` file; NULL once it has gone. */
+GString *proc_read_status(const Proc *proc);
+
+/** The number after `label` at the start of a line; else `fallback`. `text` may be NULL. */
+uint64_t proc_labelled_number(const GString *text, const char *label, uint64_t fallback);
 
 /** The last number on the line of a `status` file that starts with `key`; else `fallback`. */
 int64_t proc_status_number(const GString *status, const char *key, int64_t fallback);

@@ -191,13 +191,6 @@ Error *turn_receive_reply(const Turn *turn, int fd, Waiter waiter, GByteArray *r
     return receive_up_to(turn, fd, waiter, size, reply);
 }
 
-Error *turn_receive(const Turn *turn, int fd, Waiter waiter, uint64_t *ret_session_id)
-{
-    g_autoptr(GByteArray) reply = g_byte_array_new();
-    TRY(turn_receive_reply(turn, fd, waiter, reply));
-    return ipc_reply_session(cursor_over(reply->data, reply->len, 0), ret_session_id);
-}
-
 Error *target_ping(const Target *target, Waiter waiter)
 {
     g_autoptr(Turn) turn = NULL;

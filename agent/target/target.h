@@ -58,8 +58,5 @@ Error *turn_send(const Turn *turn, const GByteArray *command, int *ret_fd);
 /** Appends any whole reply to the empty `reply`. */
 Error *turn_receive_reply(const Turn *turn, int fd, Waiter waiter, GByteArray *reply);
 
-/** Reads the reply to a tracing command, and nothing of what follows it. */
-Error *turn_receive(const Turn *turn, int fd, Waiter waiter, uint64_t *ret_session_id);
-
 /** Returns once the runtime has answered a harmless command, so it is not frozen or paused. */
 Error *target_ping(const Target *target, Waiter waiter);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "lib/profile/compact.h"
 
 enum { CAPTURES_PER_FETCH = 256 };
@@ -80,11 +81,6 @@ static void count_labels(json_t *counts, const json_t *row)
     }
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static json_t *describe_name(const char *name, json_t *values)
 {
     json_int_t captures = 0;
@@ -106,7 +102,7 @@ static json_t *sorted_rows(json_t *object, json_t *(*describe)(const char *, jso
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
         g_ptr_array_add(keys, (void *)json_object_iter_key(at));
-    g_ptr_array_sort(keys, compare_texts);
+    g_ptr_array_sort(keys, text_compare_elements);
     json_t *rows = json_array();
     for (unsigned i = 0; i < keys->len; i++)
         json_array_append_new(rows,

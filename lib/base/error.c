@@ -6,20 +6,13 @@
 #include "lib/base/text.h"
 
 /* Messages quote paths and file contents, and end up in JSON and SQL, which need valid UTF-8. */
-G_GNUC_PRINTF(1, 0) static char *format_valid(const char *format, va_list arguments)
+static char *made_valid(char *formatted)
 {
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_autofree char *text = formatted;
     return g_utf8_make_valid(text, -1);
 }
 
-#define FORMATTED(format)                                                                          \
-    ({                                                                                             \
-        va_list arguments_;                                                                        \
-        va_start(arguments_, format);                                                              \
-        char *text_ = format_valid(format, arguments_);                                            \
-        va_end(arguments_);                                                                        \
-        text_;                                                                                     \
-    })
+#define FORMATTED(format) made_valid(TEXT_FORMATTED(format))
 
 Error *error_new(ErrorCode code, const char *format, ...)
 {

@@ -16,6 +16,11 @@ void fd_close(int *fd)
     errno = saved;
 }
 
+char *fd_path(int fd)
+{
+    return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
 Error *fd_write_all(int fd, const void *data, size_t size, const char *name)
 {
     for (const char *at = data; size > 0;) {

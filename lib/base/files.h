@@ -10,6 +10,9 @@
 void fd_close(int *fd);
 #define AUTO_FD __attribute__((cleanup(fd_close))) int
 
+/** The path by which this process can open the descriptor's file again. */
+char *fd_path(int fd);
+
 /** Writes everything, or fails; `name` is for the message. */
 Error *fd_write_all(int fd, const void *data, size_t size, const char *name);
 

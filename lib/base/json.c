@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "lib/base/text.h"
+
 json_t *json_text(const char *text)
 {
     if (!text)
@@ -57,10 +59,7 @@ const char *json_nth_text(const json_t *one_or_many, size_t index)
 
 void json_append_once(json_t *array, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = TEXT_FORMATTED(format);
 
     g_autoptr(json_t) added = json_text(text);
     for (size_t i = 0; i < json_array_size(array); i++)

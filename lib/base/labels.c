@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lib/base/text.h"
+
 size_t label_name_length(const char *text)
 {
     if (!g_ascii_isalpha(*text) && *text != '_')
@@ -71,11 +73,6 @@ Error *labels_check(const json_t *labels)
     return NULL;
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 char *labels_format(const json_t *labels)
 {
     g_autoptr(GPtrArray) pairs = g_ptr_array_new_with_free_func(g_free);
@@ -85,7 +82,7 @@ char *labels_format(const json_t *labels)
         g_autofree char *other = json_is_string(value) ? NULL : json_to_text(value);
         g_ptr_array_add(pairs, g_strconcat(name, "=", other ?: json_string_value(value), NULL));
     }
-    g_ptr_array_sort(pairs, compare_texts);
+    g_ptr_array_sort(pairs, text_compare_elements);
     g_ptr_array_add(pairs, NULL);
     return g_strjoinv(",", (char **)pairs->pdata);
 }

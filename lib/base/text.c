@@ -32,10 +32,7 @@ char *text_printable(const char *text)
 
 void text_print_line(FILE *out, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *line = TEXT_FORMATTED(format);
     g_autofree char *safe = text_printable(line);
     fprintf(out, "%s\n", safe);
 }
@@ -106,4 +103,19 @@ bool text_is_hex(const char *text, size_t length)
 const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+const char *text_plural_es(uint64_t count)
+{
+    return count == 1 ? "" : "es";
+}
+
+int text_compare_elements(const void *first, const void *second)
+{
+    return strcmp(*(char *const *)first, *(char *const *)second);
+}
+
+void text_list_add(GString *list, const char *item)
+{
+    g_string_append(list->len ? g_string_append(list, ", ") : list, item);
 }

@@ -25,3 +25,22 @@ bool text_is_hex(const char *text, size_t length);
 
 /** "" for one, else "s". */
 const char *text_plural(uint64_t count);
+
+/** The same for a word such as "process". */
+const char *text_plural_es(uint64_t count);
+
+/** Orders two elements of an array of strings. */
+int text_compare_elements(const void *first, const void *second);
+
+/** Appends `item`, after ", " unless it is the first. */
+void text_list_add(GString *list, const char *item);
+
+/** In a function whose last parameters are `format, ...`: the formatted text, to be freed. */
+#define TEXT_FORMATTED(format)                                                                     \
+    ({                                                                                             \
+        va_list arguments_;                                                                        \
+        va_start(arguments_, format);                                                              \
+        char *text_ = g_strdup_vprintf(format, arguments_);                                        \
+        va_end(arguments_);                                                                        \
+        text_;                                                                                     \
+    })

@@ -5,8 +5,6 @@
 #include <string.h>
 #include <time.h>
 
-#define NS_PER_DAY (86400 * NS_PER_S)
-
 typedef struct {
     const char *name;
     double factor;

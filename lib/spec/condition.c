@@ -37,10 +37,7 @@ struct Form {
 G_GNUC_PRINTF(3, 4)
 NEVER_NULL static Error *malformed(const Parser *in, const char *where, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *problem = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *problem = TEXT_FORMATTED(format);
     const char *text = in->condition->text;
     Error *error = error_new(ERROR_MISUSE, "condition '%s', at position %ld: %s", text,
                              g_utf8_pointer_to_offset(text, where) + 1, problem);
@@ -316,7 +313,7 @@ static Error *unknown_runtime_event(const Parser *in, const char *where)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     for (const RuntimeEvent *event = runtime_events; event->name; event++)
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", event->name);
+        text_list_add(names, event->name);
     return error_hint(malformed(in, where,
                                 "'%s' is none of the runtime's events that can be watched",
                                 in->condition->name),
@@ -403,7 +400,7 @@ static Error *parse_form(Parser *in)
         return error_hint(error, "did you mean %s?", likely->example);
     g_autoptr(GString) names = g_string_new(NULL);
     for (const Form *form = forms; form->name; form++)
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", form->name);
+        text_list_add(names, form->name);
     return error_hint(error, "the conditions are %s", names->str);
 }
 

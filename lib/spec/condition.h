@@ -52,12 +52,6 @@ Error *conditions_parse(char *const *texts, Conditions **ret);
 void conditions_free(Conditions *conditions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Conditions, conditions_free)
 
-/** Whether --sustained applies to it. */
-static inline bool condition_is_threshold(const Condition *condition)
-{
-    return condition->kind <= CONDITION_COUNTER;
-}
-
 /** Whether only a .NET process can meet it. A log line may also come from a file. */
 static inline bool condition_needs_runtime(const Condition *condition)
 {

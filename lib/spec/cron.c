@@ -3,6 +3,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "lib/base/text.h"
+
 enum { MINUTE_S = 60, HOUR_S = 3600, DAY_S = 86400, SUNDAY_AGAIN = 7 };
 #define EVERY_HOUR ((UINT64_C(1) << 24) - 1)
 
@@ -46,10 +48,7 @@ static bool has(uint64_t set, int value)
 G_GNUC_PRINTF(3, 4)
 static Error *fault(const Parser *parser, const char *at, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *problem = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *problem = TEXT_FORMATTED(format);
     return error_hint(error_new(ERROR_MISUSE, "bad cron expression '%s' at position %td: %s",
                                 parser->text, at - parser->text + 1, problem),
                       "write minute, hour, day, month and weekday in single quotes, like "

@@ -82,7 +82,7 @@ Error *preset_unknown(const char *name)
             return error_hint(error, "did you mean '%s'?", built_in[i].name);
     g_autoptr(GString) kinds = g_string_new(NULL);
     for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
-        g_string_append_printf(kinds, "%s%s", kinds->len ? ", " : "", kind->name);
+        text_list_add(kinds, kind->name);
     return error_hint(error, "the kinds are: %s; 'fleetprof preset list' shows the presets",
                       kinds->str);
 }

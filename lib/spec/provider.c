@@ -37,10 +37,7 @@ const Provider *provider_find(const Provider *providers, const char *name)
 G_GNUC_PRINTF(3, 4)
 static NEVER_NULL Error *malformed(const Parser *in, const char *where, const char *format, ...)
 {
-    va_list values;
-    va_start(values, format);
-    g_autofree char *problem = g_strdup_vprintf(format, values);
-    va_end(values);
+    g_autofree char *problem = TEXT_FORMATTED(format);
     g_autofree char *quoted = g_utf8_substring(
         in->text, 0, MIN(g_utf8_strlen(in->text, -1), (long)MAX_QUOTED_CHARACTERS));
     return error_hint(error_new(ERROR_MISUSE, "--provider '%s', at position %ld: %s", quoted,

@@ -5,7 +5,7 @@
 #include "lib/base/units.h"
 
 enum { MIN_RING_MIB = 1, DEFAULT_RING_MIB = 64, MAX_RING_MIB = 4096 };
-enum { MIN_BEFORE_S = 1, BEFORE_CONDITION_S = 30, MAX_BEFORE_DAYS = 30, S_PER_DAY = 86400 };
+enum { MIN_BEFORE_S = 1, BEFORE_CONDITION_S = 30, MAX_BEFORE_DAYS = 30 };
 
 Error *ring_spec_parse(const Options *options, CaptureSpec *spec)
 {
@@ -20,7 +20,7 @@ Error *ring_spec_parse(const Options *options, CaptureSpec *spec)
     int64_t ns = on_condition ? BEFORE_CONDITION_S * NS_PER_S : 0;
     TRY(options_duration(options, "before", &ns));
     if (options_has(options, "before") &&
-        (ns < MIN_BEFORE_S * NS_PER_S || ns > NS_PER_S * S_PER_DAY * MAX_BEFORE_DAYS))
+        (ns < MIN_BEFORE_S * NS_PER_S || ns > NS_PER_DAY * MAX_BEFORE_DAYS))
         return error_new(ERROR_MISUSE, "--before must be from %ds to %dd, not '%s'", MIN_BEFORE_S,
                          MAX_BEFORE_DAYS, options_text(options, "before"));
     if (spec->walks_heap)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/spec/ring.h"
 #include "lib/spec/tracing.h"
@@ -17,7 +18,7 @@ enum {
     MAX_RATE_HZ = 2000,
 };
 
-enum { MAX_DAYS = 30, S_PER_DAY = 86400, DEFAULT_MANUAL_S = 3600 };
+enum { MAX_DAYS = 30, DEFAULT_MANUAL_S = 3600 };
 
 static const Provider no_providers[] = {{0}};
 static const Provider cpu_providers[] = {{PROVIDER_RUNTIME, KEYWORDS_CODE, LEVEL_VERBOSE}, {0}};
@@ -165,7 +166,7 @@ static Error *find_kind(const char *name, const CaptureKind **ret)
         return NULL;
     g_autoptr(GString) known = g_string_new(NULL);
     for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
-        g_string_append_printf(known, "%s%s", known->len ? ", " : "", kind->name);
+        text_list_add(known, kind->name);
     Error *error = name ? error_new(ERROR_MISUSE, "unknown capture kind '%s'", name)
                         : error_new(ERROR_MISUSE, "the kind of capture is missing");
     return error_hint(error, "the kinds are: %s", known->str);
@@ -199,7 +200,7 @@ static Error *parse_duration(const Options *options, CaptureSpec *spec)
     spec->manual = options_has(options, "manual");
     int64_t ns =
         (spec->manual || spec->ring_bytes ? DEFAULT_MANUAL_S : DEFAULT_DURATION_S) * NS_PER_S;
-    ns = waits ? S_PER_DAY * NS_PER_S : ns;
+    ns = waits ? NS_PER_DAY : ns;
     TRY(options_duration(options, "duration", &ns));
     bool lasts_days = spec->kind->lasts_days && !spec->samples_stacks && !spec->walks_heap &&
                       !options_has(options, "kernel-events");

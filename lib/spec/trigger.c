@@ -7,7 +7,7 @@
 #include "lib/spec/spec.h"
 
 enum { DEFAULT_SUSTAINED_S = 3, DEFAULT_AFTER_S = 5, PAUSE_COOLDOWN_S = 60 };
-enum { MAX_DAYS = 30, S_PER_DAY = 86400 };
+enum { MAX_DAYS = 30 };
 
 /* Only a ring can hold anything of a process that has ended. */
 static Error *refuse_exits(const Conditions *conditions, bool pauses)
@@ -39,7 +39,7 @@ static Error *parse_time(const Options *options, const char *name, int default_s
 {
     int64_t ns = default_s * NS_PER_S;
     TRY(options_duration(options, name, &ns));
-    if (ns > NS_PER_S * S_PER_DAY * MAX_DAYS)
+    if (ns > NS_PER_DAY * MAX_DAYS)
         return error_new(ERROR_MISUSE, "--%s must be at most %dd, not '%s'", name, MAX_DAYS,
                          options_text(options, name));
     *ret_ms = ns / NS_PER_MS;

@@ -65,11 +65,6 @@ static Error *add_part(const Profile *part, void *context)
     return NULL;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void list_counters(const Sums *sums, uint32_t limit, json_t *report)
 {
     json_t *counters = sums->counters;
@@ -77,7 +72,7 @@ static void list_counters(const Sums *sums, uint32_t limit, json_t *report)
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
     for (void *at = json_object_iter(counters); at; at = json_object_iter_next(counters, at))
         g_ptr_array_add(keys, (char *)json_object_iter_key(at));
-    g_ptr_array_sort(keys, compare_names);
+    g_ptr_array_sort(keys, text_compare_elements);
     for (unsigned i = 0; i < MIN(keys->len, limit); i++) {
         json_t *counter = json_object_get(counters, keys->pdata[i]);
         json_object_set_new(

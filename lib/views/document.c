@@ -75,10 +75,7 @@ void document_heading(Document document, int level, const char *text)
 
 void document_paragraph(Document document, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = TEXT_FORMATTED(format);
     print_element(document, "p", "\n", text);
 }
 

@@ -1,6 +1,7 @@
 /* The filtered and merged stacks, in another tool's format. */
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "lib/formats/formats.h"
 #include "lib/views/analysis.h"
 #include "lib/views/report.h"
@@ -19,7 +20,7 @@ static Error *no_such_format(const char *name)
 {
     g_autoptr(GString) known = g_string_new(NULL);
     for (const ExportFormat *format = export_formats; format->name; format++)
-        g_string_append_printf(known, "%s%s", known->len ? ", " : "", format->name);
+        text_list_add(known, format->name);
     return error_hint(name ? error_new(ERROR_MISUSE, "there is no format '%s' to export", name)
                            : error_new(ERROR_MISUSE, "export needs --format FORMAT"),
                       "the formats are %s, gcdump", known->str);

@@ -165,10 +165,7 @@ json_t *inquiry_member(json_t *object, const char *key)
 
 void inquiry_print_heading(FILE *out, const json_t *report, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *text = TEXT_FORMATTED(format);
     g_autofree char *source = report_source(report);
     fired_print_heading(out, report);
     text_print_line(out, "%s%s%s", text, source ? ", in " : "", source ?: "");

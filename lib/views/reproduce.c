@@ -7,7 +7,7 @@
 
 #define HARMLESS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "%+,-./:=@_"
 
-char *reproduce_quote(const char *word)
+static char *reproduce_quote(const char *word)
 {
     if (*word && *word != '=' && !word[strspn(word, HARMLESS)])
         return g_strdup(word);

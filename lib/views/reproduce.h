@@ -3,9 +3,6 @@
 
 #include "lib/views/view.h"
 
-/** A word in quotes, unless no shell would change it. */
-char *reproduce_quote(const char *word);
-
 /**
  * A source as a quoted argument. A selector gets the range that `reading`, its part of a report,
  * says was read, so that it means the same captures tomorrow.

@@ -76,11 +76,6 @@ static Error *read_file(const char *path, Reading *reading)
     return bundle_for_each(input, path, read_part, reading);
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 Error *source_list_directory(const char *directory, GPtrArray *paths)
 {
     DIR *listing = opendir(directory);
@@ -90,7 +85,7 @@ Error *source_list_directory(const char *directory, GPtrArray *paths)
         if (entry->d_name[0] != '.')
             g_ptr_array_add(paths, g_build_filename(directory, entry->d_name, NULL));
     closedir(listing);
-    g_ptr_array_sort(paths, compare_paths);
+    g_ptr_array_sort(paths, text_compare_elements);
     return NULL;
 }
 

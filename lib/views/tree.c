@@ -1,4 +1,5 @@
 /* The call tree, from the roots down or from the hot methods up. */
+#include "lib/base/text.h"
 #include "lib/profile/outline.h"
 #include "lib/views/by.h"
 #include "lib/views/report.h"
@@ -136,7 +137,7 @@ static void print_text(FILE *out, const json_t *report)
         g_autofree char *branches = report_count(count);
         fprintf(out,
                 "%s lighter branch%s left out, with %.1f%% of the total; --limit 0 shows all\n",
-                branches, count == 1 ? "" : "es", json_get_number(report, "left_out_percent"));
+                branches, text_plural_es(count), json_get_number(report, "left_out_percent"));
     }
     by_print_legend(out, report);
 }

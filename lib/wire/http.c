@@ -398,7 +398,7 @@ static Error *decide_trust(HttpClient *client)
     if (client->authority_fd < 0)
         return error_errno("keeping the collector's authority");
     TRY(fd_write_all(client->authority_fd, pem, strlen(pem), "the collector's authority"));
-    client->ca_file = g_strdup_printf("/proc/self/fd/%d", client->authority_fd);
+    client->ca_file = fd_path(client->authority_fd);
     client->trust = TRUST_OWN_AUTHORITY;
     remember_authority(client->url, answer);
     return NULL;

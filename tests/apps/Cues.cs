@@ -1,4 +1,3 @@
-using System.Diagnostics;
 using System.Diagnostics.Tracing;
 using System.Runtime.CompilerServices;
 
@@ -52,9 +51,10 @@ static class Cues
             Thread.Sleep(5);
     }
 
-    static void BurnFor(int milliseconds)
+    // By work and not by the clock, so that a starved process is sampled as often.
+    static void Burn(int millions)
     {
-        for (var clock = Stopwatch.StartNew(); clock.ElapsedMilliseconds < milliseconds;)
+        for (int i = 0; i < millions; i++)
             Work.Burn(1_000_000);
     }
 
@@ -62,11 +62,11 @@ static class Cues
         MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization;
 
     [MethodImpl(Distinct)]
-    static void Unrecorded() => BurnFor(300);
+    static void Unrecorded() => Burn(100);
 
     [MethodImpl(Distinct)]
-    static void First() => BurnFor(700);
+    static void First() => Burn(300);
 
     [MethodImpl(Distinct)]
-    static void Second() => BurnFor(700);
+    static void Second() => Burn(300);
 }

@@ -222,11 +222,6 @@ char *lookout_take_warning(Lookout *lookout)
     return mailbox_take_warning(lookout->mailbox);
 }
 
-bool lookout_is_over(Lookout *lookout)
-{
-    return lookout->is_over;
-}
-
 void lookout_settle(Lookout *lookout)
 {
     enum { STEP_MS = 10 };

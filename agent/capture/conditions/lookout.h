@@ -41,10 +41,8 @@ bool lookout_take(Lookout *lookout, Firing *ret);
  */
 char *lookout_take_warning(Lookout *lookout);
 
-/** Whether the process has ended, or the lookout failed, and no more firings will come. */
-bool lookout_is_over(Lookout *lookout);
-
-/** For a process that is dying: waits until lookout_is_over, for some seconds at most. */
+/** For a process that is dying: waits until its last firing can be taken, for some seconds at most.
+ */
 void lookout_settle(Lookout *lookout);
 
 /** Ends the session, which takes about 100 ms, and 2 s at most. Accepts NULL. */

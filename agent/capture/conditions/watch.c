@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 
 static const Watcher *const watchers[] = {
@@ -61,10 +62,7 @@ void watch_fire(Watch *watch, Sighting sighting)
 
 void watch_warn(Watch *watch, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *problem = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+    g_autofree char *problem = TEXT_FORMATTED(format);
     g_autofree char *text = g_strdup_printf("condition '%s': %s", watch->condition->text, problem);
     mailbox_warn(watch->mailbox, text);
 }
