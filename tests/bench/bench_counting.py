@@ -55,7 +55,8 @@ def check_counts(path: Path, hits_per_call: int) -> None:
 
 
 def attached(app: Process, kind: str, path: Path, threads: int = 1) -> float:
-    command = [AGENT, "record", kind, METHOD, f"--pid={app.pid}", "--duration=10m", "-o", path]
+    options = [METHOD, f"--pid={app.pid}", "--duration=10m", f"--output={path}"]
+    command = [str(AGENT), "record", kind, *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as agent:
         assert agent.stderr and any(line.startswith("recording") for line in agent.stderr)
         cost = ns_per_call(app, threads)

@@ -2,8 +2,8 @@
 #include "tests/unit/check.h"
 
 #define BYTES(...) (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__})
-#define U32(n) (n) & 0xff, (n) >> 8 & 0xff, (n) >> 16 & 0xff, (n) >> 24 & 0xff
-#define TINY(code_bytes) (code_bytes) << 2 | 2
+#define U32(n) (uint8_t)(n), (uint8_t)((n) >> 8), (uint8_t)((n) >> 16), (uint8_t)((n) >> 24)
+#define TINY(code_bytes) ((code_bytes) << 2 | 2)
 #define FAT(flags, max_stack, code_bytes) 3 | (flags), 0x30, max_stack, 0, U32(code_bytes), U32(0)
 #define COUNTER(address) 0x21, U32(address), U32(0), 0xe0, 0x28, U32(FAITHFUL_TOKEN), 0x26
 
