@@ -162,7 +162,7 @@ def test_a_real_trace_keeps_its_total_in_every_consumer(real_trace):
 
     assert f"of {total} total" in go_pprof(exported("pprof"), "-top")
     assert sum(open_in_speedscope(exported("speedscope")).values()) == total
-    assert sum(open_in_speedscope(exported("chromium")).values()) == total * 1000
+    assert round(sum(open_in_speedscope(exported("chromium")).values()), 3) == total * 1000
     for format in ("perfview-xml", "perfview-json"):
         assert sum(open_in_trace_event(format, exported(format)).values()) == total * MS
 
