@@ -20,7 +20,7 @@ typedef struct {
 bool source_lines_are_wanted(const Capture *capture)
 {
     const CaptureSpec *spec = capture->spec;
-    return !capture->names_only && !spec->kind->pauses &&
+    return !capture->names_only && !spec->kind->pauses && !spec->kind->loads_code &&
            (spec->needs_rundown || spec->kind->native_memory);
 }
 

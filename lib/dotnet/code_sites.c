@@ -258,18 +258,18 @@ static bool has_source(const CodeBody *body)
     return body->token && !(body->flags & METHOD_IS_DYNAMIC);
 }
 
-SiteId code_sites_of_method(CodeSites *self, uint32_t assembly, uint32_t number)
+SiteId code_sites_of_method(CodeSites *self, uint32_t assembly, uint32_t body)
 {
-    const CodeBody *body = &g_array_index(self->bodies, CodeBody, number - 1);
-    return has_source(body) ? intern(self, assembly, (Site){.token = body->token}) : 0;
+    const CodeBody *code = &g_array_index(self->bodies, CodeBody, body - 1);
+    return has_source(code) ? intern(self, assembly, (Site){.token = code->token}) : 0;
 }
 
-SiteId code_sites_in_method(CodeSites *self, uint32_t assembly, uint32_t number, uint64_t address)
+SiteId code_sites_in_method(CodeSites *self, uint32_t assembly, uint32_t body, uint64_t address)
 {
-    const CodeBody *body = &g_array_index(self->bodies, CodeBody, number - 1);
-    Site site = {.token = body->token};
-    site.gap = find_il_offset(self, body, address, &site.offset);
-    return intern(self, has_source(body) ? assembly : 0, site);
+    const CodeBody *code = &g_array_index(self->bodies, CodeBody, body - 1);
+    Site site = {.token = code->token};
+    site.gap = find_il_offset(self, code, address, &site.offset);
+    return intern(self, has_source(code) ? assembly : 0, site);
 }
 
 SiteId code_sites_in_file(CodeSites *self, uint32_t mapping, uint64_t address)

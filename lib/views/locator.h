@@ -25,8 +25,8 @@ typedef struct {
  */
 Site locator_find(Locator *locator, const Sites *sites, Site site, char **ret_reason);
 
-/** A TreeWatcher that notes where the methods of each part begin. The latest part counts. */
-Error *locator_watch_homes(CallTree *tree, void *locator);
+/** A TreeWatcher, given the locator: notes where methods begin. The latest part counts. */
+Error *locator_watch_homes(CallTree *tree, void *context);
 
 /** Where the method of that name begins; without a line when that is unknown. */
 Site locator_find_home(Locator *locator, const char *name);

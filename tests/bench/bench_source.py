@@ -40,7 +40,7 @@ def run() -> bool:
     print(f"  {describe(trace)}")
     table = json.loads(subprocess.check_output([FLEETPROF, "top", trace, "--json"]))
     focus = f"--focus={table['rows'][0]['name']}"
-    listing = ["sh", "-c", 'exec "$0" find-lines trace <"$1"', AGENT, trace]
+    listing: list[str | Path] = ["sh", "-c", 'exec "$0" find-lines trace <"$1"', AGENT, trace]
     print(f"  top                 {median_cost([FLEETPROF, 'top', trace])}")
     print(f"  source              {median_cost([FLEETPROF, 'source', trace, focus])}")
     print(f"  the agent's reading {median_cost(listing)}")
