@@ -79,6 +79,11 @@ def first_row(shown, heading):
     return re.search(rf"^ *{heading}.*\n(.*)", shown, re.M)[1]
 
 
+def hottest(shown):
+    """The method in the first row of `top`, without its module or source line."""
+    return re.search(r"!(\S+)", first_row(shown, "Exc %"))[1]
+
+
 def test_each_guide_has_a_test():
     for path in GUIDES.iterdir():
         assert "test_" + path.stem.replace("-", "_") in globals()
@@ -88,17 +93,17 @@ def test_pinned_core(guide, cleanup):
     guide.change({"core-pinned": "core-pinned --duration 2s"})
     site = guide.start_site(cleanup)
     site.do("spin")
-    hot = "Orders!Orders.Outbox.FindUnsent()"
+    hot = "Orders.Outbox.FindUnsent()"
 
     shown = guide.next()
-    assert str(site.pid) in first_row(shown, "HOST") and first_row(shown, "Exc %").endswith(hot)
+    assert str(site.pid) in first_row(shown, "HOST") and hottest(shown) == hot
     shown = guide.next()
     assert re.search(r" outbox \(\d+\)$", shown, re.M)
     assert first_row(shown, r"% +Cost +Caller").endswith("Orders.Outbox.Poll()")
     assert "FindUnsent" in guide.read("orders.html")
     guide.next()
     assert "FindUnsent" in guide.read("orders.md")
-    assert first_row(guide.next().rpartition("Total:")[2], "Exc %").endswith(hot)
+    assert hottest(guide.next().rpartition("Total:")[2]) == hot
     assert not guide.blocks
 
 
@@ -123,7 +128,7 @@ def test_growing_memory(guide, cleanup):
     if any((row["check"], row["state"]) == ("native", "ok") for row in checks):
         site.do("seep")
         shown = guide.next()
-        assert first_row(shown, "Exc %").endswith("Orders.Codec.Open()") and "When" not in shown
+        assert hottest(shown) == "Orders.Codec.Open()" and "When" not in shown
     else:
         guide.blocks.pop(0)  # as the guide says, it needs root
 
@@ -142,7 +147,7 @@ def test_slow_requests(guide, cleanup):
     shown = guide.next()
     assert re.search(stall, shown) and "GET /orders/" in shown
     shown = guide.next()
-    assert first_row(shown, "Exc %").endswith("Orders.Stock.Reserve(int)")
+    assert hottest(shown) == "Orders.Stock.Reserve(int)"
     assert "Thread.Sleep(int)" in shown.partition("Callee")[2]
     assert re.search(r"ms +/orders/{id}$", guide.next(), re.M)
     (capture,) = guide.fleet.report("captures", f"service={guide.service}")["captures"]
