@@ -38,7 +38,7 @@ static bool grow(void)
         free(new_slots);
         return false;
     }
-    if (count)
+    if (entries)
         memcpy(new_entries, entries, count * sizeof(*entries));
     free(entries);
     free(slots);
