@@ -146,6 +146,9 @@ static Error *add_threads(Dump *dump, Origin *origin, json_t *about)
     g_autofree char *text = g_malloc(answer->size + 1);
     g_autoptr(json_t) found = NULL;
     TRY(input_read(answer, 0, text, answer->size) ?: json_parse_object(text, answer->size, &found));
+    const char *warning;
+    for (size_t i = 0; (warning = json_nth_text(json_object_get(found, "warnings"), i)); i++)
+        json_append_once(origin->warnings, "%s", warning);
     json_object_set(about, "threads", json_object_get(found, "threads"));
     return NULL;
 }

@@ -330,19 +330,21 @@ uint64_t core_count_held(const Core *core, uint64_t start, uint64_t end)
     return held;
 }
 
-void core_add_file(Core *core, const char *path, const uint8_t *content, uint64_t size)
+bool core_add_file(Core *core, const char *path, const uint8_t *content, uint64_t size)
 {
-    if (size < ELF_IDENTITY_BYTES)
-        return;
-    size_t compared = content[0] == 'M' ? PE_IDENTITY_BYTES : ELF_IDENTITY_BYTES;
-    for (uint32_t i = 0; i < core->files->len; i++) {
+    for (uint32_t i = 0; size >= ELF_IDENTITY_BYTES && i < core->files->len; i++) {
         CoreFile *file = core->files->pdata[i];
+        if (strcmp(file->path, path) != 0)
+            continue;
+        size_t compared = content[0] == 'M' ? PE_IDENTITY_BYTES : ELF_IDENTITY_BYTES;
         const uint8_t *head = core_view(core, file->address, compared);
-        if (head && strcmp(file->path, path) == 0 && memcmp(head, content, compared) == 0) {
+        if (!head || memcmp(head, content, compared) == 0) {
             file->content = content;
             file->size = size;
         }
+        return head;
     }
+    return true;
 }
 
 char *core_build_id_in(const uint8_t *head, uint64_t size)

@@ -61,9 +61,10 @@ uint64_t core_count_held(const Core *core, uint64_t start, uint64_t end);
 
 /**
  * Lets core_read take what the core leaves out of a mapped file from `content`, which is borrowed.
- * A file whose header is not the one in the core is ignored.
+ * A file whose header is not the one in the core is ignored. False when it is taken unchecked,
+ * since the core has no header: the kernel's cores lack those of assemblies.
  */
-void core_add_file(Core *core, const char *path, const uint8_t *content, uint64_t size);
+bool core_add_file(Core *core, const char *path, const uint8_t *content, uint64_t size);
 
 /** In hexadecimal, from the start of an ELF file; or NULL. */
 char *core_build_id_in(const uint8_t *head, uint64_t size);

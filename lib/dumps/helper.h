@@ -12,7 +12,7 @@
 
 typedef enum {
     DUMP_TASK_GRAPH,   /* a .gcdump */
-    DUMP_TASK_THREADS, /* a JSON object; see threads.h */
+    DUMP_TASK_THREADS, /* JSON: warnings[], and what threads.h describes */
 } DumpTask;
 
 typedef struct {

@@ -96,25 +96,41 @@ static Error *confine(const json_t *job, const GArray *files, const Mapped *libr
     });
 }
 
-static Error *write_graph(Dac *dac, const json_t *job)
+static Error *write_graph(Dac *dac, const json_t *job, json_t *warnings)
 {
     Origin origin;
     origin_init(&origin);
     origin_from_json(&origin, json_object_get(job, "origin"));
     json_array_append_new(origin.processes, json_pack("{sI so}", "pid", (json_int_t)dac->core->pid,
                                                       "name", json_text(dac->core->name)));
+    json_array_extend(origin.warnings, warnings);
     HeapGraph *graph = NULL;
     TRY(dump_graph_read(dac, &origin, &graph));
     return error_hint(gcdump_write(graph, &origin, stdout),
                       "it is written to TMPDIR first, and takes about 17 bytes for each object");
 }
 
-static Error *write_threads(const Dac *dac)
+static Error *write_threads(const Dac *dac, json_t *warnings)
 {
-    g_autoptr(json_t) threads = json_object();
+    g_autoptr(json_t) threads = json_pack("{sO}", "warnings", warnings);
     TRY(dump_threads_read(dac, threads));
     g_autofree char *text = json_to_text(threads);
     return fd_write_all(STDOUT_FILENO, text, strlen(text), "the threads");
+}
+
+/* The runtime's own are known to be of the right build. */
+static void add_files(Core *core, const RuntimeBuild *build, const GArray *files, json_t *warnings)
+{
+    g_autofree char *runtime_directory = g_path_get_dirname(build->file->path);
+    for (uint32_t i = 1; i < files->len; i++) {
+        const Mapped *file = &g_array_index(files, Mapped, i);
+        const char *path = json_get_text_or(file->label, "path", "");
+        if (!core_add_file(core, path, file->bytes, file->size) &&
+            !g_str_has_prefix(path, runtime_directory))
+            json_append_once(warnings,
+                             "names come from the assemblies that are now where the process "
+                             "had its own, and are wrong if those have changed");
+    }
 }
 
 static Error *work(void)
@@ -129,14 +145,13 @@ static Error *work(void)
     g_autoptr(Core) core = NULL;
     g_auto(RuntimeBuild) build = {0};
     TRY(core_parse(files[0].bytes, files[0].size, &core) ?: runtime_build_find(core, &build));
-    for (uint32_t i = 1; i < received->len; i++)
-        core_add_file(core, json_get_text_or(files[i].label, "path", ""), files[i].bytes,
-                      files[i].size);
+    g_autoptr(json_t) warnings = json_array();
+    add_files(core, &build, received, warnings);
     TRY(runtime_build_check_library(&build, library.bytes, library.size));
     Dac dac;
     TRY(dac_open(&dac, "/" DAC_FILE, core, build.file->address));
-    return json_get_integer(job, "task") == DUMP_TASK_GRAPH ? write_graph(&dac, job)
-                                                            : write_threads(&dac);
+    return json_get_integer(job, "task") == DUMP_TASK_GRAPH ? write_graph(&dac, job, warnings)
+                                                            : write_threads(&dac, warnings);
 }
 
 void dump_helper_main(void)

@@ -476,6 +476,8 @@ static Error *read_sources(Pass pass, json_t *report)
     TRY(read_source(pass, &analysis->test, request->source));
 
     json_t *warnings = json_object_get(report, "warnings");
+    if (analysis_read_heaps(analysis))
+        census_warn_of_mixture(analysis->census, warnings);
     json_object_set_new(report, "metric", json_text(analysis->metric));
     json_object_set_new(report, "unit",
                         json_text(shows_milliseconds(analysis) ? "ms" : analysis->unit));

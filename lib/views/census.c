@@ -136,6 +136,23 @@ void census_clear(Census *census)
     json_decref(census->answers);
 }
 
+uint32_t census_count_dumps(const Census *census)
+{
+    uint32_t dumps = 0;
+    FOR_EACH_SNAPSHOT (snapshot, census)
+        dumps += snapshot->is_of_dump;
+    return dumps;
+}
+
+void census_warn_of_mixture(const Census *census, json_t *warnings)
+{
+    uint32_t dumps = census_count_dumps(census);
+    if (dumps > 0 && dumps < census->snapshots->len)
+        json_append_once(warnings,
+                         "this mixes dumps and heap snapshots: only a dump has garbage, and "
+                         "names a nested type with its outer one, so such a type shows twice");
+}
+
 TypeSum *census_means(const Census *census, Side side, TypeSum *ret_total)
 {
     TypeSum *means = g_new0(TypeSum, census_type_count(census));

@@ -92,6 +92,12 @@ static inline double census_own(const Census *census, const TypeSum *sum)
 
 void type_sum_add(TypeSum *to, const TypeSum *more, double weight);
 
+/** How many of the snapshots are of dumps. */
+uint32_t census_count_dumps(const Census *census);
+
+/** Warns when only some are. */
+void census_warn_of_mixture(const Census *census, json_t *warnings);
+
 /** By type, its mean over the side's snapshots; release them with g_free. `ret_total` too. */
 TypeSum *census_means(const Census *census, Side side, TypeSum *ret_total);
 

@@ -7,14 +7,6 @@
 
 static const char *const sort_columns[] = {"bytes", "retained", "count", "type", NULL};
 
-static bool has_dumps(const Census *census, bool only)
-{
-    uint32_t dumps = 0;
-    FOR_EACH_SNAPSHOT (snapshot, census)
-        dumps += snapshot->is_of_dump;
-    return only ? dumps == census->snapshots->len : dumps > 0;
-}
-
 static void add_unreachable(const TypeSum *sum, const char *count_member, json_t *object)
 {
     json_object_set_new(object, count_member, census_amount(sum->unreachable_count));
@@ -109,11 +101,11 @@ static Error *run(const ViewRequest *request, json_t *report)
     g_auto(HeapReading) reading = {0};
     TRY(heap_read(&reading, request, asked, report));
 
-    bool shows_garbage =
-        has_dumps(&reading.census, false) && !options_has(request->options, "live");
+    uint32_t dumps = census_count_dumps(&reading.census);
+    bool shows_garbage = dumps > 0 && !options_has(request->options, "live");
     if (shows_garbage)
         add_unreachable(&reading.total, "unreachable_objects", report);
-    if (has_dumps(&reading.census, true))
+    if (dumps == reading.census.snapshots->len)
         json_object_set_new(report, "generations", list_generations(&reading.census));
     json_t *rows = list_types(&reading, shows_garbage);
     size_t count = heap_rank(rows, sort_columns[sort], "type", reading.limit);

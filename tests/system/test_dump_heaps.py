@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 from cores import createdump, dumpheap, installed, made_up_core, runtime_directory, sum_by_type
-from dotnet import RUNTIMES, dotnet_tool, sdk_environment, start_app
-from heaps import EVENT, SUBSCRIBER, by_type, counted_by_microsoft, leak
-from pausing import leftovers, temporary_directory
+from dotnet import RUNTIMES, as_user, dotnet_tool, in_container, sdk_environment, start_app
+from heaps import EVENT, SUBSCRIBER, by_type, counted_by_microsoft, leak, snapshot
+from pausing import MARKER, leftovers, temporary_directory
 from product import CLI, COLLECTOR, ROOT, environment, fleetprof, report, wait_until
 
 COLLECTORS = {
@@ -96,6 +96,7 @@ def dumps(tmp_path_factory):
             check=True,
             capture_output=True,
         )
+        made.snapshot = snapshot(app, directory / "c.gcdump")
         made.mini = createdump(app, 8, directory / "mini", "--normal")
     made.run = functools.partial(fleetprof, env=installed(8))
     made.report = functools.partial(report, env=installed(8))
@@ -117,7 +118,8 @@ def test_diff_roots_and_export_find_a_leak(dumps, tmp_path):
     assert b"out of stock" not in graph.read_bytes().replace(b"\0", b"")
     text = fleetprof("heap", graph).stdout
     assert "Unreachable: " in text and "Largest hole" in text
-    assert "--live" in fleetprof("diff", graph, graph).stderr
+    warnings = fleetprof("diff", dumps.snapshot, graph).stderr
+    assert "--live" in warnings and "mixes dumps and heap snapshots" in warnings
     assert "TestApp.Garbage" not in by_type(report("heap", graph, "--live", "--limit", 0))
     assert "TestApp.Bulky[]" in by_type(report("heap", graph, "--generation", "loh"))
 
@@ -187,7 +189,7 @@ def test_a_dump_of_a_collection_is_refused_or_right(tmp_path):
 
 
 def test_the_library_is_never_the_one_that_the_dump_names(dumps, tmp_path):
-    """That runtime is still where the process had it, but is not installed."""
+    """That runtime is where the process had it, but is not installed."""
     planted = tmp_path / "8.0.99"
     planted.mkdir()
     (planted / "libmscordaccore.so").symlink_to(runtime_directory(8) / "libmscordaccore.so")
@@ -264,3 +266,11 @@ def test_a_dump_is_kept_when_its_graph_fails(tmp_path):
         )
     shutil.rmtree(tmp_path / "shared")
     assert report("heap", path, env=installed(10))["complete"]
+
+
+def test_the_agent_takes_the_library_from_another_users_container(tmp_path):
+    path = tmp_path / "app.dmp.zst"
+    with start_app("held", 321, runtime=8, wrap=(*in_container(), *as_user())) as app:
+        fleetprof("record", "dump", "--pid", app.pid, "--heap-graph", "-o", path)
+    heap = report("heap", path, "--type", MARKER)
+    assert heap["rows"][0]["count"] == 321 and heap["warnings"] == []

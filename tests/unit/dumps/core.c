@@ -70,6 +70,17 @@ static void test_only_the_same_file_fills_holes_and_the_core_wins(void **state)
     assert_memory_equal(buffer, "fc", 2);
 }
 
+static void test_a_file_is_taken_unchecked_where_the_core_has_no_header(void **state)
+{
+    g_autofree Sample *sample = sample_new();
+    sample->pieces[0].p_filesz = 0;
+    g_autoptr(Core) core = NULL;
+    assert_ok(core_parse((uint8_t *)sample, sizeof(*sample), &core));
+    const uint8_t file[PAGE] = {7};
+    assert_false(core_add_file(core, "/app/A.dll", file, sizeof(file)));
+    assert_int_equal(core_word(core, BASE), 7);
+}
+
 static void test_a_cut_anywhere_is_named(void **state)
 {
     g_autofree Sample *sample = sample_new();
@@ -85,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_neighbours_are_one_piece_and_a_hole_ends_a_read),
         cmocka_unit_test(test_only_the_same_file_fills_holes_and_the_core_wins),
+        cmocka_unit_test(test_a_file_is_taken_unchecked_where_the_core_has_no_header),
         cmocka_unit_test(test_a_cut_anywhere_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
