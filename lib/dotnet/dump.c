@@ -100,7 +100,7 @@ GByteArray *dump_describe(const json_t *about, uint64_t packed_bytes)
 GByteArray *dump_announce_graph(json_t *about, uint64_t packed_bytes, uint32_t graph_bytes)
 {
     json_object_set_new(about, "heap_graph",
-                        json_pack("{sI sI}", "offset", (json_int_t)(packed_bytes + HEAD_BYTES),
+                        json_pack("{sI sI}", "offset", (json_int_t)packed_bytes + HEAD_BYTES,
                                   "bytes", (json_int_t)graph_bytes));
     GByteArray *head = g_byte_array_new();
     append_little_endian(head, ZSTD_MAGIC_SKIPPABLE_START, 4);
