@@ -78,6 +78,7 @@ agent = declare_dependency(
     'daemon/sentry.c',
     'daemon/settings.c',
     'daemon/spool.c',
+    'daemon/starts.c',
     'daemon/tallies.c',
     'daemon/uploader.c',
     'daemon/usage.c',

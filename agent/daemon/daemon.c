@@ -1,7 +1,5 @@
 #include "agent/daemon/daemon.h"
 
-#include <signal.h>
-
 #include "agent/capture/guard.h"
 #include "agent/daemon/enrolment.h"
 #include "agent/daemon/inventory.h"
@@ -265,7 +263,9 @@ static void take_up_spool(Daemon *daemon, Spool *spool)
 static Error *serve(Daemon *daemon, Spool *spool)
 {
     g_autoptr(Outbox) outbox = outbox_new(spool, (OutboxListener){on_filled, on_tried, daemon});
-    g_autoptr(Runs) runs = runs_new(outbox, (int)daemon->settings->max_captures, on_change, daemon);
+    g_autoptr(Starts) starts = starts_open(daemon->settings->data);
+    g_autoptr(Runs) runs =
+        runs_new(outbox, starts, (int)daemon->settings->max_captures, on_change, daemon);
     g_autoptr(Tallies) tallies = tallies_open(daemon->settings->data);
     g_autoptr(Firings) firings = firings_open(daemon->settings->data);
     g_autoptr(Rules) rules = rules_open(daemon->settings, (SentryPost){outbox, tallies, firings});
@@ -300,9 +300,7 @@ static Error *serve(Daemon *daemon, Spool *spool)
 Error *daemon_run(const Settings *settings)
 {
     signals_block_stop();
-    /* Suspended, it would leave its targets traced, and unable to exit. */
-    signal(SIGTSTP, SIG_IGN);
-    signal(SIGTTOU, SIG_IGN);
+    signals_ignore_suspension();
     TRY(directory_ensure(settings->data, 0700));
     AUTO_FD data_lock = -1;
     TRY(error_hint(directory_lock(settings->data, &data_lock),

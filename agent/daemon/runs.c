@@ -55,6 +55,7 @@ typedef struct {
 
 struct Runs {
     Outbox *outbox;
+    Starts *starts;
     RunsChanged changed;
     void *context;
     GThreadPool *captures, *manual; /* apart, so that those which wait hold up no others */
@@ -189,7 +190,9 @@ static void capture(void *data, void *context)
         estimate(run);
         return;
     }
-    g_autoptr(Error) error = is_still_wanted(run) ? capture_run(&run->request) : NULL;
+    g_autoptr(Error) error = NULL;
+    if (is_still_wanted(run))
+        error = starts_claim(run->runs->starts, run->id) ?: capture_run(&run->request);
 
     LOCK(run->runs);
     bool called_off = run->stopped && run->state == RUN_STARTING;
@@ -404,10 +407,11 @@ void runs_wind_down(Runs *runs)
     g_thread_pool_free(runs->manual, false, true);
 }
 
-Runs *runs_new(Outbox *outbox, int max_captures, RunsChanged changed, void *context)
+Runs *runs_new(Outbox *outbox, Starts *starts, int max_captures, RunsChanged changed, void *context)
 {
     Runs *runs = g_new0(Runs, 1);
     runs->outbox = outbox;
+    runs->starts = starts;
     runs->changed = changed;
     runs->context = context;
     runs->captures = g_thread_pool_new(capture, NULL, max_captures, false, NULL);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/daemon/outbox.h"
+#include "agent/daemon/starts.h"
 #include "proto/control.pb-c.h"
 
 typedef struct Runs Runs;
@@ -13,7 +14,8 @@ typedef struct Runs Runs;
 typedef void (*RunsChanged)(void *context);
 
 /** Runs beyond `max_captures` wait their turn. */
-Runs *runs_new(Outbox *outbox, int max_captures, RunsChanged changed, void *context);
+Runs *runs_new(Outbox *outbox, Starts *starts, int max_captures, RunsChanged changed,
+               void *context);
 void runs_free(Runs *runs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runs, runs_free)
 

@@ -61,3 +61,16 @@ def test_a_collector_that_is_behind_takes_no_agent_no_flood_and_no_stale_poll(fl
         time.sleep(AGENTS_PATIENCE_S - 1)  # the poll has waited two seconds already
     assert late.answer()[1] == UNKNOWN_CHANNEL and pids(fleet) == ""
     wait_until(lambda: open_channel()[0] == 201, "room")
+
+
+def test_a_run_whose_start_no_collector_heard_of_does_not_start_again(fleet):
+    app, agent = fleet.add_app("idle"), fleet.add_agent("web-1")
+    fleet.wait_for_processes(app.selector)
+    job = fleet.report("capture", "cpu", app.selector, "--duration=1s", "--detach")["job"]
+    fleet.wait_for_states(job, "done")
+    agent.stop()
+    fleet.sql("UPDATE run SET state = 'pending', files = 0, updated_at = now() + interval '1 h'")
+    agent.start()
+    wait_until(lambda: fleet.sql("SELECT active FROM run") == "f", "the run to end")
+    assert "starts no run twice" in fleet.sql("SELECT error FROM run")
+    assert fleet.sql("SELECT count(*) FROM capture") == "1"
