@@ -143,6 +143,23 @@ Error *artefacts_replace(Artefacts *artefacts, const char *id, int fd, const cha
     return error_new(ERROR_FAILED, "the store keeps returning something else than it was given");
 }
 
+char *artefact_spare_id(const char *id)
+{
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, id, -1);
+    return g_strndup(hash, ID_LENGTH);
+}
+
+/* An empty file is replaced, since the commit of a large one would not tick. */
+Error *artefacts_put(Artefacts *artefacts, const char *id, int fd, const char *sha256, Tick tick)
+{
+    g_autofree char *of_nothing = g_compute_checksum_for_string(G_CHECKSUM_SHA256, "", 0);
+    TRY(artefacts_remove(artefacts, id) ?: artefacts_commit(artefacts, id, 0, of_nothing));
+    Error *error = artefacts_replace(artefacts, id, fd, sha256, tick);
+    if (error)
+        log_failure("could not remove an unfinished artefact", artefacts_remove(artefacts, id));
+    return error;
+}
+
 Error *artefacts_stream(Artefacts *artefacts, const char *id, ArtefactReader **ret)
 {
     return own_fault_unless_gone(artefacts->driver->stream(artefacts->self, checked(id), ret));

@@ -44,6 +44,15 @@ Error *artefacts_commit(Artefacts *artefacts, const char *id, uint64_t size, con
 Error *artefacts_replace(Artefacts *artefacts, const char *id, int fd, const char *sha256,
                          Tick tick);
 
+/**
+ * A bucket shows what it made of a replacement only once the original is gone. So the content is
+ * first kept under this id, which is no orphan's while the capture is being ingested.
+ */
+char *artefact_spare_id(const char *id);
+
+/** As artefacts_replace, for an artefact that need not exist. After a failure it is removed. */
+Error *artefacts_put(Artefacts *artefacts, const char *id, int fd, const char *sha256, Tick tick);
+
 /** The artefact as a file. From a bucket it is a nameless copy in the temporary directory. */
 Error *artefacts_read(Artefacts *artefacts, const char *id, Tick tick, int *ret_fd);
 

@@ -27,7 +27,10 @@ Error *store_find_orphans(Store *store, const json_t *files, json_t **ret)
         "  FROM json_object_keys($1) AS file (id)\n"
         " WHERE NOT EXISTS (SELECT FROM upload WHERE upload.id = file.id)\n"
         "   AND NOT EXISTS (SELECT FROM doomed_artefact WHERE doomed_artefact.id = file.id)\n"
-        "   AND NOT EXISTS (SELECT FROM capture WHERE capture.id = file.id AND has_artefact)";
+        "   AND NOT EXISTS (SELECT FROM capture WHERE capture.id = file.id AND has_artefact)\n"
+        "   AND file.id NOT IN (\n" /* as artefact_spare_id gives them */
+        "       SELECT left(encode(sha256(id::bytea), 'hex'), length(id))\n"
+        "         FROM capture WHERE state = 'ingesting')";
     if (json_object_size(files) == 0) {
         *ret = json_array();
         return NULL;

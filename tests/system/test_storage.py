@@ -145,11 +145,16 @@ def test_a_conversion_that_was_cut_off_leaves_no_parts(in_bucket, minio):
     assert minio.open_uploads(fleet.bucket) == []
 
 
-def import_heap(fleet):
-    """Uploads the trace of a heap, and gives the capture's row once it is ingested."""
+def upload_heap(fleet):
     trace = heap_trace({"Order": 7})
     open_upload(fleet, trace, kind="heap")
-    assert send_part(fleet, trace, 0) == 200 and complete(fleet) == 200
+    assert send_part(fleet, trace, 0) == 200
+    return complete(fleet)
+
+
+def import_heap(fleet):
+    """Uploads the trace of a heap, and gives the capture's row once it is ingested."""
+    assert upload_heap(fleet) == 200
     return await_ingest(fleet)
 
 
@@ -165,11 +170,11 @@ def await_ingest(fleet, lost_claims=0):
     return wait_until(ingested, "the ingest")
 
 
-def spoiling(when):
+def spoiling(when, key=f"/ab/{ID}"):
     """Alters the last byte of each reading of the artefact for which `when(body)` holds."""
 
     def meddle(method, path, status, body):
-        spoil = method == "GET" and path.endswith(f"/ab/{ID}") and when(body)
+        spoil = method == "GET" and path.endswith(key) and when(body)
         return status, body[:-1] + bytes([body[-1] ^ 1]) if spoil else body
 
     return meddle
@@ -188,11 +193,27 @@ def test_a_heap_is_fetched_once_and_written_until_it_reads_back_right(in_bucket)
     assert problems(fleet, "--hashes") == {}
 
 
-def test_a_heap_that_the_store_spoils_does_not_pass_for_whole(in_bucket):
-    fleet = in_bucket(spoiling(lambda body: b"GCHeapDump" in body[:64]))
+def test_a_store_that_spoils_every_gcdump_keeps_the_trace(in_bucket):
+    fleet = in_bucket(spoiling(lambda body: b"GCHeapDump" in body[:64], key=""))
     row = import_heap(fleet)
-    assert row["state"] == "failed" and "does not match its SHA-256" in row["error"]
-    assert problems(fleet, "--hashes", status=1) == {ID: ("damaged", False)}
+    assert row["state"] == "failed" and "something else than it was given" in row["error"]
+    assert download(fleet) == heap_trace({"Order": 7})
+    assert fleet.stored_files() == [ID] and problems(fleet, "--hashes") == {}
+
+
+def test_a_spoilt_replacement_is_made_good_from_its_spare(in_bucket, minio):
+    healed = threading.Event()
+    fleet = in_bucket(spoiling(lambda body: b"GCHeapDump" in body[:64] and not healed.is_set()))
+    assert upload_heap(fleet) == 200
+    wait_until(lambda: fleet.collector.log().count("ingest failed") > 3, "more than three attempts")
+    fleet.collector.kill()
+    minio.send("PUT", f"{fleet.bucket}/some/where/ab/{ID}", b"spoilt for good")
+    assert ID in fleet.stored_files() and problems(fleet, "--repair") == {}
+    healed.set()
+    fleet.sql("UPDATE capture SET leased_until = NULL")
+    fleet.collector.start()
+    assert await_ingest(fleet)["state"] == "done"
+    assert fleet.stored_files() == [ID] and problems(fleet, "--hashes") == {}
 
 
 def test_a_trace_that_is_misread_is_not_replaced(in_bucket):
