@@ -21,7 +21,7 @@ struct Inventory {
     int64_t next_scan_ms;
     bool fresh_start, dirty;
     GHashTable *delivered; /* pid to its description */
-    json_t *reported;      /* keeps the labels of the last report alive through later scans */
+    json_t *reported;      /* keeps what the last report borrows alive through later scans */
     char *conditions;      /* under which `checks` were made */
     json_t *checks;
     bool has_new_checks;
@@ -163,6 +163,7 @@ static void report_checks(Inventory *inventory, Pb__Poll *poll, GPtrArray *owned
         check->fix = (char *)json_get_text_or(row, "fix", "");
         g_ptr_array_add(checks, check);
     }
+    json_array_append(inventory->reported, inventory->checks);
     poll->checks = repeated_field(checks, owned, &poll->n_checks);
     inventory->has_new_checks = false;
 }
