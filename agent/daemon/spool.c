@@ -175,13 +175,18 @@ Error *spool_finish(SpoolEntry *entry)
     return durable ? directory_sync(entry->spool->directory) : NULL;
 }
 
-Error *spool_check_age(const SpoolEntry *entry)
+int64_t spool_age_ms(const SpoolEntry *entry)
 {
     g_autofree char *path = path_of(entry, ".nettrace");
     struct stat status;
     if (stat(path, &status) < 0)
-        return NULL; /* the upload will say what is wrong */
-    int64_t age_ms = g_get_real_time() / 1000 - (status.st_mtim.tv_sec + 1) * 1000;
+        return 0; /* the upload will say what is wrong */
+    return MAX(g_get_real_time() / 1000 - (status.st_mtim.tv_sec + 1) * 1000, 0);
+}
+
+Error *spool_check_age(const SpoolEntry *entry)
+{
+    int64_t age_ms = spool_age_ms(entry);
     if (entry->keep_ms > 0 && age_ms > entry->keep_ms)
         return error_new(ERROR_TIMEOUT, "the capture expired before it could be uploaded");
     if (age_ms > entry->spool->max_age_ms)

@@ -50,6 +50,10 @@ uint64_t spool_room(void *context);
 /** Makes a recording durable. A continuous one's next is waiting, so that skips the disk. */
 Error *spool_finish(SpoolEntry *entry);
 
+/** Since it was finished. An age means the same on the collector's clock, which a time would not.
+ */
+int64_t spool_age_ms(const SpoolEntry *entry);
+
 /** Fails once a finished entry is past retention or the spool's age limit. */
 Error *spool_check_age(const SpoolEntry *entry);
 

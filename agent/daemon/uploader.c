@@ -1,7 +1,5 @@
 #include "agent/daemon/uploader.h"
 
-#include <sys/stat.h>
-
 #include "agent/daemon/condenser.h"
 #include "lib/base/files.h"
 #include "lib/base/log.h"
@@ -27,15 +25,6 @@ struct Uploader {
     int64_t paused_until_ms;
     int64_t unwelcome_until_ms; /* by the collector's word, which a new link does not lift */
 };
-
-/* An age means the same on the collector's clock, which a time would not. */
-static json_int_t age_ms(int fd)
-{
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return 0;
-    return MAX(g_get_real_time() / 1000 - (status.st_mtim.tv_sec + 1) * 1000, 0);
-}
 
 /* A collector that is older, or cannot use the profile, still takes the trace. */
 static Error *send_continuous(Uploader *uploader, HttpClient *client, const char *id, int fd,
@@ -63,7 +52,8 @@ static UploadResult send_entry(Uploader *uploader, const SpoolEntry *entry, Erro
 
     /* A client for each upload: an idle connection would hold a thread of the collector. */
     g_autoptr(HttpClient) client = NULL;
-    g_autoptr(json_t) details = json_pack("{ss sI}", "run", entry->run, "age_ms", age_ms(fd));
+    g_autoptr(json_t) details =
+        json_pack("{ss sI}", "run", entry->run, "age_ms", (json_int_t)spool_age_ms(entry));
     if (entry->labels)
         json_object_set_new(details, "labels", json_loads(entry->labels, 0, NULL));
     error = settings_client(uploader->settings, uploader->credential, &uploader->stopping, &client)

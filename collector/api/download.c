@@ -63,16 +63,15 @@ static void stretch_free(void *context)
     g_free(context);
 }
 
-static struct MHD_Response *artefact_response(Request *request, struct MHD_Connection *connection)
+static struct MHD_Response *artefact_response(Request *request)
 {
     uint64_t size = request->artefact->size;
     Stretch *stretch = g_new(Stretch, 1);
     *stretch = (Stretch){g_steal_pointer(&request->artefact), 0, size};
     g_autofree char *tag = g_strdup_printf("\"%s\"", json_get_text(request->answer, "sha256"));
-    const char *known = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "If-Range");
-    bool is_part =
-        strcmp(request->method, "GET") == 0 && strcmp(known ?: tag, tag) == 0 &&
-        narrow(stretch, MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Range"));
+    const char *known = request_header(request, "If-Range");
+    bool is_part = strcmp(request->method, "GET") == 0 && strcmp(known ?: tag, tag) == 0 &&
+                   narrow(stretch, request_header(request, "Range"));
     bool is_empty = stretch->start == stretch->end;
     g_autofree char *range = is_empty ? g_strdup_printf("bytes */%" PRIu64, size)
                                       : g_strdup_printf("bytes %" PRIu64 "-%" PRIu64 "/%" PRIu64,
@@ -95,10 +94,10 @@ static struct MHD_Response *file_response(Request *request)
     return MHD_create_response_from_fd64(status.st_size, g_steal_fd(&request->file_fd));
 }
 
-struct MHD_Response *download_response(Request *request, struct MHD_Connection *connection)
+struct MHD_Response *download_response(Request *request)
 {
     struct MHD_Response *response =
-        request->artefact ? artefact_response(request, connection) : file_response(request);
+        request->artefact ? artefact_response(request) : file_response(request);
     g_strcanon(request->file_name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_');
     g_autofree char *disposition =
         g_strdup_printf("attachment; filename=\"%s\"", request->file_name);

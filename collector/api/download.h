@@ -6,4 +6,4 @@
 #include "collector/api/route.h"
 
 /** Takes the request's `file_fd`, or its `artefact`, of which the client may ask for one range. */
-struct MHD_Response *download_response(Request *request, struct MHD_Connection *connection);
+struct MHD_Response *download_response(Request *request);

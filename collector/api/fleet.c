@@ -2,7 +2,6 @@
 #include "collector/store/fleet.h"
 #include "collector/api/route.h"
 #include "collector/store/activity.h"
-#include "collector/store/triggers.h"
 #include "lib/base/labels.h"
 
 enum { MAX_ABILITIES = 200 };
@@ -76,8 +75,7 @@ static Error *list_processes(Request *request)
     ProcessQuery query = {selector, .native = options_has(request->options, "all")};
     TRY(store_list_processes(request->api->store, &query, &page, &request->answer));
     json_t *processes = json_object_get(request->answer, "processes");
-    TRY(store_add_process_activity(request->api->store, processes));
-    return store_add_process_triggers(request->api->store, processes);
+    return store_add_process_activity(request->api->store, processes);
 }
 
 const Route fleet_routes[] = {

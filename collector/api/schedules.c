@@ -65,13 +65,8 @@ static Error *read_capture(const Request *request, const JobRequest *job, json_t
         return error_hint(error_new(ERROR_MISUSE, "a schedule runs by the clock, and takes no "
                                                   "--stop-on or --start-on"),
                           "'fleetprof trigger set' makes a standing rule of a condition");
-    g_autoptr(json_t) targets = NULL;
     TargetQuery query = {job->selector, .kind = job->kind, .settings = job->settings};
-    g_autoptr(Error) error = targets_find(request->api->store, &query, warnings, &targets);
-    if (error && error->code != ERROR_NOT_FOUND)
-        return g_steal_pointer(&error);
-    if (error)
-        json_append_once(warnings, "at present, %s", error->message);
+    TRY(targets_preview(request->api->store, &query, warnings));
     json_object_update_new(schedule, json_pack("{ss ss sO so so so}", "kind", job->kind, "selector",
                                                job->selector, "settings", job->settings, "labels",
                                                json_copy((json_t *)job->labels) ?: json_object(),

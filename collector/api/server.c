@@ -332,7 +332,7 @@ static enum MHD_Result respond(Connection *connection, Exchange *exchange, Error
     struct MHD_Response *response = error              ? problem_response(exchange, error)
                                     : request->content ? content_response(request)
                                     : request->file_fd >= 0 || request->artefact
-                                        ? download_response(request, connection)
+                                        ? download_response(request)
                                         : json_response(request->answer, "application/json");
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     browser_add_headers(request, response);

@@ -116,14 +116,9 @@ static Error *read_limits(const Request *request, json_t *trigger)
 
 static Error *check_reach(Store *store, const json_t *trigger, json_t *warnings)
 {
-    g_autoptr(json_t) targets = NULL;
     TargetQuery query = {json_get_text(trigger, "selector"), .kind = json_get_text(trigger, "kind"),
                          .settings = json_object_get(trigger, "settings")};
-    g_autoptr(Error) error = targets_find(store, &query, warnings, &targets);
-    if (error && error->code != ERROR_NOT_FOUND)
-        return g_steal_pointer(&error);
-    if (error)
-        json_append_once(warnings, "at present, %s", error->message);
+    TRY(targets_preview(store, &query, warnings));
     return store_warn_of_old_agents(store, ABILITY_TRIGGERS, "arm triggers", warnings);
 }
 

@@ -8,8 +8,8 @@
 #include "collector/control/reports.h"
 #include "collector/store/firings.h"
 #include "collector/store/fleet.h"
-#include "collector/store/jobs.h"
 #include "collector/store/rules.h"
+#include "collector/store/runs.h"
 #include "lib/base/loop.h"
 
 enum {

@@ -5,8 +5,8 @@
 
 #include "collector/control/rule_messages.h"
 #include "collector/store/fleet.h"
-#include "collector/store/jobs.h"
 #include "collector/store/ledger.h"
+#include "collector/store/runs.h"
 #include "lib/base/units.h"
 #include "lib/wire/messages.h"
 

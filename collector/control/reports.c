@@ -5,8 +5,8 @@
 #include "collector/control/rule_messages.h"
 #include "collector/store/activity.h"
 #include "collector/store/fleet.h"
-#include "collector/store/jobs.h"
 #include "collector/store/rules.h"
+#include "collector/store/runs.h"
 #include "lib/wire/messages.h"
 
 enum { MAX_CHECKS = 32, MAX_REASON_CHARS = 2000 };

@@ -164,6 +164,16 @@ Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, js
     return NULL;
 }
 
+Error *targets_preview(Store *store, const TargetQuery *query, json_t *warnings)
+{
+    g_autoptr(json_t) targets = NULL;
+    g_autoptr(Error) error = targets_find(store, query, warnings, &targets);
+    if (!error || error->code != ERROR_NOT_FOUND)
+        return g_steal_pointer(&error);
+    json_append_once(warnings, "at present, %s", error->message);
+    return NULL;
+}
+
 static Error *label_is_taken(const char *name)
 {
     return error_new(ERROR_MISUSE, "the label %s comes from the target, and cannot be set", name);

@@ -19,6 +19,9 @@ typedef struct {
  */
 Error *targets_find(Store *store, const TargetQuery *query, json_t *warnings, json_t **ret);
 
+/** For a selector that stands: what targets_find would fail to find is only a warning. */
+Error *targets_preview(Store *store, const TargetQuery *query, json_t *warnings);
+
 /** Adds every match to one of the two arrays, in the order of their hosts. None is no error. */
 Error *targets_match(Store *store, const TargetQuery *query, json_t *online, json_t *offline);
 

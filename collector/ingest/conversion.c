@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "collector/ingest/worker.h"
-#include "collector/store/captures.h"
+#include "collector/store/ingest_queue.h"
 #include "lib/base/files.h"
 #include "lib/dotnet/nettrace.h"
 #include "lib/heap/gcdump.h"

@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "collector/store/captures.h"
+#include "collector/store/ingest_queue.h"
 #include "lib/dotnet/dump.h"
 #include "lib/wire/secret.h"
 

@@ -6,6 +6,7 @@
 #include "collector/ingest/dump_graphs.h"
 #include "collector/ingest/worker.h"
 #include "collector/store/captures.h"
+#include "collector/store/ingest_queue.h"
 #include "collector/store/ledger.h"
 #include "lib/base/clock.h"
 #include "lib/base/files.h"

@@ -45,6 +45,12 @@ Error *store_set_usage(Db *db, const json_t *hosts)
     "  JOIN host_usage ON host_usage.host_id = host.id\n"                                          \
     "   AND online_until > now() AND measured_at > now() - interval '2 minutes'\n"
 
+#define RULE_TARGETS                                                                               \
+    "  FROM host\n"                                                                                \
+    "  JOIN rule_report ON host_id = host.id\n"                                                    \
+    " CROSS JOIN jsonb_to_recordset(targets)\n"                                                    \
+    "       AS target (rule text, pid bigint, state text, reason text, profiles bigint)\n"
+
 #define NAMED_HOSTS " WHERE host.name IN (SELECT jsonb_object_keys($1))\n"
 
 /* Runs `sql` on the hosts of `rows`, and sets `member` of each row to the `value` of its `key`. */
@@ -96,14 +102,17 @@ Error *store_add_process_activity(Store *store, json_t *processes)
         "SELECT host.name || ' ' || pid AS key,\n"
         "       json_agg(json_build_object('name', schedule.name, 'state', state,\n"
         "                                  'reason', nullif(reason, ''))\n"
-        "                ORDER BY schedule.name) AS value\n"
-        "  FROM host\n"
-        "  JOIN rule_report ON host_id = host.id\n"
-        " CROSS JOIN jsonb_to_recordset(targets)\n"
-        "       AS target (rule text, pid bigint, state text, reason text)\n"
+        "                ORDER BY schedule.name) AS value\n" RULE_TARGETS
         "  JOIN schedule ON rule_id = rule\n" NAMED_HOSTS " GROUP BY 1";
+    static const char triggers[] =
+        "SELECT host.name || ' ' || pid AS key,\n"
+        "       json_agg(json_build_object('name', standing_trigger.name, 'state', state,\n"
+        "                                  'reason', nullif(reason, ''), 'fired', profiles)\n"
+        "                ORDER BY standing_trigger.name) AS value\n" RULE_TARGETS
+        "  JOIN standing_trigger ON rule_id = rule\n" NAMED_HOSTS " GROUP BY 1";
     g_autoptr(json_t) none = json_array();
     TRY(attach(store, usage, processes, "usage", json_null()));
     TRY(attach(store, jobs, processes, "jobs", none));
-    return attach(store, schedules, processes, "schedules", none);
+    TRY(attach(store, schedules, processes, "schedules", none));
+    return attach(store, triggers, processes, "triggers", none);
 }

@@ -12,5 +12,5 @@ Error *store_set_usage(Db *db, const json_t *hosts);
 /** Gives each row of store_list_hosts its "usage", which is null without a recent reading. */
 Error *store_add_host_activity(Store *store, json_t *hosts);
 
-/** Gives each row of store_list_processes its "usage", "jobs" and "schedules". */
+/** Gives each row of store_list_processes its "usage", "jobs", "schedules" and "triggers". */
 Error *store_add_process_activity(Store *store, json_t *processes);

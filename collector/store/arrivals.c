@@ -1,6 +1,6 @@
 #include "collector/store/arrivals.h"
 
-#include "collector/store/captures.h"
+#include "collector/store/ingest_queue.h"
 #include "collector/store/ledger.h"
 #include "collector/store/uploads.h"
 #include "lib/base/clock.h"

@@ -144,9 +144,7 @@ Error *store_remove_doomed(Store *store, bool *more)
         else if (!failure)
             failure = g_steal_pointer(&error);
     }
-    g_autofree char *text = json_to_text(removed);
-    if (json_array_size(removed) > 0)
-        TRY(db_execute(store->db, dequeue, DB_ARGS(text)));
+    TRY(db_execute_list(store->db, dequeue, removed));
     *more |= json_array_size(removed) == BATCH;
     return g_steal_pointer(&failure);
 }

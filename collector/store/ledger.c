@@ -159,8 +159,7 @@ static Error *walk_rows(Walk *walk, Judge judge, const char *update)
         g_autoptr(json_t) verdicts = json_array();
         for (size_t i = 0; i < json_array_size(rows); i++)
             json_array_append_new(verdicts, judge(walk, json_array_get(rows, i)));
-        g_autofree char *text = json_to_text(verdicts);
-        TRY(db_execute(db, update, DB_ARGS(text)));
+        TRY(db_execute_list(db, update, verdicts));
     }
 }
 

@@ -56,12 +56,6 @@ Error *store_set_trigger(Store *store, json_t *trigger, bool *ret_counts_anew)
     return db_execute(store->db, sql, DB_ARGS(text, DB_FLAG(*ret_counts_anew)));
 }
 
-/* Joins to rule_report a row for each process that it names. */
-#define TARGETS_OF_REPORT                                                                          \
-    " CROSS JOIN jsonb_to_recordset(rule_report.targets)\n"                                        \
-    "       AS target (rule text, pid bigint, state text, reason text, profiles bigint,\n"         \
-    "                  suppressed bigint)\n"
-
 #define TRIGGER_SUMMARY(now)                                                                       \
     "name, kind, selector, conditions AS when, settings, labels - '{kind,trigger}'::text[] AS "    \
     "labels,\n"                                                                                    \
@@ -81,7 +75,10 @@ Error *store_set_trigger(Store *store, json_t *trigger, bool *ret_counts_anew)
     "              'suppressed', coalesce(target.suppressed, 0))\n"                                \
     "              ORDER BY host.name, target.pid) AS targets\n"                                   \
     "         FROM rule_report\n"                                                                  \
-    "         JOIN host ON host.id = host_id AND revoked_at IS NULL\n" TARGETS_OF_REPORT           \
+    "         JOIN host ON host.id = host_id AND revoked_at IS NULL\n"                             \
+    "        CROSS JOIN jsonb_to_recordset(rule_report.targets)\n"                                 \
+    "              AS target (rule text, pid bigint, state text, reason text, profiles bigint,\n"  \
+    "                         suppressed bigint)\n"                                                \
     "         LEFT JOIN process ON process.host_id = host.id AND process.pid = target.pid\n"       \
     "        WHERE rule IN (SELECT rule_id FROM standing_trigger)\n"                               \
     "        GROUP BY rule) AS reported ON reported.rule = rule_id\n"
@@ -110,41 +107,4 @@ Error *store_remove_trigger(Store *store, const char *name)
     TRY(db_row(store->db, "DELETE FROM standing_trigger WHERE name = $1 RETURNING name",
                DB_ARGS(name), &row));
     return row ? NULL : no_such_trigger(name);
-}
-
-static char *process_key(const json_t *row)
-{
-    return g_strdup_printf("%d %s", (int)json_get_integer(row, "pid"), json_get_text(row, "host"));
-}
-
-Error *store_add_process_triggers(Store *store, json_t *processes)
-{
-    static const char sql[] =
-        "SELECT host.name AS host, pid,\n"
-        "       json_agg(json_build_object('name', standing_trigger.name, 'state', state,\n"
-        "                                  'reason', nullif(reason, ''), 'fired', profiles)\n"
-        "                ORDER BY standing_trigger.name) AS triggers\n"
-        "  FROM rule_report\n"
-        "  JOIN host ON host.id = host_id\n" TARGETS_OF_REPORT
-        "  JOIN standing_trigger ON rule_id = rule\n"
-        " WHERE host.name IN (SELECT jsonb_object_keys($1))\n"
-        " GROUP BY host.name, pid";
-    g_autoptr(json_t) hosts = json_object();
-    g_autoptr(json_t) by_key = json_object();
-    size_t index;
-    json_t *row;
-    json_array_foreach (processes, index, row) {
-        g_autofree char *key = process_key(row);
-        json_object_set(by_key, key, row);
-        json_object_set_new(hosts, json_get_text(row, "host"), json_null());
-        json_object_set_new(row, "triggers", json_array());
-    }
-    g_autofree char *text = json_to_text(hosts);
-    g_autoptr(json_t) rows = NULL;
-    TRY(db_rows(store->db, sql, DB_ARGS(text), &rows));
-    json_array_foreach (rows, index, row) {
-        g_autofree char *key = process_key(row);
-        json_object_set(json_object_get(by_key, key), "triggers", json_object_get(row, "triggers"));
-    }
-    return NULL;
 }

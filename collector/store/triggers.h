@@ -19,6 +19,3 @@ Error *store_get_trigger(Store *store, const char *name, json_t **ret);
 
 /** Its heaps and dumps that still wait for their turn are cancelled by store_tend_firings. */
 Error *store_remove_trigger(Store *store, const char *name);
-
-/** Gives each of `processes` its "triggers", as {name, state, reason, fired}. */
-Error *store_add_process_triggers(Store *store, json_t *processes);

@@ -7,7 +7,7 @@
  */
 #include <stdlib.h>
 
-#include "collector/store/captures.h"
+#include "collector/store/ingest_queue.h"
 #include "lib/base/units.h"
 #include "lib/formats/pprof.h"
 #include "lib/wire/secret.h"

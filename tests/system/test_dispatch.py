@@ -69,8 +69,8 @@ def test_a_run_whose_start_no_collector_heard_of_does_not_start_again(fleet):
     job = fleet.report("capture", "cpu", app.selector, "--duration=1s", "--detach")["job"]
     fleet.wait_for_states(job, "done")
     agent.stop()
-    fleet.sql("UPDATE run SET state = 'pending', files = 0, updated_at = now() + interval '1 h'")
     agent.start()
+    fleet.sql("UPDATE run SET state = 'pending', files = 0, updated_at = now()")
     wait_until(lambda: fleet.sql("SELECT active FROM run") == "f", "the run to end")
     assert "starts no run twice" in fleet.sql("SELECT error FROM run")
     assert fleet.sql("SELECT count(*) FROM capture") == "1"
