@@ -314,24 +314,7 @@ typedef struct {
     Reading *reading;
     Tally *tally; /* or else: */
     Merge *merge;
-    json_t *base_captures; /* ids; NULL where the sides may share captures */
-    uint64_t shared;
 } Pass;
-
-/* On the test side, a capture of the base would water down every change. */
-static bool is_left_to_base(Pass *pass, const Profile *part)
-{
-    const char *id = json_get_text(part->origin.labels, "capture");
-    if (!id || !pass->base_captures)
-        return false;
-    if (pass->reading == &pass->analysis->base) {
-        json_object_set_new(pass->base_captures, id, json_true());
-        return false;
-    }
-    bool shared = json_object_get(pass->base_captures, id) != NULL;
-    pass->shared += shared;
-    return shared;
-}
 
 static SliceId *slice_threads(const Pass *pass, const Profile *part)
 {
@@ -349,8 +332,6 @@ static Error *add_part(const Profile *part, void *context)
 {
     Pass *pass = context;
     Analysis *analysis = pass->analysis;
-    if (is_left_to_base(pass, part))
-        return NULL;
     g_autoptr(Profile) selected = profile_select_cost(part, analysis->read.metric);
     part = selected ?: part;
     bool keep_waiting = analysis->read.raw || options_has(analysis->request->options, "blocked") ||
@@ -406,31 +387,14 @@ static void explain_emptiness(const Analysis *analysis, const Reading *reading, 
     }
 }
 
-static Error *read_parts(Pass *pass, const char *source, json_t *report)
-{
-    Resolver *resolver = pass->analysis->request->resolver;
-    TRY(resolver->read(resolver, source, &pass->analysis->read, add_part, pass, report));
-    if (pass->shared == 0)
-        return NULL;
-    json_t *warnings = json_object_get(report, "warnings");
-    if (pass->reading->trust.parts > 0) {
-        json_append_once(warnings, "left out %" PRIu64 " capture%s that the base has too",
-                         pass->shared, text_plural(pass->shared));
-        return NULL;
-    }
-    json_append_once(warnings, "every capture is in the base too, which hides changes; choose "
-                               "sources that share none");
-    pass->base_captures = NULL;
-    return resolver->read(resolver, source, &pass->analysis->read, add_part, pass, report);
-}
-
 static Error *read_source(Pass pass, Reading *reading, const char *source)
 {
     Analysis *analysis = pass.analysis;
     pass.reading = reading;
     reading->settings = json_object();
     json_t *report = reading->report = json_pack("{s[]}", "warnings");
-    TRY(read_parts(&pass, source, report));
+    Resolver *resolver = analysis->request->resolver;
+    TRY(resolver->read(resolver, source, &analysis->read, add_part, &pass, report));
     if (reading->trust.parts == 0)
         return error_new(ERROR_NOT_FOUND, "%s holds no profile", source);
 
@@ -468,9 +432,6 @@ static Error *read_sources(Pass pass, json_t *report)
     Analysis *analysis = pass.analysis;
     const ViewRequest *request = analysis->request;
     TRY(make_filter(analysis));
-    g_autoptr(json_t) base_captures =
-        request->base_source && !analysis->read.raw ? json_object() : NULL;
-    pass.base_captures = base_captures;
     if (request->base_source)
         TRY(read_source(pass, &analysis->base, request->base_source));
     TRY(read_source(pass, &analysis->test, request->source));

@@ -4,6 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/views/diff_output.h"
+#include "lib/views/disjoint.h"
 #include "lib/views/figure_log.h"
 #include "lib/views/gate.h"
 #include "lib/views/heap_changes.h"
@@ -357,8 +358,10 @@ static Error *add_document(json_t *report, Format format)
 
 static Error *run(const ViewRequest *request, json_t *report)
 {
+    g_auto(Disjoint) disjoint;
+    disjoint_init(&disjoint, request);
     g_auto(FigureLog) figures;
-    figure_log_init(&figures, request);
+    figure_log_init(&figures, &disjoint.request);
     request = &figures.request;
     g_auto(Diff) diff = {0};
     TRY(analysis_init(&diff.analysis, request));

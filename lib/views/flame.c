@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/views/disjoint.h"
 #include "lib/views/document.h"
 #include "lib/views/fired.h"
 #include "lib/views/flame_graph.h"
@@ -250,8 +251,10 @@ static Error *run(const ViewRequest *request, json_t *report)
     TRY(choose_format(request, &format));
     if (format != FORMAT_JSON && options_has(request->options, "search"))
         return error_new(ERROR_MISUSE, "--search needs --format json; the page has its own search");
+    g_auto(Disjoint) disjoint;
+    disjoint_init(&disjoint, request);
     g_auto(FlameGraph) graph = {0};
-    TRY(flame_graph_build(&graph, request, report));
+    TRY(flame_graph_build(&graph, &disjoint.request, report));
     if (format == FORMAT_JSON)
         write_json(request->out, &graph, report);
     else

@@ -84,7 +84,7 @@ static Error *add_part(const Profile *part, void *context)
     Inquiry *inquiry = context;
     const json_t *answer = part->origin.answer;
     if (json_object_size(answer) == 0) {
-        inquiry->unanswered++;
+        inquiry->unanswered += origin_captures(&part->origin);
         g_free(inquiry->unanswered_format);
         inquiry->unanswered_format = g_strdup(part->origin.format);
         return NULL;

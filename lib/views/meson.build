@@ -10,6 +10,7 @@ views = declare_dependency(
     'criteria.c',
     'diff.c',
     'diff_output.c',
+    'disjoint.c',
     'document.c',
     'dump_info.c',
     'events.c',

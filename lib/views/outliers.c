@@ -42,7 +42,7 @@ static Error *watch(CallTree *tree, void *context)
     const json_t *labels = tree->profile->origin.labels;
     const char *name = json_get_text(labels, peers->by ?: "host");
     name = name || peers->by ? name : json_get_text(labels, "file");
-    peers->unlabelled += !name;
+    peers->unlabelled += name ? 0 : origin_captures(&tree->profile->origin);
     SliceId host = frames_intern(peers->hosts, NULL, name ?: "(none)", FRAME_MARKER);
     g_array_set_size(peers->slices, 0);
     for (ThreadId thread = 0; thread < tree->profile->thread_count; thread++)

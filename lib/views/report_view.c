@@ -25,7 +25,7 @@ static Error *watch(CallTree *tree, void *context)
     const Origin *origin = &tree->profile->origin;
     if (origin->duration_ns > 0) {
         coverage->duration_ns += (double)origin->duration_ns;
-        coverage->timed++;
+        coverage->timed += origin_captures(origin);
     }
     if (origin->started_at_us > 0) {
         coverage->first_us = MIN(coverage->first_us ?: INT64_MAX, origin->started_at_us);

@@ -113,12 +113,55 @@ static void test_printing_tolerates_any_json(void **state)
     }
 }
 
+static void add_pause(Parts *parts, const char *capture, double pause_ms)
+{
+    Profile *part = parts_add(parts, NULL);
+    part_add_lines(part, "Main 1");
+    labels_set(part->origin.labels, "capture", capture);
+    json_object_set_new(part->origin.figures, "gc-pause-max", json_real(pause_ms));
+}
+
+static void test_captures_of_the_base_do_not_water_down_a_figure(void **state)
+{
+    g_autoptr(Parts) base = parts_new();
+    g_autoptr(Parts) test = parts_new();
+    add_pause(base, "old", 10);
+    add_pause(test, "old", 10);
+    add_pause(test, "new", 30);
+
+    g_autoptr(json_t) chosen = NULL;
+    assert_ok(try_view("diff --metric gc-pause-max", base, test, &chosen));
+    assert_text(describe(chosen, "rows", "base", "test"), "gc-pause-max=10/30");
+    g_autofree char *warnings = json_to_text(json_object_get(chosen, "warnings"));
+    assert_contains(warnings, "test: left out 1 capture that the base has too");
+
+    g_autoptr(json_t) all = NULL;
+    assert_ok(try_view("diff", base, test, &all));
+    assert_text(describe(all, "figures", "base", "test"), "gc-pause-max=10/30");
+}
+
+static void test_a_merged_hour_counts_as_its_captures(void **state)
+{
+    g_autoptr(Parts) parts = parts_of("Main 1");
+    Origin *origin = &((Profile *)parts->pdata[0])->origin;
+    origin->merged = 60;
+    origin->duration_ns = 3600 * NS_PER_S;
+
+    g_autofree char *document = written_by_view("report", NULL, parts);
+    assert_contains(document, "Duration: 1h, summed over 60 of the captures");
+    g_autoptr(json_t) outliers = run_view("outliers", parts);
+    g_autofree char *warnings = json_to_text(json_object_get(outliers, "warnings"));
+    assert_contains(warnings, "60 captures without the label 'host'");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_info_sums_parts_and_keeps_what_they_share),
         cmocka_unit_test(test_stored_captures_state_kind_range_and_number),
         cmocka_unit_test(test_printing_tolerates_any_json),
+        cmocka_unit_test(test_captures_of_the_base_do_not_water_down_a_figure),
+        cmocka_unit_test(test_a_merged_hour_counts_as_its_captures),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
