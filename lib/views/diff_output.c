@@ -6,7 +6,7 @@
 #include "lib/views/figure_log.h"
 #include "lib/views/gate.h"
 #include "lib/views/heap_changes.h"
-#include "lib/views/heap_reading.h"
+#include "lib/views/heap_output.h"
 #include "lib/views/report.h"
 
 static const Column columns[] = {

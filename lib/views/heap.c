@@ -2,6 +2,7 @@
 #include "lib/base/text.h"
 #include "lib/heap/query.h"
 #include "lib/views/fired.h"
+#include "lib/views/heap_output.h"
 #include "lib/views/heap_reading.h"
 #include "lib/views/report.h"
 

@@ -6,7 +6,7 @@
 #include "lib/heap/graph.h"
 #include "lib/views/gate.h"
 #include "lib/views/heap_changes.h"
-#include "lib/views/heap_reading.h"
+#include "lib/views/heap_output.h"
 #include "lib/views/report.h"
 
 #define DEFAULT_MIN_SHARE 0.01

@@ -3,7 +3,7 @@
 
 #include "lib/base/text.h"
 #include "lib/views/heap_changes.h"
-#include "lib/views/heap_reading.h"
+#include "lib/views/heap_output.h"
 #include "lib/views/report.h"
 
 /* In robust standard deviations. A few hosts can agree by chance, hence the floor under those. */

@@ -4,7 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/views/heap_changes.h"
-#include "lib/views/heap_reading.h"
+#include "lib/views/heap_output.h"
 #include "lib/views/report.h"
 #include "lib/views/steps.h"
 

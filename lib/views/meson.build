@@ -3,6 +3,8 @@ views = declare_dependency(
   link_with: static_library(
     'views',
     'analysis.c',
+    'analysis_checks.c',
+    'analysis_options.c',
     'by.c',
     'callers.c',
     'census.c',
@@ -29,6 +31,7 @@ views = declare_dependency(
     'heap.c',
     'heap_diff.c',
     'heap_outliers.c',
+    'heap_output.c',
     'heap_reading.c',
     'heap_trend.c',
     'hot_lines.c',

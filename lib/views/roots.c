@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/views/heap_output.h"
 #include "lib/views/heap_reading.h"
 #include "lib/views/report.h"
 #include "lib/views/stored.h"

@@ -8,7 +8,7 @@
 #include "lib/views/figure_log.h"
 #include "lib/views/focus.h"
 #include "lib/views/heap_changes.h"
-#include "lib/views/heap_reading.h"
+#include "lib/views/heap_output.h"
 #include "lib/views/report.h"
 #include "lib/views/steps.h"
 
