@@ -15,12 +15,6 @@ static void append_double(GByteArray *out, double value)
     append_little_endian(out, bits, sizeof(bits));
 }
 
-static void append_text(GByteArray *out, const char *text)
-{
-    append_varint(out, strlen(text));
-    g_byte_array_append(out, (const uint8_t *)text, strlen(text));
-}
-
 /* Parsing a member costs as much as decoding a hundred nodes, and an absent one reads as empty. */
 static void drop_defaults(json_t *object)
 {

@@ -1,5 +1,6 @@
 #include "lib/profile/compact_homes.h"
 
+#include "lib/profile/compact_layout.h"
 #include "lib/profile/compact_v1.h"
 
 /* The methods of one document, or of one assembly whose PDB may yet turn up. */
@@ -47,13 +48,6 @@ static GArray *list_entries(const Profile *profile, const uint32_t *places, cons
     return entries;
 }
 
-static void append_member(GByteArray *out, const json_t *object, const char *key)
-{
-    const char *text = json_get_text_or(object, key, "");
-    append_varint(out, strlen(text));
-    g_byte_array_append(out, (const uint8_t *)text, strlen(text));
-}
-
 void compact_homes_encode(GByteArray *out, const Profile *profile, const uint32_t *places,
                           const FrameId *used, uint32_t count)
 {
@@ -65,9 +59,9 @@ void compact_homes_encode(GByteArray *out, const Profile *profile, const uint32_
                entries[end].document == owner.document)
             end++;
         const json_t *unit = site_unit(profile->sites, owner);
-        append_member(out, unit, "pdb_id");
-        append_member(out, unit ?: site_document(profile->sites, owner),
-                      unit ? "pdb_name" : "path");
+        append_text(out, json_get_text_or(unit, "pdb_id", ""));
+        append_text(out, json_get_text_or(unit ?: site_document(profile->sites, owner),
+                                          unit ? "pdb_name" : "path", ""));
         append_varint(out, end - first);
         for (uint32_t i = first; i < end; i++) {
             append_varint(out, entries[i].number - (i > first ? entries[i - 1].number : 0));

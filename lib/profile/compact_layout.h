@@ -1,7 +1,9 @@
 /* What the encoder and the decoder of the compact form share. compact.h describes it. */
 #pragma once
 
-#include <stdint.h>
+#include <string.h>
+
+#include "lib/base/cursor.h"
 
 enum { COMPACT_VERSION = 2 };
 enum { COMMON_FRAMES = 224, RARE_CODES = 256 - COMMON_FRAMES, LOW_PADDING = sizeof(uint32_t) };
@@ -15,4 +17,10 @@ static inline unsigned low_bytes_for(uint64_t frame_count)
     while (COMMON_FRAMES + ((uint64_t)RARE_CODES << 8 * bytes) < frame_count)
         bytes++;
     return bytes;
+}
+
+static inline void append_text(GByteArray *out, const char *text)
+{
+    append_varint(out, strlen(text));
+    g_byte_array_append(out, (const uint8_t *)text, strlen(text));
 }

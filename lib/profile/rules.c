@@ -1,7 +1,8 @@
 #include "lib/profile/rules.h"
 
 #include <string.h>
-#include <time.h>
+
+#include "lib/base/units.h"
 
 typedef struct {
     Pattern *pattern;  /* NULL matches nothing */
@@ -16,19 +17,11 @@ struct Rules {
     GArray *lists[LIST_COUNT];
     GroupBy group_by;
     bool just_my_code, use_directories;
-    int64_t matching_us;
-    time_t cpu_at_start_s;
+    int64_t matching_us, cpu_at_start_ns;
 
     /* The frame in hand: its name so far, and with its directory until it is renamed. */
     GString *name, *path, *scratch;
 };
-
-static time_t thread_cpu_seconds(void)
-{
-    struct timespec used = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec;
-}
 
 static void item_clear(void *data)
 {
@@ -88,7 +81,7 @@ static Error *add_list(Rules *rules, ListKind kind, const char *const *texts)
 Error *rules_compile(const RuleTexts *texts, Rules **ret)
 {
     g_autoptr(Rules) rules = g_new0(Rules, 1);
-    rules->cpu_at_start_s = thread_cpu_seconds();
+    rules->cpu_at_start_ns = thread_cpu_ns();
     rules->group_by = texts->group_by;
     rules->just_my_code = rules->use_directories = texts->just_my_code;
     rules->name = g_string_new(NULL);
@@ -130,7 +123,7 @@ static Error *match_item(Rules *rules, const Item *item, const char *subject, Pa
     rules->matching_us += g_get_monotonic_time() - started_us;
     /* The cheap clock also runs while a loaded machine has this thread waiting. */
     if (rules->matching_us > MAX_MATCHING_SECONDS * G_USEC_PER_SEC &&
-        thread_cpu_seconds() - rules->cpu_at_start_s > MAX_MATCHING_SECONDS)
+        thread_cpu_ns() - rules->cpu_at_start_ns > MAX_MATCHING_SECONDS * NS_PER_S)
         return error_hint(error_new(ERROR_LIMIT, "matching the patterns took more than %d s",
                                     MAX_MATCHING_SECONDS),
                           "use fewer or simpler patterns");

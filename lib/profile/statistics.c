@@ -5,6 +5,9 @@
 
 enum { MAX_FRACTION_TERMS = 2000 };
 
+/* A normal distribution's standard deviation, in median absolute deviations. */
+#define DEVIATIONS_PER_MAD 1.4826
+
 Spread spread_of(const double *values, size_t count)
 {
     Spread spread = {.count = (double)count};
@@ -99,4 +102,11 @@ double median_of(double *values, size_t count)
 {
     qsort(values, count, sizeof(double), compare_numbers);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+double robust_deviation(double *values, size_t count, double median)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] = fabs(values[i] - median);
+    return DEVIATIONS_PER_MAD * median_of(values, count);
 }

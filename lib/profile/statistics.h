@@ -38,3 +38,6 @@ double discovery_cutoff(double *p_values, size_t count, double rate);
 
 /** Sorts `values`, of which there must be some. */
 double median_of(double *values, size_t count);
+
+/** A standard deviation that outliers do not sway. Overwrites `values`. */
+double robust_deviation(double *values, size_t count, double median);

@@ -1,6 +1,7 @@
 /* The parts that a stack view refuses, because its numbers would mislead. */
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "lib/dotnet/dump.h"
 #include "lib/formats/import.h"
 #include "lib/heap/snapshot.h"
@@ -13,9 +14,9 @@ static const char *part_name(const Profile *part)
 
 static Error *no_such_metric(const Profile *part, const char *name)
 {
-    g_autoptr(GString) known = g_string_new(part->metrics[0].name);
-    for (uint32_t i = 1; i < part->metric_count; i++)
-        g_string_append_printf(known, ", %s", part->metrics[i].name);
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (uint32_t i = 0; i < part->metric_count; i++)
+        text_list_add(known, part->metrics[i].name);
     return error_hint(error_new(ERROR_MISUSE, "%s has no metric '%s'", part_name(part), name),
                       "it has %s", known->str);
 }

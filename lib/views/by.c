@@ -126,21 +126,6 @@ void by_print_legend(FILE *out, const json_t *report)
               out);
 }
 
-/* A heading is printed as it is, so it is made safe here. The label's name keeps a formula out. */
-static char *csv_heading(const char *label, const char *value)
-{
-    g_autofree char *pair =
-        g_strconcat(g_ascii_isalpha(*label) ? "" : "_", label, "=", value, NULL);
-    GString *heading = g_string_new(NULL);
-    g_autofree char *printable = text_printable(pair);
-    g_string_assign(heading, printable);
-    if (strpbrk(printable, ",;\"")) {
-        g_string_replace(heading, "\"", "\"\"", 0);
-        g_string_append_c(g_string_prepend_c(heading, '"'), '"');
-    }
-    return g_string_free(heading, false);
-}
-
 void by_print_csv(FILE *out, const Table *table, const json_t *report)
 {
     const json_t *by = json_object_get(report, "by"), *values = json_object_get(by, "values");
@@ -155,13 +140,15 @@ void by_print_csv(FILE *out, const Table *table, const json_t *report)
     g_autoptr(json_t) wide = json_object();
     json_t *rows = json_deep_copy(json_object_get(report, table->rows));
     json_object_set_new(wide, table->rows, rows);
+    const char *label = json_get_text_or(by, "label", "");
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < json_array_size(rows); i++)
         json_object_set_new(json_array_get(rows, i), "cells", json_object());
 
     for (size_t i = 0; i < json_array_size(values); i++) {
         const char *value = json_get_text_or(json_array_get(values, i), "name", "");
-        g_autofree char *heading = csv_heading(json_get_text_or(by, "label", ""), value);
+        g_autofree char *heading =
+            g_strconcat(g_ascii_isalpha(*label) ? "" : "_", label, "=", value, NULL);
         g_ptr_array_add(keys, g_strconcat("cells.", heading, NULL));
         g_array_append_val(columns, ((Column){.key = keys->pdata[i]}));
         for (size_t line = 0; line < json_array_size(rows); line++) {

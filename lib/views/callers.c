@@ -34,14 +34,6 @@ static int compare_entries(const void *a, const void *b, void *by_name)
                             : compare_costs(left->cost, left->name, right->cost, right->name);
 }
 
-static Error *find_focus(CallTree tree, const char *typed, FrameId *ret)
-{
-    g_auto(Tally) tally = {0};
-    tree.thread_slices = NULL;
-    tally_add(&tally, &tree);
-    return focus_find(&tally, tree.names, typed, ret);
-}
-
 static uint32_t key_of(FrameId name, Side side)
 {
     return KEY_FIRST_NAME + 2 * name + side;
@@ -152,8 +144,7 @@ static Error *run(const ViewRequest *request, json_t *report)
     g_auto(Merge) merge = {0};
     TRY(analysis_merge(&analysis, &merge, report));
     CallTree tree = merge_tree(&merge);
-    if (merge.profile->row_count > 0)
-        TRY(find_focus(tree, focus, &neighbours.focus));
+    TRY(focus_find_in_tree(&tree, focus, &neighbours.focus));
     report_neighbours(neighbours, &tree, report);
     return NULL;
 }

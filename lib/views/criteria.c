@@ -104,3 +104,8 @@ void judgement_fill_row(const Judgement *judgement, const CallTree *tree, json_t
     if (judgement->stack)
         json_object_set_new(row, "stack", analysis_stack(tree, judgement->stack));
 }
+
+const char *peer_name(const json_t *labels, const char *by)
+{
+    return by ? json_get_text(labels, by) : json_get_text(labels, "host") ?: json_get_text(labels, "file");
+}

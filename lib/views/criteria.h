@@ -7,6 +7,9 @@
 /** The fewest hosts among which one can be an outlier. */
 enum { MIN_PEERS = 4 };
 
+/** The value of the label `by`; without `by` the host, or else the file. May be NULL. */
+const char *peer_name(const json_t *labels, const char *by);
+
 /** --threshold, --min and --significance. */
 extern const OptionSpec criteria_options[];
 

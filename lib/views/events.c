@@ -108,7 +108,7 @@ static void sheet_clear(Sheet *sheet)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sheet, sheet_clear)
 
-/* A heading is printed as it is, so it keeps only what is harmless in CSV and on a terminal. */
+/* Text prints a heading as it is, so it keeps only what is harmless on a terminal. */
 static void add_field_column(Sheet *sheet, const char *field)
 {
     char *key = g_strconcat("cells.", g_ascii_isalpha(*field) ? "" : "_", field, NULL);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/views/gate.h"
 
 enum { NAMES_IN_HINT = 12 };
 
@@ -14,14 +15,11 @@ static uint32_t number_of(FigureLog *log, const char *key)
     return json_get_integer(log->numbers, key);
 }
 
-/* As for verdicts on methods, a file is a run of its own, and a stored capture is its process's. */
 static FigureValue place(FigureLog *log, const Origin *origin)
 {
     const char *host = json_get_text(origin->labels, "host");
-    const char *pid =
-        json_get_text(origin->labels, "capture") ? json_get_text(origin->labels, "pid") : NULL;
-    g_autofree char *run = pid ? g_strdup_printf("%s\n%s", host ?: "", pid)
-                               : g_strdup_printf("\n\n%zu", json_object_size(log->numbers));
+    g_autofree char *run =
+        gate_process_of(origin) ?: g_strdup_printf("\n\n%zu", json_object_size(log->numbers));
     FigureValue value = {origin->started_at_us, .run = number_of(log, run),
                          .in_test = log->in_test};
     value.host = host ? number_of(log, host) : 0;
@@ -133,7 +131,7 @@ static Error *no_such_figure(const FigureLog *log, const char *source)
 {
     g_autoptr(GString) known = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(log->absent); i++)
-        g_string_append_printf(known, "%s%s", i ? ", " : "", json_nth_text(log->absent, i));
+        text_list_add(known, json_nth_text(log->absent, i));
     Error *error = error_new(ERROR_CONFLICT, "%s has no figure '%s'", source, log->chosen);
     return known->len ? error_hint(error, "among those that it has are %s", known->str)
                       : error_hint(error, "captures of the kind %s have it",

@@ -162,13 +162,8 @@ static Error *measure_matches(FlameGraph *graph, const CallTree *tree, Pattern *
 
 static Error *focus_on(const char *typed, bool inverted, const CallTree *tree, Merge *focused)
 {
-    g_auto(Tally) tally = {0};
-    CallTree unsliced = *tree;
-    unsliced.thread_slices = NULL;
-    tally_add(&tally, &unsliced);
     FrameId method = 0;
-    if (tree->profile->row_count > 0)
-        TRY(focus_find(&tally, tree->names, typed, &method));
+    TRY(focus_find_in_tree(tree, typed, &method));
     return sandwich_add(focused, *tree, method, inverted ? SANDWICH_CALLERS : SANDWICH_CALLEES);
 }
 

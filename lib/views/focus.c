@@ -66,3 +66,14 @@ Error *focus_find(const Tally *tally, const FrameTable *names, const char *typed
     *ret = g_array_index(candidates, Candidate, 0).id;
     return NULL;
 }
+
+Error *focus_find_in_tree(const CallTree *tree, const char *typed, FrameId *ret)
+{
+    if (tree->profile->row_count == 0)
+        return NULL;
+    CallTree unsliced = *tree;
+    unsliced.thread_slices = NULL;
+    g_auto(Tally) tally = {0};
+    tally_add(&tally, &unsliced);
+    return focus_find(&tally, tree->names, typed, ret);
+}

@@ -9,8 +9,7 @@ enum { SAMPLES_FOR_VERDICTS = 100, SAMPLES_FOR_PASSING = 1000 };
 
 static const char *const side_names[] = {"base", "test"};
 
-/* NULL for a capture that is a run of its own, as every file is. */
-static char *process_of(const Origin *origin)
+char *gate_process_of(const Origin *origin)
 {
     const char *pid = json_get_text(origin->labels, "pid");
     if (!pid || !json_get_text(origin->labels, "capture"))
@@ -29,7 +28,7 @@ static SliceId find_run(Gate *gate, Side side, const Origin *origin)
     SliceId first = host ? json_get_integer(gate->hosts[side], host) : 0;
     if (first && has_several_hosts(gate, side))
         return first;
-    g_autofree char *process = process_of(origin);
+    g_autofree char *process = gate_process_of(origin);
     if (process && json_object_get(gate->runs[side], process))
         return json_get_integer(gate->runs[side], process);
 

@@ -25,6 +25,9 @@ typedef struct {
     GArray *placements;         /* by run, with hosts as units */
 } Gate;
 
+/** Tells one process from another; NULL for a capture that is a run of its own, as any file is. */
+char *gate_process_of(const Origin *origin);
+
 /** A TreeWatcher whose context is the gate. */
 Error *gate_watch(CallTree *tree, void *context);
 

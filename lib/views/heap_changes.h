@@ -8,9 +8,6 @@
 #include "lib/views/census.h"
 #include "lib/views/criteria.h"
 
-/* A normal distribution's standard deviation, in median absolute deviations. */
-#define DEVIATIONS_PER_MAD 1.4826
-
 /** Whether one of these functions made the report. */
 bool report_is_of_heaps(const json_t *report);
 

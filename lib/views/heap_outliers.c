@@ -31,8 +31,7 @@ static void gather(Peers *peers, const char *by, json_t *warnings)
     FOR_EACH_SNAPSHOT (snapshot, peers->census) {
         if (!snapshot->complete)
             continue;
-        const char *name = json_get_text(snapshot->labels, by ?: "host");
-        name = name || by ? name : json_get_text(snapshot->labels, "file");
+        const char *name = peer_name(snapshot->labels, by);
         if (!name)
             json_append_once(warnings,
                              "snapshots without the label '%s' count as one, named (none)",
@@ -70,10 +69,8 @@ static void judge_type(Peers *peers, FrameId type)
         amounts[cell->slice - 1] = cell->value / peers->snapshots[cell->slice];
     g_autofree double *sorted = g_memdup2(amounts, count * sizeof(*amounts));
     double median = median_of(sorted, count);
-    for (uint32_t i = 0; i < count; i++)
-        sorted[i] = fabs(sorted[i] - median);
     double deviation =
-        fmax(DEVIATIONS_PER_MAD * median_of(sorted, count), fmax(LEAST_DEVIATION * median, 1));
+        fmax(robust_deviation(sorted, count, median), fmax(LEAST_DEVIATION * median, 1));
 
     for (uint32_t i = 0; i < count; i++) {
         double excess = amounts[i] - median, p = erfc(fabs(excess) / deviation / M_SQRT2);

@@ -118,12 +118,8 @@ static void print_text(FILE *out, const json_t *report)
     size_t index;
     json_t *row;
     json_array_foreach (json_object_get(placed, "rows"), index, row) {
-        g_autofree char *path =
-            g_strdelimit(g_strdup(json_get_text_or(row, "file", "")), "\\", '/');
-        g_autofree char *file = g_path_get_basename(path);
-        json_object_set_new(
-            row, "place",
-            json_sprintf("%s:%" G_GINT64_FORMAT, file, json_get_integer(row, "line")));
+        g_autofree char *place = report_place(row);
+        json_object_set_new(row, "place", json_text(place));
     }
     const Column columns[] = {
         {"%", "value_percent", CELL_PERCENT},

@@ -39,9 +39,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Peers, peers_clear)
 static Error *watch(CallTree *tree, void *context)
 {
     Peers *peers = context;
-    const json_t *labels = tree->profile->origin.labels;
-    const char *name = json_get_text(labels, peers->by ?: "host");
-    name = name || peers->by ? name : json_get_text(labels, "file");
+    const char *name = peer_name(tree->profile->origin.labels, peers->by);
     peers->unlabelled += name ? 0 : origin_captures(&tree->profile->origin);
     SliceId host = frames_intern(peers->hosts, NULL, name ?: "(none)", FRAME_MARKER);
     g_array_set_size(peers->slices, 0);
@@ -67,9 +65,7 @@ static void screen_key(const Peers *peers, CostKey key, double threshold, GArray
     for (uint32_t i = 0; i < count; i++)
         sorted[i] = shares[hosts[i].host];
     double median = median_of(sorted, count);
-    for (uint32_t i = 0; i < count; i++)
-        sorted[i] = fabs(sorted[i] - median);
-    double deviation = DEVIATIONS_PER_MAD * median_of(sorted, count);
+    double deviation = robust_deviation(sorted, count, median);
 
     for (uint32_t i = 0; i < count; i++) {
         double share = shares[hosts[i].host], between = (share + median) / 2;

@@ -95,3 +95,10 @@ void report_print_written(FILE *out, const json_t *report)
     g_autofree char *summary = report_summary(report, report);
     text_print_line(out, "Wrote %s as %s", summary, json_get_text_or(report, "format", "a file"));
 }
+
+char *report_place(const json_t *row)
+{
+    g_autofree char *path = g_strdelimit(g_strdup(json_get_text_or(row, "file", "")), "\\", '/');
+    g_autofree char *name = g_path_get_basename(path);
+    return g_strdup_printf("%s:%" G_GINT64_FORMAT, name, json_get_integer(row, "line"));
+}

@@ -33,3 +33,6 @@ void report_print_cut(FILE *out, const json_t *report, const char *member, const
 
 /** The text of a view that writes a file: what went into it. */
 void report_print_written(FILE *out, const json_t *report);
+
+/** "NAME:LINE" from a row's "line" and its "file", which may be a path of Windows. */
+char *report_place(const json_t *row);

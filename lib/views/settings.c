@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "lib/views/table.h"
 
 /* Files can say anything, and more than this would not be read. */
@@ -37,13 +38,9 @@ void settings_add(json_t *settings, const Origin *origin)
 char *settings_format(const json_t *values)
 {
     g_autoptr(GPtrArray) sorted = g_ptr_array_new_null_terminated(1, NULL, true);
-    for (size_t i = 0; i < json_array_size(values); i++) {
-        const char *value = json_nth_text(values, i) ?: "";
-        unsigned at = 0;
-        while (at < sorted->len && strcmp(sorted->pdata[at], value) < 0)
-            at++;
-        g_ptr_array_insert(sorted, (int)at, (char *)value);
-    }
+    for (size_t i = 0; i < json_array_size(values); i++)
+        g_ptr_array_add(sorted, (char *)json_nth_text(values, i) ?: "");
+    g_ptr_array_sort(sorted, text_compare_elements);
     return g_strjoinv(", ", (char **)sorted->pdata);
 }
 

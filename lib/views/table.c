@@ -155,19 +155,24 @@ void table_print_text(FILE *out, const Table *table, const json_t *report)
         print_line(out, columns, widths, (char **)cells->pdata + at);
 }
 
-static void print_csv_field(FILE *out, const json_t *value)
+static void print_csv_field(FILE *out, const char *plain, bool is_number)
 {
-    g_autofree char *plain = format_plain(value);
     g_autofree char *safe = text_printable(plain); /* CSV is read on terminals too */
     g_autoptr(GString) field = g_string_new(safe);
     char first = safe[strspn(safe, " ")];
-    if (!json_is_number(value) && first && strchr("=+-@", first))
+    if (!is_number && first && strchr("=+-@", first))
         g_string_prepend_c(field, '\'');
     if (strpbrk(field->str, ",;\"")) {
         g_string_replace(field, "\"", "\"\"", 0);
         g_string_append_c(g_string_prepend_c(field, '"'), '"');
     }
     fputs(field->str, out);
+}
+
+static void print_csv_value(FILE *out, const json_t *value)
+{
+    g_autofree char *plain = format_plain(value);
+    print_csv_field(out, plain, json_is_number(value));
 }
 
 void table_print_csv(FILE *out, const Table *table, const json_t *report)
@@ -178,9 +183,9 @@ void table_print_csv(FILE *out, const Table *table, const json_t *report)
         for (unsigned i = 0; i < columns->len; i++) {
             const char *key = ((const Column *)columns->pdata[i])->key;
             if (line == 0)
-                fputs(strchr(key, '.') ? strchr(key, '.') + 1 : key, out);
+                print_csv_field(out, strchr(key, '.') ? strchr(key, '.') + 1 : key, false);
             else
-                print_csv_field(out, member_of(json_array_get(rows, line - 1), key));
+                print_csv_value(out, member_of(json_array_get(rows, line - 1), key));
             fputc(i + 1 < columns->len ? ',' : '\n', out);
         }
     }

@@ -177,15 +177,11 @@ static json_t *with_places_in_names(const json_t *report)
     json_t *copy = json_deep_copy(report), *row;
     size_t index;
     json_array_foreach (json_object_get(copy, "rows"), index, row) {
-        const char *path = json_get_text(row, "file"), *file = path;
-        if (!path)
+        if (!json_get_text(row, "file"))
             continue;
-        for (; *path; path++)
-            file = *path == '/' || *path == '\\' ? path + 1 : file;
+        g_autofree char *place = report_place(row);
         json_object_set_new(row, "name",
-                            json_sprintf("%s  %s:%" G_GINT64_FORMAT,
-                                         json_get_text_or(row, "name", ""), file,
-                                         json_get_integer(row, "line")));
+                            json_sprintf("%s  %s", json_get_text_or(row, "name", ""), place));
     }
     return copy;
 }
