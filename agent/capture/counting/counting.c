@@ -11,6 +11,7 @@
 /* The library ends a capture by itself this long after the agent should have. */
 enum { GRACE_MS = 10000 };
 enum { MAX_PREPARATION_MS = 120000, MAX_START_UP_MS = 30000, LIFE_CHECK_MS = 2000 };
+enum { MAX_LAST_MODULES = 64 };
 
 #ifdef __x86_64__
 #define HAS_HOOKS true
@@ -22,6 +23,7 @@ enum { MAX_PREPARATION_MS = 120000, MAX_START_UP_MS = 30000, LIFE_CHECK_MS = 200
 
 typedef struct {
     Capture *capture;
+    char *library;
     Roster roster;
     TraceSink sink;
     bool started, prepared; /* the tracer has the capture; the methods found so far count */
@@ -66,6 +68,7 @@ static Error *attach(Capture *capture, void **ret_self)
     roster->kind_state = roster->kind->create ? roster->kind->create(capture) : NULL;
     roster->is_tree = HAS_HOOKS && spec->launched && roster->kind == &calls_counting;
     roster->limit = spec->launched ? MAX_METHODS_AT_LAUNCH : MAX_METHODS_WHEN_RUNNING;
+    TRY(loader_find_library(&self->library));
     TRY(method_choice_new(spec->counting.methods, &roster->choice));
     return channel_new(capture->target, (Waiter){wait_for, self}, &roster->channel);
 }
@@ -115,6 +118,12 @@ static void start_clocks(Counting *self)
     self->started_ticks = READ_TICKS();
 }
 
+static void stop_clocks(Counting *self)
+{
+    self->stopped_ns = monotonic_ns();
+    self->stopped_ticks = READ_TICKS();
+}
+
 /* No code changes until all modules have been looked through, so a refusal leaves none changed. */
 static Error *prepare_running(Counting *self)
 {
@@ -123,7 +132,7 @@ static Error *prepare_running(Counting *self)
     g_autoptr(Error) absent = channel_connect(channel);
     if (absent) {
         /* Another capture may be loading it at this moment. */
-        g_autoptr(Error) unloaded = loader_attach(channel->target, channel->waiter);
+        g_autoptr(Error) unloaded = loader_attach(channel->target, channel->waiter, self->library);
         g_autoptr(Error) still_absent = channel_connect(channel);
         if (still_absent)
             return g_steal_pointer(&unloaded) ?: g_steal_pointer(&still_absent);
@@ -141,8 +150,9 @@ static Error *begin(void *recorder, TraceSink sink)
     Counting *self = recorder;
     Channel *channel = self->roster.channel;
     self->sink = sink;
-    TRY(self->capture->spec->launched ? loader_arrange(channel->target, channel->waiter)
-                                      : prepare_running(self));
+    TRY(self->capture->spec->launched
+            ? loader_arrange(channel->target, channel->waiter, self->library)
+            : prepare_running(self));
     start_clocks(self);
     self->prepared = true;
     return NULL;
@@ -160,15 +170,31 @@ static Error *await_launch(Counting *self)
     return capture_tick(self->capture);
 }
 
+static Error *take_new_module(Counting *self, bool *ret_found)
+{
+    TRY(roster_take_module(&self->roster, ret_found));
+    if (self->roster.methods->len > self->applied && !self->capture->spec->launched)
+        json_append_once(self->warnings, "an assembly with chosen methods was loaded during the "
+                                         "capture: its first calls may be missing");
+    return NULL;
+}
+
 static Error *follow_modules(Counting *self)
 {
     bool found = false;
-    uint32_t before = self->applied;
-    TRY(roster_take_module(&self->roster, &found));
-    TRY(apply(self));
-    if (self->applied > before && !self->capture->spec->launched)
-        json_append_once(self->warnings, "an assembly with chosen methods was loaded during the "
-                                         "capture: its first calls may be missing");
+    TRY(take_new_module(self, &found));
+    return apply(self);
+}
+
+/* Those of a running process have run uncounted while they waited for the agent. */
+static Error *take_last_modules(Counting *self)
+{
+    bool found = !self->capture->spec->launched;
+    for (int i = 0; found && i < MAX_LAST_MODULES; i++)
+        TRY(take_new_module(self, &found));
+    if (found)
+        json_append_once(self->warnings, "the process loaded assemblies faster than they could be "
+                                         "looked through: their calls may be missing");
     return NULL;
 }
 
@@ -214,23 +240,11 @@ static Error *stop(void *recorder)
 {
     Counting *self = recorder;
     capture_finishing(self->capture);
-    self->stopped_ns = monotonic_ns();
-    self->stopped_ticks = READ_TICKS();
     if (!self->started || self->roster.channel->closed)
         return NULL;
+    TRY(take_last_modules(self));
+    stop_clocks(self);
     return unless_command_ended(self, ask_to_stop(self));
-}
-
-/* It is in the shared memory because a command that has exited answers no request. */
-static Error *warn_if_late(Counting *self)
-{
-    uint64_t late = 0;
-    TRY(channel_read(self->roster.channel, offsetof(TracerMemory, counters[TRACER_LATE_COUNTER]),
-                     &late, sizeof(late)));
-    if (late)
-        json_append_once(self->warnings, "the command ran on before all its methods were ready: "
-                                         "some counts may be too low");
-    return NULL;
 }
 
 static void warn_of_method(const Counting *self, json_t *warnings)
@@ -279,11 +293,8 @@ static Error *close_file(void *recorder, const char *reason)
         return error_new(ERROR_FAILED, "the capture ended before the tracer was loaded");
     if (roster->methods->len == 0)
         return nothing_to_count(self);
-    if (!self->stopped_ns) {
-        self->stopped_ns = monotonic_ns();
-        self->stopped_ticks = READ_TICKS();
-    }
-    TRY(warn_if_late(self));
+    if (!self->stopped_ns)
+        stop_clocks(self);
     g_autoptr(Profile) profile = profile_new(NULL, &(ReadOptions){.homes = true, .lines = true});
     describe(self, reason, &profile->origin);
     double ns_per_tick = (double)(self->stopped_ns - self->started_ns) /
@@ -315,6 +326,7 @@ static void free_counting(void *recorder)
     method_choice_free(self->roster.choice);
     roster_clear(&self->roster);
     json_decref(self->warnings);
+    g_free(self->library);
     g_free(self);
 }
 

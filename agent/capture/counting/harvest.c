@@ -11,17 +11,22 @@ static FrameId frame_of(const CountedMethod *method, Profile *profile)
     return frames_intern(profile->frames, method->module->name, method->function, FRAME_MANAGED);
 }
 
-static Error *read_counters(const Roster *roster, uint64_t **ret)
+/* Lateness is among the counters because a command that has exited answers no request. */
+static Error *read_counters(const Roster *roster, json_t *warnings, uint64_t **ret)
 {
     *ret = g_new(uint64_t, roster->counter_count);
-    return channel_read(roster->channel, offsetof(TracerMemory, counters), *ret,
-                        roster->counter_count * sizeof(uint64_t));
+    TRY(channel_read(roster->channel, offsetof(TracerMemory, counters), *ret,
+                     roster->counter_count * sizeof(uint64_t)));
+    if ((*ret)[TRACER_LATE_COUNTER])
+        json_append_once(warnings, "the command ran on before all its methods were ready: some "
+                                   "counts may be too low");
+    return NULL;
 }
 
 Error *harvest_counters(const Roster *roster, Profile *profile)
 {
     g_autofree uint64_t *counters = NULL;
-    TRY(read_counters(roster, &counters));
+    TRY(read_counters(roster, profile->origin.warnings, &counters));
     roster->kind->describe(roster->kind_state, profile);
     for (size_t i = 0; i < roster->methods->len; i++) {
         const CountedMethod *method = roster->methods->pdata[i];
@@ -66,7 +71,7 @@ static Error *add_nodes(const Roster *roster, double ns_per_tick, Profile *profi
 static Error *add_calls_without_node(const Roster *roster, Profile *profile)
 {
     g_autofree uint64_t *counters = NULL;
-    TRY(read_counters(roster, &counters));
+    TRY(read_counters(roster, profile->origin.warnings, &counters));
     for (size_t i = 0; i < roster->methods->len; i++) {
         const CountedMethod *method = roster->methods->pdata[i];
         if (!counters[method->first_counter])

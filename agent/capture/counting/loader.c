@@ -18,21 +18,18 @@ enum { ATTACH_TIMEOUT_MS = 5000, MAX_LIBRARY_BYTES = 16 * MIB, MAX_ENVIRONMENT_B
 #define LIBRARY_NOT_LOADED 0x8007007e
 #define NOT_PAUSED_AT_START_UP 0x80070057
 
-static char *find_library(void)
+Error *loader_find_library(char **ret)
 {
     static const char *const places[] = {"../lib/fleetprof", "tracer", "."};
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *here = g_path_get_dirname(self ?: ".");
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *path = g_build_filename(here, places[i], TRACER_LIBRARY, NULL);
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
-            return g_canonicalize_filename(path, NULL);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+            *ret = g_canonicalize_filename(path, NULL);
+            return NULL;
+        }
     }
-    return NULL;
-}
-
-static Error *not_installed(void)
-{
     return error_hint(error_new(ERROR_NOT_FOUND, TRACER_LIBRARY " is not installed"),
                       "it belongs in lib/fleetprof, beside the agent's bin");
 }
@@ -161,12 +158,9 @@ static Error *explain(const Proc *proc, uint32_t code)
     return other_profiler(environment);
 }
 
-Error *loader_attach(const Target *target, Waiter waiter)
+Error *loader_attach(const Target *target, Waiter waiter, const char *library)
 {
-    g_autofree char *library = find_library();
     g_autofree char *sockets = g_path_get_dirname(target->socket);
-    if (!library)
-        return not_installed();
     uint32_t code = LIBRARY_NOT_LOADED;
     if (sees_same_file(target->proc, library))
         TRY(send_command(target, waiter, library, sockets, &code));
@@ -175,15 +169,12 @@ Error *loader_attach(const Target *target, Waiter waiter)
     return code ? explain(target->proc, code) : NULL;
 }
 
-Error *loader_arrange(const Target *target, Waiter waiter)
+Error *loader_arrange(const Target *target, Waiter waiter, const char *library)
 {
     g_autoptr(GString) environment = read_environment(target->proc);
     if (g_strcmp0(profiler_variable(environment, "ENABLE_PROFILING"), "1") == 0 &&
         profiler_variable(environment, "PROFILER"))
         return other_profiler(environment);
-    g_autofree char *library = find_library();
-    if (!library)
-        return not_installed();
     if (!sees_same_file(target->proc, library))
         return error_new(ERROR_FORBIDDEN, "the command cannot read %s", library);
     uint32_t code = 0;

@@ -6,8 +6,11 @@
 
 #include "agent/target/target.h"
 
+/** The path of the installed file. */
+Error *loader_find_library(char **ret);
+
 /** Into a running process. Its socket listens when this returns. */
-Error *loader_attach(const Target *target, Waiter waiter);
+Error *loader_attach(const Target *target, Waiter waiter, const char *library);
 
 /** Into a runtime that is held at its start. It loads the library when it is resumed. */
-Error *loader_arrange(const Target *target, Waiter waiter);
+Error *loader_arrange(const Target *target, Waiter waiter, const char *library);

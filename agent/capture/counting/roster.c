@@ -3,7 +3,7 @@
 #include "lib/dotnet/names.h"
 
 enum { MAX_REASONS = 32, MAX_NAMES_LISTED = 40, MAX_LISTED_NAME_CHARACTERS = 200 };
-enum { COUNTERS_IN_CACHE_LINE = 8 };
+enum { COUNTERS_IN_CACHE_LINE = 8, MAX_AVERAGE_TEXT_BYTES = 1024 };
 
 static void module_free(void *data)
 {
@@ -88,6 +88,18 @@ static Error *enlist(Roster *roster, uint32_t module_number, CountedMethod **met
     return NULL;
 }
 
+/* The target chooses its names, so the agent's memory needs a limit. */
+static Error *admit_text(Roster *roster, size_t bytes)
+{
+    size_t limit = (size_t)roster->limit * MAX_AVERAGE_TEXT_BYTES;
+    roster->text_bytes += bytes;
+    if (roster->text_bytes <= limit)
+        return NULL;
+    return error_hint(
+        error_new(ERROR_LIMIT, "the chosen methods' names are past the limit of %zu bytes", limit),
+        "name a namespace or a type");
+}
+
 static Error *consider(Roster *roster, uint32_t module_number, CountedMethod **method,
                        FrameTable *scratch)
 {
@@ -101,6 +113,7 @@ static Error *consider(Roster *roster, uint32_t module_number, CountedMethod **m
                                     "--methods names more than the limit of %u methods",
                                     roster->limit),
                           "name a namespace or a type");
+    TRY(admit_text(roster, strlen(name) + strlen((*method)->function)));
     if (roster->kind->takes_inner_methods)
         method_choice_add_inner(roster->choice, name);
     g_autofree char *skip = NULL;
@@ -179,8 +192,9 @@ Error *roster_take_module(Roster *roster, bool *ret_found)
         return malformed("module");
     if (method_choice_enter(roster->choice, module))
         TRY(take_methods(roster, module, number));
-    if (roster->matched == matched)
-        g_ptr_array_remove_index(roster->modules, roster->modules->len - 1);
+    if (roster->matched > matched)
+        return admit_text(roster, strlen(module->name) + strlen(module->path));
+    g_ptr_array_remove_index(roster->modules, roster->modules->len - 1);
     return NULL;
 }
 

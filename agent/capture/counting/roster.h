@@ -17,6 +17,7 @@ typedef struct {
 
     GPtrArray *modules, *methods; /* the methods are in the order of their counters */
     uint32_t matched, counter_count, modules_seen;
+    size_t text_bytes;
     json_t *skipped; /* reason to {names[], more} */
 } Roster;
 

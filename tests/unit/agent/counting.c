@@ -83,6 +83,34 @@ static void test_too_many_methods_are_refused(void **state)
                  "--methods names more than the limit of 0 methods");
 }
 
+static void test_names_take_limited_memory(void **state)
+{
+    g_auto(ScriptedTracer) tracer;
+    scripted_tracer_init(&tracer, "*");
+    tracer.roster.limit = 2;
+    g_autofree char *name = g_strnfill(TRACER_MAX_NAME_BYTES, 'a');
+    add_method(add_module(&tracer, 0), name);
+    assert_error(take_module(&tracer), ERROR_LIMIT, "names are past the limit of 2048 bytes");
+}
+
+static void test_a_command_that_ran_on_gets_a_warning(void **state)
+{
+    for (uint64_t late = 0; late <= 1; late++) {
+        g_auto(ScriptedTracer) tracer;
+        choose_one_method(&tracer);
+        assert_int_equal(pwrite(tracer.roster.channel->memory, &late, sizeof(late),
+                                offsetof(TracerMemory, counters[TRACER_LATE_COUNTER])),
+                         sizeof(late));
+        g_autoptr(Profile) tree = profile_new(NULL, NULL), flat = profile_new(NULL, NULL);
+        assert_ok(harvest_tree(&tracer.roster, 1, tree));
+        assert_ok(harvest_counters(&tracer.roster, flat));
+        assert_int_equal(json_array_size(tree->origin.warnings), late);
+        assert_true(json_equal(tree->origin.warnings, flat->origin.warnings));
+        if (late)
+            assert_non_null(strstr(json_nth_text(tree->origin.warnings, 0), "may be too low"));
+    }
+}
+
 static void test_malformed_answers_are_refused(void **state)
 {
     g_auto(ScriptedTracer) tracer;
@@ -147,6 +175,8 @@ int main(void)
         cmocka_unit_test(test_patterns_reach_the_framework_only_by_name),
         cmocka_unit_test(test_a_refused_method_is_listed_with_the_reason),
         cmocka_unit_test(test_too_many_methods_are_refused),
+        cmocka_unit_test(test_names_take_limited_memory),
+        cmocka_unit_test(test_a_command_that_ran_on_gets_a_warning),
         cmocka_unit_test(test_malformed_answers_are_refused),
         cmocka_unit_test(test_a_damaged_tree_is_refused),
         cmocka_unit_test(test_the_threads_of_a_tree_add_up_in_its_file),

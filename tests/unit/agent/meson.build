@@ -5,7 +5,8 @@ unit_tests += {'agent/images': [agent]}
 unit_tests += {'agent/triggered': [agent]}
 unit_tests += {'agent/exit_status': [agent], 'agent/log_files': [agent], 'agent/watchers': [agent]}
 unit_tests += {'agent/pace': [agent]}
-unit_tests += {'agent/counting': [agent]}
+unit_tests += {'agent/counting': [agent], 'agent/loader': [agent]}
+unit_tests += {'agent/tracer_modules': [declare_dependency(sources: files('../../../agent/tracer/modules.c'))]}
 
 # Optimised in every build, since the round trip reads some 350,000 methods.
 il_optimised = declare_dependency(
