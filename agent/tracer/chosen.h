@@ -6,7 +6,7 @@
 
 typedef struct {
     ModuleId module;
-    Token token;      /* 0 stands for the module itself */
+    Token token;
     uint32_t counter; /* its first; 0 for a method that only had a chosen one inlined */
     IlRewritten code; /* owned */
     bool requested, failed;

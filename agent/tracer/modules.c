@@ -160,6 +160,15 @@ Module *modules_get(uint32_t number)
     return number > 0 && number <= count ? modules[number - 1] : NULL;
 }
 
+bool modules_has_chosen(ModuleId id)
+{
+    pthread_mutex_lock(&lock);
+    uint32_t number = find_locked(id);
+    bool has_chosen = number && modules[number - 1]->has_chosen;
+    pthread_mutex_unlock(&lock);
+    return has_chosen;
+}
+
 void modules_on_loaded(ModuleId id)
 {
     uint32_t number = watching ? add(id) : 0;

@@ -1,6 +1,6 @@
 /*
  * The modules that a capture has met, numbered from 1 in the order in which the agent learns of
- * them. Between captures nothing is kept. The runtime's threads call only the last two functions.
+ * them. Between captures nothing is kept. The runtime's threads call only the last three functions.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 typedef struct {
     ModuleId id;
     uint32_t flags;
-    _Atomic bool unloaded;
+    _Atomic bool unloaded, has_chosen;
     char *name, *path;
     Token increment;     /* 0 until it is needed */
     const char *refusal; /* why there can be none, or NULL */
@@ -33,5 +33,6 @@ uint32_t modules_next(int wait_ms);
 /** NULL for a wrong number. */
 Module *modules_get(uint32_t number);
 
+bool modules_has_chosen(ModuleId id);
 void modules_on_loaded(ModuleId id);
 void modules_on_unloading(ModuleId id);

@@ -56,18 +56,17 @@ static Result query_callbacks(ClrObject *self, const Guid *wanted, ClrObject **r
     return *ret ? 0 : RESULT_NO_INTERFACE;
 }
 
-static bool set_up(ClrObject *info, const char *directory)
+static bool set_up(ClrObject *info, uint32_t events, const char *directory)
 {
     return CLR_CALL(info, OBJECT_QUERY, &info_id, &clr_info) == 0 &&
-           CLR_CALL(clr_info, INFO_SET_EVENTS, EVENTS_MODULES | EVENTS_REJIT, 0) == 0 &&
-           service_listen(directory);
+           CLR_CALL(clr_info, INFO_SET_EVENTS, events, 0) == 0 && service_listen(directory);
 }
 
 /* A failure makes the runtime unload the library, so none may follow the start of a thread. */
 static Result on_initialize(ClrObject *self, ClrObject *info)
 {
     const char *directory = getenv("TMPDIR");
-    if (!set_up(info, directory && *directory ? directory : "/tmp"))
+    if (!set_up(info, EVENTS_AT_START_UP, directory && *directory ? directory : "/tmp"))
         return RESULT_FAILED;
     service_greet();
     service_start();
@@ -76,7 +75,8 @@ static Result on_initialize(ClrObject *self, ClrObject *info)
 
 static Result on_attach(ClrObject *self, ClrObject *info, const char *directory, uint32_t bytes)
 {
-    return bytes && !directory[bytes - 1] && set_up(info, directory) ? 0 : RESULT_FAILED;
+    bool is_text = bytes && !directory[bytes - 1];
+    return is_text && set_up(info, EVENTS_AFTER_ATTACH, directory) ? 0 : RESULT_FAILED;
 }
 
 static Result on_attached(ClrObject *self)
@@ -104,9 +104,15 @@ static Result on_module_unloading(ClrObject *self, ModuleId module)
     return 0;
 }
 
+/*
+ * Precompiled code has no hooks, and may have any method of its module inlined. A request to
+ * recompile the inliners overlooks a module that is still loading, as those of a launch all are.
+ */
 static Result on_precompiled_search(ClrObject *self, FunctionId function, int32_t *ret_used)
 {
-    *ret_used = tree_allows_precompiled(function);
+    ModuleId module = 0;
+    CLR_CALL(clr_info, INFO_FUNCTION, function, NULL, &module, NULL);
+    *ret_used = !modules_has_chosen(module);
     return 0;
 }
 

@@ -128,8 +128,12 @@ static const char *dispatch(const Request *request, Answer *answer)
     case TRACER_CHOOSE:
         if (!module || module->unloaded || (module->flags & MODULE_COLLECTIBLE))
             return "its assembly can be unloaded";
-        return request->head.verb == TRACER_LIST ? list_methods(module, request->head.token, answer)
-                                                 : choose(module, request);
+        if (request->head.verb == TRACER_LIST)
+            return list_methods(module, request->head.token, answer);
+        const char *refusal = choose(module, request);
+        if (!refusal)
+            module->has_chosen = true;
+        return refusal;
     case TRACER_APPLY:
         return capture.is_tree ? NULL : rejit_apply();
     case TRACER_STOP:

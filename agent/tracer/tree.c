@@ -10,20 +10,19 @@ enum { TICK_NS = 1000000 };
 
 static bool inlining;
 
-/* With `whole_module`, not 0 when any method of the function's module is chosen. */
-static uint32_t find_id(FunctionId function, bool whole_module)
+static uint32_t find_id(FunctionId function)
 {
     ModuleId module = 0;
     Token token = 0;
     if (!walk.running || CLR_CALL(clr_info, INFO_FUNCTION, function, NULL, &module, &token) < 0 ||
         (token & 0xffffff) == 0)
         return 0;
-    return chosen_counter(module, whole_module ? 0 : token);
+    return chosen_counter(module, token);
 }
 
 static uintptr_t map_function(FunctionId function, void *unused, int32_t *ret_hooked)
 {
-    uint32_t id = find_id(function, false);
+    uint32_t id = find_id(function);
     *ret_hooked = id != 0;
     return id ?: function;
 }
@@ -59,8 +58,7 @@ const char *tree_start(TracerMemory *memory, uint32_t flags)
     walk.shared->node_count = NODES_AT_ONCE; /* so that node 0 can mean none */
     walk.sampled = flags & TRACER_SAMPLED;
     inlining = flags & TRACER_INLINING;
-    uint32_t events = EVENTS_MODULES | EVENTS_REJIT | EVENTS_HOOKS | EVENTS_EXCEPTIONS |
-                      EVENTS_JIT | EVENTS_PRECOMPILED_SEARCHES |
+    uint32_t events = EVENTS_AT_START_UP | EVENTS_HOOKS | EVENTS_EXCEPTIONS | EVENTS_JIT |
                       (flags & TRACER_CORE ? EVENTS_NO_PRECOMPILED_CODE : 0);
     if (CLR_CALL(clr_info, INFO_SET_EVENTS, events, 0) < 0 ||
         CLR_CALL(clr_info, INFO_SET_MAPPER, map_function, NULL) < 0 || hooks_install() < 0)
@@ -74,10 +72,9 @@ const char *tree_start(TracerMemory *memory, uint32_t flags)
 
 bool tree_choose(ModuleId module, Token method, uint32_t id)
 {
-    const Token tokens[] = {0, method};
-    Chosen *chosen = NULL;
     chosen_lock();
-    for (int i = 0; i < 2 && (chosen = chosen_add(module, tokens[i])); i++)
+    Chosen *chosen = chosen_add(module, method);
+    if (chosen)
         chosen->counter = id;
     chosen_unlock();
     return chosen;
@@ -95,19 +92,13 @@ void tree_stop(void)
 
 bool tree_allows_inlining(FunctionId callee)
 {
-    return inlining || !find_id(callee, false);
-}
-
-/* Precompiled code has no hooks, and may have any method of its module inlined. */
-bool tree_allows_precompiled(FunctionId function)
-{
-    return !find_id(function, true);
+    return inlining || !find_id(callee);
 }
 
 /* Makes the function's innermost frame the top one, and gives it; NULL if it has none. */
 static TracerNode *return_to(Walker *walker, FunctionId function)
 {
-    uint32_t id = find_id(function, false);
+    uint32_t id = find_id(function);
     for (TracerNode *node = walker->top; id && node->method; node = &walk.nodes[node->parent]) {
         if (node->method == id) {
             move_to(walker, node);

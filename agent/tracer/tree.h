@@ -19,7 +19,6 @@ bool tree_choose(ModuleId module, Token method, uint32_t id);
 void tree_stop(void);
 
 bool tree_allows_inlining(FunctionId callee);
-bool tree_allows_precompiled(FunctionId function);
 
 /* An exception passes through the frames of the calling thread, without their exit hooks. */
 void tree_on_unwinding(FunctionId function);

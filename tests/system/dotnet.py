@@ -78,7 +78,7 @@ def cached(name, make):
     return target
 
 
-def build_project(source):
+def build_project(source, verb="build"):
     """Builds the C# project in the directory `source`, and gives the directory of its output."""
     files = sorted(path for path in Path(source).iterdir() if path.is_file())
     digest = hashlib.sha256(b"".join(path.name.encode() + path.read_bytes() for path in files))
@@ -87,7 +87,7 @@ def build_project(source):
         with tempfile.TemporaryDirectory() as copy:  # keeps obj/ out of the sources
             for path in files:
                 shutil.copy(path, copy)
-            run_sdk("build", "--configuration", "Release", "--output", output, cwd=copy)
+            run_sdk(verb, "--configuration", "Release", "--output", output, cwd=copy)
 
     return cached(f"{Path(source).name}-{digest.hexdigest()[:12]}", build)
 

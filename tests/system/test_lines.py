@@ -79,6 +79,22 @@ def test_every_line_of_a_launched_command_is_counted_exactly(runtime, tmp_path):
     assert re.search(rf"1,000,004 +Lines.cs:{line_of('// 1000004')} ", done.stdout + done.stderr)
 
 
+def test_lines_that_precompiled_code_has_inlined_are_counted(tmp_path):
+    path = tmp_path / "lines.counts"
+    assembly = dotnet.build_project(ROOT / "tests/apps/precompiled", "publish") / "Precompiled.dll"
+    command = [dotnet.dotnet_root() / "dotnet", assembly]
+    for kind in "lines", "calls":
+        fleetprof("record", kind, "-o", path, "--methods=Tiny", "--", *command, input="report\n")
+        assert report("top", path)["total"] == 5000
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as run:
+        app = dotnet.App(run, None)
+        assert app.report() == 5000
+        with counting("lines", app.pid, path, "--methods=Tiny"):
+            assert app.report() == 5000
+    assert report("top", path)["total"] == 5000
+
+
 @contextlib.contextmanager
 def copy_of_app(directory):
     shutil.copytree(dotnet.build_project(ROOT / "tests/apps"), directory)
