@@ -260,8 +260,10 @@ static Error *start_keeper(Launch *launch)
 {
     const LaunchRequest *request = launch->request;
     TRY(port_open(&launch->port));
+    bool keeps_calls =
+        strcmp(request->spec->kind->name, "calls") == 0 && !request->spec->counting.inlining;
     KeeperSpec spec = {request->command, launch->port, request->spec->kind->keeps_debug_output,
-                       request->frees_stdout, strcmp(request->spec->kind->name, "calls") == 0};
+                       request->frees_stdout, keeps_calls};
     Error *error = keeper_start(&spec, &launch->keeper);
     if (error)
         port_remove(launch->port);

@@ -36,6 +36,9 @@ static class Counted
     // Deeper than a call tree goes.
     public static void Descend() => Program.Report = () => $"{Deep(12000) + Tiny(0)}";
 
+    // Fits the stack only while the JIT optimises tail calls.
+    public static void CountFar() => Program.Report = () => $"{CountDown(20_000_000, 0)}";
+
     // Runs copies of this assembly: one that stays, and each time some that are unloaded.
     public static void LoadPlugins()
     {

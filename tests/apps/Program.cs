@@ -51,6 +51,7 @@ static class Program
         ["counted"] = rounds => Counted.Prepare(rounds ?? 0),
         ["counted-plugins"] = _ => Counted.LoadPlugins(),
         ["counted-deep"] = _ => Counted.Descend(),
+        ["counted-far"] = _ => Counted.CountFar(),
         ["dynamic"] = _ => Start(1, Dynamic.Alternate),
         ["eras"] = _ => Eras.Run(),
         ["eras-storm"] = _ => Eras.Storm(),

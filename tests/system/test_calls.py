@@ -125,6 +125,12 @@ def test_inlined_calls_go_uncounted_and_that_is_said(path):
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
+def test_with_inlining_on_tail_calls_still_take_no_stack(runtime, path):
+    done = launch(path, runtime, "counted-far", "--inlining", "on", env=STEADY)
+    assert str(20_000_000 * 20_000_001 // 2 % 2**32) in done.stdout.split()
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
 def test_precompiled_code_is_counted_when_its_module_is_named(runtime, path):
     launch(path, runtime, "counted", "--methods", "System.Linq!*Enumerable.Sum(IEnumerable<int>)")
     assert calls(path) == {"System.Linq.Enumerable.Sum(IEnumerable<int>)": 1}
@@ -227,6 +233,22 @@ def test_assemblies_that_can_be_unloaded_are_skipped(runtime, path):
             assert app.report() == app.report() == 2
         assert calls(path) == {"TestApp.Counted.Tiny(int)": 2}
         assert app.report() == 2
+
+
+def test_an_assembly_that_loads_just_before_the_end_gets_its_warning(path):
+    with (
+        start_app("counted-plugins") as app,
+        counting("calls", app.pid, path, "--methods", "Counted.Tiny") as recorder,
+    ):
+        agent = innermost(recorder.pid)
+        os.kill(agent, signal.SIGSTOP)
+        try:
+            assert app.report() == 2
+            os.kill(agent, signal.SIGINT)
+        finally:
+            os.kill(agent, signal.SIGCONT)
+        assert recorder.wait() == 0
+    assert any("first calls may be missing" in text for text in report("top", path)["warnings"])
 
 
 def test_the_counts_of_a_process_that_dies_are_kept(path):

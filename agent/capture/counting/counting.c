@@ -261,7 +261,8 @@ static void warn_of_method(const Counting *self, json_t *warnings)
     else if (self->roster.kind == &calls_counting)
         json_append_once(warnings, "there is no call tree on this processor, only counts");
     if (self->roster.is_tree && spec->counting.inlining)
-        json_append_once(warnings, "inlining was on: calls that the JIT inlined are not counted");
+        json_append_once(warnings, "inlining was on: calls that the JIT inlined are not counted, "
+                                   "nor those that it made loops of");
 }
 
 static void describe(const Counting *self, const char *reason, Origin *origin)
