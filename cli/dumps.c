@@ -60,7 +60,7 @@ static int open_module(void *context, const char *path)
     const Dump *dump = context;
     g_autofree char *was_in = g_path_get_dirname(path);
     g_autofree char *runtime_was_in = g_path_get_dirname(dump->build.file->path);
-    if (strcmp(was_in, runtime_was_in) != 0)
+    if (!runtime_is_at(path) && strcmp(was_in, runtime_was_in) != 0)
         return runtimes_open_plain_file(path);
     g_autofree char *directory = g_path_get_dirname(dump->library);
     g_autofree char *name = g_path_get_basename(runtime_is_at(path) ? RUNTIME_FILE : path);

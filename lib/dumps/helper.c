@@ -13,6 +13,7 @@
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 #include "lib/dumps/parcel.h"
+#include "lib/dumps/runtime.h"
 
 enum {
     LEAST_CPU_S = 120,
@@ -32,9 +33,10 @@ static void send_job(const DumpJob *job, uint64_t core_bytes, int64_t cpu_s, int
         (json_int_t)memory_bytes, "cpu_s", (json_int_t)cpu_s, "is_background", job->is_background);
     bool listens = parcel_send(socket, order, job->core_fd);
     for (uint32_t i = 0; listens && i < job->paths->len; i++) {
-        AUTO_FD fd = job->open_file(job->context, job->paths->pdata[i]);
-        g_autoptr(json_t) label = json_pack("{so}", "path", json_text(job->paths->pdata[i]));
-        listens = fd < 0 || parcel_send(socket, label, fd);
+        const char *path = job->paths->pdata[i];
+        AUTO_FD fd = job->open_file(job->context, path);
+        g_autoptr(json_t) label = json_pack("{so}", "path", json_text(path));
+        listens = !runtime_accepts_file(path, fd) || parcel_send(socket, label, fd);
     }
     shutdown(socket, SHUT_WR);
 }

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CREATEDUMP_NOTE UINT64_C(0x7ffffff10000)
 #define STAMP_PREFIX "@(#)Version "
@@ -35,6 +36,13 @@ bool runtime_reads_file(const char *path)
     return runtime_is_at(path) || g_str_has_suffix(path, ".dll");
 }
 
+bool runtime_accepts_file(const char *path, int fd)
+{
+    char head[SELFMAG + 1] = "";
+    return pread(fd, head, SELFMAG, 0) == SELFMAG &&
+           g_str_has_prefix(head, runtime_is_at(path) ? ELFMAG : "MZ");
+}
+
 /* createdump lists no file that was deleted, as by an upgrade, but notes where the runtime is. */
 static const CoreFile *add_deleted_runtime(Core *core)
 {
@@ -60,10 +68,10 @@ Error *runtime_build_find(Core *core, RuntimeBuild *ret)
             file = core->files->pdata[i];
     file = file ?: add_deleted_runtime(core);
     if (!file)
-        return error_hint(
-            error_new(ERROR_BAD_DATA, "it is the core of a native process, or of a single-file "
-                                      ".NET app: it has no " RUNTIME_FILE),
-            "open it with gdb, or such an app's with dotnet-dump analyze");
+        return error_hint(error_new(ERROR_BAD_DATA,
+                                    "it is the core of a native process, or of a single-file "
+                                    ".NET app: it has no " RUNTIME_FILE),
+                          "open it with gdb, or such an app's with dotnet-dump analyze");
     if (core->machine != THIS_MACHINE)
         return error_hint(error_new(ERROR_BAD_DATA,
                                     "it is of another processor than this machine's (ELF machine "

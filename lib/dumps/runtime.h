@@ -28,3 +28,6 @@ bool runtime_is_at(const char *path);
 
 /** Whether a dump may refer to this file's content: the runtime's library, or an assembly. */
 bool runtime_reads_file(const char *path);
+
+/** Whether `fd` starts as the file at such a path must. A name alone can be a link to anything. */
+bool runtime_accepts_file(const char *path, int fd);

@@ -1,3 +1,3 @@
-foreach name : ['core', 'type_names']
+foreach name : ['core', 'runtime', 'type_names']
   unit_tests += {'dumps/' + name: [dumps]}
 endforeach
