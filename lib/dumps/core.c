@@ -269,6 +269,14 @@ Error *core_map_file(int fd, GMappedFile **ret)
     return *ret ? NULL : error_new(ERROR_FAILED, "%s", failure->message);
 }
 
+const CoreThread *core_find_thread(const Core *core, uint32_t tid)
+{
+    for (uint32_t i = 0; i < core->threads->len; i++)
+        if (g_array_index(core->threads, CoreThread, i).tid == tid)
+            return &g_array_index(core->threads, CoreThread, i);
+    return NULL;
+}
+
 /* From `address` to the end of its piece. */
 static Cursor held_from(const Core *core, uint64_t address)
 {

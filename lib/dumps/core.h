@@ -47,6 +47,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Core, core_free)
 /** Maps a whole regular file for reading. */
 Error *core_map_file(int fd, GMappedFile **ret);
 
+/** NULL when it has no such thread. */
+const CoreThread *core_find_thread(const Core *core, uint32_t tid);
+
 /** The memory in place; NULL unless the core holds all of it in one piece. */
 const uint8_t *core_view(const Core *core, uint64_t address, uint64_t size);
 

@@ -62,7 +62,8 @@ static void add_handle(HeapSurvey *survey, const SosHandle *handle)
                                  address_index_find(&survey->index, handle->dependent)};
         if (nodes.key != NO_NODE)
             g_array_append_val(survey->dependents, nodes);
-    } else if (handle->is_strong) {
+    } else if (handle->is_strong || handle->type == HANDLE_COUNTED) {
+        /* On Linux the library cannot read such a count, and takes every one for zero. */
         bool pins = handle->type == HANDLE_PINNED || handle->type == HANDLE_ASYNC_PINNED;
         root_tree_add(survey->roots, object, ROOT_HANDLE,
                       handle->type == HANDLE_COUNTED ? ROOT_COUNTED : pins * ROOT_PINNING);

@@ -5,6 +5,12 @@
 
 enum { BATCH = 256 };
 
+#if defined(__x86_64__)
+enum { STACK_POINTER = 19 }; /* among the kernel's registers */
+#elif defined(__aarch64__)
+enum { STACK_POINTER = 31 };
+#endif
+
 static void add_local(HeapSurvey *survey, const SosStackReference *reference)
 {
     NodeId node = reference->flags & REFERENCE_INTERIOR
@@ -35,11 +41,44 @@ static bool add_stack(HeapSurvey *survey, uint32_t tid)
     return error_count == 0;
 }
 
+static void add_possible_local(HeapSurvey *survey, uint64_t word)
+{
+    add_local(survey, &(SosStackReference){.object = word, .flags = REFERENCE_INTERIOR});
+}
+
+/*
+ * The runtime knows a method's references only at the places where a collection can stop it. A dump
+ * stops a running thread anywhere, and there the library reports none, and no error. So every word
+ * of such a thread that points into an object counts. Says whether all could be read.
+ */
+static bool add_running(HeapSurvey *survey, const DacThread *thread)
+{
+    const Core *core = survey->dac->core;
+    const CoreThread *state = core_find_thread(core, thread->about.tid);
+    uint64_t ends[2] = {0}, unused = 0;
+    if (!state || !COM_WORKS(survey->dac->sos, SOS_STACK_LIMITS, thread->address, AT(ends[0]),
+                             AT(ends[1]), AT(unused)))
+        return false;
+    for (size_t i = 0; i < CORE_REGISTERS; i++)
+        add_possible_local(survey, state->registers[i]);
+    Span stack = {MIN(ends[0], ends[1]), MAX(ends[0], ends[1])};
+    uint64_t top = state->registers[STACK_POINTER];
+    if (top >= stack.start && top < stack.end) /* a signal's handler may be on another stack */
+        stack.start = top;
+    uint64_t at = stack.end - WORD_BYTES;
+    for (; at >= stack.start && core_view(core, at, WORD_BYTES); at -= WORD_BYTES)
+        add_possible_local(survey, core_word(core, at));
+    return at < stack.start;
+}
+
 static void add_stacks(HeapSurvey *survey)
 {
     uint32_t unread = 0;
-    for (uint32_t i = 0; i < survey->threads->len; i++)
-        unread += !add_stack(survey, g_array_index(survey->threads, DacThread, i).about.tid);
+    for (uint32_t i = 0; i < survey->threads->len; i++) {
+        const DacThread *thread = &g_array_index(survey->threads, DacThread, i);
+        bool is_whole = add_stack(survey, thread->about.tid);
+        unread += !(thread->about.is_cooperative ? add_running(survey, thread) : is_whole);
+    }
     if (unread)
         json_append_once(survey->origin->warnings,
                          "the stacks of %" PRIu32 " of %u threads could not be read whole, so "

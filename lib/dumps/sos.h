@@ -16,6 +16,7 @@ enum { /* ISOSDacInterface */
        SOS_VISIT_MODULE_MAP = 14,
        SOS_ASSEMBLY_MODULES = 15,
        SOS_THREAD = 17,
+       SOS_STACK_LIMITS = 19,
        SOS_METHOD_AT = 21,
        SOS_METHOD_NAME = 22,
        SOS_METHOD_OF_FRAME = 23,

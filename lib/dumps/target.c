@@ -80,17 +80,13 @@ static int32_t read_memory(DacTarget *target, uint64_t address, void *buffer, ui
 static int32_t get_context(DacTarget *target, uint32_t tid, uint32_t wanted, uint32_t size,
                            uint8_t *context)
 {
-    const GArray *threads = target->core->threads;
-    for (uint32_t i = 0; size >= CONTEXT_INSTRUCTION + sizeof(uint64_t) && i < threads->len; i++) {
-        const CoreThread *thread = &g_array_index(threads, CoreThread, i);
-        if (thread->tid != tid)
-            continue;
-        memset(context, 0, size);
-        memcpy(context + CONTEXT_FLAGS, &(uint32_t){CONTEXT_CONTENT}, sizeof(uint32_t));
-        put_registers(thread, context);
-        return COM_OK;
-    }
-    return COM_FAILED;
+    const CoreThread *thread = core_find_thread(target->core, tid);
+    if (!thread || size < CONTEXT_INSTRUCTION + sizeof(uint64_t))
+        return COM_FAILED;
+    memset(context, 0, size);
+    memcpy(context + CONTEXT_FLAGS, &(uint32_t){CONTEXT_CONTENT}, sizeof(uint32_t));
+    put_registers(thread, context);
+    return COM_OK;
 }
 
 #define METHOD(function) ((ComMethod)(void (*)(void))(function))

@@ -27,13 +27,25 @@ static uint64_t find_method(const Dac *dac, Com *walk, bool *ret_is_runtimes)
     return COM_WORKS(dac->sos, SOS_METHOD_AT, instruction, AT(method)) ? method : 0;
 }
 
-static json_t *read_stack(const Dac *dac, uint32_t tid)
+/*
+ * Managed code calls some native code, such as the allocator, without leaving a frame. The library
+ * cannot unwind from there, and skips to the next of the runtime's frames without an error.
+ */
+static bool may_skip_methods(const Dac *dac, const SosThread *thread, Com *walk)
+{
+    bool is_runtimes = false;
+    return thread->is_cooperative && (!find_method(dac, walk, &is_runtimes) || is_runtimes);
+}
+
+static json_t *read_stack(const Dac *dac, const SosThread *thread)
 {
     json_t *stack = json_array();
     g_autoptr(Com) task = NULL;
     g_autoptr(Com) walk = NULL;
-    COM_CALL(dac->process, PROCESS_TASK, tid, AT(task));
+    COM_CALL(dac->process, PROCESS_TASK, thread->tid, AT(task));
     int32_t result = COM_CALL(task, TASK_STACK_WALK, ALL_FRAMES, AT(walk));
+    if (may_skip_methods(dac, thread, walk))
+        json_array_append_new(stack, json_string("[native code, whose callers may be missing]"));
     uint64_t announced = 0; /* by the runtime's frames just before, which repeat it */
     for (int frames = 0; result == COM_OK && frames < MAX_FRAMES; frames++) {
         bool is_runtimes = false;
@@ -88,9 +100,8 @@ Error *dump_threads_read(const Dac *dac, json_t *answer)
     json_t *rows = json_array();
     for (uint32_t i = 0; i < threads->len; i++) {
         const SosThread *thread = &g_array_index(threads, DacThread, i).about;
-        json_t *row =
-            json_pack("{sI sI so}", "tid", (json_int_t)thread->tid, "managed_id",
-                      (json_int_t)thread->managed_id, "stack", read_stack(dac, thread->tid));
+        json_t *row = json_pack("{sI sI so}", "tid", (json_int_t)thread->tid, "managed_id",
+                                (json_int_t)thread->managed_id, "stack", read_stack(dac, thread));
         if (thread->thrown_handle)
             add_exception(dac, core_word(dac->core, thread->thrown_handle), row);
         json_array_append_new(rows, row);

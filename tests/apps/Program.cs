@@ -26,6 +26,7 @@ static class Program
         ["roots"] = _ => Leaks.PlantEachKindOfRoot(),
         ["hot-line"] = _ => Start(1, HotLine.Run),
         ["dumped"] = _ => Dumped.Plant(),
+        ["dumped-busy"] = _ => DumpedBusy.Plant(),
         ["dumped-crash"] = _ => Dumped.CrashOnReport(),
         ["dumped-collecting"] = _ => Dumped.CollectForEverOnReport(),
         ["split"] = _ => Start(1, Work.Split),

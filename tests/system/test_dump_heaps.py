@@ -3,6 +3,7 @@
 import functools
 import shutil
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -72,6 +73,29 @@ def test_objects_equal_dumpheaps_and_each_has_its_root(tmp_path, runtime, collec
     }.items():
         assert [path[: len(start)] for path in paths[name]] == [start], name
     assert ["[other roots]", "[finalizer Handles]"] in paths["TestApp.Unfinalized"]
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_what_running_threads_and_native_code_hold_is_no_garbage(tmp_path, runtime):
+    def is_in_helper():
+        states = Path(f"/proc/{app.pid}/task").glob("*/stat")
+        return subprocess.run(["grep", "-qsF", "(in-helper) S", *states]).returncode == 0
+
+    core, env = tmp_path / "core", installed(runtime)
+    with start_app("dumped-busy", runtime=runtime, env={"DOTNET_TieredCompilation": 0}) as app:
+        wait_until(is_in_helper, "a thread in native code")
+        createdump(app, runtime, core)
+    heap = report("heap", core, "--limit", 0, "--live", env=env)
+    stacks = [thread["stack"] for thread in report("info", core, env=env)["threads"]]
+    core.unlink()
+
+    live = {name: row["count"] for name, row in by_type(heap).items() if "TestApp.Of" in name}
+    assert heap["warnings"] == [] and live == {
+        "TestApp.OfRunningMethod": 4,
+        "TestApp.OfNativeCode": 1,
+        "TestApp.OfGenericThread": 1,
+    }
+    assert ["[native code, whose callers may be missing]"] in [stack[:1] for stack in stacks]
 
 
 @pytest.fixture(scope="module")
