@@ -181,8 +181,7 @@ static Error *read_segments(Core *core, Cursor file)
     return needed > cursor_left(&file) ? cut_off(cursor_left(&file), needed) : NULL;
 }
 
-/* Pieces and mappings both begin with their start and end. */
-static int compare_starts(const void *a, const void *b)
+int core_compare_starts(const void *a, const void *b)
 {
     uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
     return (left > right) - (left < right);
@@ -195,7 +194,7 @@ static uint32_t count_up_to(GArray *ranges, uint64_t address)
     uint32_t low = 0, high = ranges->len;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
-        if (compare_starts(ranges->data + middle * step, &address) <= 0)
+        if (core_compare_starts(ranges->data + middle * step, &address) <= 0)
             low = middle + 1;
         else
             high = middle;
@@ -206,7 +205,7 @@ static uint32_t count_up_to(GArray *ranges, uint64_t address)
 /* Joins neighbours, so that a heap's segment is one piece, and drops what overlaps. */
 static void join_pieces(GArray *pieces)
 {
-    g_array_sort(pieces, compare_starts);
+    g_array_sort(pieces, core_compare_starts);
     CorePiece *all = (CorePiece *)pieces->data;
     uint32_t kept = 0;
     for (uint32_t i = 0; i < pieces->len; i++) {
@@ -245,7 +244,7 @@ Error *core_parse(const uint8_t *bytes, uint64_t size, Core **ret)
     core->mappings = g_array_new(false, false, sizeof(CoreMapping));
     TRY(read_segments(core, file));
     join_pieces(core->pieces);
-    g_array_sort(core->mappings, compare_starts);
+    g_array_sort(core->mappings, core_compare_starts);
     *ret = g_steal_pointer(&core);
     return NULL;
 }

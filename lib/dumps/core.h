@@ -44,6 +44,9 @@ Error *core_parse(const uint8_t *bytes, uint64_t size, Core **ret);
 void core_free(Core *core);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Core, core_free)
 
+/** Orders any records that begin with an address. */
+int core_compare_starts(const void *a, const void *b);
+
 /** Maps a whole regular file for reading. */
 Error *core_map_file(int fd, GMappedFile **ret);
 

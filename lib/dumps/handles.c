@@ -1,7 +1,7 @@
 /* The roots in a dump's handle tables. */
 #include "lib/dumps/survey.h"
 
-enum { BATCH = 256, MAX_HEAPS = 1024 };
+enum { BATCH = 256 };
 
 static uint32_t count_heaps_as(Dac *dac, uint64_t address, uint32_t count)
 {

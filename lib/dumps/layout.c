@@ -4,7 +4,7 @@
 
 #include "lib/dumps/object_types.h"
 
-enum { MAX_HEAPS = 1024, MAX_SEGMENTS = 1000000, OLDEST = 2 };
+enum { MAX_SEGMENTS = 1000000, OLDEST = 2 };
 
 static Error *no_heap(void)
 {
@@ -90,12 +90,6 @@ static bool read_heaps(const Dac *dac, const SosGc *gc, GcLayout *layout)
     return is_read;
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
-
 static Error *check_ranges(const Core *core, const GArray *ranges)
 {
     uint64_t end = 0;
@@ -139,8 +133,8 @@ Error *gc_layout_read(const Dac *dac, const GArray *threads, GcLayout *layout)
         const SosThread *thread = &g_array_index(threads, DacThread, i).about;
         add_gap(layout, thread->context_start, thread->context_limit);
     }
-    g_array_sort(layout->gaps, compare_starts);
-    g_array_sort(layout->ranges, compare_starts);
+    g_array_sort(layout->gaps, core_compare_starts);
+    g_array_sort(layout->ranges, core_compare_starts);
     return check_ranges(dac->core, layout->ranges);
 }
 

@@ -4,6 +4,8 @@
 #include "lib/dumps/dac.h"
 #include "lib/heap/graph.h"
 
+enum { MAX_HEAPS = 1024 };
+
 typedef struct {
     uint64_t start, end;
 } Span;
@@ -18,4 +20,3 @@ typedef struct {
 /** Fails for a dump without a heap, or of a collection. Clear the layout also then. */
 Error *gc_layout_read(const Dac *dac, const GArray *threads, GcLayout *layout);
 void gc_layout_clear(GcLayout *layout);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(GcLayout, gc_layout_clear)
