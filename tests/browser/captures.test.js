@@ -4,13 +4,20 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { after, test } from "node:test";
 
-import { checkAccessibility, cli, closeBrowser, facts, visit, withConsole } from "./console.js";
+import {
+  button,
+  checkAccessibility,
+  cli,
+  closeBrowser,
+  facts,
+  visit,
+  withConsole,
+} from "./console.js";
 
 after(closeBrowser);
 
 const HTML = "<img src=x onerror=alert(1)>";
 
-const button = (page, name) => page.getByRole("button", { name, exact: true });
 const tab = (page, name) =>
   page.getByRole("tablist", { name: "Views", exact: true }).getByRole("tab", { name });
 const table = (page, name) => page.getByRole("table", { name, exact: true });

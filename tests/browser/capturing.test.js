@@ -5,9 +5,11 @@ import fs from "node:fs";
 import { after, test } from "node:test";
 
 import {
+  button,
   checkAccessibility,
   cli,
   closeBrowser,
+  cpuTimeOf,
   facts,
   settled,
   until,
@@ -16,19 +18,12 @@ import {
 
 after(closeBrowser);
 
-const button = (page, name) => page.getByRole("button", { name, exact: true });
 const rowsOf = (page, name) =>
   page.getByRole("table", { name, exact: true }).locator("tbody tr[aria-rowindex]");
 const targetIs = (page, state) =>
   rowsOf(page, "Targets").getByText(state, { exact: true }).first().waitFor();
 const captureRoute = (params) => `/capture?${new URLSearchParams({ v: 1, ...params })}`;
 const jobCount = async () => (await cli("job", "list")).jobs.length;
-
-/** In hundredths of a second. */
-function cpuTimeOf(pid) {
-  const fields = fs.readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
-  return Number(fields[11]) + Number(fields[12]);
-}
 
 test("a capture leads to the hottest methods, a flame graph, the file and a line", () =>
   withConsole({ route: "/capture", refusals: [400] }, async (page) => {
@@ -50,7 +45,7 @@ test("a capture leads to the hottest methods, a flame graph, the file and a line
     await rowsOf(page, "Targets")
       .getByText(/^[\d.]+ (s|min)$/)
       .waitFor();
-    const enough = cpuTimeOf(facts.busyPid) + 30;
+    const enough = cpuTimeOf(facts.busyPid) + 300;
     await until(() => cpuTimeOf(facts.busyPid) >= enough, "the process to earn its samples");
     await button(page, "Stop").click();
     await targetIs(page, "done");

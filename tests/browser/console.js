@@ -1,15 +1,17 @@
 // Drives the web console in headless Chromium. tests/system/console.py runs the files that use this.
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
-import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { launchChromium } from "./chromium.js";
 
-const { CHROMIUM, FLEETPROF_CLI, FLEETPROF_URL, FLEETPROF_TOKEN, CONSOLE_FACTS } = process.env;
+const { FLEETPROF_CLI, FLEETPROF_URL, FLEETPROF_TOKEN, CONSOLE_FACTS } = process.env;
 
 const TIMEOUT_MS = Number(process.env.CONSOLE_TIMEOUT_MS ?? 120_000);
+const MS_PER_TICK = 10;
+const AXE = readFileSync(new URL("node_modules/axe-core/axe.min.js", import.meta.url), "utf8");
 
 export const url = FLEETPROF_URL;
 export const adminToken = FLEETPROF_TOKEN;
@@ -45,6 +47,14 @@ export async function visit(page, route) {
   await page.goto(`${url}/#${route}`);
 }
 
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+/** Of a process, in milliseconds. */
+export function cpuTimeOf(pid) {
+  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1).split(" ");
+  return (Number(fields[11]) + Number(fields[12])) * MS_PER_TICK;
+}
+
 /** Waits until something is drawn and nothing on the page is loading. */
 export async function settled(page) {
   await page.locator("main").waitFor();
@@ -54,15 +64,23 @@ export async function settled(page) {
   } while (await page.locator("[aria-busy=true]").count());
 }
 
+/** Runs in the page. A rule has a fixed impact, so the lesser ones need not run. */
+async function findSeriousViolations() {
+  const lesser = window.axe._audit.rules.filter(
+    ({ impact }) => impact === "minor" || impact === "moderate",
+  );
+  const rules = Object.fromEntries(lesser.map(({ id }) => [id, { enabled: false }]));
+  const { violations } = await window.axe.run({ rules, resultTypes: ["violations"] });
+  return violations.flatMap(({ id, nodes }) =>
+    nodes.map((node) => `${id}: ${node.html}: ${node.failureSummary}`),
+  );
+}
+
 /** Fails on what axe rates serious or critical in the page as it is now. */
 export async function checkAccessibility(page) {
   await settled(page);
-  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
-  const serious = violations
-    .filter(({ impact }) => impact === "serious" || impact === "critical")
-    .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}: ${node.failureSummary}`));
-  assert.deepEqual(serious, []);
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(AXE);
+  assert.deepEqual(await page.evaluate(findSeriousViolations), []);
 }
 
 function watchForSurprises(page, refusals) {
@@ -93,10 +111,7 @@ function watchForSurprises(page, refusals) {
  */
 export async function withConsole(options, steps) {
   const { route = "/", token = adminToken, theme = "light", refusals = [] } = options;
-  browser ??= chromium.launch({
-    executablePath: CHROMIUM,
-    args: ["--disable-gpu", "--no-proxy-server"],
-  });
+  browser ??= launchChromium("--no-proxy-server");
   const context = await (
     await browser
   ).newContext({

@@ -1,7 +1,5 @@
 // Times the console's flame graph. Run by tests/bench/bench_flame.py.
-import { readFileSync } from "node:fs";
-
-import { closeBrowser, facts, settled, visit, withConsole } from "./console.js";
+import { closeBrowser, cpuTimeOf, facts, settled, visit, withConsole } from "./console.js";
 import { flameOf } from "./stacks.js";
 
 const ROUTE = "/explore?v=1&selector=service%3Dlarge";
@@ -9,15 +7,9 @@ const LOADS = 5;
 const ZOOMS = 12;
 const SHOWN_TARGET_MS = 1000;
 const ZOOM_TARGET_MS = 100;
-const MS_PER_TICK = 10;
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const ms = (value) => `${Math.round(value)} ms`;
-
-function collectorMs() {
-  const fields = readFileSync(`/proc/${facts.collector}/stat`, "utf8").split(") ")[1].split(" ");
-  return (Number(fields[11]) + Number(fields[12])) * MS_PER_TICK;
-}
 
 /** Notes when the frame after the graph's first drawing has been produced. */
 function watchForGraph() {
@@ -31,11 +23,11 @@ function watchForGraph() {
 }
 
 async function timeLoad(page) {
-  const before = collectorMs();
+  const before = cpuTimeOf(facts.collector);
   await visit(page, ROUTE);
   const shown = await page.evaluate(() => window.graphShown);
   await settled(page);
-  return { shown, collector: collectorMs() - before };
+  return { shown, collector: cpuTimeOf(facts.collector) - before };
 }
 
 /** All of the page's main thread, by its CPU clock, until any detail has been loaded and drawn. */

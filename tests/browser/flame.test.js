@@ -4,9 +4,9 @@ import { readFileSync } from "node:fs";
 import { after, before, describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { launchChromium } from "./chromium.js";
 
-const { CHROMIUM, FLAME_FOLDER } = process.env;
+const { FLAME_FOLDER } = process.env;
 const ROW_HEIGHT = 20;
 
 let browser;
@@ -111,8 +111,7 @@ async function showsHostileNamesAsText(page) {
 
 describe("flame graph", () => {
   before(async () => {
-    const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"];
-    browser = await chromium.launch({ executablePath: CHROMIUM, args });
+    browser = await launchChromium("--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND");
   });
   after(() => browser.close());
 

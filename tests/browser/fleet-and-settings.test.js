@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
 import {
+  button,
   checkAccessibility,
   cli,
   closeBrowser,
@@ -16,7 +17,6 @@ const { service, markup } = facts;
 
 after(closeBrowser);
 
-const button = (page, name) => page.getByRole("button", { name, exact: true });
 const row = (page, text) =>
   page.getByRole("row").filter({ has: page.getByText(text, { exact: true }) });
 const dialog = (page) => page.getByRole("dialog").last();

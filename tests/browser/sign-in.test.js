@@ -87,6 +87,14 @@ test("the browser enforces the content security policy", async () => {
   await assert.rejects(injecting, /TrustedScript|Content Security Policy/);
 });
 
+test("the check of accessibility finds a serious fault", async () => {
+  const spoiling = withConsole({}, async (page) => {
+    await heading(page, "Fleet");
+    await page.locator(".brand img").evaluate((image) => image.removeAttribute("alt"));
+  });
+  await assert.rejects(spoiling, /image-alt/);
+});
+
 test("a one-time link works once, and leaves the address bar", async () => {
   const route = (await cli("console")).url.replace(`${url}/#`, "");
   await withConsole({ route, token: null }, async (page) => {
