@@ -97,20 +97,29 @@ export const put = <T>(path: string, body?: unknown, query?: Query, signal?: Abo
 export const del = <T>(path: string, query?: Query, signal?: AbortSignal) =>
   json<T>("DELETE", path, { query, signal });
 
-/** Every page of a list, whose rows are in `member`. */
-export async function getAll<T>(path: string, member: string, query?: Query, signal?: AbortSignal) {
-  const pages: T[][] = [];
+const MAX_PAGE_ROWS = 5000;
+
+/** Up to `most` rows of a list, which are in `member` of each page. `cut` says that it has more. */
+export async function getRows<T>(
+  path: string,
+  member: string,
+  most: number,
+  query?: Query,
+  signal?: AbortSignal,
+) {
+  const rows: T[] = [];
   let cursor: string | undefined;
   do {
-    const page: Record<string, unknown> = await get(
-      path,
-      { limit: 5000, ...query, cursor },
-      signal,
-    );
-    pages.push(page[member] as T[]);
+    const limit = Math.min(most - rows.length, MAX_PAGE_ROWS);
+    const page: Record<string, unknown> = await get(path, { ...query, limit, cursor }, signal);
+    rows.push(...(page[member] as T[]));
     cursor = page.next_cursor as string | undefined;
-  } while (cursor);
-  return pages.flat();
+  } while (cursor && rows.length < most);
+  return { rows, cut: !!cursor };
+}
+
+export async function getAll<T>(path: string, member: string, query?: Query, signal?: AbortSignal) {
+  return (await getRows<T>(path, member, Infinity, query, signal)).rows;
 }
 
 export interface Loaded<T> {

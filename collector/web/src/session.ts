@@ -38,8 +38,6 @@ export function useSession() {
   return {
     name: identity?.name ?? "",
     role: identity?.role ?? "viewer",
-    /** Where a token that is not an admin's may take cpu and wall captures. */
-    allowCapture: identity?.allow_capture ?? null,
     /** Downloads, pins, deletes and configures. */
     isAdmin,
     /** Imports, writes notes and sets baselines. */

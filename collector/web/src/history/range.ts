@@ -18,19 +18,20 @@ const STEPS = [
 ];
 const MAX_BARS = 180;
 
+/** Milliseconds of a text such as "1m30s"; NaN for any other. */
 export function parseDuration(text: string): number {
-  if (!/^(\d+(ms|[smhd]))+$/.test(text)) return NaN;
-  return [...text.matchAll(/(\d+)(ms|[smhd])/g)].reduce(
+  if (!/^(\d+(\.\d+)?(ms|[smhd]))+$/.test(text)) return NaN;
+  return [...text.matchAll(/([\d.]+)(ms|[smhd])/g)].reduce(
     (sum, [, count, unit]) => sum + Number(count) * UNITS[unit],
     0,
   );
 }
 
 /** The end of this minute, so that "the last hour" has what was captured a moment ago. */
-export const presentEnd = () => Math.ceil(Date.now() / MINUTE) * MINUTE;
+const presentEnd = () => Math.ceil(Date.now() / MINUTE) * MINUTE;
 
 /** As the CLI takes times: "now", a duration meaning that long ago, or a date. */
-export function parseTime(text: string): number {
+function parseTime(text: string): number {
   if (text === "now") return presentEnd();
   if (/^\d{4}-\d\d-\d\d/.test(text))
     return Date.parse(text.length === 10 ? `${text}T00:00` : text.replace(" ", "T"));

@@ -102,7 +102,7 @@ function Menu({ menu, hasSource }: { menu: Opened; hasSource: boolean }) {
   );
 }
 
-export function FrameMenu({ hasSource = false }: { hasSource?: boolean }) {
+export function FrameMenu({ hasSource }: { hasSource: boolean }) {
   const menu = opened.use();
   useLayoutEffect(() => () => opened.set(null), []);
   return menu && <Menu menu={menu} hasSource={hasSource} />;

@@ -143,8 +143,6 @@ export interface StackPanelsProps {
   source: string;
   /** Makes the graphs differential. Give `panels` too, since the tables are of one source. */
   base?: string;
-  /** More options for every view, such as `from-offset`. */
-  query?: Query;
   /** What "Split by" offers. */
   splits?: string[];
   panels?: Panel[];
@@ -166,7 +164,7 @@ export function StackPanels(props: StackPanelsProps) {
   const panel = panels.find(({ id }) => id === params.panel) ?? panels[0];
   const searched = useMemo(() => parseSearch(params.q ?? ""), [params.q]);
 
-  const query: Query = { ...props.query, ...shapeQuery(), source, base };
+  const query: Query = { ...shapeQuery(), source, base };
   // A comparison keeps shares of the whole, or a focus would hide the method's own growth.
   if (!base) {
     const include = [...all("include"), ...(params.focus ? [exactPattern(params.focus)] : [])];

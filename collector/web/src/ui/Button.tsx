@@ -17,7 +17,6 @@ export interface ButtonProps {
   download?: boolean;
   disabled?: boolean;
   busy?: boolean;
-  pressed?: boolean;
   onClick?: (event: MouseEvent) => void;
 }
 
@@ -34,14 +33,7 @@ export function Button(props: ButtonProps) {
   };
   if (href && !disabled)
     return <a {...shared} href={href} download={props.download ? "" : undefined} />;
-  return (
-    <button
-      {...shared}
-      type={props.type ?? "button"}
-      disabled={disabled || busy}
-      aria-pressed={props.pressed}
-    />
-  );
+  return <button {...shared} type={props.type ?? "button"} disabled={disabled || busy} />;
 }
 
 export async function copyText(text: string) {

@@ -49,7 +49,7 @@ export function Input({ onValue, mono, inputRef, class: extra, ...rest }: InputP
 
 export type Choice<T extends string> = T | { value: T; label: string };
 
-export const spelledOut = <T extends string>(choice: Choice<T>) =>
+const spelledOut = <T extends string>(choice: Choice<T>) =>
   typeof choice === "string" ? { value: choice, label: choice as string } : choice;
 
 export interface ChoiceProps<T extends string> {

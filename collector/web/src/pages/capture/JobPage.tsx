@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 
 import { apiPath, post, useAction } from "../../api";
 import { formatBytes, formatMs, formatTime, plural } from "../../format";
+import { parseDuration } from "../../history/range";
 import { href, useRoute } from "../../route";
 import { useSession } from "../../session";
 import {
@@ -21,7 +22,7 @@ import { CapturesPage } from "../captures/CapturesPage";
 import { DownloadButton, OpensWith } from "../one/Download";
 import { JobResults } from "./JobResults";
 import { DumpWarning, SettingChips, StateBadge } from "./marks";
-import { conditionsOf, durationMs, type Job, type Target } from "./model";
+import { conditionsOf, type Job, type Target } from "./model";
 import { useUntilSettled } from "./polling";
 
 const MAX_ERRORS_SHOWN = 5;
@@ -38,7 +39,7 @@ function Progress({ target, job }: { target: Target; job: Job }) {
     ? 1
     : openEnded
       ? 0
-      : (target.elapsed_ms ?? 0) / (durationMs(job.settings) || Infinity);
+      : (target.elapsed_ms ?? 0) / (parseDuration(String(job.settings.duration)) || Infinity);
   return (
     <Meter share={share} tone={target.error ? "warning" : target.id ? "good" : "info"}>
       <span>{elapsed}</span>

@@ -74,11 +74,3 @@ export const conditionsOf = (settings: Settings) => [
   ...listOf(settings["start-on"]),
   ...listOf(settings["stop-on"]),
 ];
-
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1e3, m: 60e3, h: 3600e3, d: 86400e3 };
-
-/** Of the collector's own spelling, such as "1m30s"; 0 when there is none. */
-export function durationMs(settings: Settings): number {
-  const parts = [...String(settings.duration ?? "").matchAll(/([\d.]+)(ms|[smhd])/g)];
-  return parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * UNIT_MS[unit], 0);
-}

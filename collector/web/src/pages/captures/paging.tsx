@@ -1,32 +1,18 @@
 /** A list of which the newest rows are loaded, and more on request. */
 import { useState } from "preact/hooks";
 
-import { apiUrl, get, type Query, useLoad } from "../../api";
+import { apiUrl, getRows, type Query, useLoad } from "../../api";
 import { formatCount } from "../../format";
 import { Button } from "../../ui";
 
 const FIRST_ROWS = 250;
-const MAX_PAGE_ROWS = 5000;
 const REFRESH_MS = 5000;
 
 export function useNewest<Row>(member: string, query: Query = {}) {
   const asked = apiUrl(`/${member}`, query);
   const [widened, setWidened] = useState({ asked, limit: FIRST_ROWS });
   const limit = widened.asked === asked ? widened.limit : FIRST_ROWS;
-  const load = async (signal: AbortSignal) => {
-    const rows: Row[] = [];
-    let cursor: string | undefined;
-    do {
-      const page: Record<string, unknown> = await get(
-        `/${member}`,
-        { ...query, cursor, limit: Math.min(limit - rows.length, MAX_PAGE_ROWS) },
-        signal,
-      );
-      rows.push(...(page[member] as Row[]));
-      cursor = page.next_cursor as string | undefined;
-    } while (cursor && rows.length < limit);
-    return { rows, cut: !!cursor };
-  };
+  const load = (signal: AbortSignal) => getRows<Row>(`/${member}`, member, limit, query, signal);
   // Searching frames, or a long list, is too much work to repeat unasked.
   const refreshMs = limit === FIRST_ROWS && !query.contains ? REFRESH_MS : undefined;
   const loaded = useLoad(`${asked} ${limit}`, load, { refreshMs });

@@ -75,7 +75,6 @@ export function columnsOf<Row>() {
     value: (row) => row[id] as string | undefined,
   });
   return {
-    number,
     text,
     count: number(formatCount),
     bytes: number(formatBytes),

@@ -1,7 +1,8 @@
 /** A kind of capture and its options, as the collector lists them. */
 import { useList, useQuery } from "../../api";
 import { sentence } from "../../format";
-import { Checkbox, ErrorNotice, Field, LabelChips, Notice, Select } from "../../ui";
+import { Checkbox, ErrorNotice, Field, Notice, Select } from "../../ui";
+import type { Kind, KindOption } from "../capture/model";
 import { Lines, linesOf, More, Text } from "./form";
 
 /** A flag is "true". */
@@ -10,21 +11,6 @@ export type Options = Record<string, string | string[]>;
 export interface Capture {
   kind: string;
   options: Options;
-}
-
-interface OptionSpec {
-  name: string;
-  value: string | null;
-  help: string;
-  repeats: boolean;
-  choices?: string[];
-}
-
-interface Kind {
-  name: string;
-  summary: string;
-  pauses: boolean;
-  options: OptionSpec[];
 }
 
 export interface Preset extends Capture {
@@ -55,13 +41,8 @@ export function optionsToSend(options: Options, offers = (name: string) => !!nam
   return Object.fromEntries(entries);
 }
 
-export function OptionChips({ options }: { options: Options }) {
-  const texts = Object.entries(options).map(([name, value]) => [name, [value].flat().join(", ")]);
-  return <LabelChips labels={Object.fromEntries(texts)} />;
-}
-
 function OptionField(props: {
-  spec: OptionSpec;
+  spec: KindOption;
   value: Options[string];
   onValue: (value: Options[string]) => void;
 }) {

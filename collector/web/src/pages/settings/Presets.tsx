@@ -1,10 +1,11 @@
 import { useList } from "../../api";
 import { useSession } from "../../session";
 import { Badge, type Column } from "../../ui";
+import { SettingChips } from "../capture/marks";
 import { Collection, type EditorProps } from "./Collection";
 import { removerOf, SaveDialog } from "./dialogs";
 import { optionalText, Text, useForm } from "./form";
-import { KindFields, OptionChips, optionsToSend, type Preset } from "./KindFields";
+import { KindFields, optionsToSend, type Preset } from "./KindFields";
 
 const COLUMNS: Column<Preset>[] = [
   { id: "kind", title: "Kind", width: 110, value: ({ kind }) => kind },
@@ -12,7 +13,7 @@ const COLUMNS: Column<Preset>[] = [
     id: "options",
     title: "Options",
     width: "15%",
-    cell: ({ options }) => <OptionChips options={options} />,
+    cell: ({ options }) => <SettingChips settings={options} />,
   },
   { id: "description", title: "Description", value: ({ description }) => description },
   {

@@ -3,9 +3,9 @@ import { formatTime, MISSING, sentence } from "../../format";
 import { href } from "../../route";
 import { useSession } from "../../session";
 import { Ago, Badge, Button, Card, type Column, Empty, ErrorNotice, Notice, Table } from "../../ui";
+import { SettingChips } from "../capture/marks";
 import { Collection, type RowDialogProps } from "./Collection";
 import { removerOf } from "./dialogs";
-import { OptionChips } from "./KindFields";
 import { type Schedule, ScheduleEditor } from "./ScheduleEditor";
 import {
   REFRESH_MS,
@@ -114,7 +114,7 @@ function Details({ row, onClose }: RowDialogProps<Schedule>) {
             {cadenceOf(whole)}: {whole.kind} of <code>{whole.selector}</code>. Set by {whole.set_by}{" "}
             <Ago time={whole.set_at} />.
           </p>
-          <OptionChips options={whole.settings} />
+          <SettingChips settings={whole.settings} />
           {whole.paused_reason && <Notice tone="warning">Paused: {whole.paused_reason}</Notice>}
           {whole.verdicts?.map(({ gate, comparison, reason }, index) => (
             <Notice key={index} tone={gate === "regressed" ? "danger" : "neutral"}>

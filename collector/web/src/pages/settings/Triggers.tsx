@@ -3,9 +3,9 @@ import { formatCount, formatTime } from "../../format";
 import { href } from "../../route";
 import { useSession } from "../../session";
 import { Ago, Card, type Column, Empty, Table } from "../../ui";
+import { SettingChips } from "../capture/marks";
 import { Collection, type RowDialogProps } from "./Collection";
 import { removerOf } from "./dialogs";
-import { OptionChips } from "./KindFields";
 import { REFRESH_MS, SCOPE_COLUMNS, StateBadge, TARGET_COLUMNS, WholeDialog } from "./standing";
 import { type Trigger, TriggerEditor } from "./TriggerEditor";
 
@@ -87,7 +87,7 @@ function Details({ row, onClose }: RowDialogProps<Trigger>) {
             <code>{whole.when.join(" or ")}</code>. Set by {whole.set_by}{" "}
             <Ago time={whole.set_at} />.
           </p>
-          <OptionChips options={whole.settings} />
+          <SettingChips settings={whole.settings} />
           <Card title="Processes" flush>
             <Table
               label="Processes"
