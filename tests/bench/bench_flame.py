@@ -9,8 +9,6 @@ from pathlib import Path
 
 import console
 import fleet as fleet_module
-import product
-from measure import BUILD, FLEETPROF
 
 STACKS = 200_000
 METHODS = 20_000
@@ -49,8 +47,6 @@ def write_profile(path: Path) -> None:
 
 def run() -> bool:
     print(f"flame: {STACKS:,} distinct stacks", flush=True)
-    product.CLI = console.CLI = FLEETPROF
-    fleet_module.COLLECTOR = BUILD / "collector/fleetprof-collector"
     with (
         fleet_module.run_database() as database,
         tempfile.TemporaryDirectory() as scratch,

@@ -11,7 +11,9 @@ from typing import Any
 
 import crowd as crowd_module
 import fleet as fleet_module
-from measure import BUILD, MEGABYTE
+from measure import MEGABYTE, built
+from procfs import peak_bytes
+from servers import postgres_cpu_seconds, servers_cpu_seconds
 from shop import cpu_seconds, recording
 
 SIZES = [1_000, 10_000]
@@ -34,22 +36,8 @@ def seconds_until(condition: Callable[[], bool], what: str) -> float:
     return time.monotonic() - start
 
 
-def postgres_cpu_seconds(fleet: Any) -> float:
-    server = fleet.database.server.pid
-    total = cpu_seconds(server)
-    for child in Path(f"/proc/{server}/task/{server}/children").read_text().split():
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            total += cpu_seconds(int(child))
-    return total
-
-
-def servers_cpu_seconds(fleet: Any) -> float:
-    return cpu_seconds(fleet.collector.pid) + postgres_cpu_seconds(fleet)
-
-
 def peak_megabytes(fleet: Any) -> float:
-    status = Path(f"/proc/{fleet.collector.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / MEGABYTE
+    return float(peak_bytes(fleet.collector.pid) / MEGABYTE)
 
 
 def start_fleet(scratch: Path, stack: contextlib.ExitStack) -> tuple[Any, Path]:
@@ -58,7 +46,6 @@ def start_fleet(scratch: Path, stack: contextlib.ExitStack) -> tuple[Any, Path]:
     request += ["-pkeyopt", "ec_paramgen_curve:P-256", "-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([*request, "-out", certificate, "-keyout", key], check=True, capture_output=True)
     database = stack.enter_context(fleet_module.run_database(durable=True))
-    fleet_module.COLLECTOR = BUILD / "collector/fleetprof-collector"
     fleet = fleet_module.Fleet(
         database, scratch, stack, "--tls-cert", certificate, "--tls-key", key
     )
@@ -132,7 +119,7 @@ def measure(agents: int) -> bool:
         fleet, certificate = start_fleet(
             Path(stack.enter_context(tempfile.TemporaryDirectory())), stack
         )
-        program = BUILD / "tests/bench/simulator"
+        program = built("simulator")
         crowd = stack.enter_context(
             crowd_module.simulate(
                 program, fleet, agents, recordings, PERIOD_S, ROUNDS, FLEETPROF_CA_FILE=certificate
@@ -152,5 +139,4 @@ def measure(agents: int) -> bool:
 
 
 def run(agents: str | None = None) -> bool:
-    subprocess.run(["ninja", "--quiet", "-C", BUILD, "tests/bench/simulator"], check=True)
     return min([measure(size) for size in ([int(agents)] if agents else SIZES)])

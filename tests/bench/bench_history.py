@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import fleet as fleet_module
-import product
-from measure import BUILD, FLEETPROF, RUNS, children_cpu_seconds
-from shop import cpu_seconds, recording
+from measure import RUNS, built, children_cpu_seconds
+from servers import servers_cpu_seconds
+from shop import recording
 
 ENGINES = ["kernel", "runtime", "perf"]
 CAPTURES = 10_000
@@ -25,19 +25,13 @@ GROWTH_TARGET = 1.5
 
 def fill(fleet: Any, paths: list[Path], files: Path, service: str, count: int) -> None:
     files.mkdir()
-    command = [BUILD / "tests/bench/fill-history", fleet.dsn, files, service, str(count // STARTS)]
+    command = [built("fill-history"), fleet.dsn, files, service, str(count // STARTS)]
     fillers = [subprocess.Popen([*command, str(n), path]) for n, path in enumerate(paths)]
     while any(filler.poll() is None for filler in fillers):
         fleet.sql("VACUUM")  # as autovacuum would, over the day that this stands for
         time.sleep(2)
     assert [filler.wait() for filler in fillers] == [0] * STARTS
     fleet.sql("VACUUM ANALYZE")
-
-
-def servers_cpu_seconds(fleet: Any) -> float:
-    postgres = fleet.database.server.pid
-    backends = Path(f"/proc/{postgres}/task/{postgres}/children").read_text().split()
-    return sum(map(cpu_seconds, [fleet.collector.pid, postgres, *map(int, backends)]))
 
 
 def top_seconds(fleet: Any, selector: str, captures: int, repeats: int) -> float:
@@ -92,9 +86,6 @@ def run(engine: str | None = None) -> bool:
         return min(run(each) for each in ENGINES)
     print(f"history, {engine}:", flush=True)
     paths = [recording(engine, start) for start in range(STARTS)]
-    subprocess.run(["ninja", "--quiet", "-C", BUILD, "tests/bench/fill-history"], check=True)
-    product.CLI = FLEETPROF
-    fleet_module.COLLECTOR = BUILD / "collector/fleetprof-collector"
     with (
         fleet_module.run_database() as database,
         tempfile.TemporaryDirectory() as scratch,

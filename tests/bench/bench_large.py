@@ -10,19 +10,14 @@ import tempfile
 import time
 from pathlib import Path
 
-import fleet as harness
-import product
 from bucket import Minio
 from fleet import Fleet, run_database
-from measure import BUILD, FLEETPROF, MEGABYTE
+from measure import FLEETPROF, MEGABYTE
+from procfs import peak_bytes
 from product import environment, wait_until
 
 SIZE = int(os.environ.get("FLEETPROF_BENCH_BYTES", 5 * 10**9))
 TARGET_BYTES = 100 * MEGABYTE
-
-
-def peak_bytes(pid: int) -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
 def start_timed(fleet: Fleet, peak: Path, *words: str) -> "subprocess.Popen[bytes]":
@@ -64,7 +59,6 @@ def download(fleet: Fleet, directory: Path, capture: str, peaks: dict[str, int])
 
 
 def run() -> bool:
-    product.CLI, harness.COLLECTOR = FLEETPROF, BUILD / "collector/fleetprof-collector"
     with contextlib.ExitStack() as stack:
         directory = Path(tempfile.mkdtemp(dir="/var/tmp"))
         stack.callback(shutil.rmtree, directory)

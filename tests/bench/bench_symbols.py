@@ -4,14 +4,13 @@ import subprocess
 from pathlib import Path
 
 from dotnet import runtime_root
-from measure import BUILD
+from measure import built
 
 
 def run() -> bool:
-    subprocess.run(["ninja", "--quiet", "-C", BUILD, "tests/bench/images"], check=True)
     root, version = runtime_root(10)
     framework = root / "shared/Microsoft.NETCore.App" / version
     files = [framework / "libcoreclr.so", framework / "libclrjit.so"]
     for name in ("libc.so.6", "libstdc++.so.6"):
         files.append(Path(subprocess.getoutput(f"gcc -print-file-name={name}")))
-    return subprocess.run([BUILD / "tests/bench/images", *files]).returncode == 0
+    return subprocess.run([built("images"), *files]).returncode == 0

@@ -2,10 +2,8 @@
 
 import subprocess
 
-from measure import BUILD
+from measure import built
 
 
 def run() -> bool:
-    program = "tests/bench/verdicts"
-    subprocess.run(["ninja", "--quiet", "-C", BUILD, program], check=True)
-    return subprocess.run([BUILD / program]).returncode == 0
+    return subprocess.run([built("verdicts")]).returncode == 0

@@ -11,7 +11,7 @@ from typing import Any
 
 import fleet as fleet_module
 import product
-from measure import AGENT, BUILD, FLEETPROF
+from measure import BUILD
 from overhead import PIPE, SECONDS, Mode, Overhead, Server, cpu_seconds, recording
 
 RATE_HZ = 19
@@ -23,9 +23,6 @@ PROBES = 5
 @contextlib.contextmanager
 def one_host() -> Iterator[tuple[Any, Any]]:
     """A fleet of the optimised programs, and its agent."""
-    product.CLI = FLEETPROF
-    fleet_module.AGENT = AGENT
-    fleet_module.COLLECTOR = BUILD / "collector/fleetprof-collector"
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         fleet = fleet_module.Fleet(stack.enter_context(fleet_module.run_database()), scratch, stack)

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import dotnet
+import product
 
 HERE = Path(__file__).resolve().parent
-BUILD = HERE.parents[1] / "build/release"
-FLEETPROF = BUILD / "cli/fleetprof"
-AGENT = BUILD / "agent/fleetprof-agent"
+BUILD: Path = product.BUILD
+FLEETPROF: Path = product.CLI
+AGENT: Path = product.AGENT
 RUNS = 5
 MEGABYTE = 1_000_000
 LARGE_TRACE_MEGABYTES = 110
@@ -29,6 +30,12 @@ class Cost:
 
     def __str__(self) -> str:
         return f"{self.cpu_seconds:8.3f} s CPU {self.peak_bytes / MEGABYTE:8.1f} MB peak"
+
+
+def built(name: str) -> Path:
+    """A program of this directory, which the ordinary build leaves out."""
+    subprocess.run(["ninja", "--quiet", "-C", BUILD, f"tests/bench/{name}"], check=True)
+    return BUILD / "tests/bench" / name
 
 
 def children_cpu_seconds() -> float:

@@ -74,8 +74,7 @@ class Mode:
     name: str
     start: Callable[[Server, Path], Profiling]  # the path is a scratch directory
     steady: bool = False  # meant to run for hours, so attaching and detaching are left out
-    most_percent: float | None = None  # the target, for the server's and the profiler's cost
-    check: Callable[["Overhead"], bool] | None = None  # a target of its own, which it prints
+    check: Callable[["Overhead"], bool] | None = None  # its target, which it prints
 
 
 @contextlib.contextmanager
@@ -214,9 +213,7 @@ def report(modes: Sequence[Mode]) -> bool:
     for mode in modes:
         with busy_server() as server:
             cost = measure(server, mode)
-        target = "" if mode.most_percent is None else f"  (target {mode.most_percent:g}%)"
         figures = f"{cost.server!s:16}{cost.total!s:16}{cost.profiler_percent:6.2f}%"
-        print(f"  {mode.name:28}{cost.baseline:10,.0f}  {figures}{target}", flush=True)
-        met &= mode.most_percent is None or cost.total.mean <= mode.most_percent
+        print(f"  {mode.name:28}{cost.baseline:10,.0f}  {figures}", flush=True)
         met &= mode.check is None or mode.check(cost)
     return met

@@ -16,7 +16,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from product import ROOT, cpu_seconds_of, skip_without
+from procfs import cpu_seconds_of, innermost
+from product import ROOT, skip_without
 
 CACHE = Path(os.environ.get("FLEETPROF_TEST_CACHE", ROOT / "build/dotnet")).resolve()
 
@@ -192,9 +193,7 @@ class App:
         self.process = process
         self.version = version
         assert self.read_line() == "ready"
-        self.pid = process.pid
-        while children := Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
-            self.pid = int(children[0])
+        self.pid = innermost(process.pid)
         self.idle_sockets = self.count_sockets()
 
     def read_line(self):

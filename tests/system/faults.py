@@ -10,12 +10,12 @@ import signal
 import struct
 import subprocess
 import time
-from pathlib import Path
 
 from bucket import Minio
 from dotnet import STEADY
 from fleet import Database, Fleet, namespaces, unique_service
 from native import build
+from procfs import children_of
 from product import CLI, SANITIZER_STATUS, environment, wait_until
 
 HOSTS = (1, 2)
@@ -25,14 +25,6 @@ JUMPS_S = (-7200, -600, 600, 7200, 26 * 3600)
 
 def shell(script, wrap=()):
     subprocess.run([*wrap, "sh", "-ec", script], check=True)
-
-
-def children_of(pid):
-    found = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        with contextlib.suppress(OSError):  # the thread has ended
-            found += map(int, listing.read_text().split())
-    return found
 
 
 def kill_all(pids):

@@ -15,16 +15,10 @@ import uuid
 from pathlib import Path
 
 from dotnet import require_root, start_app
+from procfs import innermost
 from product import AGENT, COLLECTOR, environment, fleetprof, report, wait_until
 
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-def innermost(pid):
-    """The process that a chain of wrappers such as nsenter has started."""
-    while children := Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-        pid = int(children[0])
-    return pid
 
 
 class Database:

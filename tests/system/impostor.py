@@ -5,26 +5,12 @@ import itertools
 import socket
 import struct
 
+from protobuf import message
+
 SODIUM = ctypes.CDLL("libsodium.so.23")
 HEADER_BYTES, TAG_BYTES = 26, 16
 SEALED, UNKNOWN_CHANNEL = 1, 2
 GREETING = b"\0SP\0\0\x30\0\0"  # nanomsg over TCP, from a REQ socket
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields):
-    """Protobuf, from pairs of a field's number and an int, a str or bytes."""
-    encoded = b""
-    for number, value in fields:
-        value = value.encode() if isinstance(value, str) else value
-        if isinstance(value, int):
-            encoded += varint(number << 3) + varint(value)
-        else:
-            encoded += varint(number << 3 | 2) + varint(len(value)) + value
-    return encoded
 
 
 def pairs(number, labels):

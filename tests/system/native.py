@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 from dotnet import CACHE, cached, require_root
-from fleet import innermost
+from procfs import innermost
 from product import CLI, ROOT, environment, fleetprof, report, wait_until
 
 SOURCES = ROOT / "tests/apps/native"

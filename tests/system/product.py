@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from procfs import cpu_seconds_of
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FLEETPROF_BUILD", ROOT / "build/test")).resolve()
@@ -58,11 +59,6 @@ def wait_until(condition, what, timeout=60):
         time.sleep(pause)
         pause = min(pause * 1.2, 0.15)  # asking can cost more CPU than what is waited for
     return result
-
-
-def cpu_seconds_of(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def let_run(process, cpu_seconds):

@@ -26,7 +26,7 @@ from dotnet import (
     start_app,
     web_host,
 )
-from fleet import innermost
+from procfs import innermost
 from product import BUILD, ROOT, fleetprof, report, wait_until
 
 LIBRARY = BUILD / "agent/tracer/libfleetprof-tracer.so"

@@ -4,8 +4,7 @@ import datetime
 
 from console import run_in_browser
 from fleet import unique_service
-from schedules import finished_runs
-from test_watches import SLOWER, run_until
+from schedules import SLOWER, finished_runs, run_until
 
 HOSTILE = "<img src=x onerror=alert(1)><b>bold</b> a/b \\ [x"
 HOSTS = 6

@@ -2,11 +2,11 @@
 
 import json
 import os
-import shutil
 import subprocess
 from xml.etree import ElementTree
 
-from product import ROOT, fleetprof, report, skip_without
+from console import BROWSER_TESTS, find_chromium
+from product import fleetprof, report
 from stacks import APP, HOSTILE_NAMES, write, write_hostile
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -53,10 +53,7 @@ def test_a_limit_is_never_silent(tmp_path):
 
 
 def test_in_a_browser(tmp_path):
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    if not chromium or not shutil.which("npm"):
-        skip_without("Chromium and Node.js", "apt install chromium npm")
-
+    chromium = find_chromium()
     app = write(tmp_path / "app.folded", APP)
     hostile = write_hostile(tmp_path / "hostile.speedscope")
     lines = (f"Main;Branch{i // 500};Leaf{i % 500} 1\n" for i in range(200_000))
@@ -74,10 +71,8 @@ def test_in_a_browser(tmp_path):
     shown = [line.split("ms  ")[-1] for line in fleetprof("tree", hostile).stdout.splitlines()]
     write(tmp_path / "hostile.json", json.dumps(shown[-len(HOSTILE_NAMES) :]))
 
-    browser_tests = ROOT / "tests/browser"
-    subprocess.run([browser_tests / "install"], check=True)
     subprocess.run(
-        ["node", browser_tests / "flame.test.js"],
+        ["node", BROWSER_TESTS / "flame.test.js"],
         env={**os.environ, "CHROMIUM": chromium, "FLAME_FOLDER": str(tmp_path)},
         check=True,
         timeout=600,

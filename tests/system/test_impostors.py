@@ -11,11 +11,11 @@ from impostor import (
     UNKNOWN_CHANNEL,
     Impostor,
     firing,
-    message,
     process,
     run_status,
 )
 from product import ROOT, wait_until
+from protobuf import message
 
 ID, OTHER_ID = "a" * 20, "b" * 20
 

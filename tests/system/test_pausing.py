@@ -10,6 +10,7 @@ import pytest
 from dotnet import require_root, start_app
 from fleet import unique_service
 from pausing import MARKER, MIB, leftovers, logged, logging_hooks, run_wrapped, with_mock_cgroup
+from procfs import children_of, is_running, peak_bytes
 from product import AGENT, CLI, environment, fleetprof, report, wait_until
 
 MINI = ("--dump-type", "mini")
@@ -101,10 +102,6 @@ def test_a_snapshot_that_lost_events_stops_the_job(fleet):
     job = fleet.report("capture", "heap", first.selector, "--buffer=16M", "--yes", status=1)
     cut, spared = job["captures"]
     assert (cut["state"], spared["state"]) == ("failed", "cancelled") and "--buffer" in cut["error"]
-
-
-def peak_bytes(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
 
 
 def test_the_agent_holds_no_snapshot_in_memory(fleet):
@@ -326,11 +323,6 @@ def test_a_hook_gets_labels_as_text_and_no_token(tmp_path, log):
     assert not (tmp_path / "ran").exists()
 
 
-def children_of(pid):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return [int(child) for task in tasks for child in (task / "children").read_text().split()]
-
-
 def test_resume_runs_and_the_dump_goes_when_the_recorder_is_killed_mid_dump(tmp_path, log):
     with start_app("held", 2_000_000) as app:
         words = ["record", "dump", "--dump-type=full", "--pid", app.pid, "-o", tmp_path / "app.dmp"]
@@ -362,18 +354,11 @@ def test_resume_runs_once_after_the_agent_was_killed(fleet, log, tmp_path, guard
     gate.touch()
     if not guard_too:
         wait_until(lambda: logged(log) == in_turn(apps[:1]), "the resume hook")
-    wait_until(lambda: has_ended(guard), "the guard to end")
+    wait_until(lambda: not is_running(guard), "the guard to end")
     agent.start()
     fleet.wait_for_states(job, "failed", "cancelled")
     assert logged(log) == in_turn(apps[:1])
     assert list((agent.data / "pauses").iterdir()) == []
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except OSError:
-        return True
 
 
 def test_a_frozen_process_is_neither_drained_nor_paused_when_it_thaws(tmp_path, log):

@@ -8,6 +8,7 @@ import os
 import subprocess
 
 from product import wait_until
+from protobuf import varint
 from test_history import STACKS, ids, total
 
 
@@ -221,11 +222,6 @@ def test_a_ttl_reaches_captures_jobs_and_spools(timed_fleet, clock):
 
 
 def test_a_time_in_the_future_does_not_outlast_a_ceiling(timed_fleet, clock, tmp_path):
-    def varint(number):
-        return (
-            bytes([number & 127 | 128]) + varint(number >> 7) if number > 127 else bytes([number])
-        )
-
     fleet = timed_fleet
     fleet.run("retention", "set", "eu", "service=eu", "--profiles", "1h", "--ceiling")
     fleet.run("export", "-", "--format=pprof", "-o", tmp_path / "plain", input=STACKS)

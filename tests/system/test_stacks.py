@@ -7,6 +7,7 @@ import time
 
 import dotnet
 import pytest
+from kernel import cost, top, warns
 from product import AGENT, environment, fleetprof, report
 
 # These two call nearly every sample external, as if every thread were blocked.
@@ -56,18 +57,6 @@ def collect(directory, runtime, scenario, *options):
 def short_path(tmp_path_factory):
     """Short enough to hold a diagnostics socket."""
     return tmp_path_factory.mktemp("t")
-
-
-def top(trace, *options):
-    return report("top", trace, "--limit", 0, *options)
-
-
-def cost(table, part, column="inclusive"):
-    return max((row[column] for row in table["rows"] if part in row["name"]), default=0)
-
-
-def warns(table, part):
-    return any(part in warning for warning in table["warnings"])
 
 
 @also_with_broken_type

@@ -11,6 +11,7 @@ import pytest
 from dotnet import NOBODY, as_user, dotnet_root, require_root
 from fleet import Daemon, namespaces
 from native import without
+from procfs import is_running
 from product import AGENT, CLI, ROOT, environment, fleetprof, report, wait_until
 
 
@@ -29,13 +30,6 @@ def descendants(pid):
     tasks = Path(f"/proc/{pid}/task").glob("*/children")
     children = [int(child) for task in tasks for child in task.read_text().split()]
     return children + [below for child in children for below in descendants(child)]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
-    except OSError:
-        return False
 
 
 def test_up_keeps_its_data_and_tokens_and_dies_whole(cleanup, tmp_path):

@@ -5,34 +5,8 @@ import shlex
 
 from fleet import unique_service
 from product import wait_until
-from schedules import finished_runs, set_schedule, show
+from schedules import SLOWER, finished_runs, judged, run_again, run_until, set_schedule, show
 from webhooks import SECRET
-
-SLOWER = "TestApp!TestApp.Orders.Price(int)"
-
-
-def judged(fleet):
-    """The one verdict on the latest run."""
-    latest = "SELECT watched FROM schedule_run ORDER BY id DESC LIMIT 1"
-    wait_until(lambda: fleet.sql(latest) == show(fleet)["watch"], "the watch")
-    (verdict,) = show(fleet)["verdicts"]
-    return verdict
-
-
-def run_again(fleet, clock):
-    count = len(show(fleet)["runs"])
-    clock.advance(minutes=1)
-    finished_runs(fleet, count + 1)
-    return judged(fleet)
-
-
-def run_until(fleet, clock, gate):
-    """On a busy machine, enough evidence takes several runs."""
-    for _ in range(10):
-        if (verdict := run_again(fleet, clock))["gate"] == gate:
-            break
-    assert verdict["gate"] == gate, verdict["reason"]
-    return verdict
 
 
 def findings(fleet):
