@@ -1,5 +1,6 @@
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 
 namespace TestApp;
 
@@ -13,10 +14,21 @@ static class Launched
 
     static object kept;
 
+    // Of this thread alone, since the runtime's own threads are busy at start-up.
+    static long CpuMilliseconds()
+    {
+        const int ThreadCpuClock = 3;
+        var time = new long[2];
+        clock_gettime(ThreadCpuClock, time);
+        return time[0] * 1000 + time[1] / 1_000_000;
+
+        [DllImport("libc")]
+        static extern int clock_gettime(int clock, [Out] long[] time);
+    }
+
     static void BurnFor(int cpuMilliseconds)
     {
-        using var self = Process.GetCurrentProcess();
-        for (var end = self.TotalProcessorTime.TotalMilliseconds + cpuMilliseconds; self.TotalProcessorTime.TotalMilliseconds < end;)
+        for (long end = CpuMilliseconds() + cpuMilliseconds; CpuMilliseconds() < end;)
         {
             long sum = 0;
             for (int i = 0; i < 5_000_000; i++)

@@ -242,6 +242,7 @@ def test_parallel_max_targets_and_dry_run_limit_a_job(fleet):
 
 def test_a_run_whose_agent_is_gone_is_given_up(fleet, app):
     lost = fleet.start_job(app.selector, "--duration", "2m")
+    wait_until(lambda: fleet.targets(lost)[0]["elapsed_ms"] > 3000, "samples to reach the spool")
     fleet.agent.kill()
     never_taken = fleet.report("capture", "cpu", app.selector, "--detach")["job"]
     fleet.sql("UPDATE run SET updated_at = now() - interval '1 minute'")
