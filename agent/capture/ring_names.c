@@ -19,7 +19,7 @@ struct RingNames {
     Methods *methods;
     IdMap seen;       /* addresses that have a name, or have had their rundown, or wait for it */
     GArray *unlisted; /* those that wait */
-    bool is_listing;
+    bool is_listing, awaits_maps;
     int64_t next_tend_ms, rested_ms, former_cost_ns;
 };
 
@@ -28,7 +28,8 @@ Error *ring_names_new(const Proc *proc, bool from_start, RingNames **ret)
     Target *target = NULL;
     CodeWatch *watch = NULL;
     TRY(target_open(proc->pid, proc->stat.start_ticks, &target));
-    TRY(code_watch_acquire(target, (WatchSpan){from_start, .to_exit = true}, &watch));
+    TRY(code_watch_acquire(target, (WatchSpan){from_start, .to_exit = true, .is_standing = true},
+                           &watch));
     RingNames names = {watch, code_watch_methods(watch),
                        .unlisted = g_array_new(false, false, sizeof(Unlisted)), .is_listing = true,
                        .former_cost_ns = code_watch_cost_ns(watch)};
@@ -62,6 +63,7 @@ void ring_names_see(RingNames *names, const uint64_t *addresses, uint32_t depth,
         if (idmap_get(&names->seen, *at) || names->unlisted->len == MAX_UNLISTED)
             continue;
         idmap_intern(&names->seen, *at, 1);
+        names->awaits_maps |= methods_awaits_map(names->methods, *at - 1, time_ns);
         if (!has_name(names, *at, time_ns))
             g_array_append_vals(names->unlisted, &(Unlisted){*at, time_ns}, 1);
     }
@@ -73,6 +75,8 @@ static int64_t drop_named(RingNames *names)
     int64_t oldest_ns = INT64_MAX;
     for (uint32_t i = names->unlisted->len; i-- > 0;) {
         Unlisted unlisted = g_array_index(names->unlisted, Unlisted, i);
+        names->awaits_maps |=
+            methods_awaits_map(names->methods, unlisted.address - 1, unlisted.time_ns);
         if (has_name(names, unlisted.address, unlisted.time_ns))
             g_array_remove_index_fast(names->unlisted, i);
         else
@@ -98,10 +102,12 @@ void ring_names_tend(RingNames *names, bool urgent)
     /* The event that announces new code may come a moment after its first sample. */
     int64_t oldest_ns = drop_named(names);
     bool needed = oldest_ns < (urgent ? INT64_MAX : (now_ms - TEND_MS) * NS_PER_MS);
+    needed |= urgent && names->awaits_maps;
     if ((!needed && !problem) || (now_ms < names->rested_ms && !urgent))
         return;
     g_array_set_size(names->unlisted, 0);
     names->is_listing = true;
+    names->awaits_maps = false;
     names->former_cost_ns = cost_ns;
     code_watch_refresh(names->watch);
 }

@@ -28,7 +28,8 @@ typedef struct {
 typedef struct {
     MethodRange range;
     int64_t since_ns;
-    uint64_t offset : 44, payload_size : 20; /* of its record in the scratch file */
+    uint64_t offset : 43, payload_size : 20; /* of its record in the scratch file */
+    uint64_t awaits_map : 1;
     int64_t until_ns;
 } Method;
 
@@ -199,12 +200,22 @@ Error *methods_add_il_map(Methods *methods, Cursor payload)
         Method *method = g_tree_lookup(methods->live, &load->range);
         if (!method || memcmp(&method->range, &load->range, sizeof(load->range)) != 0)
             return NULL;
+        method->awaits_map = false;
         g_autoptr(GBytes) record = read_payload(methods->fd, method);
         return record ? store_record(methods, method, event_in(record), payload) : NULL;
     }
     g_byte_array_append(g_byte_array_set_size(methods->early_map, 0), payload.at,
                         cursor_left(&payload));
     return NULL;
+}
+
+/* A rundown lists a method that was known already. */
+static Error *take_listed_map(Methods *methods, Method *method, Cursor event, BodyId id)
+{
+    Cursor map = cursor_over_array(methods->early_map);
+    bool takes = method->awaits_map && is_map_of(map, id);
+    method->awaits_map = false;
+    return takes ? store_record(methods, method, event, map) : NULL;
 }
 
 Error *methods_add(Methods *methods, Cursor payload, int64_t since_ns, int64_t now_ns)
@@ -216,7 +227,7 @@ Error *methods_add(Methods *methods, Cursor payload, int64_t since_ns, int64_t n
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
     for (Method *old; (old = g_tree_lookup(methods->live, &fresh));) {
         if (memcmp(&old->range, &fresh.range, sizeof(fresh.range)) == 0)
-            return NULL;
+            return since_ns ? NULL : take_listed_map(methods, old, payload, id);
         if (old->since_ns > now_ns) /* two sessions' streams lag differently */
             return NULL;
         retire(methods, old, now_ns);
@@ -229,7 +240,8 @@ Error *methods_add(Methods *methods, Cursor payload, int64_t since_ns, int64_t n
     Cursor map = cursor_over_array(methods->early_map);
     bool has_map = !since_ns && is_map_of(map, id);
     TRY(store_record(methods, &fresh, payload, has_map ? map : cursor_over(NULL, 0, 0)));
-    if (!has_map && since_ns) {
+    if (since_ns) {
+        fresh.awaits_map = true;
         __auto_type load = &methods->recent[methods->loads++ % RECENT_LOADS];
         load->id = id;
         load->range = fresh.range;
@@ -282,6 +294,13 @@ bool methods_find(Methods *methods, uint64_t address, int64_t time_ns, MethodRan
     if (method)
         *ret = method->range;
     return method;
+}
+
+bool methods_awaits_map(Methods *methods, uint64_t address, int64_t time_ns)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&methods->lock);
+    const Method *method = find(methods, address, time_ns);
+    return method && method->awaits_map && !method->until_ns;
 }
 
 static GBytes *read_record(Methods *methods, uint64_t address, int64_t time_ns)

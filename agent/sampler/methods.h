@@ -40,5 +40,8 @@ GBytes *methods_describe(Methods *methods, uint64_t address, int64_t time_ns);
 /** The same for its IL-to-native map. */
 GBytes *methods_describe_il_map(Methods *methods, uint64_t address, int64_t time_ns);
 
+/** Whether it was loaded without a map, and no rundown has listed it since. */
+bool methods_awaits_map(Methods *methods, uint64_t address, int64_t time_ns);
+
 /** The payload of the event of that method's module, or NULL. */
 GBytes *methods_describe_module(Methods *methods, GBytes *method);

@@ -30,4 +30,10 @@ static class HotLine
             sink += Mix(sink, 1_000_000); // costly call
         }
     }
+
+    public static object Begin()
+    {
+        Program.Start(1, Run);
+        return 1;
+    }
 }

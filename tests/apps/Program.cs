@@ -25,6 +25,7 @@ static class Program
         ["chain"] = length => Leaks.Chain(length ?? 1000),
         ["roots"] = _ => Leaks.PlantEachKindOfRoot(),
         ["hot-line"] = _ => Start(1, HotLine.Run),
+        ["hot-line-on-report"] = _ => Planted.OnReport(HotLine.Begin),
         ["dumped"] = _ => Dumped.Plant(),
         ["dumped-busy"] = _ => DumpedBusy.Plant(),
         ["dumped-crash"] = _ => Dumped.CrashOnReport(),

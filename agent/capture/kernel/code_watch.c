@@ -141,7 +141,7 @@ static Error *stop_stream(Stream *stream)
 static Error *refresh(Stream *live)
 {
     if (!is_open(live))
-        TRY(open_stream(live, KEYWORDS_CODE | KEYWORD_IL_MAPS,
+        TRY(open_stream(live, KEYWORDS_CODE | (live->watch->span.is_standing ? 0 : KEYWORD_IL_MAPS),
                         live->watch->span.to_exit ? WITH_RUNDOWN : WITHOUT_RUNDOWN, NULL));
     if (live->watch->span.from_start) {
         live->watch->span.from_start = false;
@@ -239,7 +239,8 @@ static int compare_process(const void *left, const void *right)
 {
     const CodeWatch *watch = left, *wanted = right;
     const Proc *a = watch->target->proc, *b = wanted->target->proc;
-    return watch->span.to_exit < wanted->span.to_exit || a->pid != b->pid ||
+    return watch->span.to_exit < wanted->span.to_exit ||
+           watch->span.is_standing < wanted->span.is_standing || a->pid != b->pid ||
            a->stat.start_ticks != b->stat.start_ticks || a->stat.image != b->stat.image;
 }
 
@@ -286,6 +287,11 @@ void code_watch_refresh(CodeWatch *watch)
 {
     watch->asked++;
     eventfd_write(watch->wake_fd, 1);
+}
+
+bool code_watch_defers_maps(const CodeWatch *watch)
+{
+    return watch->span.is_standing;
 }
 
 bool code_watch_is_busy(const CodeWatch *watch)

@@ -11,9 +11,10 @@
 typedef struct CodeWatch CodeWatch;
 
 typedef struct {
-    bool from_start; /* the runtime has compiled nothing yet, so no first rundown is needed */
-    bool to_exit;    /* a runtime that exits or crashes lists its methods a last time */
-    bool names_only; /* the capture's files are not kept, and so need no IL maps */
+    bool from_start;  /* the runtime has compiled nothing yet, so no first rundown is needed */
+    bool to_exit;     /* a runtime that exits or crashes lists its methods a last time */
+    bool names_only;  /* the capture's files are not kept, and so need no IL maps */
+    bool is_standing; /* it may last for days, so only rundowns bring it IL maps */
 } WatchSpan;
 
 /** Takes `target`. */
@@ -26,6 +27,9 @@ Methods *code_watch_methods(const CodeWatch *watch);
 /** Asks for a rundown. No event tells of precompiled methods that were first used since the last.
  */
 void code_watch_refresh(CodeWatch *watch);
+
+/** Whether the IL maps of new methods come only with the next rundown. */
+bool code_watch_defers_maps(const CodeWatch *watch);
 
 /** Whether a rundown is asked for or under way. */
 bool code_watch_is_busy(const CodeWatch *watch);

@@ -145,13 +145,15 @@ static Error *attach(Capture *capture, void **ret_self)
         json_append_once(kernel->warnings, "kernel frames have no names: %s", hidden->message);
 
     const CaptureSpec *spec = capture->spec;
-    kernel->tracees = tracees_new(kernel->symbols, spec->kernel.only, capture->family);
+    WatchSpan span = {.names_only = capture->names_only,
+                      .is_standing = capture->names_only || spec->ring_bytes};
+    kernel->tracees = tracees_new(kernel->symbols, spec->kernel.only, capture->family, span);
     if (spec->kernel.host_wide)
         return NULL;
     TRY(fetch_debug_files(capture));
-    kernel->target =
-        tracees_add(kernel->tracees, capture->target->proc->pid,
-                    (WatchSpan){spec->launched, spec->ring_bytes, capture->names_only});
+    span.from_start = spec->launched;
+    span.to_exit = spec->ring_bytes;
+    kernel->target = tracees_add(kernel->tracees, capture->target->proc->pid, span);
     if (cannot_stall(spec))
         tracee_load_images(kernel->target);
     while (tracee_is_busy(kernel->target)) {

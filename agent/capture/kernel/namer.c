@@ -291,6 +291,32 @@ double namer_unlisted_share(Namer *namer)
     return frames / MAX(namer->frames, 1);
 }
 
+bool namer_awaits_maps(const Namer *namer)
+{
+    for (GTreeNode *node = g_tree_node_first(namer->methods); node && namer->with_il_maps;
+         node = g_tree_node_next(node)) {
+        const Written *written = g_tree_node_key(node);
+        if (methods_awaits_map(namer->code->methods, written->range.start, written->used_ns))
+            return true;
+    }
+    return false;
+}
+
+/* A rundown may have brought a method's map since the method was written. */
+static void add_late_maps(Namer *namer)
+{
+    Methods *methods = namer->with_il_maps ? namer->code->methods : NULL;
+    for (GTreeNode *node = g_tree_node_first(namer->methods); node && methods;
+         node = g_tree_node_next(node)) {
+        Written *written = g_tree_node_key(node);
+        if (written->il_map)
+            continue;
+        written->il_map = methods_describe_il_map(methods, written->range.start, written->used_ns);
+        if (written->il_map)
+            add_bytes(namer, &il_map_shape, written->il_map, written->used_ns + 1);
+    }
+}
+
 static void give_up_on(void *address, void *unnamed, void *hopeless)
 {
     g_hash_table_add(hopeless, address);
@@ -355,6 +381,7 @@ void namer_restate(Namer *namer)
 void namer_settle(Namer *namer, int64_t time_ns, bool all_known)
 {
     name_the_rest(namer, time_ns, all_known);
+    add_late_maps(namer);
     namer_restate(namer);
 }
 
@@ -368,6 +395,7 @@ void namer_renew(Namer *namer)
 void namer_finish(Namer *namer, int64_t time_ns, bool all_known)
 {
     name_the_rest(namer, time_ns, all_known);
+    add_late_maps(namer);
     close_methods(namer, time_ns);
     namer_begin(namer, NULL);
 }

@@ -22,6 +22,9 @@ void namer_note(Namer *namer, const uint64_t *addresses, uint32_t depth, int64_t
 /** The share of this file's frames that a new rundown might name. */
 double namer_unlisted_share(Namer *namer);
 
+/** Whether the file lacks IL maps that a rundown may bring. */
+bool namer_awaits_maps(const Namer *namer);
+
 /** Says that a rundown is coming: what it leaves unnamed will not count as unlisted again. */
 void namer_expect_list(Namer *namer);
 

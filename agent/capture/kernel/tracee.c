@@ -233,7 +233,9 @@ void tracee_tend(Tracee *tracee, double tolerance, bool last_chance)
     if (code_watch_is_busy(tracee->watch) || (now_ms < tracee->rested_ms && !last_chance))
         return;
     g_autofree char *problem = code_watch_problem(tracee->watch);
-    if (namer_unlisted_share(tracee->namer) <= tolerance && (!problem || last_chance))
+    if (namer_unlisted_share(tracee->namer) <= tolerance && (!problem || last_chance) &&
+        !(last_chance && !problem && code_watch_defers_maps(tracee->watch) &&
+          namer_awaits_maps(tracee->namer)))
         return;
     namer_expect_list(tracee->namer);
     code_watch_refresh(tracee->watch);

@@ -17,6 +17,7 @@ struct Tracees {
     const Image *kernel;
     const Selector *only;
     Family *family;
+    WatchSpan span;
     UniversalWriter *file;
     GHashTable *entries; /* by pid */
 };
@@ -32,9 +33,9 @@ static void entry_free(void *data)
     g_free(data);
 }
 
-Tracees *tracees_new(const Image *kernel, const Selector *only, Family *family)
+Tracees *tracees_new(const Image *kernel, const Selector *only, Family *family, WatchSpan span)
 {
-    Tracees tracees = {kernel, only, family,
+    Tracees tracees = {kernel, only, family, span,
                        .entries = g_hash_table_new_full(NULL, NULL, NULL, entry_free)};
     return g_memdup2(&tracees, sizeof(tracees));
 }
@@ -126,8 +127,9 @@ Tracee *tracees_follow(Tracees *tracees, const Record *record)
         return NULL;
     if (!entry->tracee) {
         /* The runtime of one that has moved out may still be held at its start. */
-        entry->tracee = tracee_new(record->pid, tracees->kernel,
-                                   (WatchSpan){has_moved_out(tracees, entry, INT64_MAX)});
+        WatchSpan span = tracees->span;
+        span.from_start = has_moved_out(tracees, entry, INT64_MAX);
+        entry->tracee = tracee_new(record->pid, tracees->kernel, span);
         const Entry *parent = record->kind == RECORD_FORK && record->parent_pid != record->pid
                                   ? find(tracees, record->parent_pid)
                                   : NULL;

@@ -7,8 +7,11 @@
 
 typedef struct Tracees Tracees;
 
-/** Either of `only` and `family`, which are borrowed, narrows down which processes are wanted. */
-Tracees *tracees_new(const Image *kernel, const Selector *only, Family *family);
+/**
+ * Either of `only` and `family`, which are borrowed, narrows down which processes are wanted.
+ * `span` is for those that turn up by themselves.
+ */
+Tracees *tracees_new(const Image *kernel, const Selector *only, Family *family, WatchSpan span);
 void tracees_free(Tracees *tracees);
 
 /** Adds a process that stays until the end. */

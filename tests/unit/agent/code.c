@@ -52,6 +52,30 @@ static void test_a_map_joins_its_method_from_either_side(void **state)
     methods_free(methods);
 }
 
+static void test_a_rundown_brings_the_map_that_a_load_lacked(void **state)
+{
+    Methods *methods = NULL;
+    assert_ok(methods_new(&methods));
+    g_autoptr(GByteArray) map = g_byte_array_new(), event = method_event(100, 50, "A");
+    append_little_endian(map, 1, 8);
+    append_little_endian(map, 0, 8);
+    assert_ok(methods_add(methods, cursor_over_array(event), 20, 20));
+    assert_true(methods_awaits_map(methods, 100, 30));
+    for (uint64_t start = 1000; start < 1100; start++) { /* so that it is no recent load */
+        g_autoptr(GByteArray) other = method_event(start, 1, "B");
+        other->data[0] = 2; /* the method's id */
+        assert_ok(methods_add(methods, cursor_over_array(other), 20, 20));
+    }
+
+    assert_ok(methods_add_il_map(methods, cursor_over_array(map)));
+    assert_ok(methods_add(methods, cursor_over_array(event), 0, 40));
+    assert_false(methods_awaits_map(methods, 100, 30));
+    g_autoptr(GBytes) found = methods_describe_il_map(methods, 100, 30);
+    assert_int_equal(g_bytes_get_size(found), map->len);
+    assert_method(methods, 100, 30, event);
+    methods_free(methods);
+}
+
 static void test_a_reused_address_has_the_method_of_its_time(void **state)
 {
     Methods *methods = NULL;
@@ -159,6 +183,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_map_joins_its_method_from_either_side),
+        cmocka_unit_test(test_a_rundown_brings_the_map_that_a_load_lacked),
         cmocka_unit_test(test_a_reused_address_has_the_method_of_its_time),
         cmocka_unit_test(test_names_survive_a_churn_that_compacts_the_file),
         cmocka_unit_test(test_a_new_mapping_cuts_into_an_old_one),
