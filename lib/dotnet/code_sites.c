@@ -10,6 +10,9 @@
 enum { METHOD_IS_DYNAMIC = 1, METHOD_IS_JITTED = 8 };
 enum { IL_NO_MAPPING = -1, IL_PROLOG = -2, IL_EPILOG = -3 };
 
+/* The runtime puts no more into one event, so a map of this many may stop short of its method. */
+enum { FULL_MAP_ENTRIES = 7000 };
+
 typedef struct {
     uint32_t native;
     int32_t il;
@@ -246,6 +249,8 @@ static Gap find_il_offset(const CodeSites *self, const CodeBody *body, uint64_t 
         uint32_t middle = low + (high - low) / 2;
         *(entries[middle].native <= offset ? &low : &high) = middle;
     }
+    if (map->count == FULL_MAP_ENTRIES && low == map->count - 1)
+        return GAP_NO_MAP;
     int32_t il = entries[low].il;
     if (il == IL_NO_MAPPING || il < IL_EPILOG || entries[low].native > offset)
         return GAP_UNMAPPED;

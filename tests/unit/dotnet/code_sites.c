@@ -12,6 +12,7 @@
 #include "tests/unit/dotnet/synthetic.h"
 
 enum { TOKEN = 0x06000001, JITTED = 8, FIRST = 0x1000, SECOND = 0x2000, PRECOMPILED = 0x3000 };
+enum { HUGE = 0x5000, FULL_MAP_ENTRIES = 7000 };
 #define PDB_ID "11111111111111111111111111111111"
 
 static void add_body(Trace *trace, uint64_t start, uint32_t flags, uint64_t version)
@@ -43,7 +44,20 @@ static void add_map(Trace *trace, uint64_t version, const int32_t il[4], uint64_
     add_event(trace, RUNDOWN, 150, "", 1, 100 * MS);
 }
 
-/* A sample at `address` in a method with three bodies, in a file that has its line table. */
+/* Its last entry is at 0x10. */
+static void add_full_map(Trace *trace, uint64_t version)
+{
+    put(trace, 1, 8);
+    put(trace, version, 8);
+    put(trace, FULL_MAP_ENTRIES << 8, 3);
+    for (int i = 0; i < FULL_MAP_ENTRIES; i++)
+        put(trace, 5, 4);
+    for (int i = 1; i <= FULL_MAP_ENTRIES; i++)
+        put(trace, i == FULL_MAP_ENTRIES ? 0x10 : 0, 4);
+    add_event(trace, RUNDOWN, 150, "", 1, 100 * MS);
+}
+
+/* A sample at `address` in a method with several bodies, in a file that has its line table. */
 static Input *make_trace(uint64_t address, uint64_t il_version)
 {
     g_auto(Trace) trace = trace_begin(4);
@@ -53,6 +67,8 @@ static Input *make_trace(uint64_t address, uint64_t il_version)
     add_body(&trace, FIRST, JITTED, 2);
     add_body(&trace, SECOND, JITTED, 3);
     add_body(&trace, PRECOMPILED, 0, 0);
+    add_full_map(&trace, 4);
+    add_body(&trace, HUGE, JITTED, 4);
     for (int i = 0; i < 3; i++)
         put(&trace, i ? 0 : MODULE_ID, 8);
     put_utf16(&trace, "/srv/App.dll");
@@ -105,6 +121,8 @@ static void test_each_body_goes_by_its_own_map(void **state)
         {SECOND + 0x11, 0, 12},
         {SECOND + 0x21, 0, 0, GAP_UNMAPPED},
         {SECOND + 0x11, 1, 0, GAP_REWRITTEN},
+        {HUGE + 1, 0, 11},
+        {HUGE + 0x21, 0, 0, GAP_NO_MAP},
         {PRECOMPILED + 1, 0, 0, GAP_PRECOMPILED},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
