@@ -1,5 +1,7 @@
 #include "lib/views/listing.h"
 
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/text.h"
@@ -37,15 +39,27 @@ typedef struct {
     bool is_exact;
 } Match;
 
+/* A capture chooses the path, so it must not follow a link that leads out of the root. */
+static bool lies_under(const char *root, const char *path)
+{
+    g_autofree char *real_root = realpath(root, NULL), *real = realpath(path, NULL);
+    g_autofree char *prefix = real_root ? g_build_filename(real_root, "/", NULL) : NULL;
+    return prefix && real && g_str_has_prefix(real, prefix);
+}
+
 /* The build's directory is unknown, so ever shorter ends of its path are tried. */
 static void search_root(const char *root, const json_t *file, Match *best)
 {
     g_autofree char *slashed =
         g_strdelimit(g_strdup(json_get_text_or(file, "path", "")), "\\", '/');
+    if (strlen(slashed) > PATH_MAX)
+        return;
     g_autofree char *path = g_canonicalize_filename(slashed, "/"); /* no ".." leads out */
     const char *checksum = json_get_text(file, "checksum");
     for (const char *end = path; end && !best->is_exact; end = strchr(end + 1, '/')) {
         g_autofree char *candidate = g_build_filename(root, end, NULL);
+        if (!lies_under(root, candidate))
+            continue;
         g_autoptr(GBytes) bytes = NULL;
         g_autoptr(Error) absent = symbol_file_read(candidate, &bytes);
         bool is_exact = !absent && checksum && source_has_checksum(bytes, checksum);
