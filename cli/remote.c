@@ -92,5 +92,5 @@ static Error *read_mixed(Resolver *self, const char *source, const ReadOptions *
 MixedResolver mixed_resolver(HttpClient *client, const Options *options)
 {
     return (MixedResolver){
-        {.read = read_mixed, .find_pdb = file_resolver()->find_pdb}, client, options};
+        {.read = read_mixed, .find_lines = file_resolver()->find_lines}, client, options};
 }

@@ -1,6 +1,7 @@
 /* Routes that receive, list and remove the PDBs of builds. */
 #include "collector/store/symbols.h"
 #include "collector/api/route.h"
+#include "collector/ingest/worker.h"
 #include "lib/base/text.h"
 #include "lib/symbols/assembly.h"
 #include "lib/wire/secret.h"
@@ -20,7 +21,8 @@ static Error *read_id(const Request *request, PdbId *ret)
 
 static Error *read_upload(const Request *request, SymbolUpload *ret)
 {
-    SymbolUpload upload = {.ttl_ms = DEFAULT_TTL_MS, .owner = request->principal};
+    SymbolUpload upload = {
+        .ttl_ms = DEFAULT_TTL_MS, .owner = request->principal, .summarize = worker_summarize_pdb};
     TRY(read_id(request, &upload.id));
     TRY(request_check_members(request, (const char *[]){"name", "bytes", "sha256", "ttl", NULL}));
     TRY(request_text(request, "name", true, &upload.name));

@@ -62,6 +62,12 @@ static void drop_tagged_figures(const Reading *reading, Origin *origin)
     origin->figures = kept;
 }
 
+static void drop_source_text(const Sites *sites)
+{
+    for (size_t i = 0; sites && i < json_array_size(sites->documents); i++)
+        json_object_del(json_array_get(sites->documents, i), "text");
+}
+
 /* The row has the last word on what an uploader could override. */
 static Error *visit_part(const Reading *reading, const json_t *row, Profile *part)
 {
@@ -78,6 +84,7 @@ static Error *visit_part(const Reading *reading, const json_t *row, Profile *par
         json_object_del(json_array_get(origin->processes, i), "command_line");
     if (reading->options->hides_payloads) {
         drop_tagged_figures(reading, origin);
+        drop_source_text(part->sites);
         g_autoptr(json_t) whole = origin->trigger;
         origin->trigger = trigger_without_payload(whole);
     }
@@ -236,20 +243,31 @@ static Error *read_source(Resolver *self, const char *source, const ReadOptions 
     return NULL;
 }
 
+static Error *find_on_symbol_path(const PdbQuery *query, GBytes **ret)
+{
+    g_autoptr(Pdb) pdb = NULL;
+    TRY(symbol_path_find(query, &pdb));
+    *ret = g_bytes_ref(pdb_bytes(pdb));
+    return NULL;
+}
+
 /* The paths in a capture are another host's, and must not choose among this one's files. */
-static Error *find_pdb(Resolver *self, const PdbQuery *query, Pdb **ret)
+static Error *find_lines(Resolver *self, const PdbQuery *query, const json_t *tokens,
+                         bool with_text, json_t **ret_table)
 {
     const History *history = (History *)self;
     g_autoptr(Error) reason = NULL;
+    g_autoptr(GBytes) pdb = NULL;
     TRY(tick_call(history->tick));
-    if (pdb_search_ends(store_find_pdb(history->store, &query->id, ret), &reason) ||
-        pdb_search_ends(symbol_path_find(query, ret), &reason))
-        return NULL;
-    return pdb_search_failure(query, &reason);
+    if (!pdb_search_ends(store_find_pdb(history->store, &query->id, &pdb), &reason) &&
+        !pdb_search_ends(find_on_symbol_path(query, &pdb), &reason))
+        return pdb_search_failure(query, &reason);
+    return worker_read_lines(pdb, tokens, with_text && history->shows_command_lines, history->tick,
+                             ret_table);
 }
 
 History history_resolver(Store *store, const Options *options, bool shows_command_lines)
 {
     return (History){
-        {.read = read_source, .find_pdb = find_pdb}, store, options, shows_command_lines};
+        {.read = read_source, .find_lines = find_lines}, store, options, shows_command_lines};
 }

@@ -17,6 +17,7 @@
 #include "lib/heap/gcdump.h"
 #include "lib/heap/stream.h"
 #include "lib/profile/codec.h"
+#include "lib/symbols/line_table.h"
 #include "lib/wire/status.h"
 
 /* The worker writes an encoded profile and exits with 0, or a problem as JSON and exits with this.
@@ -25,9 +26,11 @@ enum { EXIT_REFUSED = 10 };
 enum { WORKER_MEMORY_GIB = 4, WORKER_CPU_S = 300 };
 enum { WORKER_WALL_MS = 2 * WORKER_CPU_S * 1000, TICK_MS = 1000 };
 #define MAX_ANSWER_BYTES GIB
+#define MAX_PDB_ANSWER_BYTES (16 * MIB)
 
 #define CONVERT_HEAP "gcdump"
 #define FIND_CORE "core"
+#define READ_PDB "pdb"
 
 /* A heap is held whole. Its graph is smaller than its trace, and some times its .gcdump. */
 static uint64_t memory_for_heap(bool converts)
@@ -71,6 +74,29 @@ static Error *find_core(void)
     return holds_core(input) ? fd_write_all(STDOUT_FILENO, "y", 1, "the answer") : NULL;
 }
 
+/* The input is a question in JSON, a NUL, and the PDB. */
+static Error *read_pdb(void)
+{
+    TRY(confine(false));
+    g_autoptr(Input) input = NULL;
+    TRY(input_from_fd(STDIN_FILENO, &input));
+    g_autofree char *data = g_malloc0(input->size + 1);
+    TRY(input_read(input, 0, data, input->size));
+    g_autoptr(json_t) question = NULL;
+    size_t length = strlen(data);
+    TRY(json_parse_object(data, length, &question));
+    g_autoptr(GBytes) bytes =
+        g_bytes_new_static(data + length + 1, input->size - MIN(length + 1, input->size));
+    g_autoptr(Pdb) pdb = NULL;
+    TRY(pdb_open(bytes, &pdb));
+    const json_t *tokens = json_object_get(question, "tokens");
+    g_autoptr(json_t) answer =
+        tokens ? line_table_from_pdb(pdb, tokens, json_get_flag(question, "with_text"))
+               : pdb_summary(pdb);
+    g_autofree char *text = json_to_text(answer);
+    return fd_write_all(STDOUT_FILENO, text, strlen(text), "the answer");
+}
+
 static Error *read_and_answer(const char *options_json)
 {
     TRY(confine(false));
@@ -90,6 +116,7 @@ void worker_main(const char *options_json)
 {
     Error *error = strcmp(options_json, CONVERT_HEAP) == 0 ? convert_heap()
                    : strcmp(options_json, FIND_CORE) == 0  ? find_core()
+                   : strcmp(options_json, READ_PDB) == 0   ? read_pdb()
                                                            : read_and_answer(options_json);
     if (error)
         json_dumpfd(problem_of_error(error), STDOUT_FILENO, 0);
@@ -187,4 +214,30 @@ Error *worker_find_core(int fd, Tick tick, bool *ret)
     TRY(run_worker(FIND_CORE, fd, 0, tick, answer));
     *ret = answer->len > 0;
     return NULL;
+}
+
+static Error *ask_about_pdb(GBytes *pdb, const json_t *question, Tick tick, json_t **ret)
+{
+    g_autofree char *text = json_to_text(question);
+    AUTO_FD fd = -1;
+    TRY(file_scratch(&fd) ?: fd_write_all(fd, text, strlen(text) + 1, "a temporary file"));
+    TRY(fd_write_all(fd, g_bytes_get_data(pdb, NULL), g_bytes_get_size(pdb), "a temporary file"));
+    g_autoptr(GByteArray) answer = g_byte_array_new();
+    TRY(run_worker(READ_PDB, fd, 0, tick, answer));
+    if (answer->len > MAX_PDB_ANSWER_BYTES)
+        return error_new(ERROR_LIMIT, "its lines are past the limit of 16 MiB");
+    return json_parse_object((const char *)answer->data, answer->len, ret);
+}
+
+Error *worker_summarize_pdb(GBytes *pdb, json_t **ret)
+{
+    g_autoptr(json_t) question = json_object();
+    return ask_about_pdb(pdb, question, (Tick){0}, ret);
+}
+
+Error *worker_read_lines(GBytes *pdb, const json_t *tokens, bool with_text, Tick tick,
+                         json_t **ret_table)
+{
+    g_autoptr(json_t) question = json_pack("{sO sb}", "tokens", tokens, "with_text", with_text);
+    return ask_about_pdb(pdb, question, tick, ret_table);
 }

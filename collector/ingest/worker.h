@@ -22,5 +22,12 @@ Error *worker_convert_heap(int fd, int output, Tick tick);
 /** Whether the file in `fd` holds a process's memory; see formats/cores.h. */
 Error *worker_find_core(int fd, Tick tick, bool *ret);
 
+/** What pdb_summary says of a PDB, once it has passed pdb_open. It fails as worker_read does. */
+Error *worker_summarize_pdb(GBytes *pdb, json_t **ret);
+
+/** What line_table_from_pdb makes of it. */
+Error *worker_read_lines(GBytes *pdb, const json_t *tokens, bool with_text, Tick tick,
+                         json_t **ret_table);
+
 /** The worker's side: `fleetprof-collector worker OPTIONS-JSON`. */
 G_GNUC_NORETURN void worker_main(const char *options_json);

@@ -64,7 +64,8 @@ Error *store_add_symbol_part(Store *store, const PdbId *id, const Principal *own
                       DB_ARGS(key, DB_NUMBER(owner->id), DB_NUMBER(number), content));
 }
 
-static Error *read_parts(Store *store, const char *id, const SymbolUpload *upload, Pdb **ret)
+static Error *read_parts(Store *store, const char *id, const SymbolUpload *upload,
+                         json_t **ret_facts)
 {
     g_autoptr(GHashTable) blobs = NULL;
     TRY(db_blobs(store->db, JOINED_PARTS,
@@ -78,7 +79,13 @@ static Error *read_parts(Store *store, const char *id, const SymbolUpload *uploa
             error_new(ERROR_BAD_DATA,
                       "the parts that arrived do not have the stated size and SHA-256"),
             "upload it again");
-    return pdb_open(bytes, ret);
+    g_autoptr(json_t) facts = NULL;
+    TRY(upload->summarize(bytes, &facts));
+    if (g_strcmp0(json_get_text(facts, "id"), id) != 0)
+        return error_new(ERROR_CONFLICT, "the PDB is from another build: its id is %s, not %s",
+                         json_get_text_or(facts, "id", "unknown"), id);
+    *ret_facts = g_steal_pointer(&facts);
+    return NULL;
 }
 
 /* The content does not travel again, so the hash makes sure that it is what was checked. */
@@ -95,9 +102,8 @@ static Error *publish(Store *store, const SymbolUpload *upload, bool *ret_fresh)
         "RETURNING id";
     g_autofree char *id = pdb_id_format(&upload->id), *ttl = ttl_of(upload),
                     *now = clock_now_text();
-    g_autoptr(Pdb) pdb = NULL;
-    TRY(read_parts(store, id, upload, &pdb) ?: pdb_check_id(pdb, &upload->id));
-    g_autoptr(json_t) facts = pdb_summary(pdb), row = NULL;
+    g_autoptr(json_t) facts = NULL, row = NULL;
+    TRY(read_parts(store, id, upload, &facts));
     json_object_update_new(facts, json_pack("{ss ss ss ss ss?}", "name", upload->name, "sha256",
                                             upload->sha256, "uploaded_by", upload->owner->name,
                                             "uploaded_at", now, "ttl", ttl));
@@ -132,7 +138,7 @@ static Error *no_such_file(const char *id)
                       "'fleetprof symbols list' shows them");
 }
 
-Error *store_find_pdb(Store *store, const PdbId *id, Pdb **ret)
+Error *store_find_pdb(Store *store, const PdbId *id, GBytes **ret)
 {
     /* Most views write nothing: a use counts only once a hundredth of the ttl has passed. */
     static const char sql[] =
@@ -147,7 +153,10 @@ Error *store_find_pdb(Store *store, const PdbId *id, Pdb **ret)
     g_autoptr(GHashTable) blobs = NULL;
     TRY(db_blobs(store->db, sql, DB_ARGS(key, now), &blobs));
     GBytes *bytes = g_hash_table_lookup(blobs, key);
-    return bytes ? pdb_open(bytes, ret) : no_such_file(key);
+    if (!bytes)
+        return no_such_file(key);
+    *ret = g_bytes_ref(bytes);
+    return NULL;
 }
 
 Error *store_list_symbols(Store *store, const char *name, const Page *page, json_t **ret)

@@ -14,6 +14,7 @@ typedef struct {
     const char *name, *sha256;
     int64_t bytes, ttl_ms; /* the latter may be FOREVER */
     const Principal *owner;
+    Error *(*summarize)(GBytes *pdb, json_t **ret); /* as pdb_summary; the store parses nothing */
 } SymbolUpload;
 
 /**
@@ -30,7 +31,7 @@ Error *store_complete_symbols(Store *store, const SymbolUpload *upload, bool *re
                               json_t **ret);
 
 /** Counts as a use. */
-Error *store_find_pdb(Store *store, const PdbId *id, Pdb **ret);
+Error *store_find_pdb(Store *store, const PdbId *id, GBytes **ret);
 
 /** By name. `name` may be NULL, or any part of one. */
 Error *store_list_symbols(Store *store, const char *name, const Page *page, json_t **ret);

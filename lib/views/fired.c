@@ -33,16 +33,18 @@ static Error *read_source(Resolver *self, const char *source, const ReadOptions 
     return error;
 }
 
-static Error *find_pdb(Resolver *self, const PdbQuery *query, Pdb **ret)
+static Error *find_lines(Resolver *self, const PdbQuery *query, const json_t *tokens,
+                         bool with_text, json_t **ret_table)
 {
     Resolver *inner = ((FiredResolver *)self)->inner;
     Error *none = NULL;
-    return inner->find_pdb ? inner->find_pdb(inner, query, ret) : pdb_search_failure(query, &none);
+    return inner->find_lines ? inner->find_lines(inner, query, tokens, with_text, ret_table)
+                             : pdb_search_failure(query, &none);
 }
 
 FiredResolver fired_resolver(Resolver *inner)
 {
-    return (FiredResolver){{read_source, inner->reads_files, find_pdb}, inner};
+    return (FiredResolver){{read_source, inner->reads_files, find_lines}, inner};
 }
 
 static bool has_offset(const json_t *trigger)

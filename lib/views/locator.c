@@ -1,7 +1,6 @@
 #include "lib/views/locator.h"
 
 #include "lib/profile/compact_homes.h"
-#include "lib/symbols/line_table.h"
 
 static const char *const gap_reasons[GAP_COUNT] = {
     [GAP_NONE] = "the capture does not say where in the method it was",
@@ -15,9 +14,8 @@ static const char *const gap_reasons[GAP_COUNT] = {
 
 /* What came of the search for one PDB. */
 typedef struct {
-    Pdb *pdb;
     Error *absence;
-    json_t *tables; /* by token */
+    GHashTable *tables; /* by token; the methods that were asked for together share one */
 } Found;
 
 /* The homes that one name has in one part. */
@@ -30,9 +28,8 @@ typedef struct {
 static void found_free(void *data)
 {
     Found *found = data;
-    g_clear_pointer(&found->pdb, pdb_unref);
     error_free(found->absence);
-    json_decref(found->tables);
+    g_hash_table_unref(found->tables);
     g_free(found);
 }
 
@@ -60,32 +57,53 @@ void locator_clear(Locator *locator)
     g_clear_pointer(&locator->homes, g_hash_table_unref);
 }
 
-static Found *find_pdb(Locator *locator, const json_t *unit)
+static const json_t *table_of(const Found *found, uint32_t token)
 {
-    const char *id = json_get_text(unit, "pdb_id");
-    Found *found = g_hash_table_lookup(locator->pdbs, id);
-    if (found)
-        return found;
-    found = g_memdup2(&(Found){.tables = json_object()}, sizeof(Found));
-    g_hash_table_insert(locator->pdbs, g_strdup(id), found);
-    PdbQuery query = {.name = json_get_text_or(unit, "pdb_name", ""),
-                      .assembly_path = json_get_text(unit, "path")};
-    found->absence = pdb_id_parse(id, &query.id)
-                         ? locator->resolver->find_pdb(locator->resolver, &query, &found->pdb)
-                         : error_new(ERROR_BAD_DATA, "the capture has a malformed PDB id");
-    return found;
+    return g_hash_table_lookup(found->tables, GUINT_TO_POINTER(token));
 }
 
-static void locate_late(Locator *locator, Found *found, Site *site)
+/*
+ * Each search opens the PDB anew, so one serves all of the assembly's methods in the part. A table
+ * has little room for text, and that is kept for the one method.
+ */
+static json_t *list_tokens(const Locator *locator, const Found *found, const Sites *sites,
+                           Site first)
 {
-    char key[12];
-    g_snprintf(key, sizeof(key), "%u", site->token);
-    if (!json_object_get(found->tables, key)) {
-        g_autoptr(json_t) tokens = json_pack("[I]", (json_int_t)site->token);
-        json_object_set_new(found->tables, key,
-                            line_table_from_pdb(found->pdb, tokens, locator->with_text));
+    json_t *tokens = json_pack("[I]", (json_int_t)first.token);
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    for (SiteId id = 1; !locator->with_text && id < sites->sites->len; id++) {
+        Site site = sites_get(sites, id);
+        if (site.unit == first.unit && !site.line && !table_of(found, site.token) &&
+            g_hash_table_add(listed, GUINT_TO_POINTER(site.token)))
+            json_array_append_new(tokens, json_integer(site.token));
     }
-    sites_locate(locator->own, json_object_get(found->tables, key), site);
+    return tokens;
+}
+
+static Found *find_lines(Locator *locator, const Sites *sites, Site site)
+{
+    const json_t *unit = site_unit(sites, site);
+    const char *id = json_get_text(unit, "pdb_id");
+    Found *found = g_hash_table_lookup(locator->pdbs, id);
+    if (!found) {
+        found = g_new0(Found, 1);
+        found->tables = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)json_decref);
+        g_hash_table_insert(locator->pdbs, g_strdup(id), found);
+    }
+    if (found->absence || table_of(found, site.token))
+        return found;
+    PdbQuery query = {.name = json_get_text_or(unit, "pdb_name", ""),
+                      .assembly_path = json_get_text(unit, "path")};
+    g_autoptr(json_t) tokens = list_tokens(locator, found, sites, site), table = NULL;
+    found->absence = pdb_id_parse(id, &query.id)
+                         ? locator->resolver->find_lines(locator->resolver, &query, tokens,
+                                                         locator->with_text, &table)
+                         : error_new(ERROR_BAD_DATA, "the capture has a malformed PDB id");
+    for (size_t i = 0; table && i < json_array_size(tokens); i++)
+        g_hash_table_insert(found->tables,
+                            GUINT_TO_POINTER(json_integer_value(json_array_get(tokens, i))),
+                            json_incref(table));
+    return found;
 }
 
 static char *explain(Site site, const json_t *unit, const Found *found)
@@ -93,7 +111,7 @@ static char *explain(Site site, const json_t *unit, const Found *found)
     const char *problem = json_get_text(unit, "problem");
     if (site.gap || !unit)
         return g_strdup(gap_reasons[site.gap < GAP_COUNT ? site.gap : GAP_NONE]);
-    if (found && found->pdb)
+    if (found && table_of(found, site.token))
         return g_strdup("the PDB has no lines for the method, which the compiler wrote");
     if (!found)
         return problem ? g_strconcat("no DWARF lines: ", problem, NULL)
@@ -116,9 +134,10 @@ Site locator_find(Locator *locator, const Sites *sites, Site site, char **ret_re
         return site;
     }
     site.document = site.line = 0;
-    Found *found = !site.gap && json_get_text(unit, "pdb_id") ? find_pdb(locator, unit) : NULL;
-    if (found && found->pdb)
-        locate_late(locator, found, &site);
+    Found *found =
+        !site.gap && json_get_text(unit, "pdb_id") ? find_lines(locator, sites, site) : NULL;
+    if (found)
+        sites_locate(locator->own, table_of(found, site.token), &site);
     if (!site.line && ret_reason)
         *ret_reason = explain(site, unit, found);
     return site;

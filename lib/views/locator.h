@@ -1,6 +1,6 @@
 /*
  * Gives the sites of any number of parts their lines, in one table of documents. Where a capture
- * has none, it asks the resolver for the PDB, once for each. Zeroed memory is an empty one.
+ * has none, it asks the resolver, but not again after a failure. Zeroed memory is an empty one.
  */
 #pragma once
 

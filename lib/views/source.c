@@ -8,6 +8,7 @@
 #include "lib/base/units.h"
 #include "lib/formats/formats.h"
 #include "lib/formats/unpack.h"
+#include "lib/symbols/line_table.h"
 #include "lib/symbols/symbol_path.h"
 
 enum { MAX_SKIPPED_FILES_NAMED = 5 };
@@ -140,13 +141,17 @@ static Error *read_files(Resolver *self, const char *source, const ReadOptions *
     return error;
 }
 
-static Error *find_pdb(Resolver *self, const PdbQuery *query, Pdb **ret)
+static Error *find_lines(Resolver *self, const PdbQuery *query, const json_t *tokens,
+                         bool with_text, json_t **ret_table)
 {
-    return pdb_find_locally(query, ret);
+    g_autoptr(Pdb) pdb = NULL;
+    TRY(pdb_find_locally(query, &pdb));
+    *ret_table = line_table_from_pdb(pdb, tokens, with_text);
+    return NULL;
 }
 
 Resolver *file_resolver(void)
 {
-    static Resolver resolver = {read_files, .reads_files = true, .find_pdb = find_pdb};
+    static Resolver resolver = {read_files, .reads_files = true, .find_lines = find_lines};
     return &resolver;
 }

@@ -26,10 +26,12 @@ struct Resolver {
 
     /**
      * Finds the PDB of an assembly whose lines a part lacks: for files beside the assembly, for
-     * stored captures among the uploads, and for both on the symbol path. The error says why there
-     * is none, and makes a warning. A view always has it; other callers may find it NULL.
+     * stored captures among the uploads, and for both on the symbol path. Answers as
+     * line_table_from_pdb does, but without text that the reader may not see. The error says why
+     * there is none, and makes a warning. A view always has it; other callers may find it NULL.
      */
-    Error *(*find_pdb)(Resolver *self, const PdbQuery *query, Pdb **ret);
+    Error *(*find_lines)(Resolver *self, const PdbQuery *query, const json_t *tokens,
+                         bool with_text, json_t **ret_table);
 };
 
 /** Reads a file, "-" for stdin, or every profile in a directory. Each gets the label `file`. */

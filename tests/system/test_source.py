@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import urllib.parse
 
 import pytest
 from dotnet import RUNTIMES, App, build_project, require_root, runtime_root
@@ -66,12 +67,13 @@ def deployed(directory, scenario, runtime=10, pdb=True):
     shutil.rmtree(directory)
 
 
-def sample(app, path, *words, engine="kernel"):
+def sample(app, path, *words, engine="kernel", then=lambda: None):
     if engine == "kernel":
         require_root("perf_event on whole CPUs")
         words = ("--rate=999", *words)
     with start_recorder(path, f"--pid={app.pid}", *words, duration="2m", engine=engine) as recorder:
         assert recorder.process.stderr.readline().startswith(("recording", "keeping the last"))
+        then()
         let_run(app, 0.4)
         recorder.process.terminate()
         recorder.finish()
@@ -115,6 +117,28 @@ def test_cuts_of_a_ring_have_lines(tmp_path):
         assert share(report("source", cut, "--focus=HotLine.Run"), COSTLY_CALL) >= 0.8
 
 
+@pytest.mark.parametrize("engine", ["kernel", "runtime"])
+def test_a_cut_has_the_lines_of_code_that_was_compiled_while_the_ring_waited(tmp_path, engine):
+    with deployed(tmp_path / "app", "hot-line-on-report") as app:
+        cut = sample(app, tmp_path / "cut.nettrace", "--ring=16M", engine=engine, then=app.report)
+    assert share(report("source", cut, "--focus=HotLine.Run"), COSTLY_CALL) >= 0.8
+
+
+def test_only_an_admin_reads_the_text_in_a_stored_capture(fleet, tmp_path):
+    with deployed(tmp_path / "app", "hot-line") as app:
+        trace = sample(app, tmp_path / "whole.nettrace")
+    source = "capture:" + fleet.report("import", trace)["captures"][0]["id"]
+    parts = f"/api/v1/profiles?source={source}&read=" + urllib.parse.quote('{"lines":true}')
+    for token in fleet.token, fleet.new_token("viewer"), fleet.new_token("ci"):
+        mix = fleet.report("source", source, "--focus=HotLine.Mix", token=token)
+        assert share(mix, HOT) >= 0.8
+        assert ("text" in mix["files"][0]) == (token == fleet.token)
+        status, content = fleet.http("GET", parts, token=token)
+        assert (status, b"// hot" in content) == (200, token == fleet.token)
+    words = ("source", source, "--focus=HotLine.Mix", f"--source-root={APPS}")
+    assert "// hot" in fleet.run(*words, token=token).stdout
+
+
 def test_a_pdb_of_another_build_is_refused_and_the_right_one_serves_later(tmp_path):
     right = build_project(APPS) / "TestApp.pdb"
     content = bytearray(right.read_bytes())
@@ -143,6 +167,10 @@ def test_a_pdb_of_another_build_is_refused_and_the_right_one_serves_later(tmp_pa
     assert warns(with_root(tmp_path), "found no end of the path /src/Work.cs")
     (tmp_path / "Work.cs").write_text("\n".join(["// a new line", *lines]))
     assert warns(with_root(tmp_path), "differs from the file that was compiled")
+    (tmp_path / "checkout").mkdir()
+    (tmp_path / "checkout/src").symlink_to(APPS)
+    assert "text" not in with_root(tmp_path / "checkout")["files"][0]
+    assert with_root(tmp_path / "checkout/src")["files"][0]["text"] == file["text"]
 
 
 def test_native_lines_come_from_dwarf(tmp_path):
@@ -180,7 +208,10 @@ def test_stored_captures_are_named_by_a_later_upload(fleet, tmp_path):
     fleet.run("symbols", "upload", build_project(APPS) / "TestApp.pdb")
     named = fleet.report("source", fresh, "--focus=HotLine.Mix")
     assert share(named, HOT) >= 0.8 and named["files"][0]["text_from"] == "embedded"
+    viewer = fleet.new_token("viewer")
     for source in fresh, expired:
+        (file,) = fleet.report("source", source, "--focus=HotLine.Mix", token=viewer)["files"]
+        assert "text" not in file
         table = fleet.report("top", source)
         assert place_in_top(table, "HotLine.Mix") == ("/src/HotLine.cs", FIRST_OF_MIX)
     old = fleet.report("source", expired, "--focus=HotLine.Mix")

@@ -56,7 +56,7 @@ function Listing({ report, index }: { report: SourceReport; index: number }) {
       </p>
       {text.length === 0 && (
         <p class="muted">
-          The build did not embed this file. With a checkout,{" "}
+          The build did not embed this file, or your role may not read it. With a checkout,{" "}
           <code>fleetprof source --source-root DIR</code> shows its text.
         </p>
       )}
