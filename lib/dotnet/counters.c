@@ -106,9 +106,7 @@ static void add(Counters *counters, const Event *event, Reading reading)
     series->min = fmin(series->min, reading.value);
     series->max = fmax(series->max, reading.value);
     series->sum += series->last = reading.value;
-    double part = ((double)event->time_ns - (double)profile->options.from_ns) /
-                  (double)MAX(window_length_ns(profile), 1);
-    int bucket = (int)CLAMP(part * WHEN_BUCKETS, 0, WHEN_BUCKETS - 1);
+    int bucket = window_stretch(profile, event->time_ns, WHEN_BUCKETS);
     series->sums[bucket] += reading.value;
     series->counts[bucket]++;
 

@@ -1,5 +1,8 @@
 #include "lib/dotnet/encoder.h"
 
+#include "lib/dotnet/schema.h"
+#include "lib/spec/catalogue.h"
+
 enum { BLOCK_VERSION = 2, TRACE_VERSION = 4 };
 
 static void append_object_opening(GByteArray *out, const char *name, uint32_t version)
@@ -84,8 +87,6 @@ static void append_field(GByteArray *record, uint32_t type, const char *name)
 
 void append_plain_type(GByteArray *record, const PlainType *type)
 {
-    enum { TYPE_UINT64 = 12, TYPE_STRING = 18 }; /* from System.TypeCode */
-    enum { LEVEL_INFORMATIONAL = 4 };
     append_utf16(record, type->provider);
     append_little_endian(record, type->event_id, 4);
     append_utf16(record, type->name);
@@ -95,9 +96,9 @@ void append_plain_type(GByteArray *record, const PlainType *type)
     uint32_t numbers = type->numbers ? g_strv_length((char **)type->numbers) : 0;
     append_little_endian(record, numbers + (type->string != NULL), 4);
     for (uint32_t i = 0; i < numbers; i++)
-        append_field(record, TYPE_UINT64, type->numbers[i]);
+        append_field(record, FIELD_UINT_64, type->numbers[i]);
     if (type->string)
-        append_field(record, TYPE_STRING, type->string);
+        append_field(record, FIELD_UTF16_TEXT, type->string);
 }
 
 EventEncoder *event_encoder_new(void)

@@ -66,3 +66,10 @@ int64_t window_length_ns(const Profile *profile)
         length_ns = CLAMP(options->to_ns, 0, length_ns) - CLAMP(options->from_ns, 0, length_ns);
     return MAX(length_ns, 0);
 }
+
+int window_stretch(const Profile *profile, int64_t time_ns, int count)
+{
+    double part = ((double)time_ns - (double)profile->options.from_ns) /
+                  (double)MAX(window_length_ns(profile), 1);
+    return (int)CLAMP(part * count, 0, count - 1);
+}

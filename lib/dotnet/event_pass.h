@@ -33,6 +33,9 @@ bool window_holds(const Profile *profile, int64_t time_ns);
 /** How much of the capture lies between them. */
 int64_t window_length_ns(const Profile *profile);
 
+/** Which of `count` equal stretches of that is nearest to the time. */
+int window_stretch(const Profile *profile, int64_t time_ns, int count);
+
 static inline json_t *json_milliseconds(int64_t ns)
 {
     return json_real((double)ns / NS_PER_MS);

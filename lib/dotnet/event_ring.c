@@ -428,6 +428,14 @@ Error *event_ring_replay(EventRing *ring)
     return error_copy(ring->cut.failure ?: ring->cut.refusal);
 }
 
+Error *event_ring_replay_rest(EventRing *ring)
+{
+    event_ring_complete(ring);
+    while (event_ring_is_behind(ring))
+        error_free(event_ring_replay(ring));
+    return event_ring_replay(ring);
+}
+
 void event_ring_close(EventRing *ring)
 {
     error_free(ring->cut.failure);

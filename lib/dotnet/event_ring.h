@@ -94,4 +94,7 @@ bool event_ring_is_behind(const EventRing *ring);
 /** Hands the cut some milliseconds' worth of events. Fails, from then on, when the handler has. */
 Error *event_ring_replay(EventRing *ring);
 
+/** Completes the cut, and hands it all that is left. Fails as event_ring_replay does. */
+Error *event_ring_replay_rest(EventRing *ring);
+
 void event_ring_close(EventRing *ring);

@@ -5,7 +5,6 @@
 #include "lib/dotnet/known_events.h"
 #include "lib/profile/idmap.h"
 
-enum { SUSPEND_FOR_GC = 1, SUSPEND_FOR_GC_PREPARATION = 6 };
 enum { MAX_SUSPENSIONS = 8, MAX_GC_PROCESSES = 65536 };
 
 /* Objects are born in generation 0, the large object heap and the pinned one. */
@@ -131,7 +130,7 @@ static void ask(GcLog *log, Process *process, const Event *event, uint32_t reaso
     abandon(log, process, chosen);
     *chosen = (Suspension){
         .open = true,
-        .for_gc = reason == SUSPEND_FOR_GC || reason == SUSPEND_FOR_GC_PREPARATION,
+        .for_gc = gc_suspends_for(reason),
         .restarter = event->thread->tid,
         .asked_ns = event->time_ns,
         .counted_ns = event->time_ns,

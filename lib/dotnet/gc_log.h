@@ -49,3 +49,10 @@ void gc_log_finish(GcLog *log);
 
 const char *gc_reason_name(const Collection *collection);
 bool gc_is_induced(const Collection *collection);
+
+/** Whether a suspension with this reason is the collector's. */
+static inline bool gc_suspends_for(uint32_t reason)
+{
+    enum { SUSPEND_FOR_GC = 1, SUSPEND_FOR_GC_PREPARATION = 6 };
+    return reason == SUSPEND_FOR_GC || reason == SUSPEND_FOR_GC_PREPARATION;
+}

@@ -127,9 +127,7 @@ static void add_collection(const Collection *gc, void *context)
     stats->large_max = fmax(stats->large_max, gc->large_after);
     stats->suspension_max_ns = fmax(stats->suspension_max_ns, (double)gc->suspension_ns);
 
-    double part = ((double)gc->end_ns - (double)profile->options.from_ns) /
-                  (double)MAX(window_length_ns(profile), 1);
-    reading->sizes[(int)CLAMP(part * GC_SIZE_POINTS, 0, GC_SIZE_POINTS - 1)] = *gc;
+    reading->sizes[window_stretch(profile, gc->end_ns, GC_SIZE_POINTS)] = *gc;
     double key = (double)(reading->longest_first ? -gc->pause_ns : gc->pauses[0].start_ns);
     if (reading->rows && best_rows_offer(reading->rows, key))
         best_rows_add(reading->rows, key, row_of(gc));

@@ -1,6 +1,7 @@
 #include "lib/dotnet/known_events.h"
 
 #include "lib/dotnet/agent_events.h"
+#include "lib/dotnet/code_events.h"
 #include "lib/dotnet/kernel_events.h"
 #include "lib/spec/catalogue.h"
 
@@ -25,7 +26,7 @@ const char *const gc_reasons[] = {
     "InducedAggressive",
     NULL,
 };
-const char *const gc_types[] = {"NonConcurrentGC", "BackgroundGC", "ForegroundGC", NULL};
+static const char *const gc_types[] = {"NonConcurrentGC", "BackgroundGC", "ForegroundGC", NULL};
 
 static const char *const suspend_reasons[] = {
     "SuspendOther",
@@ -68,7 +69,7 @@ const LayoutType layout_types[] = {
 };
 
 #define RUNTIME PROVIDER_RUNTIME
-#define RUNDOWN PROVIDER_RUNTIME "Rundown"
+#define RUNDOWN PROVIDER_RUNDOWN
 #define SYSTEM UNIVERSAL_SYSTEM
 
 #define CLR "ClrInstanceID:u16"
@@ -291,7 +292,7 @@ const KnownEvent known_events[] = {
     {AGENT_PROVIDER, ANY_ID, AGENT_EVENT_DEBUG_OUTPUT, MEANS_DEBUG_OUTPUT},
     {AGENT_PROVIDER, ANY_ID, AGENT_EVENT_PROC_COUNTERS, MEANS_PROC_COUNTERS},
     {AGENT_PROVIDER, ANY_ID, NULL, MEANS_BOOKKEEPING},
-    {"Microsoft-DotNETCore-EventPipe", ANY_ID, "ProcessInfo", MEANS_BOOKKEEPING},
+    {PROVIDER_EVENTPIPE, ANY_ID, "ProcessInfo", MEANS_BOOKKEEPING},
     {NULL, ANY_ID, "EventCounters", MEANS_EVENT_COUNTER},
     {NULL, ANY_ID, NULL, MEANS_NOTHING},
 };

@@ -24,5 +24,5 @@ typedef struct {
 
 extern const LayoutType layout_types[];
 
-/** Each ends with NULL. */
-extern const char *const gc_reasons[], *const gc_types[];
+/** Ends with NULL. */
+extern const char *const gc_reasons[];

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "lib/base/units.h"
+#include "lib/dotnet/code_events.h"
 #include "lib/dotnet/trace_file.h"
 #include "lib/profile/idmap.h"
 #include "lib/spec/catalogue.h"
@@ -13,11 +14,11 @@ enum { FULL_BLOCK_BYTES = 64 * KIB };
 /* It writes the events that neither the runtime nor the TraceWriter does. */
 enum { CUT_THREAD_ID = AGENT_THREAD_ID - 1 };
 
-static const PlainType method_type = {PROVIDER_RUNTIME "Rundown", "", 144, .version = 1};
-static const PlainType il_map_type = {PROVIDER_RUNTIME "Rundown", "", 150};
-static const PlainType module_type = {PROVIDER_RUNTIME "Rundown", "", 154, .version = 2};
+static const PlainType method_type = {PROVIDER_RUNDOWN, "", RUNDOWN_METHOD, .version = 1};
+static const PlainType il_map_type = {PROVIDER_RUNDOWN, "", RUNDOWN_IL_MAP};
+static const PlainType module_type = {PROVIDER_RUNDOWN, "", RUNDOWN_MODULE, .version = 2};
 static const PlainType warning_type = {AGENT_PROVIDER, AGENT_EVENT_WARNING, 20, .string = "Text"};
-static const PlainType process_type = {"Microsoft-DotNETCore-EventPipe", "ProcessInfo", 1,
+static const PlainType process_type = {PROVIDER_EVENTPIPE, "ProcessInfo", 1,
                                        .string = "CommandLine"};
 
 struct RuntimeCut {
@@ -290,10 +291,7 @@ const GArray *runtime_cut_addresses(const RuntimeCut *cut)
 
 void runtime_cut_finish(RuntimeCut *cut, int64_t end_ns, bool complete)
 {
-    event_ring_complete(cut->ring);
-    while (event_ring_is_behind(cut->ring))
-        error_free(event_ring_replay(cut->ring));
-    cut->shortfall = event_ring_replay(cut->ring);
+    cut->shortfall = event_ring_replay_rest(cut->ring);
     /* A dead process's last samples never came, so the readings of that time are left out. */
     bool lacks_samples = !complete && g_hash_table_size(cut->threads) > 0;
     add_sequence_point(cut, lacks_samples || cut->shortfall ? cut->latest_ns : end_ns);

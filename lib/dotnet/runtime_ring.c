@@ -1,12 +1,11 @@
 #include "lib/dotnet/runtime_ring.h"
 
 #include "lib/base/units.h"
+#include "lib/dotnet/code_events.h"
 #include "lib/dotnet/encoder.h"
 #include "lib/dotnet/payload.h"
 #include "lib/dotnet/transcoder.h"
 #include "lib/spec/catalogue.h"
-
-enum { TYPE_NAMES_EVENT = 15 };
 
 struct RuntimeRing {
     EventRing *ring;
@@ -43,7 +42,7 @@ static Error *define(void *context, Cursor record, uint32_t *ret_type)
     if (cursor_failed(&in))
         return cursor_error(&in, "metadata record");
     /* The runtime names each type of object only once. */
-    bool stands = event_id == TYPE_NAMES_EVENT && strcmp(provider, PROVIDER_RUNTIME) == 0;
+    bool stands = event_id == EVENT_TYPE_NAMES && strcmp(provider, PROVIDER_RUNTIME) == 0;
     *ret_type =
         event_ring_define(self->ring, stands ? RING_STANDING : RING_EVENT, KEPT_EVENT, record);
     return NULL;

@@ -1,5 +1,7 @@
 #include "lib/dotnet/splitter.h"
 
+#include "lib/dotnet/code_events.h"
+
 Splitter *splitter_new(void)
 {
     Splitter *splitter = g_new0(Splitter, 1);
@@ -35,7 +37,7 @@ static Error *read_block(Splitter *splitter, Cursor *in, BlockHandler *handle, v
     Block block = {opening.kind, cursor_sub(in, opening.size)};
     TRY(block_closing_read(in));
     block.end_offset = cursor_offset(in);
-    return handle(context, &block);
+    return handle ? handle(context, &block) : NULL;
 }
 
 Error *splitter_feed(Splitter *splitter, const void *data, size_t size, BlockHandler *handle,
@@ -76,7 +78,7 @@ static bool read_name_is(Cursor *in, const char *ascii)
 Error *event_identity_read(Cursor record, EventIdentity *ret)
 {
     EventIdentity identity = {.id = cursor_u32(&record)};
-    identity.is_rundown = read_name_is(&record, "Microsoft-Windows-DotNETRuntimeRundown");
+    identity.is_rundown = read_name_is(&record, PROVIDER_RUNDOWN);
     identity.event_id = cursor_u32(&record);
     if (cursor_failed(&record))
         return cursor_error(&record, "metadata record");

@@ -23,7 +23,8 @@ Splitter *splitter_new(void);
 void splitter_free(Splitter *splitter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Splitter, splitter_free)
 
-/** Calls `handle` for each block that `data` completes. The end tag only sets `ended`. */
+/** Calls `handle`, unless NULL, for each block that `data` completes. The end tag only sets
+ * `ended`. */
 Error *splitter_feed(Splitter *splitter, const void *data, size_t size, BlockHandler *handle,
                      void *context);
 

@@ -4,15 +4,13 @@
 
 #include "lib/base/labels.h"
 #include "lib/dotnet/agent_events.h"
+#include "lib/dotnet/code_events.h"
 #include "lib/dotnet/kernel_events.h"
+#include "lib/dotnet/known_events.h"
 #include "lib/dotnet/payload.h"
 #include "lib/spec/provider.h"
 
-#define RUNTIME "Microsoft-Windows-DotNETRuntime"
-#define RUNDOWN RUNTIME "Rundown"
-
 enum { DEFAULT_INTERVAL_NS = 1000000, MAX_AGENT_WARNINGS = 32 };
-#define ANY_ID UINT32_MAX
 
 static Error *checked(const Cursor *in, const Event *event)
 {
@@ -174,33 +172,36 @@ static const struct Decoder {
     bool after_stop;
 } decoders[] = {
     {""}, /* any other event */
-    {"Microsoft-DotNETCore-SampleProfiler", .id = 0, SAMPLE_RUNTIME, read_sample_type},
+    {PROVIDER_SAMPLER, .id = 0, SAMPLE_RUNTIME, read_sample_type},
     {UNIVERSAL_EVENTS, "cpu", .sample = SAMPLE_CPU},
     {UNIVERSAL_EVENTS, "cswitch", .sample = SAMPLE_SWITCH},
     {AGENT_PROVIDER, AGENT_EVENT_NATIVE_ALLOC, .sample = SAMPLE_ALLOC},
     {AGENT_PROVIDER, AGENT_EVENT_NATIVE_FREE, .sample = SAMPLE_FREE},
     {AGENT_PROVIDER, AGENT_EVENT_NATIVE_FAULTS, .sample = SAMPLE_FAULTS},
 
-    {RUNTIME, .id = 143, .read_code = code_map_add_method, SEEN_LOADED},
-    {RUNTIME, .id = 144, .read_code = code_map_add_method, SEEN_UNLOADED},
-    {RUNTIME, .id = 152, .read_code = code_map_add_module, SEEN_LOADED},
-    {RUNTIME, .id = 153, .read_code = code_map_add_module, SEEN_UNLOADED},
-    {RUNDOWN, .id = 143, .read_code = code_map_add_method, SEEN_PRESENT, .rundown = true,
+    {PROVIDER_RUNTIME, .id = EVENT_METHOD_LOAD, .read_code = code_map_add_method, SEEN_LOADED},
+    {PROVIDER_RUNTIME, .id = EVENT_METHOD_UNLOAD, .read_code = code_map_add_method, SEEN_UNLOADED},
+    {PROVIDER_RUNTIME, .id = EVENT_MODULE_LOAD, .read_code = code_map_add_module, SEEN_LOADED},
+    {PROVIDER_RUNTIME, .id = EVENT_MODULE_UNLOAD, .read_code = code_map_add_module, SEEN_UNLOADED},
+    {PROVIDER_RUNDOWN, .id = RUNDOWN_METHOD_AT_START, .read_code = code_map_add_method,
+     SEEN_PRESENT, .rundown = true, .after_stop = true},
+    {PROVIDER_RUNDOWN, .id = RUNDOWN_METHOD, .read_code = code_map_add_method, SEEN_PRESENT,
+     .rundown = true, .after_stop = true},
+    {PROVIDER_RUNDOWN, .id = RUNDOWN_MODULE_AT_START, .read_code = code_map_add_module,
+     SEEN_PRESENT, .after_stop = true},
+    {PROVIDER_RUNDOWN, .id = RUNDOWN_MODULE, .read_code = code_map_add_module, SEEN_PRESENT,
      .after_stop = true},
-    {RUNDOWN, .id = 144, .read_code = code_map_add_method, SEEN_PRESENT, .rundown = true,
+    {PROVIDER_RUNTIME, .id = EVENT_IL_MAP, .read_code = code_map_add_il_map},
+    {PROVIDER_RUNDOWN, .id = RUNDOWN_IL_MAP_AT_START, .read_code = code_map_add_il_map,
      .after_stop = true},
-    {RUNDOWN, .id = 153, .read_code = code_map_add_module, SEEN_PRESENT, .after_stop = true},
-    {RUNDOWN, .id = 154, .read_code = code_map_add_module, SEEN_PRESENT, .after_stop = true},
-    {RUNTIME, .id = 190, .read_code = code_map_add_il_map},
-    {RUNDOWN, .id = 149, .read_code = code_map_add_il_map, .after_stop = true},
-    {RUNDOWN, .id = 150, .read_code = code_map_add_il_map, .after_stop = true},
-    {RUNDOWN, .id = ANY_ID, .after_stop = true},
+    {PROVIDER_RUNDOWN, .id = RUNDOWN_IL_MAP, .read_code = code_map_add_il_map, .after_stop = true},
+    {PROVIDER_RUNDOWN, .id = ANY_ID, .after_stop = true},
     {UNIVERSAL_SYSTEM, "ProcessMapping", .read_code = code_map_add_mapping, SEEN_LOADED},
     {UNIVERSAL_SYSTEM, "ProcessSymbol", .read_code = code_map_add_symbol, SEEN_LOADED},
 
     {UNIVERSAL_SYSTEM, "ExistingProcess", .read = read_process},
     {UNIVERSAL_SYSTEM, "ProcessCreate", .read = read_process},
-    {"Microsoft-DotNETCore-EventPipe", "ProcessInfo", .read = read_command_line},
+    {PROVIDER_EVENTPIPE, "ProcessInfo", .read = read_command_line},
     {AGENT_PROVIDER, AGENT_EVENT_START, .read = read_capture_start},
     {AGENT_PROVIDER, AGENT_EVENT_THREAD_CPU, .read = read_thread_cpu},
     {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, .read = read_process_cpu},

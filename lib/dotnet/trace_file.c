@@ -3,9 +3,8 @@
 #include <unistd.h>
 
 #include "lib/base/json.h"
+#include "lib/dotnet/code_events.h"
 #include "lib/dotnet/spare_rundown.h"
-
-enum { RUNDOWN_COMPLETE_EVENT = 146 };
 
 Error *trace_file_append(TraceFile *file, const GByteArray *bytes)
 {
@@ -52,7 +51,7 @@ static Error *note_metadata(void *context, const EventHeader *event, Cursor reco
     if (identity.id >= METADATA_START)
         return error_new(ERROR_LIMIT, "the trace has %d or more kinds of events", METADATA_START);
     /* A kind of event is described just before its first use. */
-    file->has_rundown |= identity.is_rundown && identity.event_id == RUNDOWN_COMPLETE_EVENT;
+    file->has_rundown |= identity.is_rundown && identity.event_id == RUNDOWN_COMPLETE;
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "lib/dotnet/transcoder.h"
 
 #include "lib/base/units.h"
+#include "lib/dotnet/event_types.h"
 #include "lib/dotnet/payload.h"
 #include "lib/dotnet/splitter.h"
 #include "lib/profile/idmap.h"
@@ -146,8 +147,7 @@ static Error *read_sequence_point(Transcoder *self, Cursor in)
 
 static const uint8_t *unless_zero(const uint8_t *guid)
 {
-    static const uint8_t zero[GUID_BYTES];
-    return guid && memcmp(guid, zero, GUID_BYTES) != 0 ? guid : NULL;
+    return activity_is_set(guid) ? guid : NULL;
 }
 
 static Error *read_event(void *context, const EventHeader *header, Cursor payload)

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "lib/base/units.h"
+#include "lib/dotnet/code_events.h"
 #include "lib/dotnet/encoder.h"
 #include "lib/dotnet/kernel_events.h"
 #include "lib/dotnet/payload.h"
@@ -21,10 +22,10 @@ static const struct {
     Tag tag;
 } special_types[] = {
     {UNIVERSAL_SYSTEM, .role = RING_STANDING},
-    {"Microsoft-DotNETCore-EventPipe", "ProcessInfo", .role = RING_STANDING},
-    {PROVIDER_RUNTIME "Rundown", .id = 154, RING_STANDING},
-    {PROVIDER_RUNTIME "Rundown", .role = RING_LATE},
-    {PROVIDER_RUNTIME, .id = 15, RING_STANDING}, /* names of types, each sent once */
+    {PROVIDER_EVENTPIPE, "ProcessInfo", .role = RING_STANDING},
+    {PROVIDER_RUNDOWN, .id = RUNDOWN_MODULE, RING_STANDING},
+    {PROVIDER_RUNDOWN, .role = RING_LATE},
+    {PROVIDER_RUNTIME, .id = EVENT_TYPE_NAMES, RING_STANDING}, /* names of types, each sent once */
     {UNIVERSAL_EVENTS, "cswitch", .tag = TAG_WAIT},
     {AGENT_PROVIDER, AGENT_EVENT_WARNING, .role = RING_LATE, TAG_WARNING},
     {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, .role = RING_READING},
@@ -231,10 +232,7 @@ UniversalWriter *universal_ring_file(const UniversalRing *self)
 
 Error *universal_ring_close(UniversalRing *self, int64_t end_ns, const char *reason)
 {
-    event_ring_complete(self->ring);
-    while (event_ring_is_behind(self->ring))
-        error_free(event_ring_replay(self->ring));
-    g_autoptr(Error) failure = event_ring_replay(self->ring);
+    g_autoptr(Error) failure = event_ring_replay_rest(self->ring);
     end_cut(self);
     return universal_close(self->file, end_ns, reason ?: failure ? failure->message : NULL);
 }
