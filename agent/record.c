@@ -1,6 +1,5 @@
 #include "agent/record.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +8,7 @@
 #include "agent/capture/manual.h"
 #include "agent/launch/launch.h"
 #include "agent/record_armed.h"
+#include "agent/record_display.h"
 #include "agent/record_files.h"
 #include "agent/record_pause.h"
 #include "agent/target/process.h"
@@ -154,45 +154,10 @@ static Error *choose_process(const Options *options, Process **ret)
     return NULL;
 }
 
-typedef struct {
-    const CaptureSpec *spec;
-    const Process *process;
-    const Pilot *pilot;
-    bool live, announced;
-    CapturePhase phase; /* the one last shown */
-} Display;
-
-static void explain_manual(const CaptureSpec *spec)
-{
-    g_autofree char *duration = spec->until_exit ? g_strdup("the whole run")
-                                                 : duration_format(spec->duration_ms * NS_PER_MS);
-    text_print_line(stderr,
-                    "attaching for %s; 'kill -USR1 %d' starts recording, -USR2 takes a snapshot, "
-                    "and Ctrl-C stops",
-                    duration, getpid());
-}
-
-static bool only_fills_ring(const CaptureSpec *spec)
-{
-    return spec->ring_bytes && !spec->manual && !trigger_is_set(&spec->trigger);
-}
-
 /* A stream has no numbered successor, and in a tree's one file overlapping cuts would add up. */
 static bool takes_snapshots(const Options *options)
 {
     return !is_stream(options_text(options, "output") ?: "") && !options_has(options, "children");
-}
-
-static void explain_ring(const CaptureSpec *spec)
-{
-    g_autofree char *duration = spec->until_exit ? g_strdup("the whole run")
-                                                 : duration_format(spec->duration_ms * NS_PER_MS);
-    g_autofree char *kept = spec->before_ms ? duration_format(spec->before_ms * NS_PER_MS)
-                                            : size_format(spec->ring_bytes);
-    g_autofree char *by_hand =
-        g_strdup_printf("'kill -USR2 %d' cuts a file, and Ctrl-C cuts the last", getpid());
-    text_print_line(stderr, "keeping the last %s of %s for %s; %s", kept, spec->kind->name,
-                    duration, manual_obeys_signals() ? by_hand : "Ctrl-C cuts the one file");
 }
 
 static Error *check_any_file(const RecordFiles *files, const RecordArmed *armed)
@@ -203,50 +168,7 @@ static Error *check_any_file(const RecordFiles *files, const RecordArmed *armed)
                         : error_new(ERROR_FAILED, "nothing was recorded, since no start came");
 }
 
-static void show_progress(void *context, CapturePhase phase, int64_t elapsed_ms, uint64_t bytes)
-{
-    Display *display = context;
-    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) != 1)
-        return; /* a paused terminal or a full pipe must not hold up the capture */
-    if (display->spec->manual && phase == CAPTURE_RECORDING && display->phase != phase) {
-        fputs(display->live ? "\r\033[K" : "", stderr);
-        text_print_line(stderr, "recording %s until the next snapshot", display->spec->kind->name);
-        display->announced = true;
-    }
-    display->phase = phase;
-    if (phase == CAPTURE_RECORDING && !display->announced && display->spec->kind->pauses) {
-        fputs(display->live ? "\r\033[K" : "", stderr);
-        text_print_line(stderr, "pausing %s (pid %d) for a %s",
-                        json_get_text_or(display->process->labels, "service", "a process"),
-                        display->process->pid, display->spec->kind->name);
-        display->announced = true;
-    }
-    if (phase == CAPTURE_WAITING && !display->announced && only_fills_ring(display->spec)) {
-        fputs(display->live ? "\r\033[K" : "", stderr);
-        explain_ring(display->spec);
-        display->announced = true;
-    }
-    bool waits = trigger_is_set(&display->spec->trigger) || display->spec->ring_bytes;
-    if (phase == CAPTURE_RECORDING && !display->announced && !waits) {
-        g_autofree char *duration = duration_format(display->spec->duration_ms * NS_PER_MS);
-        g_autofree char *process = g_strdup_printf(
-            "%s (pid %d)", json_get_text_or(display->process->labels, "service", "a process"),
-            display->process->pid);
-        fputs(display->live ? "\r\033[K" : "", stderr);
-        text_print_line(stderr, "recording %s of %s for %s; Ctrl-C stops early",
-                        display->spec->kind->name,
-                        display->spec->kernel.host_wide ? "this host" : process, duration);
-        display->announced = true;
-    }
-    if (display->live && waits && phase == CAPTURE_WAITING) {
-        fputs("\r\033[Karmed; Ctrl-C stops", stderr);
-    } else if (display->live) {
-        g_autofree char *size = size_format(bytes);
-        fprintf(stderr, "\r\033[K%s  %.1fs  %s", capture_phase_name(phase), elapsed_ms / 1e3, size);
-    }
-}
-
-static Error *capture_into(CaptureSink sink, Display display)
+static Error *capture_into(CaptureSink sink, const Pilot *pilot, RecordDisplay display)
 {
     handle_signals();
     CaptureRequest request = {
@@ -256,12 +178,13 @@ static Error *capture_into(CaptureSink sink, Display display)
         .labels = display.process->labels,
         .sink = sink,
         .control = control,
-        .progress = show_progress,
+        .progress = record_show_progress,
         .context = &display,
-        .pilot = display.pilot,
+        .pilot = pilot,
     };
     Error *error = capture_run(&request);
-    fputs(display.live ? "\r\033[K" : "", stderr);
+    if (display.live)
+        record_erase_progress();
     return error;
 }
 
@@ -272,9 +195,8 @@ static Error *capture_to(const Options *options, const CaptureSpec *spec, const 
     TRY(record_files_init(&files, options_text(options, "output"), holds_secrets));
     files.is_temporary = options_has(options, "temporary");
     RecordArmed armed;
-    Display display = {spec, process, record_armed_pilot(&armed, spec),
-                       .live = isatty(STDERR_FILENO)};
-    TRY(capture_into(record_files_sink(&files), display));
+    RecordDisplay display = {spec, process, .live = isatty(STDERR_FILENO)};
+    TRY(capture_into(record_files_sink(&files), record_armed_pilot(&armed, spec), display));
     /* A script must not go on to the next process while this one may still be drained. */
     if (spec_pauses(spec) && files.any_incomplete)
         return error_new(ERROR_FAILED, "the capture is kept, but did not end as it should");
@@ -316,11 +238,11 @@ static Error *record(char **words, int *ret_status)
     if (spec->manual || spec->ring_bytes || trigger_is_set(&spec->trigger))
         manual_catch_signals(spec->manual || takes_snapshots(options));
     if (spec->manual)
-        explain_manual(spec);
+        record_explain_manual(spec);
     if (command && spec->kind->loads_code)
         text_print_line(stderr, "note: a library is loaded into the command, and slows it");
-    if (command && only_fills_ring(spec))
-        explain_ring(spec);
+    if (command && record_only_fills_ring(spec))
+        record_explain_ring(spec);
     if (command)
         return labels_check(given)
                    ?: launch_to(options, (LaunchRequest){spec, command, given}, ret_status);
@@ -335,7 +257,7 @@ static Error *record(char **words, int *ret_status)
         text_print_line(stderr, "note: " COUNTING_NOTICE);
     if (options_has(options, "live")) {
         spec->needs_rundown = false;
-        return capture_into(record_live_sink(), (Display){spec, process});
+        return capture_into(record_live_sink(), NULL, (RecordDisplay){spec, process});
     }
     return capture_to(options, spec, process);
 }

@@ -1,18 +1,17 @@
 #include "agent/record_armed.h"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include "agent/capture/manual.h"
+#include "agent/record_display.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
-/* A paused terminal or a full pipe must not hold up the capture. */
 static bool begin_line(void)
 {
-    if (poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) != 1)
+    if (!record_can_print())
         return false;
-    fputs(isatty(STDERR_FILENO) ? "\r\033[K" : "", stderr);
+    record_erase_progress();
     return true;
 }
 
@@ -52,8 +51,7 @@ static void say_armed(void *context)
     }
     warn_of_cost(spec);
     g_autofree char *conditions = word_conditions(spec);
-    g_autofree char *duration = spec->until_exit ? g_strdup("the whole run")
-                                                 : duration_format(spec->duration_ms * NS_PER_MS);
+    g_autofree char *duration = record_word_duration(spec);
     g_autofree char *by_hand = g_strdup_printf("; 'kill -USR2 %d' cuts by hand", getpid());
     text_print_line(stderr, "armed for %s on %s%s", duration, conditions,
                     spec->ring_bytes && manual_obeys_signals() ? by_hand : "");

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/record_display.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -75,7 +76,7 @@ static void show_outcome(const CaptureOutcome *outcome, const char *path, bool i
 static Error *commit_file(void *context, const CaptureOutcome *outcome)
 {
     RecordFiles *files = context;
-    fputs(isatty(STDERR_FILENO) ? "\r\033[K" : "", stderr); /* the line of progress */
+    record_erase_progress();
     if (files->scratch >= 0)
         TRY(copy_to_stream(files->scratch, files->output));
     TRY(output_commit(files->output));

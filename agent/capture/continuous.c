@@ -1,7 +1,5 @@
 #include "agent/capture/continuous.h"
 
-#include <time.h>
-
 #include "agent/capture/governor.h"
 #include "lib/base/units.h"
 
@@ -26,13 +24,10 @@ typedef struct {
 
 static Reading take_reading(const Flight *flight)
 {
-    struct timespec own = {0};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
     ProcStat stat = {0};
     proc_read_stat(flight->capture.target->proc->fd, "stat", &stat);
     int64_t outside_ns = flight->type->cost_ns ? flight->type->cost_ns(flight->recorder) : 0;
-    return (Reading){monotonic_ms(), own.tv_sec * NS_PER_S + own.tv_nsec + outside_ns,
-                     (int64_t)stat.cpu_ns};
+    return (Reading){monotonic_ms(), thread_cpu_ns() + outside_ns, (int64_t)stat.cpu_ns};
 }
 
 static int64_t cost_ppm_between(Reading before, Reading after, int64_t slowdown_ns)

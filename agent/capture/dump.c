@@ -179,7 +179,7 @@ static Error *pump(void *self)
 {
     Dump *dump = self;
     if (!dump->pause)
-        return pause_idle(dump->capture);
+        return capture_nap(dump->capture);
     Error *error = take(dump);
     g_clear_pointer(&dump->pause, pause_free);
     dump->capture->done = true;

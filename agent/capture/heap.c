@@ -32,15 +32,10 @@ static Error *tick(void *context)
                : error_new(ERROR_NOT_FOUND, "the process has exited");
 }
 
-static Error *skip_block(void *context, const Block *block)
-{
-    return NULL;
-}
-
 static Error *consume_flush(void *context, const void *data, size_t size, bool *ret_ended)
 {
     Heap *heap = context;
-    TRY(splitter_feed(heap->flushed, data, size, skip_block, NULL));
+    TRY(splitter_feed(heap->flushed, data, size, NULL, NULL));
     *ret_ended = heap->flushed->ended;
     return NULL;
 }
@@ -102,7 +97,7 @@ static Error *pump(void *self)
 {
     Heap *heap = self;
     if (!heap->pause)
-        return pause_idle(heap->capture);
+        return capture_nap(heap->capture);
     Error *error = pause_end(heap->pause, walk(heap));
     g_clear_pointer(&heap->pause, pause_free);
     heap->capture->done = true;

@@ -97,8 +97,7 @@ static void line_close(Line *line)
 {
     if (line->session && session_is_open(line->session)) {
         line->session->handler.tick = ignore_tick;
-        g_autoptr(Turn) turn = NULL;
-        error_free(session_await_turn(line->session, &turn) ?: session_stop(line->session, turn));
+        error_free(session_end(line->session));
     }
     g_clear_pointer(&line->session, session_free);
     g_clear_pointer(&line->reader, cue_reader_free);

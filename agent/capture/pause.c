@@ -21,12 +21,6 @@ Waiter pause_waiter(Pause *pause)
     return (Waiter){wait_and_tick, pause};
 }
 
-Error *pause_idle(Capture *capture)
-{
-    poll(NULL, 0, SESSION_TICK_MS);
-    return capture_tick(capture);
-}
-
 static Error *prepare(Pause *pause, TraceSink output, const char *dump_directory)
 {
     const CaptureSpec *spec = pause->capture->spec;

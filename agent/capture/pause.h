@@ -26,9 +26,6 @@ Error *pause_begin_trace(Capture *capture, TraceSink output, Pause **ret);
 /** Waits while the capture ticks. */
 Waiter pause_waiter(Pause *pause);
 
-/** What `pump` does between files. */
-Error *pause_idle(Capture *capture);
-
 /** Gives up the queue and resumes. Takes `failure`, or NULL, and adds the resume hook's. */
 Error *pause_end(Pause *pause, Error *failure);
 

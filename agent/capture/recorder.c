@@ -39,7 +39,7 @@ Error *recorder_choose(Capture *capture, const RecorderType **ret)
     if (refusal && needed)
         return error_wrap(g_steal_pointer(&refusal), "the kernel engine cannot run");
     if (wanted && !refusal) {
-        *ret = &kernel_recorder;
+        *ret = spec->ring_bytes ? &ring_kernel_recorder : &kernel_recorder;
         return spec->kernel.needs_runtime ? target_check_runtime(capture->target) : NULL;
     }
     if (refusal)

@@ -36,6 +36,9 @@ typedef struct {
 /** Call it after every wait. An error ends whatever was being waited for. */
 Error *capture_tick(Capture *capture);
 
+/** Waits for a moment, and ticks. */
+Error *capture_nap(Capture *capture);
+
 /** For waits that cannot tick: it was aborted, or should have ended a while ago. */
 bool capture_is_overdue(Capture *capture);
 
@@ -46,6 +49,9 @@ void capture_finishing(Capture *capture);
 const json_t *capture_take_trigger(Capture *capture, int64_t *ret_at_ns);
 
 MUST_USE NEVER_NULL Error *capture_target_exited(void);
+
+/** The target has ended: the file of a launched command is then done, and any other cut short. */
+Error *capture_target_ended(Capture *capture);
 
 /** The content of the CaptureStart event. `engine` is the one that runs, or NULL. */
 json_t *capture_describe(const Capture *capture, const char *engine);

@@ -131,10 +131,8 @@ static Error *attach(Capture *capture, void **ret_self)
     if (!capture->spec->needs_rundown)
         return NULL;
     TRY(ring_names_new(proc, capture->spec->launched, &trace->names));
-    while (ring_names_are_pending(trace->names)) {
-        g_usleep((gulong)SESSION_TICK_MS * 1000);
-        TRY(capture_tick(capture));
-    }
+    while (ring_names_are_pending(trace->names))
+        TRY(capture_nap(capture));
     return NULL;
 }
 
@@ -199,10 +197,7 @@ static Error *pump(void *self)
         return tick(trace);
     }
     TRY(session_pump(trace->session) ?: session_check(trace->session));
-    if (session_is_open(trace->session))
-        return NULL;
-    trace->capture->done = trace->capture->spec->launched;
-    return trace->capture->done ? NULL : capture_target_exited();
+    return session_is_open(trace->session) ? NULL : capture_target_ended(trace->capture);
 }
 
 static void end_time(RingTrace *trace)

@@ -89,6 +89,12 @@ Error *capture_tick(Capture *capture)
     return NULL;
 }
 
+Error *capture_nap(Capture *capture)
+{
+    g_usleep(PATIENCE_MS * 1000UL);
+    return capture_tick(capture);
+}
+
 static void allow_time(Flight *flight, int64_t limit_ms)
 {
     flight->overdue_ms = monotonic_ms() + MIN(limit_ms, INT64_MAX / 2) + GRACE_MS;
@@ -123,6 +129,12 @@ const json_t *capture_take_trigger(Capture *capture, int64_t *ret_at_ns)
 Error *capture_target_exited(void)
 {
     return error_new(ERROR_NOT_FOUND, "the process exited during the capture");
+}
+
+Error *capture_target_ended(Capture *capture)
+{
+    capture->done = capture->spec->launched;
+    return capture->done ? NULL : capture_target_exited();
 }
 
 /* A process that dies shows as any of many failures, none of which is the cause. */

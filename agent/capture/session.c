@@ -229,6 +229,12 @@ Error *session_stop(Session *session, const Turn *turn)
     return session_check(session);
 }
 
+Error *session_end(Session *session)
+{
+    g_autoptr(Turn) turn = NULL;
+    return session_await_turn(session, &turn) ?: session_stop(session, turn);
+}
+
 static Error *refuse_to_wait(void *context, int fd)
 {
     return error_new(ERROR_UNAVAILABLE, "another command is under way");

@@ -78,6 +78,9 @@ Error *session_await_turn(Session *session, Turn **ret);
  * breaks off. */
 Error *session_stop(Session *session, const Turn *turn);
 
+/** The same, after waiting for a turn of its own. */
+Error *session_end(Session *session);
+
 /**
  * Frees it, after asking for a stop if that takes no waiting: a runtime that has nothing to write
  * would not notice the hang-up. Accepts NULL.

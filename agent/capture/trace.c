@@ -201,9 +201,7 @@ static Error *check_open(const Trace *trace)
 {
     if (session_is_open(trace->session))
         return NULL;
-    TRY(session_check(trace->session));
-    trace->capture->done = trace->capture->spec->launched;
-    return trace->capture->done ? NULL : capture_target_exited();
+    return session_check(trace->session) ?: capture_target_ended(trace->capture);
 }
 
 static Error *await_header(Trace *trace)

@@ -7,6 +7,7 @@
 
 #include "agent/target/procfs.h"
 #include "lib/base/files.h"
+#include "lib/base/text.h"
 #include "lib/base/units.h"
 
 Error *tracefs_open(int *ret_fd)
@@ -118,8 +119,5 @@ char *tracepoint_text(const TracepointField *field, Cursor record)
                                     : part_of(record, field->offset, field->size);
     if (field->form == FORM_TEXT)
         return g_strndup((const char *)in.at, cursor_left(&in));
-    GString *text = g_string_new(NULL);
-    while (cursor_more(&in))
-        g_string_append_printf(text, "%02x", cursor_u8(&in));
-    return g_string_free(text, false);
+    return text_hex(in.at, cursor_left(&in));
 }

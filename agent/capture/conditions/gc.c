@@ -3,9 +3,9 @@
 
 #include "agent/capture/conditions/watch.h"
 #include "lib/base/units.h"
+#include "lib/dotnet/gc_log.h"
 #include "lib/dotnet/known_events.h"
 
-enum { SUSPEND_FOR_GC = 1, SUSPEND_FOR_GC_PREPARATION = 6, TYPE_BACKGROUND = 1 };
 enum { MAX_SUSPENSIONS = 8 }; /* asked for at once: by the GC, the sampler, the JIT, a debugger */
 
 typedef struct {
@@ -38,7 +38,7 @@ static char *describe(const GcStart *gc)
 {
     bool is_known = gc->reason < g_strv_length((char **)gc_reasons);
     return g_strdup_printf("%s collection %u, of generation %u (%s)",
-                           gc->type == TYPE_BACKGROUND ? "background" : "blocking", gc->number,
+                           gc->type == GC_TYPE_BACKGROUND ? "background" : "blocking", gc->number,
                            gc->generation, is_known ? gc_reasons[gc->reason] : "unknown reason");
 }
 
@@ -65,7 +65,7 @@ static void ask(Watch *watch, const LiveEvent *event)
         forget(watch);
         row = pauses->rows;
     }
-    bool for_gc = reason == SUSPEND_FOR_GC || reason == SUSPEND_FOR_GC_PREPARATION;
+    bool for_gc = gc_suspends_for(reason);
     *row = for_gc ? (Suspension){event->thread, event->at_ns} : (Suspension){0};
 }
 
@@ -136,7 +136,7 @@ static bool is_gc_start(Watch *watch, EventType *type)
 static void judge_generation(Watch *watch, const LiveEvent *event)
 {
     GcStart gc = read_gc_start(event->payload);
-    if (gc.generation != 2 || (watch->condition->blocking_only && gc.type == TYPE_BACKGROUND))
+    if (gc.generation != 2 || (watch->condition->blocking_only && gc.type == GC_TYPE_BACKGROUND))
         return;
     g_autofree char *message = describe(&gc);
     watch_fire(watch, (Sighting){event->at_ns, message});

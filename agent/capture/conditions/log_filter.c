@@ -31,15 +31,10 @@ LogFilter *log_filter_new(Session *session, Mailbox *mailbox)
                      sizeof(LogFilter));
 }
 
-static Error *skip_block(void *context, const Block *block)
-{
-    return NULL;
-}
-
 static Error *discard(void *context, const void *data, size_t size, bool *ret_ended)
 {
     LogFilter *filter = context;
-    TRY(splitter_feed(filter->splitter, data, size, skip_block, NULL));
+    TRY(splitter_feed(filter->splitter, data, size, NULL, NULL));
     *ret_ended = filter->splitter->ended;
     return NULL;
 }

@@ -88,10 +88,8 @@ static Error *open_session(Lookout *lookout)
 
 static void close_session(Lookout *lookout)
 {
-    g_autoptr(Turn) turn = NULL;
     if (lookout->session && session_is_open(lookout->session))
-        error_free(session_await_turn(lookout->session, &turn)
-                       ?: session_stop(lookout->session, turn));
+        error_free(session_end(lookout->session));
     if (lookout->dispatch)
         dispatch_finish(lookout->dispatch);
     g_clear_pointer(&lookout->session, session_free);

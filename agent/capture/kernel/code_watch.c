@@ -7,6 +7,7 @@
 #include "agent/capture/session.h"
 #include "lib/base/files.h"
 #include "lib/base/units.h"
+#include "lib/dotnet/code_events.h"
 #include "lib/dotnet/splitter.h"
 #include "lib/profile/idmap.h"
 
@@ -47,9 +48,10 @@ static Error *read_type(void *context, const EventHeader *event, Cursor record)
         uint32_t event_id;
         Role role;
     } known[] = {
-        {false, 143, ROLE_LOAD},  {false, 144, ROLE_UNLOAD}, {false, 152, ROLE_MODULE},
-        {true, 144, ROLE_LISTED}, {true, 154, ROLE_MODULE},  {false, 190, ROLE_MAP},
-        {true, 150, ROLE_MAP},
+        {false, EVENT_METHOD_LOAD, ROLE_LOAD},   {false, EVENT_METHOD_UNLOAD, ROLE_UNLOAD},
+        {false, EVENT_MODULE_LOAD, ROLE_MODULE}, {true, RUNDOWN_METHOD, ROLE_LISTED},
+        {true, RUNDOWN_MODULE, ROLE_MODULE},     {false, EVENT_IL_MAP, ROLE_MAP},
+        {true, RUNDOWN_IL_MAP, ROLE_MAP},
     };
     Stream *stream = context;
     EventIdentity type;
@@ -130,13 +132,6 @@ static Error *open_stream(Stream *stream, uint64_t keywords, Rundown rundown, Se
                          (SessionHandler){consume, tick, stream, beside}, &stream->session);
 }
 
-static Error *stop_stream(Stream *stream)
-{
-    g_autoptr(Turn) turn = NULL;
-    TRY(session_await_turn(stream->session, &turn));
-    return session_stop(stream->session, turn);
-}
-
 /* The live session comes first, so that no method falls between the two. */
 static Error *refresh(Stream *live)
 {
@@ -149,7 +144,7 @@ static Error *refresh(Stream *live)
     }
     g_auto(Stream) list = {live->watch};
     TRY(open_stream(&list, KEYWORD_LOADER, WITH_RUNDOWN, live->session));
-    return stop_stream(&list);
+    return session_end(list.session);
 }
 
 /* Takes what a runtime that may be exiting still sends. */
@@ -216,7 +211,7 @@ static void *run(void *context)
         watch->answered = asked;
     }
     if (is_open(&live))
-        error_free(stop_stream(&live));
+        error_free(session_end(live.session));
     return NULL;
 }
 

@@ -5,5 +5,8 @@
 
 extern const RecorderType kernel_recorder;
 
+/** The same, through a ring. */
+extern const RecorderType ring_kernel_recorder;
+
 /** Why the kernel engine cannot take this capture, or NULL. */
 Error *kernel_check(const Capture *capture);

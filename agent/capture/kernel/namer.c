@@ -1,5 +1,6 @@
 #include "agent/capture/kernel/namer.h"
 
+#include "lib/dotnet/code_events.h"
 #include "lib/dotnet/kernel_events.h"
 #include "lib/profile/frames.h"
 #include "lib/spec/catalogue.h"
@@ -12,9 +13,9 @@ enum { MAX_UNNAMED = 65536, MAX_WRITTEN_METHODS = 100000 };
 /* Mapping ids that are no Mapping's serial: this, and this plus a made-up mapping's address. */
 #define KERNEL_MAPPING (UINT64_C(1) << 62)
 
-static const EventShape method_shape = {PROVIDER_RUNTIME "Rundown", "", 144, .version = 1};
-static const EventShape il_map_shape = {PROVIDER_RUNTIME "Rundown", "", 150};
-static const EventShape module_shape = {PROVIDER_RUNTIME "Rundown", "", 154, .version = 2};
+static const EventShape method_shape = {PROVIDER_RUNDOWN, "", RUNDOWN_METHOD, .version = 1};
+static const EventShape il_map_shape = {PROVIDER_RUNDOWN, "", RUNDOWN_IL_MAP};
+static const EventShape module_shape = {PROVIDER_RUNDOWN, "", RUNDOWN_MODULE, .version = 2};
 static const EventShape mapping_shape = {
     UNIVERSAL_SYSTEM, "ProcessMapping", 3,
     FIELDS({FIELD_VARUINT, "Id"}, {FIELD_VARUINT, "StartAddress"}, {FIELD_VARUINT, "EndAddress"},

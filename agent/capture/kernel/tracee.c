@@ -2,6 +2,7 @@
 
 #include "agent/capture/kernel/namer.h"
 #include "lib/base/units.h"
+#include "lib/dotnet/code_events.h"
 #include "lib/dotnet/encoder.h"
 #include "lib/dotnet/kernel_events.h"
 
@@ -15,7 +16,7 @@ static const EventShape process_shape = {UNIVERSAL_SYSTEM, "ExistingProcess", 0,
                                                 {FIELD_UTF8_TEXT, "Name"},
                                                 {FIELD_UTF8_TEXT, "NamespaceName"})};
 
-static const EventShape command_shape = {"Microsoft-DotNETCore-EventPipe", "ProcessInfo", 1,
+static const EventShape command_shape = {PROVIDER_EVENTPIPE, "ProcessInfo", 1,
                                          FIELDS({FIELD_UTF16_TEXT, "CommandLine"})};
 
 typedef struct {
