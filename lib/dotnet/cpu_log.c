@@ -54,3 +54,11 @@ Error *cpu_log_end_poll(CpuLog *log, int64_t time_ns, uint64_t total_ns)
     g_array_append_val(log->polls, poll);
     return check_size(log);
 }
+
+double cpu_log_used_ns(const CpuLog *log)
+{
+    double used_ns = 0;
+    for (uint32_t i = 0; i < log->polls->len; i++)
+        used_ns += (double)g_array_index(log->polls, CpuPoll, i).used_ns;
+    return used_ns;
+}

@@ -30,3 +30,6 @@ void cpu_log_clear(CpuLog *log);
 /** `total_ns` is the kernel's count since the thread or the process began. */
 Error *cpu_log_add_thread(CpuLog *log, ThreadId thread, uint64_t total_ns);
 Error *cpu_log_end_poll(CpuLog *log, int64_t time_ns, uint64_t total_ns);
+
+/** What the process used from the first poll to the last. */
+double cpu_log_used_ns(const CpuLog *log);

@@ -74,8 +74,7 @@ Error *kernel_samples_read(const Survey *survey, EventStream *stream, StackNamer
     }
     const CpuPoll *polls = (const CpuPoll *)survey->cpu.polls->data;
     uint32_t count = survey->cpu.polls->len;
-    for (uint32_t i = 1; i < count; i++)
-        profile->origin.quality.kernel_cpu_ns += (double)polls[i].used_ns;
+    profile->origin.quality.kernel_cpu_ns += cpu_log_used_ns(&survey->cpu);
     if (count > 1)
         reader.counted = (Period){polls[0].time_ns, polls[count - 1].time_ns + 1};
     profile_set_range(profile, reader.running ? 0 : survey->first_sample_ns,

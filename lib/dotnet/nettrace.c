@@ -115,8 +115,12 @@ Error *nettrace_read(const Input *input, Profile *profile)
         profile_add_metric(profile, METRIC_TIME, UNIT_NANOSECONDS);
     g_autoptr(EventReading) events = NULL;
     TRY(event_reading_begin(&survey, &events));
-    if (survey.first_sample_ns > survey.last_sample_ns && !is_native_memory(profile))
+    if (survey.first_sample_ns > survey.last_sample_ns && !is_native_memory(profile)) {
+        /* A busy process that gave no sample must not pass for an idle one. */
+        if (!profile->options.raw && g_strcmp0(origin->kind, "cpu") == 0)
+            origin->quality.kernel_cpu_ns = cpu_log_used_ns(&survey.cpu);
         return event_reading_finish(events);
+    }
 
     /* A trace with both kinds of sample would count its time twice; the kernel's are better. */
     bool from_runtime = survey.samples[SAMPLE_RUNTIME] > 0 && survey.samples[SAMPLE_CPU] == 0;

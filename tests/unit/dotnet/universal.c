@@ -89,6 +89,23 @@ static void test_a_file_cut_anywhere_is_salvaged_or_refused(void **state)
     assert_true(salvaged > 20);
 }
 
+static void test_the_kernels_count_is_kept_without_any_sample(void **state)
+{
+    static const EventShape reading = {AGENT_PROVIDER, AGENT_EVENT_PROCESS_CPU, 3};
+    AUTO_FD fd = memfd_create("capture", 0);
+    g_autoptr(UniversalWriter) writer = open_writer((TraceSink){fd}, "cpu");
+    for (int64_t i = 1; i <= 3; i++) {
+        append_little_endian(universal_payload(writer), i * NS_PER_S, 8);
+        universal_add(writer,
+                      &(UniversalEvent){universal_type(writer, &reading),
+                                        universal_process(writer, PID), START_NS + i * NS_PER_S});
+    }
+    assert_ok(universal_close(writer, 0, NULL));
+    g_autoptr(Profile) profile = read_back(fd);
+    assert_int_equal(profile->origin.quality.samples, 0);
+    assert_int_equal(profile->origin.quality.kernel_cpu_ns, 2 * NS_PER_S);
+}
+
 static Error *refuse(void *context, uint64_t bytes)
 {
     return error_new(ERROR_NO_SPACE, "the spool is full");
@@ -155,6 +172,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_every_event_comes_back_whatever_its_order),
         cmocka_unit_test(test_a_file_cut_anywhere_is_salvaged_or_refused),
+        cmocka_unit_test(test_the_kernels_count_is_kept_without_any_sample),
         cmocka_unit_test(test_a_full_spool_still_leaves_a_valid_file),
         cmocka_unit_test(test_gross_net_and_peak_match_a_count_of_every_byte),
     };
