@@ -232,6 +232,10 @@ class Fleet:
         """A .NET app with a service name of its own, so that no job can reach other processes."""
         service = service or unique_service()
         env = {"OTEL_SERVICE_NAME": service, **(env or {})}
+        if (
+            scenario == "spin"
+        ):  # it would take the CPU from the tests beside it while this one waits
+            options["wrap"] = ("nice", "-n", "5", *options.get("wrap", ()))
         app = self.stack.enter_context(start_app(scenario, *args, env=env, **options))
         app.selector = f"service={service}"
         return app
