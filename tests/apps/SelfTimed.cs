@@ -9,7 +9,7 @@ namespace TestApp;
 static class SelfTimed
 {
     static readonly long[] Ticks = new long[3];
-    static readonly byte[] From = new byte[256 * 1024], To = new byte[256 * 1024];
+    static readonly byte[] From = new byte[1024 * 1024], To = new byte[1024 * 1024];
     static readonly object Gate = new();
     static long sink;
 
