@@ -11,7 +11,10 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
 # Files run side by side. The long ones start first, so that none is left running alone at the end.
-LONG_FILES = ("up", "continuous", "conditions", "console", "kernel_cpu", "native", "collectors")
+LONG_FILES = (
+    *("collectors", "conditions", "console", "continuous", "kernel_cpu", "native"),
+    *("ring", "stacks", "storage", "symbols", "up", "watches"),
+)
 
 
 def pytest_collection_modifyitems(items):
