@@ -14,7 +14,7 @@ typedef struct {
 static void found_clear(Found *found)
 {
     g_free(found->name);
-    pdb_unref(found->pdb);
+    pdb_free(found->pdb);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Found, found_clear)
 

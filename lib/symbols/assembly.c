@@ -144,11 +144,6 @@ bool assembly_is_ready_to_run(const Assembly *assembly)
     return assembly->is_ready_to_run;
 }
 
-const Metadata *assembly_metadata(const Assembly *assembly)
-{
-    return &assembly->metadata;
-}
-
 Error *assembly_pdb_reference(const Assembly *assembly, PdbId *ret_id, const char **ret_name)
 {
     if (!assembly->pdb_name)

@@ -44,6 +44,3 @@ char *assembly_method_type(const Assembly *assembly, uint32_t method);
  */
 Error *assembly_method_body(const Assembly *assembly, uint32_t method, const uint8_t **ret,
                             size_t *ret_size);
-
-/** For the tables that nothing above covers. */
-const Metadata *assembly_metadata(const Assembly *assembly);

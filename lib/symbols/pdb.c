@@ -102,7 +102,7 @@ Error *pdb_open(GBytes *bytes, Pdb **ret)
     if (cursor_left(&file) > PDB_MAX_BYTES)
         return error_new(ERROR_LIMIT, "a PDB can have at most %d MiB", (int)(PDB_MAX_BYTES / MIB));
 
-    g_autoptr(Pdb) pdb = g_atomic_rc_box_new0(Pdb);
+    g_autoptr(Pdb) pdb = g_new0(Pdb, 1);
     pdb->bytes = g_bytes_ref(bytes);
     pdb->sources = g_hash_table_new(NULL, NULL);
     TRY(metadata_open(file, &pdb->metadata));
@@ -117,23 +117,14 @@ Error *pdb_open(GBytes *bytes, Pdb **ret)
     return NULL;
 }
 
-Pdb *pdb_ref(Pdb *pdb)
+void pdb_free(Pdb *pdb)
 {
-    return g_atomic_rc_box_acquire(pdb);
-}
-
-static void pdb_clear(void *box)
-{
-    Pdb *pdb = box;
+    if (!pdb)
+        return;
     g_bytes_unref(pdb->bytes);
     g_hash_table_unref(pdb->sources);
     source_link_free(pdb->link);
-}
-
-void pdb_unref(Pdb *pdb)
-{
-    if (pdb)
-        g_atomic_rc_box_release_full(pdb, pdb_clear);
+    g_free(pdb);
 }
 
 const PdbId *pdb_id(const Pdb *pdb)

@@ -1,6 +1,6 @@
 /*
  * A portable PDB: which source lines the IL of one assembly came from. It trusts nothing in the
- * file and opens no path. Immutable and reference-counted, so safe in any thread. Methods are
+ * file and opens no path. Immutable, so safe in any thread. Methods are
  * MethodDef tokens (0x06000001…), documents count from 1, and all text but sources is valid UTF-8.
  */
 #pragma once
@@ -25,9 +25,8 @@ typedef struct Pdb Pdb;
 
 /** Keeps a reference to `bytes`. A PDB in the Windows format is ERROR_BAD_DATA, with a hint. */
 Error *pdb_open(GBytes *bytes, Pdb **ret);
-Pdb *pdb_ref(Pdb *pdb);
-void pdb_unref(Pdb *pdb);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pdb, pdb_unref)
+void pdb_free(Pdb *pdb);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pdb, pdb_free)
 
 const PdbId *pdb_id(const Pdb *pdb);
 GBytes *pdb_bytes(const Pdb *pdb);

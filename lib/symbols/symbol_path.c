@@ -84,11 +84,6 @@ Error *symbol_path_configure(const Options *options)
     return options_size(options, "symbol-cache-size", &cache.max_bytes);
 }
 
-bool symbol_path_is_set(void)
-{
-    return places && places->len > 0;
-}
-
 /* A build's output, or a symbol store. Windows' tools keep the name's case and raise the id's. */
 static GPtrArray *list_candidates(const char *path, const PdbId *id, const char *name)
 {

@@ -13,8 +13,6 @@ extern const OptionSpec symbol_path_options[];
 /** Replaces the places. Without --symbol-path, FLEETPROF_SYMBOL_PATH names them. */
 Error *symbol_path_configure(const Options *options);
 
-bool symbol_path_is_set(void);
-
 /**
  * Tries each place in order, and never the query's assembly_path. Without a match the error is
  * ERROR_NOT_FOUND, or says more: that a PDB is of another build, or a server is away.
