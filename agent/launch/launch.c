@@ -256,14 +256,30 @@ static Error *conclude(Launch *launch)
     return bundle_write(launch->bundle, &launch->request->sink);
 }
 
+static bool keeps_calls(const CaptureSpec *spec)
+{
+    return strcmp(spec->kind->name, "calls") == 0 && !spec->counting.inlining;
+}
+
+/* .NET aborts at a stack overflow as at any unhandled exception; only its own output tells which.
+ */
+static void explain_crash(const CaptureSpec *spec, int status)
+{
+    if (keeps_calls(spec) &&
+        (status == STATUS_SIGNALLED + SIGABRT || status == STATUS_SIGNALLED + SIGSEGV))
+        text_print_line(stderr, "note: the command crashed; if of a stack overflow, try "
+                                "--inlining on, which lets the JIT optimise tail calls");
+}
+
 static Error *start_keeper(Launch *launch)
 {
     const LaunchRequest *request = launch->request;
     TRY(port_open(&launch->port));
-    bool keeps_calls =
-        strcmp(request->spec->kind->name, "calls") == 0 && !request->spec->counting.inlining;
     KeeperSpec spec = {request->command, launch->port, request->spec->kind->keeps_debug_output,
-                       request->frees_stdout, keeps_calls};
+                       request->frees_stdout, keeps_calls(request->spec)};
+    if (spec.keeps_calls)
+        text_print_line(stderr, "note: the JIT will not optimise tail calls, so a recursion that "
+                                "relies on that needs --inlining on");
     Error *error = keeper_start(&spec, &launch->keeper);
     if (error)
         port_remove(launch->port);
@@ -308,5 +324,6 @@ Error *launch_run(const LaunchRequest *request, int *ret_status)
         return g_steal_pointer(&failure);
     }
     *ret_status = WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);
+    explain_crash(request->spec, *ret_status);
     return conclude(&launch) ?: g_steal_pointer(&lost);
 }

@@ -75,10 +75,10 @@ def check_round(counts):
     assert counts == ROUND
 
 
-def launch(path, runtime, scenario, *options, env=None, status=0):
+def launch(path, runtime, scenario, *options, env=None, status=0, app=None, wrap=()):
     root, version = runtime_root(runtime)
-    app = build_project(ROOT / "tests/apps") / "TestApp.dll"
-    command = [root / "dotnet", "--fx-version", version, app, scenario]
+    app = app or build_project(ROOT / "tests/apps") / "TestApp.dll"
+    command = [*wrap, root / "dotnet", "--fx-version", version, app, scenario]
     words = ["record", "calls", "-o", path, *options, "--", *command]
     return fleetprof(*words, input="report\n", env=env, status=status)
 
@@ -128,6 +128,36 @@ def test_inlined_calls_go_uncounted_and_that_is_said(path):
 def test_with_inlining_on_tail_calls_still_take_no_stack(runtime, path):
     done = launch(path, runtime, "counted-far", "--inlining", "on", env=STEADY)
     assert str(20_000_000 * 20_000_001 // 2 % 2**32) in done.stdout.split()
+    assert "tail calls" not in done.stderr
+
+
+def test_an_overflow_for_want_of_tail_calls_names_the_remedy(path):
+    limits = ["prlimit", "--core=0", f"--stack={2**20}"]
+    aborted = 128 + signal.SIGABRT
+    done = launch(
+        path,
+        10,
+        "counted-far",
+        "--methods",
+        "Counted.Tiny",
+        env=STEADY,
+        status=aborted,
+        wrap=limits,
+    )
+    before, _, after = done.stderr.partition("Stack overflow")
+    assert "a recursion that relies on that needs --inlining on" in before
+    assert "if of a stack overflow, try --inlining on" in after
+
+
+def test_explicit_tail_calls_take_no_stack_and_are_counted(path, tmp_path):
+    """C# writes no `tail.`, so it takes the place of the `+ n` in a copy of CountDown's IL."""
+    app = shutil.copytree(build_project(ROOT / "tests/apps"), tmp_path / "app") / "TestApp.dll"
+    arguments, call = bytes.fromhex("02 17 59 03"), bytes.fromhex("28")
+    plain, tail = (arguments + bytes.fromhex(code) + call for code in ("02 58", "fe 14"))
+    assert app.read_bytes().count(plain) == 1
+    app.write_bytes(app.read_bytes().replace(plain, tail))
+    launch(path, 10, "counted-far", "--methods", "Counted.CountDown", "--sampled", app=app)
+    assert calls(path) == {"TestApp.Counted.CountDown(int, int)": 20_000_001}
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
