@@ -37,6 +37,8 @@ typedef enum {
     MEANS_TASK_COMPLETED,
     MEANS_AWAIT_BEGIN,
     MEANS_AWAIT_END,
+    MEANS_YIELD_BEGIN, /* also written for other continuations, which get no MEANS_YIELD_END */
+    MEANS_YIELD_END,
     MEANS_CONTINUATION_END,
     MEANS_REQUEST_START,
     MEANS_REQUEST_STOP,

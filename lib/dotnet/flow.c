@@ -2,6 +2,7 @@
 
 #include "lib/dotnet/intervals.h"
 #include "lib/dotnet/requests.h"
+#include "lib/profile/presets.h"
 
 enum {
     MAX_NESTING = 64,         /* of continuations on one thread; more are ends that were lost */
@@ -22,6 +23,9 @@ static const char *const plumbing[] = {
 static const char *const task_entries[] = {"System.Threading.Tasks.Task.ExecuteWithThreadLocal",
                                            NULL};
 static const char *const server_frames[] = {"Microsoft.AspNetCore.Server.", NULL};
+
+/* How work is set aside. One id can be used in each way at once. */
+typedef enum { BY_TASK, BY_AWAIT, BY_YIELD } Handover;
 
 /* Work that is set aside, or that a thread has taken up. */
 typedef struct {
@@ -56,6 +60,8 @@ struct Flow {
     GHashTable *waiters;  /* by process and task, a GQueue */
     Requests *requests;   /* NULL unless they were asked for */
     IdMap joined, served; /* memos, by stack */
+    IdMap searched;       /* a set of the stacks that had no untraced work */
+    bool seeks_untraced;
     GArray *path;
     uint64_t step_count;
 };
@@ -82,6 +88,7 @@ void flow_free(Flow *flow)
     requests_free(flow->requests);
     idmap_clear(&flow->joined);
     idmap_clear(&flow->served);
+    idmap_clear(&flow->searched);
     g_free(flow);
 }
 
@@ -208,6 +215,28 @@ static bool is_serving(Flow *flow, StackId stack)
     return (known ?: idmap_intern(&flow->served, stack, serving + 1)) - 1;
 }
 
+/* The program's own async method, running although no event said that it had resumed. */
+static void warn_of_untraced(Flow *flow, StackId stack)
+{
+    if (!stack || idmap_get(&flow->searched, stack))
+        return;
+    idmap_intern(&flow->searched, stack, 1);
+    const Frame *own = NULL;
+    for (; stack && flow->seeks_untraced; stack = flow->profile->stacks[stack].caller) {
+        const Frame *frame = profile_leaf(flow->profile, stack);
+        if (own && strstr(frame->function, "StateMachineBox")) {
+            json_append_once(
+                flow->profile->origin.warnings,
+                "(none) may hold work of requests: %s ran after an await that left no "
+                "event, as of a socket, a pipe or a channel, or from before the capture",
+                own->name);
+            flow->seeks_untraced = false;
+        }
+        if (frame->kind == FRAME_MANAGED && !is_plumbing(frame) && !preset_is_framework(frame, ""))
+            own = frame;
+    }
+}
+
 void flow_revise(Flow *flow, Sample *sample)
 {
     bool just_then = false;
@@ -223,6 +252,8 @@ void flow_revise(Flow *flow, Sample *sample)
         sample->thread = doing_at(flow, index).work.request;
     else if (flow->requests) /* no event says that a thread has gone back to its pool */
         sample->thread = doing.nesting || is_serving(flow, stack) ? doing.work.request : 0;
+    if (flow->seeks_untraced && !sample->thread && !doing.nesting)
+        warn_of_untraced(flow, stack);
 }
 
 static void set_request(Flow *flow, ThreadId thread, int64_t time_ns, ThreadId request)
@@ -238,13 +269,13 @@ static void set_request(Flow *flow, ThreadId thread, int64_t time_ns, ThreadId r
     step_to_new(flow, thread, time_ns, doing);
 }
 
-static uint64_t waiters_key(const Event *event, uint32_t task, bool is_task)
+static uint64_t waiters_key(const Event *event, uint32_t task, Handover handover)
 {
-    return (idmap_pair(event->thread->pid << 1 | is_task, task) ^ idmap_seed()) *
+    return (idmap_pair(event->thread->pid << 2 | handover, task) ^ idmap_seed()) *
            UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static Error *set_aside(Flow *flow, const Event *event, ThreadId thread, bool is_task)
+static Error *set_aside(Flow *flow, const Event *event, ThreadId thread, Handover handover)
 {
     TaskEvent task = task_event_read(event);
     StackId stack = 0;
@@ -254,14 +285,15 @@ static Error *set_aside(Flow *flow, const Event *event, ThreadId thread, bool is
     stack = stack_without_leaves(flow->profile, stack, plumbing);
 
     const Frame *leaf = profile_leaf(flow->profile, stack);
-    Waiter waiter = {{leaf->kind == FRAME_MARKER ? 0 : stack, task.id, is_task,
+    Waiter waiter = {{leaf->kind == FRAME_MARKER ? 0 : stack, task.id, handover == BY_TASK,
                       doing_at(flow, now).work.request},
                      task.blocks ? thread : 0};
     /* The server's own await is the last that this thread does for the request. */
-    if (flow->requests && !is_task && !task.blocks && frame_has_prefix(leaf, server_frames))
+    if (flow->requests && handover == BY_AWAIT && !task.blocks &&
+        frame_has_prefix(leaf, server_frames))
         set_request(flow, thread, event->time_ns, 0);
 
-    uint64_t key = waiters_key(event, task.id, is_task);
+    uint64_t key = waiters_key(event, task.id, handover);
     GQueue *queue = g_hash_table_lookup(flow->waiters, &key);
     if (!queue)
         g_hash_table_insert(flow->waiters, g_memdup2(&key, sizeof(key)), queue = g_queue_new());
@@ -281,10 +313,10 @@ static GList *find_waiter(GQueue *queue, ThreadId thread)
     return NULL;
 }
 
-static void take_up(Flow *flow, const Event *event, ThreadId thread, bool is_task)
+static void take_up(Flow *flow, const Event *event, ThreadId thread, Handover handover)
 {
-    Waiter waiter = {{.task = task_event_read(event).id, .is_task = is_task}};
-    uint64_t key = waiters_key(event, waiter.work.task, is_task);
+    Waiter waiter = {{.task = task_event_read(event).id, .is_task = handover == BY_TASK}};
+    uint64_t key = waiters_key(event, waiter.work.task, handover);
     GQueue *queue = g_hash_table_lookup(flow->waiters, &key);
     GList *found = find_waiter(queue, thread);
     if (found) {
@@ -313,6 +345,13 @@ static void put_down(Flow *flow, const Event *event, ThreadId thread, bool is_ta
     }
 }
 
+static Handover handover_of(Meaning meaning)
+{
+    if (meaning == MEANS_TASK_SCHEDULED || meaning == MEANS_TASK_STARTED)
+        return BY_TASK;
+    return meaning == MEANS_YIELD_BEGIN || meaning == MEANS_YIELD_END ? BY_YIELD : BY_AWAIT;
+}
+
 static Error *read_event(const Event *event, void *context)
 {
     Flow *flow = context;
@@ -324,7 +363,8 @@ static Error *read_event(const Event *event, void *context)
     switch (meaning) {
     case MEANS_TASK_STARTED:
     case MEANS_AWAIT_END:
-        take_up(flow, event, thread, meaning == MEANS_TASK_STARTED);
+    case MEANS_YIELD_END:
+        take_up(flow, event, thread, handover_of(meaning));
         return NULL;
     case MEANS_TASK_COMPLETED:
     case MEANS_CONTINUATION_END:
@@ -336,8 +376,9 @@ static Error *read_event(const Event *event, void *context)
     /* The events of the program's own doing carry the activity that it is in. */
     if (flow->requests)
         set_request(flow, thread, event->time_ns, requests_follow(flow->requests, event));
-    if (meaning == MEANS_TASK_SCHEDULED || meaning == MEANS_AWAIT_BEGIN)
-        TRY(set_aside(flow, event, thread, meaning == MEANS_TASK_SCHEDULED));
+    if (meaning == MEANS_TASK_SCHEDULED || meaning == MEANS_AWAIT_BEGIN ||
+        meaning == MEANS_YIELD_BEGIN)
+        TRY(set_aside(flow, event, thread, handover_of(meaning)));
     return NULL;
 }
 
@@ -355,6 +396,7 @@ Error *flow_read(const Survey *survey, Flow **ret)
         .steps = g_ptr_array_new_with_free_func(steps_free),
         .waiters = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, waiters_free),
         .requests = by_request ? requests_new(survey) : NULL,
+        .seeks_untraced = by_request && survey->meanings & MEANING(MEANS_REQUEST_START),
         .path = g_array_new(false, false, sizeof(FrameId)),
     };
     TRY(event_pass_run(&flow->pass, read_event, flow));

@@ -69,11 +69,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Open, open_free)
 TaskEvent task_event_read(const Event *event)
 {
     Cursor in = event->payload;
-    if (event_meaning(event->type) != MEANS_CONTINUATION_END)
+    Meaning meaning = event_meaning(event->type);
+    if (meaning != MEANS_YIELD_END && meaning != MEANS_CONTINUATION_END)
         cursor_bytes(&in, 8); /* the scheduler and the task that were current */
     uint32_t id = cursor_u32(&in);
-    return (TaskEvent){id, event_meaning(event->type) == MEANS_AWAIT_BEGIN &&
-                               cursor_u32(&in) == WAIT_IS_SYNCHRONOUS};
+    return (TaskEvent){id, meaning == MEANS_AWAIT_BEGIN && cursor_u32(&in) == WAIT_IS_SYNCHRONOUS};
 }
 
 static Error *emit(Pairing *pairing, const Interval *interval)

@@ -284,6 +284,8 @@ const KnownEvent known_events[] = {
     {PROVIDER_TASKS, ANY_ID, "TaskCompleted", MEANS_TASK_COMPLETED},
     {PROVIDER_TASKS, ANY_ID, "TaskWaitBegin", MEANS_AWAIT_BEGIN},
     {PROVIDER_TASKS, ANY_ID, "TaskWaitEnd", MEANS_AWAIT_END},
+    {PROVIDER_TASKS, ANY_ID, "AwaitTaskContinuationScheduled", MEANS_YIELD_BEGIN},
+    {PROVIDER_TASKS, ANY_ID, "TaskWaitContinuationStarted", MEANS_YIELD_END},
     {PROVIDER_TASKS, ANY_ID, "TaskWaitContinuationComplete", MEANS_CONTINUATION_END},
     {PROVIDER_HOSTING, ANY_ID, "RequestStart", MEANS_REQUEST_START},
     {PROVIDER_HOSTING, ANY_ID, "RequestStop", MEANS_REQUEST_STOP},

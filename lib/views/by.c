@@ -121,9 +121,7 @@ void by_print_legend(FILE *out, const json_t *report)
         fprintf(out, "Place %d sums %zu more; --json and --csv have each\n", MAX_WIDTH,
                 count - listed);
     if (g_strcmp0(json_get_text(by, "label"), "request") == 0)
-        fputs("(none) also has work after a Task.Yield or a socket's await, which the runtime "
-              "does not trace\n",
-              out);
+        fputs("(none) is idle threads, and all work that could be traced to no request\n", out);
 }
 
 void by_print_csv(FILE *out, const Table *table, const json_t *report)

@@ -180,7 +180,7 @@ def website(runtime, directory):
 
 @pytest.fixture(scope="module", params=[(10, "runtime"), (10, "auto"), (8, "auto")], ids=str)
 def site_trace(request, tmp_path_factory):
-    """A timeline of 8 requests for orders and 8 for the health page."""
+    """A timeline of 8 requests for orders, half of which yield, and 8 for the health page."""
     runtime, engine = request.param
     scratch = tmp_path_factory.mktemp("site")
     path = scratch / "site.nettrace"

@@ -23,6 +23,8 @@ app.Urls.Add("http://127.0.0.1:0");
 app.MapGet("/orders/{id}", async (int id) =>
 {
     await Task.Delay(10);
+    if (id % 2 == 1)
+        await Task.Yield();
     Pages.Order();
     app.Logger.LogWarning("order {Id} is late", id);
 });

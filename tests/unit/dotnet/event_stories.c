@@ -161,17 +161,17 @@ enum { RESUME = 0x6000 };
 static void add_task_event(Trace *trace, int time_ms, uint64_t thread, const char *name,
                            uint64_t task)
 {
-    put(trace, 0, strstr(name, "Continuation") ? 0 : 8);
+    put(trace, 0, strstr(name, "WaitContinuation") ? 0 : 8);
     put(trace, task | UINT64_C(2) << 32, 8);
     add_event(trace, PROVIDER_TASKS, 0, name, thread, time_ms * MS);
 }
 
-static void test_only_the_continuation_itself_moves_under_its_caller(void **state)
+static void check_continuation(const char *set_aside, const char *taken_up)
 {
     g_auto(Trace) trace = trace_begin(4);
     add_stack(&trace, STACK(RESUME, CALL, MAIN));
-    add_task_event(&trace, 1, 1, "TaskWaitBegin", 7);
-    add_task_event(&trace, 2, 2, "TaskWaitEnd", 7);
+    add_task_event(&trace, 1, 1, set_aside, 7);
+    add_task_event(&trace, 2, 2, taken_up, 7);
     add_throw(&trace, 3, 2, STACK(SPIN, CALL, RESUME, SLEEP));
     add_throw(&trace, 4, 2, STACK(SPIN, SLEEP));
     add_task_event(&trace, 5, 2, "TaskWaitContinuationComplete", 7);
@@ -191,6 +191,38 @@ static void test_only_the_continuation_itself_moves_under_its_caller(void **stat
                         " .Spin().Call().Main() .Spin().Sleep() .Spin().Call().Resume().Sleep()");
 }
 
+static void test_only_the_continuation_itself_moves_under_its_caller(void **state)
+{
+    check_continuation("TaskWaitBegin", "TaskWaitEnd");
+    check_continuation("AwaitTaskContinuationScheduled", "TaskWaitContinuationStarted");
+}
+
+static bool doubts_work_in_no_request(bool is_traced)
+{
+    g_auto(Trace) trace = trace_begin(4);
+    put(&trace, 0, 4);
+    add_event(&trace, PROVIDER_HOSTING, 0, "RequestStart", 1, 1 * MS);
+    add_stack(&trace, STACK(RESUME, CALL, MAIN));
+    add_task_event(&trace, 2, 1, "AwaitTaskContinuationScheduled", 7);
+    if (is_traced)
+        add_task_event(&trace, 3, 2, "TaskWaitContinuationStarted", 7);
+    add_throw(&trace, 4, 2, STACK(SPIN, CALL, RESUME, SLEEP));
+    add_throw(&trace, 5, 3, STACK(SPIN, MAIN));
+    add_rundown(&trace, 10 * MS);
+    add_method(&trace, RUNDOWN, 144, 10 * MS, RESUME,
+               "System.Runtime.CompilerServices.AsyncStateMachineBox", "Resume");
+    trace_end(&trace);
+    g_autoptr(Profile) profile = read_trace(&trace, (ReadOptions){.requests = true});
+    g_autofree char *warnings = json_dumps(profile->origin.warnings, 0);
+    return strstr(warnings, ".Call() ran after an await that left no event");
+}
+
+static void test_work_that_resumed_without_an_event_gets_a_warning(void **state)
+{
+    assert_true(doubts_work_in_no_request(false));
+    assert_false(doubts_work_in_no_request(true));
+}
+
 static void test_ids_in_a_path_do_not_split_its_cost(void **state)
 {
     assert_text(request_path_pattern("/v2/orders/17/00112233-4455-6677-8899-aabbccddeeff/"),
@@ -206,6 +238,7 @@ int main(void)
         cmocka_unit_test(test_a_collection_that_lost_its_end_is_left_out_with_a_warning),
         cmocka_unit_test(test_each_cost_is_selected_with_its_own_samples),
         cmocka_unit_test(test_only_the_continuation_itself_moves_under_its_caller),
+        cmocka_unit_test(test_work_that_resumed_without_an_event_gets_a_warning),
         cmocka_unit_test(test_ids_in_a_path_do_not_split_its_cost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
