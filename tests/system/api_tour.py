@@ -12,8 +12,9 @@ import subprocess
 import urllib.parse
 import uuid
 
+from dotnet import app_output
 from fleet import unique_service
-from pdbs import app_output, pdb_id
+from pdbs import pdb_id
 from product import wait_until
 from troubled import ailing_site
 

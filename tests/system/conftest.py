@@ -3,6 +3,7 @@ import signal
 
 import pytest
 from clock import Clock
+from dotnet import socket_directory
 from fleet import Fleet, run_database
 from webhooks import receive_webhooks
 
@@ -23,7 +24,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def database():
-    with run_database() as running:
+    # Vacuuming would go on visiting the database of every test that has ended.
+    with run_database(vacuum=False) as running:
         yield running
 
 
@@ -31,6 +33,17 @@ def database():
 def cleanup():
     with contextlib.ExitStack() as stack:
         yield stack
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "out.nettrace"
+
+
+@pytest.fixture
+def sockets():
+    with socket_directory() as directory:
+        yield directory
 
 
 @pytest.fixture

@@ -1,36 +1,17 @@
 """Takes captures of the kinds that count."""
 
 import contextlib
-import signal
-import subprocess
 
-from product import CLI, environment, report
+from product import CLI, report
+from recorder import until_interrupted
 
 
 @contextlib.contextmanager
 def counting(kind, pid, path, *options):
     """Counts in a running process while the body runs. Gives the recording process."""
-    words = [CLI, "record", kind, "--pid", pid, "--duration", "10m", "-o", path, *options]
-    with subprocess.Popen(
-        list(map(str, words)),
-        env=environment(),
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as recorder:
-        try:
-            said = ""
-            while not (line := recorder.stderr.readline()).startswith("recording"):
-                assert line, said
-                said += line
-            assert "for good" in said
-            yield recorder
-            if recorder.returncode is None:  # unless the body has seen to its end
-                recorder.send_signal(signal.SIGINT)
-                said = recorder.stderr.read()
-                assert recorder.wait() == 0, said
-        finally:
-            recorder.kill()
+    with until_interrupted(CLI, kind, pid, path, *options) as recorder:
+        assert "for good" in recorder.opening
+        yield recorder
 
 
 def calls_in(top):

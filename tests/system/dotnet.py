@@ -16,6 +16,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
 from procfs import cpu_seconds_of, innermost
 from product import ROOT, skip_without
 
@@ -24,10 +25,10 @@ CACHE = Path(os.environ.get("FLEETPROF_TEST_CACHE", ROOT / "build/dotnet")).reso
 # Major versions to run tests on; FLEETPROF_TEST_RUNTIMES=6,9 adds to them.
 EXTRA_RUNTIMES = os.environ.get("FLEETPROF_TEST_RUNTIMES", "").replace(",", " ").split()
 RUNTIMES = sorted({8, 10, *map(int, EXTRA_RUNTIMES)})
+every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 RUNTIME_PACKS = {6: "6.0.36", 8: "8.0.22", 9: "9.0.4", 10: "10.0.0"}
 RID = "linux-arm64" if platform.machine() == "aarch64" else "linux-x64"
 
-NOBODY = 65534
 
 # No recompiling in the background: its fixed cost would dominate on a starved machine.
 STEADY = {"DOTNET_TieredCompilation": 0}
@@ -163,29 +164,6 @@ def dotnet_trace():
     return dotnet_tool("dotnet-trace")
 
 
-def require_root(what, *probe):
-    if os.geteuid() != 0 or subprocess.run([*probe, "true"], capture_output=True).returncode:
-        skip_without(what, "run the tests as root, outside a restricted container")
-
-
-def in_container():
-    """A `wrap` that makes the app pid 1 of its own namespace, with an empty /tmp of its own."""
-    unshare = ("unshare", "--pid", "--mount", "--fork", "--mount-proc", "--kill-child")
-    require_root("pid and mount namespaces", *unshare)
-    # The cache may itself be under /tmp, so it is carried over from the working directory.
-    script = """cd "$0" && mount -t tmpfs none /tmp && mkdir -p "$0" &&
-        mount --no-canonicalize --bind . "$0" && cd / && TMPDIR=/tmp exec "$@" """
-    return (*unshare, "sh", "-c", script, CACHE)
-
-
-def as_user(uid=NOBODY):
-    """A `wrap` that runs a command under another uid. It can still read the cache and the build."""
-    setpriv = ("setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups")
-    reading = ("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search")
-    require_root("another uid", *setpriv, *reading)
-    return (*setpriv, *reading)
-
-
 class App:
     """A running test app. `pid` is the .NET process as this host numbers it, under any wrapper."""
 
@@ -227,23 +205,39 @@ class App:
 
 
 @contextlib.contextmanager
-def start_app(scenario, *args, runtime=10, env=None, wrap=()):
-    """Runs a scenario of tests/apps/Program.cs. Its labels are service=TestApp, version=1.2.3."""
-    root, version = runtime_root(runtime)
-    assembly = build_project(ROOT / "tests/apps") / "TestApp.dll"
-    command = [*wrap, root / "dotnet", "--fx-version", version, assembly, scenario, *args]
+def socket_directory():
+    """For a TMPDIR. Its path is short enough for sockets, which a killed runtime leaves behind."""
+    with tempfile.TemporaryDirectory(prefix="app-", dir="/tmp") as directory:
+        os.chmod(directory, 0o1777)
+        yield Path(directory)
+
+
+@contextlib.contextmanager
+def run_app(command, version=None, env=None, kind=App):
+    """Runs a program that says "ready", without the caller's settings for .NET."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "DOTNET_"))}
-    # A killed runtime leaves its socket behind, so each app has a directory that goes with it.
-    with tempfile.TemporaryDirectory(prefix="app-", dir="/tmp") as scratch:
-        os.chmod(scratch, 0o1777)
-        with subprocess.Popen(
-            list(map(str, command)),
-            env={**inherited, "TMPDIR": scratch, **{k: str(v) for k, v in (env or {}).items()}},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-        ) as process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with socket_directory() as sockets:
+        env = {k: str(v) for k, v in {**inherited, "TMPDIR": sockets, **(env or {})}.items()}
+        with subprocess.Popen(list(map(str, command)), env=env, cwd=sockets, **pipes) as process:
             try:
-                yield App(process, version)
+                yield kind(process, version)
             finally:
                 process.kill()
+
+
+def app_output():
+    """The directory with TestApp.dll and, beside it, TestApp.pdb."""
+    return build_project(ROOT / "tests/apps")
+
+
+def app_command(scenario, *args, runtime=10, directory=None):
+    """For a scenario of tests/apps/Program.cs. Its labels are service=TestApp, version=1.2.3."""
+    root, version = runtime_root(runtime)
+    assembly = (directory or app_output()) / "TestApp.dll"
+    return [root / "dotnet", "--fx-version", version, assembly, scenario, *args]
+
+
+def start_app(scenario, *args, runtime=10, env=None, wrap=(), directory=None):
+    command = app_command(scenario, *args, runtime=runtime, directory=directory)
+    return run_app([*wrap, *command], runtime_root(runtime)[1], env)

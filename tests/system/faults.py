@@ -13,10 +13,11 @@ import time
 
 from bucket import Minio
 from dotnet import STEADY
-from fleet import Database, Fleet, namespaces, unique_service
+from fleet import Database, Fleet, unique_service
 from native import build
 from procfs import children_of
 from product import CLI, SANITIZER_STATUS, environment, wait_until
+from wraps import namespaces
 
 HOSTS = (1, 2)
 SLOW_TO_READ = "main;a;b;c;d 1\n" * 300_000

@@ -1,6 +1,7 @@
-"""Real parts of a fleet: PostgreSQL, collectors, agents, and hosts made of namespaces."""
+"""Real parts of a fleet: PostgreSQL, collectors and agents."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -10,23 +11,23 @@ import ssl
 import subprocess
 import tempfile
 import urllib.error
+import urllib.parse
 import urllib.request
 import uuid
 from pathlib import Path
 
-from dotnet import require_root, start_app
-from procfs import innermost
+from dotnet import start_app
+from loopback import NO_PROXY, fetch
 from product import AGENT, COLLECTOR, environment, fleetprof, report, wait_until
-
-NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Database:
     """One PostgreSQL server for the whole test run."""
 
-    def __init__(self, directory, durable=False, env=None):
+    def __init__(self, directory, durable=False, env=None, vacuum=True):
         self.env = os.environ | (env or {})
-        self.directory, self.durable = directory, durable
+        self.directory = directory
+        self.settings = [f"--fsync={durable}", f"--autovacuum={vacuum}"]
         self.numbers = itertools.count()
         self.programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path())
         self.account = {"user": "postgres", "group": "postgres"} if os.geteuid() == 0 else {}
@@ -38,7 +39,7 @@ class Database:
 
     def start(self):
         command = ["setpriv", "--pdeathsig", "INT", self.programs / "postgres", "-D", "data"]
-        command += ["-k", self.directory, "--listen_addresses=", f"--fsync={self.durable}"]
+        command += ["-k", self.directory, "--listen_addresses=", *self.settings]
         self.server = subprocess.Popen(
             command, cwd=self.directory, env=self.env, stderr=subprocess.DEVNULL, **self.account
         )
@@ -59,16 +60,30 @@ class Database:
         command = [self.programs / "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", dsn, "-c", sql]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
 
-    def create(self):
+    def create(self, template="template1"):
         name = f"fleet{next(self.numbers)}"
-        self.query(self.dsn("postgres"), f"CREATE DATABASE {name}")
+        self.query(self.dsn("postgres"), f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.dsn(name)
+
+    @functools.cached_property
+    def migrated(self):
+        """A template with the schema and no deployment, which saves each fleet the migrations."""
+        dsn = self.create()
+        initialise(dsn)
+        self.query(dsn, "TRUNCATE deployment, token, audit RESTART IDENTITY CASCADE")
+        return dsn.rpartition("=")[2]
+
+
+def initialise(dsn):
+    """Gives the first admin token."""
+    init = [COLLECTOR, "init", "--database", dsn]
+    return subprocess.check_output(init, env=environment(), text=True).strip()
 
 
 @contextlib.contextmanager
-def run_database(durable=False):
+def run_database(durable=False, vacuum=True):
     with tempfile.TemporaryDirectory(dir="/tmp") as directory:
-        database = Database(Path(directory), durable)
+        database = Database(Path(directory), durable, vacuum=vacuum)
         try:
             yield database
         finally:
@@ -132,10 +147,9 @@ class Fleet:
         self, database, directory, stack, *collector_options, env=None, artefacts=None, dsn=None
     ):
         self.database, self.directory, self.stack = database, directory, stack
-        self.dsn = dsn or database.create()
+        self.dsn = dsn or database.create(database.migrated)
         self.artefacts = artefacts or directory / "artefacts"
-        init = [COLLECTOR, "init", "--database", self.dsn]
-        self.token = subprocess.check_output(init, env=environment(), text=True).strip()
+        self.token = initialise(self.dsn)
 
         command = [COLLECTOR, "--database", self.dsn, "--artefacts", self.artefacts]
         command += collector_options
@@ -198,21 +212,14 @@ class Fleet:
 
     def http(self, method, path, body=None, token=True):
         """The status and the answer. `token` is True for the admin's, and None for none."""
-        request = urllib.request.Request(
+        status, headers, content = fetch(
             path if "://" in path else self.url.split(",")[-1] + path,
-            data=json.dumps(body).encode() if isinstance(body, dict) else body,
-            method=method,
+            method,
+            json.dumps(body).encode() if isinstance(body, dict) else body,
+            self.token if token is True else token,
+            opener=self.opener,
         )
-        if token:
-            request.add_header("Authorization", f"Bearer {self.token if token is True else token}")
-        try:
-            response = self.opener.open(request, timeout=60)
-        except urllib.error.HTTPError as refusal:
-            response = refusal
-        with response:
-            content = response.read()
-            is_json = "json" in response.headers["Content-Type"]
-            return response.status, json.loads(content) if is_json else content
+        return status, json.loads(content) if "json" in headers["Content-Type"] else content
 
     def add_agent(self, host, *options, wrap=(), join_token=None, wait=True, data=None, env=None):
         self.join_token = self.join_token or self.new_token("agent")
@@ -232,9 +239,7 @@ class Fleet:
         """A .NET app with a service name of its own, so that no job can reach other processes."""
         service = service or unique_service()
         env = {"OTEL_SERVICE_NAME": service, **(env or {})}
-        if (
-            scenario == "spin"
-        ):  # it would take the CPU from the tests beside it while this one waits
+        if scenario == "spin":  # so that it leaves the CPU to the tests beside it
             options["wrap"] = ("nice", "-n", "5", *options.get("wrap", ()))
         app = self.stack.enter_context(start_app(scenario, *args, env=env, **options))
         app.selector = f"service={service}"
@@ -242,7 +247,8 @@ class Fleet:
 
     def wait_for_processes(self, selector, count=1):
         def listed():
-            processes = self.report("ps", selector)["processes"]
+            query = urllib.parse.urlencode({"selector": selector})
+            processes = self.http("GET", f"/api/v1/processes?{query}")[1].get("processes", [])
             return len(processes) == count and processes
 
         return wait_until(listed, f"{count} processes of {selector}")
@@ -279,16 +285,3 @@ class Fleet:
 
 def unique_service():
     return f"test-{uuid.uuid4().hex[:8]}"
-
-
-@contextlib.contextmanager
-def namespaces(*kinds):
-    """Keeps new namespaces open. Gives the `wrap` that enters them, and a pid inside."""
-    flags = [f"--{kind}" for kind in kinds]
-    unshare = ["unshare", *flags, "--fork", "--kill-child"] + ["--mount-proc"] * ("pid" in kinds)
-    require_root(" and ".join(kinds) + " namespaces", *unshare)
-    holder = [*unshare, "sh", "-c", "echo; exec cat"]
-    with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        process.stdout.readline()
-        pid = innermost(process.pid)
-        yield ("nsenter", f"--target={pid}", *flags), pid

@@ -16,10 +16,11 @@ import tempfile
 from pathlib import Path
 
 from clock import Clock
-from dotnet import CACHE, STEADY, App, build_project, runtime_root
-from fleet import Fleet, namespaces, run_database
+from dotnet import CACHE, STEADY, App, app_output, runtime_root
+from fleet import Fleet, run_database
 from product import ROOT, fleetprof, wait_until
 from releases import RELEASES, Restored, broken_promises, replay
+from wraps import namespaces
 
 EVER = "2020-01-01T00:00:00Z..2100-01-01T00:00:00Z"
 
@@ -34,9 +35,7 @@ def start_apps(stack, wrap, scenarios):
     lay_out = """hostname web-1 && mount -t tmpfs none /srv &&
         mkdir /srv/dotnet /srv/app /srv/tmp &&
         mount --bind "$0" /srv/dotnet && mount --bind "$1" /srv/app"""
-    subprocess.run(
-        [*wrap, "sh", "-c", lay_out, root, build_project(ROOT / "tests/apps")], check=True
-    )
+    subprocess.run([*wrap, "sh", "-c", lay_out, root, app_output()], check=True)
     for service, scenario in scenarios.items():
         env = {"PATH": "/usr/bin:/bin", "TMPDIR": "/srv/tmp", "OTEL_SERVICE_NAME": service}
         env |= {name: str(value) for name, value in STEADY.items()}
@@ -104,7 +103,7 @@ def fill(fleet, stack):
     fleet.run("baseline", "set", "good", "service=frozen-import,version=1")
     fleet.run("note", ids["import"], "kept for the ticket")
     fleet.run("pin", ids["import"])
-    fleet.run("symbols", "upload", build_project(ROOT / "tests/apps"), "--ttl=forever")
+    fleet.run("symbols", "upload", app_output(), "--ttl=forever")
 
     # Its first snapshot keeps the job, which would go after 30 days without a capture.
     ids["cut_job"] = start_stretch(fleet, "cpu", orders)

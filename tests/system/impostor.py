@@ -31,6 +31,10 @@ def firing(id, rule, state, **labels):
     return 21, message((1, id), (2, rule), (3, 1), *pairs(5, labels), (6, "{}"), (8, number))
 
 
+def pids(fleet):
+    return fleet.sql("SELECT string_agg(pid::text, ',' ORDER BY pid) FROM process")
+
+
 class Impostor:
     def __init__(self, fleet, name):
         fleet.join_token = fleet.join_token or fleet.new_token("agent")

@@ -4,9 +4,9 @@ import collections
 import contextlib
 import json
 
-from dotnet import require_root
 from product import fleetprof, report
 from recorder import start_recorder
+from wraps import require_perf_event
 
 CUT = "[cut stack]"
 
@@ -15,7 +15,7 @@ CUT = "[cut stack]"
 def recording(path, pid, *words, kind="cpu", duration="10m", engine="kernel", wrap=()):
     """Records for as long as the block lasts, and gives the recorder."""
     if not wrap:
-        require_root("perf_event on whole CPUs")
+        require_perf_event()
     engine = engine if kind in ("cpu", "wall", "timeline") else None
     options = {"kind": kind, "duration": duration, "engine": engine, "wrap": wrap}
     with start_recorder(path, f"--pid={pid}", *words, **options) as recorder:

@@ -1,19 +1,17 @@
-"""Native processes for tests, built from tests/apps/native, and hosts that permit less."""
+"""Native processes for tests, built from tests/apps/native, and their profiles."""
 
 import contextlib
-import errno
 import hashlib
 import os
 import signal
 import subprocess
 from pathlib import Path
 
-from dotnet import CACHE, cached, require_root
+from dotnet import CACHE, cached
 from procfs import innermost
-from product import CLI, ROOT, environment, fleetprof, report, wait_until
+from product import CLI, ROOT, environment, fleetprof, report, started, wait_until
 
 SOURCES = ROOT / "tests/apps/native"
-PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 
 
 def build(source, *flags):
@@ -88,28 +86,19 @@ def record_native(app, path, *words, duration="1s", during=None, stop=True, **op
     """Records for `duration`, or else while `during(app)` runs. Gives what the recorder said."""
     command = [*options.get("wrap", ()), CLI, "record", "cpu", "--pid", app.pid, "-o", path]
     command += ["--rate", 999, "--duration", "2m" if during else duration, *words]
-    env = environment(**{"FLEETPROF_DEBUGINFOD_URLS": "", **options.get("env", {})})
+    env = {"FLEETPROF_DEBUGINFOD_URLS": "", **options.get("env", {})}
     if "setpriv" in command:  # after a change of uid, the leak checker may not use ptrace
-        env["ASAN_OPTIONS"] += ":detect_leaks=0"
-    with subprocess.Popen(
-        list(map(str, command)),
-        env=env,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    ) as recorder:
-        try:
-            said = ""
-            if during:
-                said = recorder.stdout.readline()
-                assert "recording cpu" in said, said + recorder.stdout.read()
-                during(app)
-                if stop:
-                    recorder.send_signal(signal.SIGINT)
-            said += recorder.stdout.read()
-            assert recorder.wait() == options.get("status", 0), said
-        finally:
-            recorder.kill()
+        env["ASAN_OPTIONS"] = environment()["ASAN_OPTIONS"] + ":detect_leaks=0"
+    with started(*command, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as recorder:
+        said = ""
+        if during:
+            said = recorder.stdout.readline()
+            assert "recording cpu" in said, said + recorder.stdout.read()
+            during(app)
+            if stop:
+                recorder.send_signal(signal.SIGINT)
+        said += recorder.stdout.read()
+        assert recorder.wait() == options.get("status", 0), said
     return said
 
 
@@ -145,22 +134,3 @@ class Stacks:
 def profile(app, directory, **options):
     path = directory / "profile.nettrace"
     return Stacks(path, record_native(app, path, **options))
-
-
-def without(call, failure=errno.EPERM):
-    """A `wrap` under which the system call fails."""
-    return (build("without.c"), call, str(failure))
-
-
-def with_mount(source, target):
-    """A `wrap` that sees `source` in place of `target`, in a mount namespace of its own."""
-    require_root("a mount namespace", "unshare", "--mount")
-    script = 'mount --bind "$0" "$1" && shift && exec "$@"'
-    return ("unshare", "--mount", "sh", "-c", script, source, target)
-
-
-def with_strict_paranoia(directory):
-    """A `wrap` that reads the setting as 3, and is refused as Debian's kernels then refuse."""
-    setting = directory / "paranoid"
-    setting.write_text("3\n")
-    return (*with_mount(setting, PARANOID), *without("perf_event_open", errno.EACCES))

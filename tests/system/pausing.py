@@ -4,7 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from dotnet import dotnet_tool, require_root, sdk_environment
+from dotnet import dotnet_tool, sdk_environment
 from product import CLI, environment
 
 MARKER = "TestApp.HeldMarker"
@@ -44,23 +44,6 @@ def logging_hooks(log, drain="true", resume="true"):
 
 def logged(log):
     return log.read_text().splitlines() if log.exists() else []
-
-
-def with_mock_cgroup(directory, limit, used, cache=0):
-    """A `wrap` under which every memory cgroup of this process's looks like this one of v2.
-
-    The files are plain ones in a mount namespace of the command's own, so no real limit changes.
-    """
-    require_root("a mount namespace", "unshare", "--mount")
-    rows = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
-    first_version = [f"memory{path}" for _, names, path in rows if "memory" in names.split(",")]
-    group = directory / (first_version or [rows[-1][2]])[0].strip("/")
-    group.mkdir(parents=True, exist_ok=True)
-    files = {"cgroup.procs": "", "memory.max": limit, "memory.current": used}
-    for name, content in {**files, "memory.stat": f"inactive_file {cache}"}.items():
-        (group / name).write_text(f"{content}\n")
-    script = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
-    return ("unshare", "--mount", "sh", "-c", script, directory)
 
 
 def run_wrapped(wrap, *words, status=0):

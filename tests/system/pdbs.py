@@ -10,11 +10,6 @@ from product import ROOT
 WINDOWS_PDB = b"Microsoft C/C++ MSF 7.00\r\n\x1aDS" + bytes(4096)
 
 
-def app_output():
-    """The directory with TestApp.dll and, beside it, TestApp.pdb."""
-    return build_project(ROOT / "tests/apps")
-
-
 def embedding_assembly():
     """It embeds its PDB, which embeds its sources and has Source Link."""
     return build_project(ROOT / "tests/apps/pdboracle") / "PdbOracle.dll"

@@ -1,25 +1,12 @@
 """Records the deeds of tests/apps/Planted.cs, each from before its start until after its end."""
 
-import contextlib
-import signal
-import subprocess
-
 from dotnet import start_app
-from product import AGENT, environment
+from product import AGENT
+from recorder import until_interrupted
 
 
-@contextlib.contextmanager
 def recording(kind, pid, path, *options):
-    command = [AGENT, "record", kind, f"--pid={pid}", "--duration=5m", "-o", path, *options]
-    with subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True) as agent:
-        try:
-            assert any(f"recording {kind}" in line for line in agent.stderr)
-            yield agent
-            agent.send_signal(signal.SIGINT)
-            said = agent.stderr.read()
-            assert agent.wait() == 0, said
-        finally:
-            agent.kill()
+    return until_interrupted(AGENT, kind, pid, path, *options)
 
 
 def do_deed(app):

@@ -23,7 +23,7 @@ def cpu_seconds_of(pid):
 
 
 def peak_bytes(pid):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    return 1024 * figure(f"/proc/{pid}/status", "VmHWM")
 
 
 def children_of(pid):
@@ -39,3 +39,8 @@ def innermost(pid):
     while children := Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
         pid = int(children[0])
     return pid
+
+
+def figure(path, name):
+    """From a file of lines like "VmRSS: 12 kB"."""
+    return int(re.search(rf"^{name}:\s*(\d+)", Path(path).read_text(), re.MULTILINE)[1])

@@ -1,7 +1,9 @@
 """Runs the built programs as a user would."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -50,15 +52,29 @@ def report(*words, **options):
     return json.loads(fleetprof(*words, "--json", **options).stdout)
 
 
+@contextlib.contextmanager
+def started(*command, env=None, end=signal.SIGKILL, **options):
+    """Gives the process, which gets the signal `end` if it outlasts the block."""
+    words = list(map(str, command))
+    with subprocess.Popen(words, env=environment(**(env or {})), text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(end)
+
+
 def wait_until(condition, what, timeout=60):
     """Polls until `condition` gives something true, and returns that."""
     deadline = time.monotonic() + timeout
     pause = 0.02
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(pause)
-        pause = min(pause * 1.2, 0.15)  # asking can cost more CPU than what is waited for
-    return result
+    while True:
+        asked = time.monotonic()
+        if result := condition():
+            return result
+        assert asked < deadline, f"timed out waiting for {what}"
+        # A costly question is asked less often, to leave the CPU to what is waited for.
+        time.sleep(max(pause, min(2 * (time.monotonic() - asked), 0.4)))
+        pause = min(pause * 1.2, 0.15)
 
 
 def let_run(process, cpu_seconds):

@@ -1,11 +1,10 @@
 """Runs `fleetprof-agent record`, and checks the files that it writes."""
 
 import contextlib
-import json
+import signal
 import subprocess
 
-from dotnet import build_project, dotnet_root, dotnet_trace, sdk_environment
-from product import AGENT, ROOT, environment, report, wait_until
+from product import AGENT, report, started, wait_until
 
 BUSY_METHOD = "Work.Burn"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -37,17 +36,8 @@ def start_recorder(path, *words, duration="1s", wrap=(), kind="cpu", engine="run
     command = [*wrap, AGENT, "record", kind, "-o", path, "--duration", duration, *words]
     if engine and not any(str(word).startswith("--engine") for word in words):
         command.append(f"--engine={engine}")
-    with subprocess.Popen(
-        list(map(str, command)),
-        env=environment(),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
-        try:
-            yield Recorder(process, path)
-        finally:
-            process.kill()
+    with started(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        yield Recorder(process, path)
 
 
 def record(path, *words, status=0, **options):
@@ -65,17 +55,17 @@ def check_capture(path, complete=True):
     return info
 
 
-def run_tool(*command):
-    done = subprocess.run(command, env=sdk_environment(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def check_microsoft_reads(path):
-    assert BUSY_METHOD in run_tool(dotnet_trace(), "report", path, "topN", "--number", "20")
-    checker = build_project(ROOT / "tests/apps/traceorder") / "TraceOrder.dll"
-    seen = json.loads(run_tool(dotnet_root() / "dotnet", checker, path))
-    assert (seen["lost"], seen["backwards"]) == (0, 0)
-    assert json.loads(seen["agent"]["CaptureStart"]["Json"])["kind"] == "cpu"
-    assert seen["agent"]["ThreadCpu"]["CpuNs"] > 0
-    assert "complete" in json.loads(seen["agent"]["CaptureEnd"]["Json"])
+@contextlib.contextmanager
+def until_interrupted(program, kind, pid, path, *options):
+    """Records while the body runs. Gives the process, with what it said first in `.opening`."""
+    command = [program, "record", kind, f"--pid={pid}", "--duration=10m", "-o", path, *options]
+    with started(*command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        process.opening = ""
+        while not (line := process.stderr.readline()).startswith("recording"):
+            assert line, process.opening
+            process.opening += line
+        yield process
+        if process.returncode is None:  # unless the body has seen to its end
+            process.send_signal(signal.SIGINT)
+            said = process.stderr.read()
+            assert process.wait() == 0, said

@@ -12,6 +12,7 @@ import urllib.parse
 
 import pytest
 from fleet import Fleet
+from loopback import make_certificate
 from product import fleetprof, report, wait_until
 
 STACKS = "main;work 3\n"
@@ -305,10 +306,7 @@ def test_login_saves_a_token_that_goes_to_no_other_collector(fleet, tmp_path):
 
 
 def test_a_supplied_certificate_is_verified_in_the_ordinary_way(database, tmp_path, cleanup):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    more = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run([*request.split(), *more], check=True, capture_output=True)
+    certificate, key = make_certificate(tmp_path)
     fleet = Fleet(database, tmp_path, cleanup, "--tls-cert", certificate, "--tls-key", key)
     assert fleet.url.startswith("https://")
 

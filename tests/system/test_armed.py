@@ -8,8 +8,8 @@ import subprocess
 import time
 
 import pytest
-from dotnet import build_project, dotnet_root, start_app
-from product import CLI, ROOT, environment, fleetprof, report, wait_until
+from dotnet import app_command, start_app
+from product import CLI, fleetprof, report, started, wait_until
 
 ALARM = "exception:alarm \\d"
 NEVER = "exception:NeverThrown"
@@ -38,21 +38,12 @@ class Recording:
 @contextlib.contextmanager
 def running(directory, *words, env=None):
     log = directory / "stderr"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         open(log, "w") as stderr,
-        subprocess.Popen(
-            [CLI, *map(str, words)],
-            env=environment(**(env or {})),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=stderr,
-            text=True,
-        ) as process,
+        started(CLI, *words, env=env, end=signal.SIGTERM, stderr=stderr, **pipes) as process,
     ):
-        try:
-            yield Recording(process, log)
-        finally:
-            process.terminate()
+        yield Recording(process, log)
 
 
 @pytest.fixture(scope="module")
@@ -141,8 +132,7 @@ def test_a_signal_cuts_by_hand_and_a_crash_needs_no_condition(tmp_path):
 
 
 def test_a_launched_command_keeps_its_status_whether_or_not_it_fires(tmp_path):
-    assembly = build_project(ROOT / "tests/apps") / "TestApp.dll"
-    command = ["--", dotnet_root() / "dotnet", assembly, "sirens"]
+    command = ["--", *app_command("sirens")]
     launch = ["record", "cpu", "-o", tmp_path / "t.nettrace", "--after=0"]
     quiet = fleetprof(*launch, "--stop-on", ALARM, *command, input="")
     assert "nothing fired before the process exited" in quiet.stderr
@@ -154,7 +144,7 @@ def test_a_launched_command_keeps_its_status_whether_or_not_it_fires(tmp_path):
         recording.finish()
     assert "alarm 1" in report("info", tmp_path / "t.nettrace")["trigger"]["message"]
 
-    failing = ["--stop-on", "exit!=0", "--", "sh", "-c", '"$@"; exit 3', "-", *command[1:3], "x"]
+    failing = ["--stop-on", "exit!=0", "--", "sh", "-c", '"$@"; exit 3', "-", *app_command("x")]
     fleetprof(*launch, *failing, status=3)
     assert report("info", tmp_path / "t.nettrace")["trigger"]["condition"] == "exit!=0"
 

@@ -10,24 +10,22 @@ import signal
 import socket
 import struct
 import subprocess
-import tempfile
 import threading
 from pathlib import Path
 
 import pytest
 from counting import calls, calls_in, counting
 from dotnet import (
-    RUNTIMES,
     STEADY,
-    as_user,
-    build_project,
-    in_container,
-    runtime_root,
+    app_command,
+    app_output,
+    every_runtime,
     start_app,
-    web_host,
 )
 from procfs import innermost
 from product import BUILD, ROOT, fleetprof, report, wait_until
+from sample import start_sample
+from wraps import as_user, in_container
 
 LIBRARY = BUILD / "agent/tracer/libfleetprof-tracer.so"
 
@@ -75,10 +73,8 @@ def check_round(counts):
     assert counts == ROUND
 
 
-def launch(path, runtime, scenario, *options, env=None, status=0, app=None, wrap=()):
-    root, version = runtime_root(runtime)
-    app = app or build_project(ROOT / "tests/apps") / "TestApp.dll"
-    command = [*wrap, root / "dotnet", "--fx-version", version, app, scenario]
+def launch(path, runtime, scenario, *options, env=None, status=0, directory=None, wrap=()):
+    command = [*wrap, *app_command(scenario, runtime=runtime, directory=directory)]
     words = ["record", "calls", "-o", path, *options, "--", *command]
     return fleetprof(*words, input="report\n", env=env, status=status)
 
@@ -99,7 +95,7 @@ def test_the_library_needs_only_libc_and_has_one_entry():
     assert symbols(LIBRARY, "--defined-only") == {"DllGetClassObject"}
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 @pytest.mark.parametrize(("options", "env"), [((), {}), (("--sampled",), STEADY)])
 def test_a_launch_gives_an_exact_tree(runtime, options, env, path):
     done = launch(path, runtime, "counted", "--methods", "Counted.", *options, env=env)
@@ -124,7 +120,7 @@ def test_inlined_calls_go_uncounted_and_that_is_said(path):
     assert counts["TestApp.Counted.Inliner()"] == counts["TestApp.Program.Main(string[])"] == 1
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_with_inlining_on_tail_calls_still_take_no_stack(runtime, path):
     done = launch(path, runtime, "counted-far", "--inlining", "on", env=STEADY)
     assert str(20_000_000 * 20_000_001 // 2 % 2**32) in done.stdout.split()
@@ -133,17 +129,8 @@ def test_with_inlining_on_tail_calls_still_take_no_stack(runtime, path):
 
 def test_an_overflow_for_want_of_tail_calls_names_the_remedy(path):
     limits = ["prlimit", "--core=0", f"--stack={2**20}"]
-    aborted = 128 + signal.SIGABRT
-    done = launch(
-        path,
-        10,
-        "counted-far",
-        "--methods",
-        "Counted.Tiny",
-        env=STEADY,
-        status=aborted,
-        wrap=limits,
-    )
+    options = {"env": STEADY, "status": 128 + signal.SIGABRT, "wrap": limits}
+    done = launch(path, 10, "counted-far", "--methods", "Counted.Tiny", **options)
     before, _, after = done.stderr.partition("Stack overflow")
     assert "a recursion that relies on that needs --inlining on" in before
     assert "if of a stack overflow, try --inlining on" in after
@@ -151,16 +138,17 @@ def test_an_overflow_for_want_of_tail_calls_names_the_remedy(path):
 
 def test_explicit_tail_calls_take_no_stack_and_are_counted(path, tmp_path):
     """C# writes no `tail.`, so it takes the place of the `+ n` in a copy of CountDown's IL."""
-    app = shutil.copytree(build_project(ROOT / "tests/apps"), tmp_path / "app") / "TestApp.dll"
+    app = shutil.copytree(app_output(), tmp_path / "app") / "TestApp.dll"
     arguments, call = bytes.fromhex("02 17 59 03"), bytes.fromhex("28")
     plain, tail = (arguments + bytes.fromhex(code) + call for code in ("02 58", "fe 14"))
     assert app.read_bytes().count(plain) == 1
     app.write_bytes(app.read_bytes().replace(plain, tail))
-    launch(path, 10, "counted-far", "--methods", "Counted.CountDown", "--sampled", app=app)
+    options = ("--methods", "Counted.CountDown", "--sampled")
+    launch(path, 10, "counted-far", *options, directory=app.parent)
     assert calls(path) == {"TestApp.Counted.CountDown(int, int)": 20_000_001}
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_precompiled_code_is_counted_when_its_module_is_named(runtime, path):
     launch(path, runtime, "counted", "--methods", "System.Linq!*Enumerable.Sum(IEnumerable<int>)")
     assert calls(path) == {"System.Linq.Enumerable.Sum(IEnumerable<int>)": 1}
@@ -173,7 +161,7 @@ def test_calls_below_the_deepest_level_are_still_counted(path):
     assert counts == {"TestApp.Counted.Deep(int)": 12001, "TestApp.Counted.Tiny(int)": 1}
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_a_running_process_is_counted_and_restored_again_and_again(runtime, path):
     with start_app("counted", 2, runtime=runtime, env=STEADY) as app:
         original = app.report()
@@ -240,7 +228,7 @@ def check_deadline_restores(app, original):
         assert app.report() == original
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_a_container_of_another_user_gets_a_copy_that_does_not_stay(runtime, path):
     hide = ("sh", "-c", 'mount -t tmpfs none "$0" 2>/dev/null; exec "$@"', LIBRARY.parent)
     with start_app("counted", runtime=runtime, wrap=(*in_container(), *hide, *as_user())) as app:
@@ -251,7 +239,7 @@ def test_a_container_of_another_user_gets_a_copy_that_does_not_stay(runtime, pat
         assert not list(Path(f"/proc/{app.pid}/root/tmp").glob(f"*/{LIBRARY.name}"))
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_assemblies_that_can_be_unloaded_are_skipped(runtime, path):
     skipped = "skipped, because its assembly can be unloaded: any of TestApp\n"
     assert skipped in launch(path, runtime, "counted-plugins", "--methods", "Counted.Tiny").stderr
@@ -333,31 +321,6 @@ def test_requests_that_cannot_be_met_say_why(path):
         assert app.report()["sum"] == SUM
 
 
-@pytest.fixture(scope="module")
-def sample(tmp_path_factory):
-    """The sample service, built so that it runs on every runtime."""
-    source = tmp_path_factory.mktemp("source") / "portable-sample"
-    project = shutil.copytree(ROOT / "deploy/sample", source) / "Orders.csproj"
-    framework = "<TargetFramework>net8.0</TargetFramework><RollForward>LatestMajor</RollForward>"
-    project.write_text(re.sub("<TargetFramework>.*", framework, project.read_text()))
-    return build_project(source) / "Orders.dll"
-
-
-@contextlib.contextmanager
-def serve(runtime, assembly, directory):
-    """Gives the service's pid and its address."""
-    with subprocess.Popen(
-        [web_host(runtime), assembly],
-        env={**os.environ, "TMPDIR": directory},
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as service:
-        try:
-            yield service.pid, service.stdout.readline().strip().partition("//")[2]
-        finally:
-            service.kill()
-
-
 def ask_service(address, paths):
     with contextlib.closing(http.client.HTTPConnection(address, timeout=60)) as connection:
         answers = []
@@ -368,10 +331,10 @@ def ask_service(address, paths):
         return answers
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
-def test_the_sample_service_answers_the_same_under_load(runtime, sample, path, cleanup):
-    directory = cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
-    pid, address = cleanup.enter_context(serve(runtime, sample, directory))
+@every_runtime
+def test_the_sample_service_answers_the_same_under_load(runtime, path, cleanup):
+    pid, url = cleanup.enter_context(start_sample(runtime))
+    address = url.partition("//")[2]
     paths = [f"/orders/{number}" for number in range(4)] + ["/search/lamp", "/missing"]
     expected = ask_service(address, paths)
     assert [status for status, _ in expected] == [200] * 5 + [404]

@@ -8,10 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dotnet import require_root
 from fleet import Daemon
 from heap_traces import heap_trace
 from product import COLLECTOR, environment, fleetprof, wait_until
+from wraps import require_root
 
 
 def test_agents_and_clients_fail_over(fleet, tmp_path):

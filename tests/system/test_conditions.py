@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import re
 import subprocess
 import time
@@ -10,21 +9,19 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from dotnet import RUNTIMES, build_project, dotnet_root, require_root
+from dotnet import RUNTIMES
 from heaps import snapshot, types
 from kernel import cost, top
-from product import ROOT, fleetprof, report, wait_until
-from recorder import record, run_tool
-from troubled import armed, troubled_site, waiting
+from oracles import ask_traceevent
+from procfs import figure
+from product import fleetprof, report, wait_until
+from recorder import record
+from troubled import armed, await_looks, troubled_site, waiting
+from wraps import require_perf_event
 
 MIB = 1 << 20
 WEB_RUNTIMES = [runtime for runtime in RUNTIMES if runtime >= 8]
 NO_COLLECTIONS = {"DOTNET_GCgen0size": "10000000"}  # hexadecimal
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "fired.nettrace"
 
 
 @pytest.fixture(scope="module", params=WEB_RUNTIMES)
@@ -33,17 +30,8 @@ def site(request):
         yield running
 
 
-def figure(path, name):
-    return int(re.search(rf"^{name}:\s*(\d+)", Path(path).read_text(), re.MULTILINE)[1])
-
-
 def host_memory():
     return 1024 * (figure("/proc/meminfo", "MemTotal") - figure("/proc/meminfo", "MemAvailable"))
-
-
-def stacks_by_traceevent(path):
-    reader = build_project(ROOT / "tests/apps/tracestacks") / "TraceStacks.dll"
-    return "\n".join(json.loads(run_tool(dotnet_root() / "dotnet", reader, path))["stacks"])
 
 
 def first_cut_since(recorder, moment, meanwhile):
@@ -55,18 +43,15 @@ def first_cut_since(recorder, moment, meanwhile):
             return path
 
 
-def await_a_look_for_other_tools(recorder):
-    """The watching thread counts them in its first round after each second."""
+def lookout_of(recorder):
     tasks = Path(f"/proc/{recorder.process.pid}/task").iterdir()
-    (status,) = (task / "status" for task in tasks if (task / "comm").read_text() == "lookout\n")
-    time.sleep(1.1)
-    rounds = figure(status, "voluntary_ctxt_switches") + 5
-    wait_until(lambda: figure(status, "voluntary_ctxt_switches") > rounds, "some rounds")
+    (lookout,) = (task.name for task in tasks if (task / "comm").read_text() == "lookout\n")
+    return lookout
 
 
 def test_each_condition_keeps_what_came_just_before_it(tmp_path):
     """Thresholds must stay crossed for longer than the window, which so leaves LongAgo behind."""
-    require_root("perf_event on whole CPUs")
+    require_perf_event()
     with troubled_site(**NO_COLLECTIONS) as site, contextlib.ExitStack() as stack:
 
         def arm(conditions, pace=("--sustained=7s", "--after=10m")):
@@ -154,7 +139,7 @@ def test_each_condition_keeps_what_came_just_before_it(tmp_path):
         assert trigger["condition"] == condition
         before = top(recorder.path, f"--to-offset={trigger['offset_ms']}ms")
         assert cost(before, "Story.Lately") > 0, condition
-        stacks = stacks_by_traceevent(recorder.path)
+        stacks = "\n".join(ask_traceevent("TraceStacks", recorder.path)["stacks"])
         assert "Lately" in stacks and "LongAgo" not in stacks, condition
 
 
@@ -209,7 +194,7 @@ def test_logs_are_still_heard_after_another_session_read_them(site, path, tmp_pa
     with armed(path, site.pid, ["log:at last"]) as recorder:
         with armed(tmp_path / "other.nettrace", site.pid, ["log:other"]) as other:
             other.hear("another tool is tracing")
-            await_a_look_for_other_tools(recorder)
+            await_looks(lookout_of(recorder), 1)
             site.do("log other")
             other.finish()
         wait_until(lambda: site.do("log at last") or recorder.has_said("fired"), "a message")
@@ -272,7 +257,7 @@ def test_a_clean_exit_does_not_fire(path):
 
 
 def test_a_native_process_has_only_its_files(path, tmp_path):
-    require_root("perf_event on whole CPUs")
+    require_perf_event()
     log = tmp_path / "native.log"
     log.write_text("failed long ago\n")
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:

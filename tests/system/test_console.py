@@ -4,13 +4,13 @@ import http.client
 import json
 import re
 import ssl
-import subprocess
 import urllib.parse
 from pathlib import Path
 
 import pytest
 from console import run_in_browser
 from fleet import Daemon, unique_service
+from loopback import make_certificate
 from product import CLI, wait_until
 
 FROM_CONSOLE = {"X-Fleetprof-Console": "1"}
@@ -108,8 +108,7 @@ def test_any_collector_knows_a_session_and_tls_makes_it_secure(fleet, tmp_path, 
     assert plain.endswith("; HttpOnly; SameSite=Strict") and fleet.token not in plain
     assert sign_in(fleet.url, fleet.token, Origin="https://proxy.example").endswith("; Secure")
 
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    make_certificate(key, certificate)
+    certificate, key = make_certificate(tmp_path)
     command = [*fleet.collector.command[:5], "--listen=127.0.0.1:0"]
     command += ["--tls-cert", certificate, "--tls-key", key]
     second = Daemon(command, tmp_path / "second.log", "is ready")
@@ -119,12 +118,6 @@ def test_any_collector_knows_a_session_and_tls_makes_it_secure(fleet, tmp_path, 
     assert sign_in(url, fleet.token, trust=trust).endswith("; Secure")
     cookie = plain.partition(";")[0]
     assert ask(url, "GET", "/api/v1/identity", Cookie=cookie, trust=trust).status == 200
-
-
-def make_certificate(key, certificate):
-    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=collector"]
-    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
 
 
 def test_up_prints_a_link_that_signs_in_once(tmp_path, cleanup):

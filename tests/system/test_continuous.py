@@ -9,17 +9,13 @@ from datetime import datetime
 from pathlib import Path
 
 import pytest
-from dotnet import NOBODY, STEADY, as_user
+from dotnet import STEADY
 from fleet import unique_service
-from product import fleetprof, skip_without, wait_until
+from product import fleetprof, wait_until
+from wraps import NOBODY, as_user, require_perf_event
 
 # Short periods and sanitizers make the fixed costs large.
 QUICK = ("--continuous", "--duration", "2s", "--budget", "100%")
-
-
-def require_kernel():
-    if os.geteuid() != 0:
-        skip_without("the kernel engine for the whole host", "run the tests as root")
 
 
 def set_always(fleet, selector, *options, quick=QUICK):
@@ -112,7 +108,7 @@ def test_bursts_of_the_runtime_engine_say_so_and_leave_only_profiles(fleet):
 @pytest.mark.parametrize("engine", ["runtime", "kernel"])
 def test_it_survives_restarts_of_target_agent_and_collector(fleet, engine):
     if engine == "kernel":
-        require_kernel()
+        require_perf_event()
     agent = fleet.add_agent("web-1")
     service = unique_service()
     set_always(fleet, f"service={service}", "--engine", engine)
@@ -138,7 +134,7 @@ def test_it_survives_restarts_of_target_agent_and_collector(fleet, engine):
 
 
 def test_the_kernel_engine_samples_without_gaps_and_backs_off(fleet):
-    require_kernel()
+    require_perf_event()
     fleet.add_agent("web-1")
     app = fleet.add_app("spin", env=STEADY)
     set_always(fleet, app.selector)
@@ -163,7 +159,7 @@ def test_the_kernel_engine_samples_without_gaps_and_backs_off(fleet):
 
 
 def test_a_native_process_is_taken_only_when_the_selector_names_it(fleet, cleanup):
-    require_kernel()
+    require_perf_event()
     fleet.add_agent("web-1")
     service = unique_service()
     labels = {

@@ -3,14 +3,10 @@
 import select
 import time
 
-from impostor import UNKNOWN_CHANNEL, Impostor, process, run_status
+from impostor import UNKNOWN_CHANNEL, Impostor, pids, process, run_status
 from product import wait_until
 
 AGENTS_PATIENCE_S = 10
-
-
-def pids(fleet):
-    return fleet.sql("SELECT string_agg(pid::text, ',' ORDER BY pid) FROM process")
 
 
 def test_a_locked_host_waits_alone_and_loses_nothing(fleet):

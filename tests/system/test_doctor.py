@@ -7,10 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from dotnet import NOBODY, as_user, require_root, start_app
+from dotnet import start_app
 from fleet import unique_service
-from native import PARANOID, with_mount, with_strict_paranoia, without
 from product import CLI, environment, fleetprof, skip_without, wait_until
+from wraps import NOBODY, PARANOID, as_user, require_root, with_mount, with_strict_paranoia, without
 
 
 def examine(*wrap, **env):

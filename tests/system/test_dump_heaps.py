@@ -8,10 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 from cores import createdump, dumpheap, installed, made_up_core, runtime_directory, sum_by_type
-from dotnet import RUNTIMES, as_user, dotnet_tool, in_container, sdk_environment, start_app
+from dotnet import RUNTIMES, dotnet_tool, every_runtime, sdk_environment, start_app
 from heaps import EVENT, SUBSCRIBER, by_type, counted_by_microsoft, leak, snapshot
 from pausing import MARKER, leftovers, temporary_directory
 from product import CLI, COLLECTOR, ROOT, environment, fleetprof, report, wait_until
+from wraps import as_user, in_container
 
 COLLECTORS = {
     "workstation": {},
@@ -75,7 +76,7 @@ def test_objects_equal_dumpheaps_and_each_has_its_root(tmp_path, runtime, collec
     assert ["[other roots]", "[finalizer Handles]"] in paths["TestApp.Unfinalized"]
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_what_running_threads_and_native_code_hold_is_no_garbage(tmp_path, runtime):
     def is_in_helper():
         states = Path(f"/proc/{app.pid}/task").glob("*/stat")

@@ -3,22 +3,21 @@
 import contextlib
 import gzip
 import hashlib
-import io
 import lzma
 import random
 import stat
 import subprocess
 import sys
-import tarfile
 import tempfile
-import zipfile
 from pathlib import Path
 
 import pytest
-from dotnet import RUNTIMES, as_user, in_container, start_app
+from archives import tarred, zipped
+from dotnet import every_runtime, start_app
 from fake_dumper import core_file
 from pausing import analyze, leftovers, markers_in_dump, temporary_directory
 from product import fleetprof, report, wait_until
+from wraps import as_user, in_container
 
 
 def record_dump(pid, path, *options, **how):
@@ -29,7 +28,7 @@ def is_private(path):
     return stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_dotnet_dump_opens_each_type(tmp_path, runtime):
     sizes = {}
     with start_app("held", 4321, runtime=runtime) as app:
@@ -110,23 +109,6 @@ def test_a_stored_dump_is_for_admins_audited_and_short_lived(timed_fleet, clock,
     assert fleet.stored_files() == []
 
 
-def tar_of(*members):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as archive:
-        for number, content in enumerate(members):
-            member = tarfile.TarInfo(str(number))
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    return packed.getvalue()
-
-
-def zip_of(content):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("core", content)
-    return packed.getvalue()
-
-
 def test_a_core_gets_the_ceiling_however_it_is_packed_and_uploaded(timed_fleet, clock):
     fleet = timed_fleet
     noise = random.Random(6).randbytes(400_000)
@@ -136,13 +118,13 @@ def test_a_core_gets_the_ceiling_however_it_is_packed_and_uploaded(timed_fleet, 
         "gzip": gzip.compress(core),
         "cut-gzip": gzip.compress(core)[:200_000],
         "xz": lzma.compress(core),
-        "zip": zip_of(core),
-        "cut-zip": zip_of(core)[:200_000],
-        "tar": gzip.compress(tar_of(b"a log", core)),
-        "nested": tar_of(b"a log", gzip.compress(core)),
+        "zip": zipped({"core": core}),
+        "cut-zip": zipped({"core": core})[:200_000],
+        "tar": gzip.compress(tarred(b"a log", core)),
+        "nested": tarred(b"a log", gzip.compress(core)),
         "windows": b"MDMP\x93\xa7" + noise,
     }
-    others = {"noise": gzip.compress(noise), "logs": tar_of(b"a log", b"", b"another")}
+    others = {"noise": gzip.compress(noise), "logs": tarred(b"a log", b"", b"another")}
     kept = []
     for number, (name, content) in enumerate((cores | others).items()):
         upload = f"/api/v1/uploads/{number:020x}"

@@ -1,37 +1,24 @@
 """Recording the kinds that are made of runtime events. What the views make of them is elsewhere."""
 
-import contextlib
 import json
 import os
 import signal
 import subprocess
 
 import pytest
-from dotnet import RUNTIMES, build_project, dotnet_root, start_app
-from product import AGENT, CLI, ROOT, environment, fleetprof, report, wait_until
-from recorder import run_tool, start_recorder
+from dotnet import every_runtime, start_app
+from oracles import agent_events
+from product import AGENT, CLI, environment, fleetprof, report, started, wait_until
+from recorder import start_recorder
 from schedules import finished_runs
 
-every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 RUNDOWN = "Microsoft-Windows-DotNETRuntimeRundown"
 SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "out.nettrace"
 
 
 def record(kind, app, path, *options, duration="1s"):
     words = ["--pid", app.pid, "--duration", duration, "-o", path, *options]
     return fleetprof("record", kind, *words)
-
-
-def as_microsoft_reads(path):
-    checker = build_project(ROOT / "tests/apps/traceorder") / "TraceOrder.dll"
-    seen = json.loads(run_tool(dotnet_root() / "dotnet", checker, path))
-    assert (seen["lost"], seen["backwards"]) == (0, 0)
-    return seen["agent"]
 
 
 @every_runtime
@@ -43,7 +30,7 @@ def test_a_quiet_gc_capture_is_small_and_logs_proc_counters(runtime, path):
     assert info["complete"]
     assert not {RUNDOWN, SAMPLER} & set(info["providers"])
     assert path.stat().st_size < 20_000
-    counters = as_microsoft_reads(path)["ProcCounters"]
+    counters = agent_events(path)["ProcCounters"]
     assert 5e6 < counters["ResidentBytes"] < 200e6
     assert open_files <= counters["OpenFiles"] <= open_files + 2
     assert counters["UserCpuNs"] > 0 and counters["MinorFaults"] > 100
@@ -63,7 +50,7 @@ def test_counters_reach_the_file_while_the_runtime_is_silent(path):
             os.kill(app.pid, signal.SIGKILL)
     assert agent.returncode == 0
     assert not report("info", path)["complete"]
-    assert as_microsoft_reads(path)["ProcCounters"]["Threads"] > 1
+    assert agent_events(path)["ProcCounters"]["Threads"] > 1
 
 
 @every_runtime
@@ -104,7 +91,7 @@ def test_counters_come_from_event_sources_meters_and_proc(runtime, path):
     last = {row["name"]: row["last"] for row in report("counters", path, "--limit", 0)["rows"]}
     assert (last["tick-level"], last["tick.gauge"]) == (42, 7)
     assert last["assembly-count"] > 3
-    assert as_microsoft_reads(path)["ProcCounters"]["Threads"] > 3
+    assert agent_events(path)["ProcCounters"]["Threads"] > 3
 
 
 def test_a_provider_without_events_gets_a_warning(path):
@@ -114,15 +101,9 @@ def test_a_provider_without_events_gets_a_warning(path):
     assert "TestApp-Ticks produced" not in said
 
 
-@contextlib.contextmanager
 def following(*words):
-    command = list(map(str, [CLI, "events", "--follow", *words]))
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=environment(), **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return started(CLI, "events", "--follow", *words, **pipes)
 
 
 @every_runtime

@@ -13,20 +13,14 @@ import subprocess
 import urllib.request
 
 import pytest
-from dotnet import RUNTIMES, App, build_project, dotnet_root, start_app, web_host
+from dotnet import App, build_project, every_runtime, start_app, web_host
+from oracles import ask_traceevent
 from planted import do_deed, record_deed, recording
 from product import ROOT, fleetprof, report, wait_until
-from recorder import run_tool
 
-every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
 SMALL_BUDGET = {"DOTNET_GCgen0size": "0x1000000"}
 SERVER = {"DOTNET_gcServer": 1, "DOTNET_GCDynamicAdaptationMode": 0}
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "out.nettrace"
 
 
 def rows(*words):
@@ -64,8 +58,7 @@ def test_collections_compilations_and_throws_agree_with_traceevent(runtime, coll
     options = [f"--provider={RUNTIME}:GC+Jit+Loader+Exception:5"]
     env = SMALL_BUDGET | collector
     record_deed("churn", "events", path, *options, runtime=runtime, env=env)
-    oracle = build_project(ROOT / "tests/apps/oracle") / "Oracle.dll"
-    theirs = json.loads(run_tool(dotnet_root() / "dotnet", oracle, "nettrace", path))
+    theirs = ask_traceevent("Oracle", "nettrace", path)
 
     gc = report("gc", path, "--limit=0")
     assert gc["background"] > 0

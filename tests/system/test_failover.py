@@ -7,9 +7,10 @@ import re
 import socket
 import subprocess
 
-from fleet import Daemon, Fleet, namespaces
-from loopback import QuietHandler, serving
+from fleet import Daemon, Fleet
+from loopback import QuietHandler, make_certificate, serving
 from product import CLI, COLLECTOR, environment, fleetprof
+from wraps import namespaces
 
 CONTENT = b"0123456789"
 REPORT = {"Fleetprof-Report": json.dumps({"sha256": hashlib.sha256(CONTENT).hexdigest()})}
@@ -26,11 +27,7 @@ def stand_in(answer):
             self.close_connection = not status or "Content-Length" in headers
             if status:
                 body = body if isinstance(body, bytes) else json.dumps(body).encode()
-                self.send_response(status)
-                for name, value in {"Content-Length": len(body), **headers}.items():
-                    self.send_header(name, value)
-                self.end_headers()
-                self.wfile.write(body)
+                self.answer(status, body, **headers)
 
         do_GET = do_PUT = do_POST = serve
 
@@ -102,11 +99,7 @@ def test_a_change_that_a_full_collector_turned_away_goes_to_the_next(database, t
 
 
 def test_trust_is_decided_for_each_collector(fleet, tmp_path, cleanup):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    subprocess.run(
-        [*request.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True
-    )
+    certificate, key = make_certificate(tmp_path)
     inside, _ = cleanup.enter_context(namespaces("net"))
     subprocess.run([*inside, "ip", "link", "set", "lo", "up"], check=True)
     ports = []

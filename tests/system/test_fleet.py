@@ -8,9 +8,10 @@ import signal
 import subprocess
 
 import pytest
-from dotnet import STEADY, as_user, dotnet_trace, in_container, sdk_environment
-from fleet import namespaces, unique_service
+from dotnet import STEADY, dotnet_trace, sdk_environment
+from fleet import unique_service
 from product import CLI, environment, wait_until
+from wraps import as_user, in_container, namespaces
 
 BUSY = "TestApp!TestApp.Work.Burn(int)"
 

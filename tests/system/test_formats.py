@@ -1,15 +1,13 @@
 """Files of other tools give the right numbers, however they were saved or packed."""
 
 import gzip
-import io
 import shutil
 import struct
 import subprocess
 import sys
-import tarfile
-import zipfile
 
 import pytest
+from archives import tarred, zipped
 from cores import made_up_core
 from product import ROOT, fleetprof, report, skip_without
 
@@ -37,23 +35,6 @@ def exclusive(source, *options):
 
 def refusal(source, *options, status=1):
     return fleetprof("top", source, *options, status=status).stderr
-
-
-def zipped(members):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    return content.getvalue()
-
-
-def tarred(data):
-    content = io.BytesIO()
-    with tarfile.open(fileobj=content, mode="w") as archive:
-        member = tarfile.TarInfo("profile")
-        member.size = len(data)
-        archive.addfile(member, io.BytesIO(data))
-    return content.getvalue()
 
 
 def zstd(data):

@@ -9,7 +9,7 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
-from dotnet import RUNTIMES, start_app
+from dotnet import RUNTIMES, every_runtime, start_app
 from heaps import (
     EVENT,
     SUBSCRIBER,
@@ -49,7 +49,7 @@ def path_of(source, name, *options):
 
 
 @pytest.mark.parametrize("server", [0, 1])
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_planted_counts_are_exact_here_and_in_microsofts_report(tmp_path, runtime, server):
     path = tmp_path / "app.gcdump"
     with start_app("held", 54321, runtime=runtime, env={"DOTNET_gcServer": server}) as app:
@@ -195,7 +195,7 @@ def test_max_nodes_says_truncated_in_every_view_and_passes_no_gate(tmp_path):
     fleetprof("diff", path, path, "--gate", "--thresholds-only", status=4)
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_dropped_events_fail_with_a_buffer_that_would_do(tmp_path, runtime):
     path = tmp_path / "app.gcdump"
     path.write_text("an earlier file")
@@ -237,7 +237,7 @@ def test_twelve_million_objects_are_all_counted_and_have_their_path(tmp_path):
     path.unlink()
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_two_snapshots_beside_a_gc_trace_are_both_fully_named(tmp_path, runtime):
     with start_app("held", 1000, runtime=runtime) as app:
         words = ("record", "gc", "--pid", app.pid, "--duration=10m", "-o", tmp_path / "gc")
@@ -252,7 +252,7 @@ def test_two_snapshots_beside_a_gc_trace_are_both_fully_named(tmp_path, runtime)
                 tracing.terminate()
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_a_snapshot_under_load_is_exact_or_a_stated_failure(tmp_path, runtime):
     words = ("record", "heap", "-o", tmp_path / "app.gcdump", "--json", "--pid")
     with start_app("held-under-load", 100_000, runtime=runtime) as app:

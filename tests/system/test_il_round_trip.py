@@ -4,11 +4,11 @@ import json
 import subprocess
 
 import dotnet
-import pytest
+from dotnet import every_runtime
 from product import BUILD, environment
 
 
-@pytest.mark.parametrize("runtime", dotnet.RUNTIMES)
+@every_runtime
 def test_every_method_of_the_framework_round_trips(runtime):
     assemblies = sorted(dotnet.web_host(runtime).parent.glob(f"shared/*/{runtime}.*/*.dll"))
     done = subprocess.run(

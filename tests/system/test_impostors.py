@@ -11,6 +11,7 @@ from impostor import (
     UNKNOWN_CHANNEL,
     Impostor,
     firing,
+    pids,
     process,
     run_status,
 )
@@ -18,10 +19,6 @@ from product import ROOT, wait_until
 from protobuf import message
 
 ID, OTHER_ID = "a" * 20, "b" * 20
-
-
-def pids(fleet):
-    return fleet.sql("SELECT string_agg(pid::text, ',' ORDER BY pid) FROM process")
 
 
 def put(fleet, path, **body):

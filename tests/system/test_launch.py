@@ -10,58 +10,46 @@ import signal
 import subprocess
 import sys
 import tarfile
-import tempfile
 from pathlib import Path
 
 import pytest
-from dotnet import RUNTIMES, as_user, build_project, dotnet_trace, runtime_root, start_app
-from product import AGENT, CLI, ROOT, environment, fleetprof, report, skip_without, wait_until
-from recorder import ZSTD_MAGIC, run_tool
+from dotnet import (
+    app_command,
+    dotnet_trace,
+    every_runtime,
+    start_app,
+)
+from oracles import run_tool
+from product import (
+    AGENT,
+    CLI,
+    environment,
+    fleetprof,
+    report,
+    skip_without,
+    started,
+    wait_until,
+)
+from recorder import ZSTD_MAGIC
+from wraps import as_user, require_perf_event
 
-every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 BY_RUNTIME = ("cpu", "--engine", "runtime")
 PIPE = subprocess.PIPE
 BURN = "import time; any(time.process_time() > 0.3 for _ in iter(int, 1))"
 
 
 def by_kernel():
-    if os.geteuid() != 0:
-        skip_without("perf_event", "run the tests as root")
+    require_perf_event()
     return ("cpu", "--engine", "kernel", "--rate", 999)
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "out.nettrace"
-
-
-@pytest.fixture
-def scratch():
-    """A TMPDIR that is short enough for sockets."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
-        os.chmod(directory, 0o1777)
-        yield Path(directory)
-
-
-def app(*words, runtime=10):
-    root, version = runtime_root(runtime)
-    assembly = build_project(ROOT / "tests/apps") / "TestApp.dll"
-    return [root / "dotnet", "--fx-version", version, assembly, *words]
 
 
 def launch(path, words, command, **options):
     return fleetprof("record", *words, "-o", path, "--", *command, **{"input": "", **options})
 
 
-@contextlib.contextmanager
-def launching(path, words, command, scratch, program=CLI):
-    whole = map(str, [program, "record", *words, "-o", path, "--", *command])
-    pipes = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE, "text": True}
-    with subprocess.Popen(list(whole), env=environment(TMPDIR=scratch), **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+def launching(path, words, command, sockets, program=CLI):
+    whole = [program, "record", *words, "-o", path, "--", *command]
+    return started(*whole, env={"TMPDIR": sockets}, stdin=PIPE, stdout=PIPE, stderr=PIPE)
 
 
 def inclusive_ms(path, method, *options):
@@ -70,20 +58,20 @@ def inclusive_ms(path, method, *options):
 
 
 @every_runtime
-def test_start_up_is_recorded_and_the_status_passed_on(runtime, path, scratch):
-    command = app("start-up", 7, runtime=runtime)
-    done = launch(path, BY_RUNTIME, command, status=7, env={"TMPDIR": scratch})
+def test_start_up_is_recorded_and_the_status_passed_on(runtime, path, sockets):
+    command = app_command("start-up", 7, runtime=runtime)
+    done = launch(path, BY_RUNTIME, command, status=7, env={"TMPDIR": sockets})
     assert "Launched.StartUp" in done.stdout or "Launched.BurnFor" in done.stdout
     info = report("info", path)
     assert (info["complete"], info["lost_events"]) == (True, 0)
     assert inclusive_ms(path, "Launched.StartUp") > 200
-    assert list(scratch.iterdir()) == []
+    assert list(sockets.iterdir()) == []
 
 
 @pytest.mark.parametrize("scenario", ["start-up", "start-child"])
 def test_the_kernel_engine_records_start_up_too(scenario, path):
     children = ["--children"] * (scenario == "start-child")
-    command = ["sh", "-c", '"$@"; exit 4', "-", *app(scenario)]
+    command = ["sh", "-c", '"$@"; exit 4', "-", *app_command(scenario)]
     done = launch(path, [*by_kernel(), *children], command, status=4)
     assert "may have no names" not in done.stderr
     assert report("info", path)["complete"]
@@ -112,7 +100,7 @@ def test_native_children_are_recorded_however_short_and_strangers_are_not(path):
 
 @every_runtime
 def test_children_are_recorded_from_their_start(runtime, path, tmp_path):
-    launch(path, [*BY_RUNTIME, "--children"], app("start-child", runtime=runtime))
+    launch(path, [*BY_RUNTIME, "--children"], app_command("start-child", runtime=runtime))
     assert report("top", path)["captures"] == 2
     assert inclusive_ms(path, "Launched.StartUp") > 200
     assert inclusive_ms(path, "Launched.StartChild") > 100
@@ -127,7 +115,7 @@ def test_children_are_recorded_from_their_start(runtime, path, tmp_path):
 def test_a_tree_is_imported_and_read_in_a_directory(fleet, tmp_path):
     path = tmp_path / "runs/tree"
     path.parent.mkdir()
-    launch(path, [*BY_RUNTIME, "--children"], app("start-child"))
+    launch(path, [*BY_RUNTIME, "--children"], app_command("start-child"))
     total = pytest.approx(report("top", path)["total"], rel=0.01)
     assert report("top", path.parent)["total"] == total
 
@@ -149,12 +137,12 @@ def test_a_tree_is_imported_and_read_in_a_directory(fleet, tmp_path):
 
 @pytest.mark.parametrize("children", [[], ["--children"]], ids=["alone", "children"])
 @pytest.mark.parametrize("native", [False, True], ids=["dotnet", "native"])
-def test_the_kernel_engine_launches_without_privilege(native, children, scratch):
+def test_the_kernel_engine_launches_without_privilege(native, children, sockets):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         skip_without("perf_event for users", "set kernel.perf_event_paranoid=2")
-    path = scratch / "out"
+    path = sockets / "out"
     spin = "import time\nwhile time.process_time() < 0.3: sum(range(99999))\nexit(7)"
-    command = [sys.executable, "-c", spin] if native else app("start-up", 7)
+    command = [sys.executable, "-c", spin] if native else app_command("start-up", 7)
     if children:
         command = ["sh", "-c", '"$@"; exit $?', "-", *command]
     words = [*as_user(), CLI, "record", *by_kernel(), *children, "-o", path, "--", *command]
@@ -173,7 +161,9 @@ def test_many_children_need_no_higher_descriptor_limit_and_get_none(path):
     script = 'ulimit -Sn; ulimit -Sn 256; for i in $(seq 8); do sleep 3 | "$@" & done; wait'
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     low = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, hard))}
-    done = launch(path, ["gc", "--children"], ["sh", "-c", script, "-", *app("idle")], **low)
+    done = launch(
+        path, ["gc", "--children"], ["sh", "-c", script, "-", *app_command("idle")], **low
+    )
     assert done.stdout.startswith("32\n")
     with tarfile.open(path) as bundle:
         assert len(bundle.getmembers()) == 8
@@ -207,7 +197,7 @@ def test_a_recording_under_nohup_outlasts_a_hangup(path):
 
 @every_runtime
 def test_every_allocation_is_counted(runtime, path):
-    launch(path, ["alloc", "--all-allocations"], app("markers", 5000, runtime=runtime))
+    launch(path, ["alloc", "--all-allocations"], app_command("markers", 5000, runtime=runtime))
     rows = report("top", path, "--limit", 0)["rows"]
     (markers,) = [row for row in rows if row["name"].endswith("Marker")]
     assert markers["exclusive"] == 5000 * 24
@@ -215,14 +205,14 @@ def test_every_allocation_is_counted(runtime, path):
 
 @pytest.mark.parametrize("engine", ["runtime", "auto"])
 def test_debug_output_is_recorded_and_still_shown(engine, path):
-    done = launch(path, ["timeline", "--engine", engine], app("debug-output"))
+    done = launch(path, ["timeline", "--engine", engine], app_command("debug-output"))
     assert done.stderr.startswith("traced\nlast wörds")
     rows = report("events", path, "--name", "DebugOutput")["rows"]
     assert [row["fields"]["Text"] for row in rows] == ["traced", "last wörds"]
 
 
 def test_without_children_they_run_and_are_mentioned(path):
-    done = launch(path, BY_RUNTIME, app("start-child"))
+    done = launch(path, BY_RUNTIME, app_command("start-child"))
     assert done.stdout.startswith("ready\nready\n")
     assert "1 more .NET process ran unrecorded; --children" in done.stderr
     assert inclusive_ms(path, "Launched.StartUp") == 0
@@ -232,33 +222,33 @@ def test_the_command_keeps_its_input_words_and_descriptors(path, tmp_path):
     (tmp_path / "extra").write_text("inherited\n")
     with open(tmp_path / "extra") as extra:
         script = f'cat /dev/fd/{extra.fileno()}; echo "$0"; yes | head -1; "$@"'
-        command = ["sh", "-c", script, "--json a", *app("idle")]
+        command = ["sh", "-c", script, "--json a", *app_command("idle")]
         done = launch(path, ["gc"], command, input="ping\n", pass_fds=[extra.fileno()])
     assert done.stdout.startswith("inherited\n--json a\ny\nready\nping\n")
     assert "Broken pipe" not in done.stderr
 
 
 def test_json_and_the_capture_have_stdout_to_themselves(path):
-    done = launch(path, [*BY_RUNTIME, "--json"], app("start-up"))
+    done = launch(path, [*BY_RUNTIME, "--json"], app_command("start-up"))
     assert json.loads(done.stdout)["total"] > 0
     assert done.stderr.startswith("ready\n")
-    path.write_bytes(launch("-", ["gc"], app("idle"), text=False, input=b"").stdout)
+    path.write_bytes(launch("-", ["gc"], app_command("idle"), text=False, input=b"").stdout)
     assert report("info", path)["complete"]
 
 
 def test_a_child_under_another_user_is_not_held_up(path):
-    assert launch(path, ["gc"], [*as_user(), *app("idle")]).stdout.startswith("ready\n")
+    assert launch(path, ["gc"], [*as_user(), *app_command("idle")]).stdout.startswith("ready\n")
 
 
-def test_the_command_goes_on_after_the_duration(path, scratch):
-    with launching(path, ["gc", "--duration", "1s"], app("idle"), scratch) as process:
+def test_the_command_goes_on_after_the_duration(path, sockets):
+    with launching(path, ["gc", "--duration", "1s"], app_command("idle"), sockets) as process:
         wait_until(path.exists, "the capture")
         assert process.communicate("still here\n")[0].startswith("ready\nstill here\n")
     assert process.returncode == 0
 
 
-def test_a_signal_ends_the_capture_in_order_and_then_the_command(path, scratch):
-    with launching(path, BY_RUNTIME, app("light"), scratch) as process:
+def test_a_signal_ends_the_capture_in_order_and_then_the_command(path, sockets):
+    with launching(path, BY_RUNTIME, app_command("light"), sockets) as process:
         assert process.stdout.readline() == "ready\n"
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 128 + signal.SIGTERM
@@ -282,20 +272,26 @@ def test_ctrl_c_reaches_the_command_once(path):
     assert process.returncode == 5
 
 
-def test_a_killed_recorder_leaves_no_later_child_waiting(path, scratch):
-    command = ["sh", "-c", 'echo begun; read word; "$@"; echo relayed >&2', "-", *app("idle")]
+def test_a_killed_recorder_leaves_no_later_child_waiting(path, sockets):
+    command = [
+        "sh",
+        "-c",
+        'echo begun; read word; "$@"; echo relayed >&2',
+        "-",
+        *app_command("idle"),
+    ]
     words = ["events", "--provider", "clr"]
-    with launching(path, words, command, scratch, program=AGENT) as process:
+    with launching(path, words, command, sockets, program=AGENT) as process:
         assert process.stdout.readline() == "begun\n"
         process.kill()
         process.wait()
         assert process.communicate("\n", timeout=60) == ("ready\n", "relayed\n")
-    wait_until(lambda: not list(scratch.iterdir()), "the port to go")
+    wait_until(lambda: not list(sockets.iterdir()), "the port to go")
 
 
-def test_a_command_that_is_killed_leaves_an_incomplete_capture(path, scratch):
-    command = ["sh", "-c", 'echo $$; exec "$@"', "-", *app("light")]
-    with launching(path, BY_RUNTIME, command, scratch) as process:
+def test_a_command_that_is_killed_leaves_an_incomplete_capture(path, sockets):
+    command = ["sh", "-c", 'echo $$; exec "$@"', "-", *app_command("light")]
+    with launching(path, BY_RUNTIME, command, sockets) as process:
         pid = int(process.stdout.readline())
         (unfinished,) = path.parent.iterdir()
         wait_until(lambda: ZSTD_MAGIC in unfinished.read_bytes(), "the spare rundown")

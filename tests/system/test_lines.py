@@ -1,13 +1,11 @@
 """The kind lines: exact counts for each source line."""
 
-import contextlib
 import re
 import shutil
-import subprocess
 
 import dotnet
-import pytest
 from counting import counting
+from dotnet import app_command, app_output, every_runtime, run_app, start_app
 from product import ROOT, fleetprof, report, wait_until
 
 SOURCE = (ROOT / "tests/apps/Lines.cs").read_text().splitlines()
@@ -39,7 +37,7 @@ def expected_between(first, last):
     return {line: hits for line, hits in EXPECTED.items() if line_of(first) < line < line_of(last)}
 
 
-@pytest.mark.parametrize("runtime", dotnet.RUNTIMES)
+@every_runtime
 def test_every_line_is_counted_exactly_in_a_running_process(runtime, tmp_path):
     path = tmp_path / "lines.counts"
     # Here all code is optimised, and has inlined what it can; the other tests have it tiered.
@@ -63,18 +61,11 @@ def test_every_line_is_counted_exactly_in_a_running_process(runtime, tmp_path):
         assert app.report() == result
 
 
-def launch(path, assembly, runtime, *options, status=0):
-    root, version = dotnet.runtime_root(runtime)
-    command = [root / "dotnet", "--fx-version", version, assembly, "lines"]
-    words = ["record", "lines", "-o", path, *options, "--", *command]
-    return fleetprof(*words, input="report\n", status=status)
-
-
-@pytest.mark.parametrize("runtime", dotnet.RUNTIMES)
+@every_runtime
 def test_every_line_of_a_launched_command_is_counted_exactly(runtime, tmp_path):
     path = tmp_path / "lines.counts"
-    assembly = dotnet.build_project(ROOT / "tests/apps") / "TestApp.dll"
-    done = launch(path, assembly, runtime, "--methods", "TestApp.Lines.")
+    words = ["record", "lines", "-o", path, "--methods", "TestApp.Lines."]
+    done = fleetprof(*words, "--", *app_command("lines", runtime=runtime), input="report\n")
     assert counts(path) == EXPECTED
     assert re.search(rf"1,000,004 +Lines.cs:{line_of('// 1000004')} ", done.stdout + done.stderr)
 
@@ -87,24 +78,15 @@ def test_lines_that_precompiled_code_has_inlined_are_counted(tmp_path):
         fleetprof("record", kind, "-o", path, "--methods=Tiny", "--", *command, input="report\n")
         assert report("top", path)["total"] == 5000
 
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as run:
-        app = dotnet.App(run, None)
+    with run_app(command) as app:
         assert app.report() == 5000
         with counting("lines", app.pid, path, "--methods=Tiny"):
             assert app.report() == 5000
     assert report("top", path)["total"] == 5000
 
 
-@contextlib.contextmanager
-def copy_of_app(directory):
-    shutil.copytree(dotnet.build_project(ROOT / "tests/apps"), directory)
-    command = [dotnet.dotnet_root() / "dotnet", directory / "TestApp.dll", "lines"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as app:
-        yield dotnet.App(app, None)
-
-
 def test_only_the_pdb_of_the_loaded_build_is_used(tmp_path):
-    with copy_of_app(tmp_path / "app") as app:
+    with start_app("lines", directory=shutil.copytree(app_output(), tmp_path / "app")) as app:
 
         def refusal():
             words = ["--pid", app.pid, "--methods=Lines.Loops", "-o", tmp_path / "lines.counts"]

@@ -2,21 +2,18 @@
 
 import contextlib
 import os
-import shutil
 import signal
-import subprocess
-import tempfile
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import dotnet
-import pytest
 from counting import counting
-from product import ROOT, report, wait_until
+from dotnet import every_runtime
+from procfs import innermost
+from product import report, wait_until
+from sample import SAMPLE, start_sample
 
-SAMPLE = ROOT / "deploy/sample"
 PATHS = [
     *(f"/orders/{number}" for number in range(0, 400, 57)),
     "/search/coper%20ketle",
@@ -25,29 +22,6 @@ PATHS = [
 CLIENTS = 4
 HOT_LINE = "cents += (bundle >> line & 1)"
 HOT_LINE_HITS_IN_ORDER = 15 * (2**15 - 1)
-
-
-def build_sample():
-    """For the oldest runtime that counts."""
-    settings = """<PropertyGroup>
-        <TargetFramework>net8.0</TargetFramework>
-        <RollForward>LatestMajor</RollForward>
-      </PropertyGroup>"""
-    with tempfile.TemporaryDirectory() as scratch:
-        copy = shutil.copytree(SAMPLE, Path(scratch, "sample"))
-        project = copy / "Orders.csproj"
-        project.write_text(project.read_text().replace("</Project>", f"{settings}</Project>"))
-        return dotnet.build_project(copy) / "Orders.dll"
-
-
-@contextlib.contextmanager
-def start_sample(runtime):
-    command = [dotnet.web_host(runtime), build_sample()]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
-        try:
-            yield service.pid, service.stdout.readline().strip()
-        finally:
-            service.terminate()
 
 
 def answers(url):
@@ -82,11 +56,6 @@ def load(url, expected):
             each.result()
 
 
-def agent_of(recorder):
-    children = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
-    return int(children[0]) if children else recorder.pid
-
-
 def is_counting(pid):
     return "memfd:fleetprof-counts" in Path(f"/proc/{pid}/maps").read_text()
 
@@ -95,7 +64,7 @@ class AgentKilledError(Exception):
     """Leaves a capture without asking it to end well."""
 
 
-@pytest.mark.parametrize("runtime", dotnet.RUNTIMES)
+@every_runtime
 def test_responses_stay_the_same_and_outlive_a_killed_agent(runtime, tmp_path):
     path = tmp_path / "orders.counts"
     with start_sample(runtime) as (pid, url):
@@ -107,7 +76,7 @@ def test_responses_stay_the_same_and_outlive_a_killed_agent(runtime, tmp_path):
             ):
                 await_round()
                 assert is_counting(pid)
-                os.kill(agent_of(recorder), signal.SIGKILL)
+                os.kill(innermost(recorder.pid), signal.SIGKILL)
                 raise AgentKilledError
             wait_until(lambda: not is_counting(pid), "the tracer to end the capture")
             await_round()

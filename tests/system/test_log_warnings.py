@@ -1,12 +1,10 @@
 """What reading ILogger costs, and what it takes from other readers."""
 
 import signal
-import time
-from pathlib import Path
 
-from product import fleetprof, report, wait_until
+from product import fleetprof, report
 from recorder import start_recorder
-from troubled import armed, troubled_site
+from troubled import armed, await_looks, troubled_site
 
 COST, LOSS = "a quarter of its throughput", "later log messages are missing"
 
@@ -37,23 +35,6 @@ def test_a_fleet_warns_of_the_cost_and_of_a_silenced_timeline(fleet):
         fleet.run("job", "stop", job)
         fleet.wait_for_states(job, "done")
         assert LOSS in fleet.run("info", f"job:{job}").stderr
-
-
-def await_looks(pid, count):
-    """A recording looks for other tools in its first round after each second."""
-
-    def rounds():
-        return int(
-            Path(f"/proc/{pid}/status")
-            .read_text()
-            .split("\nvoluntary_ctxt_switches:")[1]
-            .split()[0]
-        )
-
-    for _ in range(count):
-        time.sleep(1.1)
-        enough = rounds() + 3
-        wait_until(lambda enough=enough: rounds() > enough, "some rounds")
 
 
 def test_a_timeline_notices_another_tool_that_leaves(tmp_path):

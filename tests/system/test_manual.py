@@ -6,8 +6,8 @@ import signal
 import subprocess
 
 import pytest
-from dotnet import RUNTIMES, build_project, dotnet_root, start_app
-from product import CLI, ROOT, environment, fleetprof, report, wait_until
+from dotnet import app_command, every_runtime, start_app
+from product import CLI, environment, fleetprof, report, wait_until
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
 
@@ -115,7 +115,7 @@ def test_only_a_manual_job_takes_commands_and_only_from_its_owner(fleet):
 
 
 @pytest.mark.parametrize("declared", [0, 1], ids=["by-name", "declared"])
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_a_program_takes_snapshots_of_itself(tmp_path, runtime, declared):
     with start_app("cues", declared, runtime=runtime) as app:
         fleetprof("record", "cpu", "--manual", "--pid", app.pid, "-o", tmp_path / "own.nettrace")
@@ -161,7 +161,7 @@ def test_signals_drive_record(tmp_path):
 
 
 def test_a_launched_program_takes_snapshots_of_itself(tmp_path):
-    command = [dotnet_root() / "dotnet", build_project(ROOT / "tests/apps") / "TestApp.dll", "cues"]
+    command = app_command("cues")
     words = ["record", "cpu", "--manual", "-o", tmp_path / "own.nettrace", "--", *command]
     with subprocess.Popen(
         [CLI, *words],

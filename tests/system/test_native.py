@@ -4,15 +4,16 @@ import platform
 import signal
 
 import pytest
-from dotnet import as_user, require_root, start_app
+from dotnet import start_app
 from fleet import unique_service
-from native import build, profile, record_native, start_native, with_strict_paranoia, without
+from native import build, profile, record_native, start_native
 from product import wait_until
+from wraps import as_user, require_perf_event, with_strict_paranoia, without
 
 
 @pytest.fixture(autouse=True)
 def kernel_engine():
-    require_root("perf_event on other processes")
+    require_perf_event()
 
 
 @pytest.fixture

@@ -7,10 +7,9 @@ import os
 import re
 import signal
 import socket
-import urllib.error
-import urllib.request
 
-from fleet import NO_PROXY, Fleet
+from fleet import Fleet
+from loopback import fetch
 from product import ROOT, wait_until
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -18,13 +17,8 @@ TOP = "/api/v1/views/top?source=service%3Dorders"
 
 
 def get(url, token=None):
-    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"})
-    try:
-        response = NO_PROXY.open(request, timeout=100)
-    except urllib.error.HTTPError as refusal:
-        response = refusal
-    with response:
-        return response.status, response.headers, response.read().decode()
+    status, headers, content = fetch(url, token=token)
+    return status, headers, content.decode()
 
 
 def metrics(url):

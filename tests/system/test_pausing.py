@@ -7,11 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from dotnet import require_root, start_app
+from dotnet import start_app
 from fleet import unique_service
-from pausing import MARKER, MIB, leftovers, logged, logging_hooks, run_wrapped, with_mock_cgroup
+from pausing import MARKER, MIB, leftovers, logged, logging_hooks, run_wrapped
 from procfs import children_of, is_running, peak_bytes
 from product import AGENT, CLI, environment, fleetprof, report, wait_until
+from wraps import require_root, with_mock_cgroup
 
 MINI = ("--dump-type", "mini")
 

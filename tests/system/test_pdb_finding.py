@@ -1,34 +1,26 @@
 """The places from which a capture gets its PDBs."""
 
 import base64
-import contextlib
-import http.server
 import shutil
-import subprocess
-import tempfile
-import threading
 
 import pytest
-from dotnet import App, dotnet_root, sdk_environment
+from dotnet import app_output, dotnet_root, run_app
 from fleet import Fleet
-from pdbs import WINDOWS_PDB, app_output, as_another_build, embedding_assembly, pdb_id
+from loopback import QuietHandler, serving
+from pdbs import WINDOWS_PDB, as_another_build, embedding_assembly, pdb_id
 from product import report
 from recorder import start_recorder
 
 
 def record(assembly, argument, trace):
     command = [dotnet_root() / "dotnet", assembly, argument]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with (
-        tempfile.TemporaryDirectory(prefix="app-", dir="/tmp") as scratch,
-        subprocess.Popen(command, env=sdk_environment() | {"TMPDIR": scratch}, **pipes) as process,
-        contextlib.ExitStack() as stack,
+        run_app(command, env={"DOTNET_ROLL_FORWARD": "Major"}) as app,
+        start_recorder(trace, f"--pid={app.pid}", duration="10m") as recorder,
     ):
-        stack.callback(process.kill)
-        with start_recorder(trace, f"--pid={App(process, None).pid}", duration="10m") as recorder:
-            recorder.wait_for_samples()
-            recorder.process.terminate()
-            recorder.finish()
+        recorder.wait_for_samples()
+        recorder.process.terminate()
+        recorder.finish()
     return trace
 
 
@@ -51,35 +43,29 @@ def outcome(source, *words, run=report, **options):
     return view["rows"][0]["file"] if view["rows"] else view["unlocated"][0]["reason"]
 
 
-class Server(http.server.ThreadingHTTPServer):
+class Server:
     """Gives each of `answers` under its own prefix: a status, bytes, or a prefix to go to."""
 
     def __init__(self, **answers):
-        super().__init__(("127.0.0.1", 0), Handler)
         self.answers, self.asked, self.credentials = answers, [], set()
 
     def places(self, *prefixes, user=""):
-        return ";".join(f"http://{user}127.0.0.1:{self.server_port}/{name}" for name in prefixes)
+        return ";".join(self.url.replace("//", f"//{user}") + f"/{name}" for name in prefixes)
 
     def count(self, prefix):
         return sum(path.startswith(f"/{prefix}/testapp.pdb/") for path in self.asked)
 
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.asked.append(self.path)
-        self.server.credentials.add(self.headers["Authorization"])
-        _, prefix, key = self.path.split("/", 2)
-        answer = self.server.answers[prefix] if key.startswith("testapp.pdb/") else 404
-        self.send_response({int: answer, bytes: 200, str: 302}[type(answer)])
+    def serve(self, request):
+        self.asked.append(request.path)
+        self.credentials.add(request.headers["Authorization"])
+        _, prefix, key = request.path.split("/", 2)
+        answer = self.answers[prefix] if key.startswith("testapp.pdb/") else 404
         if isinstance(answer, str):
-            self.send_header("Location", f"/{answer}/{key}")
-        self.end_headers()
-        if isinstance(answer, bytes):
-            self.wfile.write(answer)
-
-    def log_message(self, *words):
-        pass
+            request.answer(302, Location=f"/{answer}/{key}")
+        elif isinstance(answer, bytes):
+            request.answer(200, answer)
+        else:
+            request.answer(answer)
 
 
 @pytest.fixture
@@ -87,10 +73,14 @@ def server(pdb):
     right = pdb.read_bytes()
     stale = as_another_build(right, pdb_id(pdb))
     answers = {"right": right, "stale": stale, "windows": WINDOWS_PDB, "login": b"<html>"}
-    with Server(**answers, moved="right", empty=404, broken=503) as running:
-        threading.Thread(target=running.serve_forever, args=[0.05], daemon=True).start()
-        yield running
-        running.shutdown()
+    server = Server(**answers, moved="right", empty=404, broken=503)
+
+    class Handler(QuietHandler):
+        def do_GET(self):
+            server.serve(self)
+
+    with serving(Handler) as server.url:
+        yield server
 
 
 def test_an_embedded_pdb_needs_nothing_else(tmp_path):

@@ -3,9 +3,8 @@
 import hashlib
 import subprocess
 
-import pytest
-from dotnet import RUNTIMES, dotnet_trace, runtime_root
-from pdbs import app_output, embedding_assembly, large_pdb, oracle
+from dotnet import app_output, dotnet_trace, every_runtime, runtime_root
+from pdbs import embedding_assembly, large_pdb, oracle
 from product import BUILD, ROOT, environment
 
 
@@ -44,7 +43,7 @@ def test_the_pdbs_that_microsoft_ships():
     assert any("https://raw.githubusercontent.com/dotnet/" in line for line in lines)
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_ready_to_run_images(runtime):
     root, version = runtime_root(runtime)
     framework = root / "shared/Microsoft.NETCore.App" / version

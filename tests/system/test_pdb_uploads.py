@@ -4,7 +4,8 @@ import concurrent.futures
 import hashlib
 import shutil
 
-from pdbs import WINDOWS_PDB, app_output, as_another_build, embedding_assembly, large_pdb, pdb_id
+from dotnet import app_output
+from pdbs import WINDOWS_PDB, as_another_build, embedding_assembly, large_pdb, pdb_id
 from product import CLI, fleetprof, report
 
 

@@ -6,28 +6,16 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import uuid
 from pathlib import Path
 
 import pytest
-from dotnet import RUNTIMES, as_user, in_container, require_root, start_app
+from dotnet import every_runtime, start_app
 from product import report, wait_until
 from recorder import BUSY_METHOD, check_capture, record, start_recorder
+from wraps import as_user, in_container, require_root
 
 OK_REPLY = b"DOTNET_IPC_V1\0\x1c\0\xff\0\0\0" + bytes(8)
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "cpu.nettrace"
-
-
-@pytest.fixture
-def sockets():
-    """A directory for TMPDIR, with a short path."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
-        yield Path(directory)
 
 
 def socket_of(app, directory):
@@ -42,7 +30,7 @@ def check_cpu_times_meet_samples(path):
     assert top["rows"][0]["exclusive"] > top["total"] / 2
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_two_containers_that_are_both_pid_1(runtime, tmp_path):
     with (
         start_app("blocked", 4, runtime=runtime, wrap=in_container()) as first,
@@ -83,7 +71,7 @@ def directory_of_length(parent, length):
     return directory
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 @pytest.mark.parametrize("length", [73, 80, 90])
 def test_a_long_tmpdir_cuts_the_name_of_the_socket(runtime, length, sockets, path):
     env = {"TMPDIR": directory_of_length(sockets, length)}
@@ -92,7 +80,7 @@ def test_a_long_tmpdir_cuts_the_name_of_the_socket(runtime, length, sockets, pat
     check_capture(path)
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 @pytest.mark.parametrize("length", [95, 113])
 def test_a_tmpdir_too_long_for_any_socket_is_named(runtime, length, sockets, path):
     env = {"TMPDIR": directory_of_length(sockets, length)}

@@ -7,22 +7,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from dotnet import RUNTIMES, STEADY, require_root, start_app
+from dotnet import STEADY, every_runtime, start_app
+from oracles import check_microsoft_reads
 from product import AGENT, environment, report, wait_until
-from recorder import (
-    BUSY_METHOD,
-    check_capture,
-    check_microsoft_reads,
-    record,
-    start_recorder,
-)
-
-every_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "cpu.nettrace"
+from recorder import BUSY_METHOD, check_capture, record, start_recorder
+from wraps import require_root
 
 
 @every_runtime

@@ -1,17 +1,22 @@
 """The ring of both engines: what its cuts hold, and what they must not."""
 
 import contextlib
-import json
 import re
 import signal
 import subprocess
 import time
 
 import pytest
-from dotnet import RUNTIMES, build_project, dotnet_root, dotnet_trace, require_root, start_app
+from dotnet import (
+    app_command,
+    dotnet_trace,
+    every_runtime,
+    start_app,
+)
 from kernel import cost, top, warns
-from product import AGENT, CLI, ROOT, environment, fleetprof, report, wait_until
-from recorder import run_tool
+from oracles import agent_events, ask_traceevent, run_tool
+from product import AGENT, CLI, environment, fleetprof, report, started, wait_until
+from wraps import require_perf_event, require_root
 
 ENGINES = ("kernel", "runtime")
 BEFORE_S = 2
@@ -54,21 +59,12 @@ class Ring:
 @contextlib.contextmanager
 def start_ring(path, kind, *words, first="keeping the last"):
     if "--engine=kernel" in words or kind == "native":
-        require_root("perf_event on whole CPUs")
-    with subprocess.Popen(
-        list(map(str, [CLI, "record", kind, "-o", path, *words])),
-        env=environment(),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
-        try:
-            ring = Ring(process, path)
-            ring.read_until(first)
-            yield ring
-        finally:
-            process.terminate()
+        require_perf_event()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with started(CLI, "record", kind, "-o", path, *words, end=signal.SIGTERM, **pipes) as process:
+        ring = Ring(process, path)
+        ring.read_until(first)
+        yield ring
 
 
 def eras_in(table):
@@ -108,17 +104,14 @@ def cut_late_era(rings):
 
 def traceevent_eras(path, engine):
     """The eras that Microsoft's readers find in the samples. They must see no losses."""
-    checker = build_project(ROOT / "tests/apps/traceorder") / "TraceOrder.dll"
-    seen = json.loads(run_tool(dotnet_root() / "dotnet", checker, path))
-    assert (seen["lost"], seen["backwards"]) == (0, 0)
+    agent_events(path)
     if engine == "runtime":
         words = ("topN", "--number", "99", "--inclusive", "--verbose")
         return eras_in(run_tool(dotnet_trace(), "report", path, *words))
-    stacks = build_project(ROOT / "tests/apps/tracestacks") / "TraceStacks.dll"
-    return eras_in(run_tool(dotnet_root() / "dotnet", stacks, path))
+    return eras_in(ask_traceevent("TraceStacks", path))
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_a_cut_holds_its_window_and_nothing_older(tmp_path, runtime):
     kinds = {
         "cpu-kernel": ("cpu", "--engine=kernel"),
@@ -172,7 +165,7 @@ def test_a_cut_holds_its_window_and_nothing_older(tmp_path, runtime):
     assert cost(waits, "Eras.Slumber") == pytest.approx(length_ms, rel=0.05)
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 @pytest.mark.parametrize("death", ("kill", "crash"))
 def test_a_dead_process_leaves_a_named_trace(tmp_path, runtime, death):
     with start_app("eras", runtime=runtime) as app, contextlib.ExitStack() as stack:
@@ -229,7 +222,7 @@ def test_a_storm_overruns_a_small_ring_and_the_cut_says_so(tmp_path, words):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_launched_command_leaves_its_last_part_when_it_exits(tmp_path, engine):
-    command = (dotnet_root() / "dotnet", build_project(ROOT / "tests/apps") / "TestApp.dll", "eras")
+    command = app_command("eras")
     words = (f"--engine={engine}", "--ring=16M", "--", *command)
     with start_ring(tmp_path / "run.nettrace", "cpu", *words) as ring:
         ring.process.stdin.write("report\nreport\n")
@@ -259,7 +252,7 @@ ASK_FOR_A_CUT = 'read _ _ _ recorder _ </proc/$PPID/stat; kill -USR2 "$recorder"
     "words", (("--children", "-o", "t"), ("-o", "-"), ("-o", "-", "--stop-on=exit!=0")), ids=str
 )
 def test_a_tree_or_a_pipe_gets_one_cut(tmp_path, words):
-    require_root("perf_event on whole CPUs")
+    require_perf_event()
     command = ("--", "sh", "-c", f"{ASK_FOR_A_CUT}; exit 3")
     options = {"status": 3, "cwd": tmp_path, "text": False}
     done = fleetprof("record", "cpu", "--engine=kernel", "--ring=4M", *words, *command, **options)
@@ -344,7 +337,7 @@ def test_a_bad_ring_is_refused(tmp_path, words, complaint):
 @pytest.mark.parametrize("words", (("exceptions",), ("cpu", "--engine=kernel")), ids=ENGINES[::-1])
 def test_an_agent_that_is_killed_during_a_cut_uploads_its_first_part(fleet, words):
     if "--engine=kernel" in words:
-        require_root("perf_event on whole CPUs")
+        require_perf_event()
     agent = fleet.add_agent("web-1")
     app = fleet.add_app("eras")
     fleet.wait_for_processes(app.selector, 1)

@@ -2,12 +2,9 @@
 
 import json
 import subprocess
-import urllib.error
-import urllib.request
 
 import crowd as crowd_module
-import pytest
-from fleet import NO_PROXY
+from loopback import fetch
 from product import AGENT, CLI, ROOT, environment, wait_until
 
 SIMULATOR = AGENT.parents[1] / "tests/bench/simulator"
@@ -59,12 +56,8 @@ def test_a_poll_that_the_database_refuses_costs_no_other_agent_its_link(fleet):
 
 
 def put(fleet, path, body, token):
-    request = urllib.request.Request(f"{fleet.url}/api/v1{path}", body, method="PUT")
-    request.add_header("Authorization", f"Bearer {token}")
-    with pytest.raises(urllib.error.HTTPError) as refused:
-        NO_PROXY.open(request, timeout=60)
-    with refused.value as answer:
-        return answer.status, answer.headers["Retry-After"], json.load(answer)["detail"]
+    status, headers, content = fetch(f"{fleet.url}/api/v1{path}", "PUT", body, token)
+    return status, headers["Retry-After"], json.loads(content)["detail"]
 
 
 def test_a_full_ingest_queue_makes_an_import_wait(fleet, tmp_path):

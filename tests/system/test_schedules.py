@@ -3,9 +3,10 @@
 import collections
 
 import pytest
-from fleet import Daemon, namespaces, unique_service
+from fleet import Daemon, unique_service
 from product import fleetprof, wait_until
 from schedules import finished_runs, set_schedule, show
+from wraps import namespaces
 
 NOTHING = "service=absent"
 

@@ -2,18 +2,16 @@
 
 import contextlib
 import csv
-import os
 import shutil
-import subprocess
-import tempfile
 import urllib.parse
 
 import pytest
-from dotnet import RUNTIMES, App, build_project, require_root, runtime_root
+from dotnet import app_output, every_runtime, start_app
 from kernel import warns
 from native import SOURCES, build, split_debug, start_native
-from product import ROOT, fleetprof, report, wait_until
+from product import ROOT, fleetprof, let_run, report
 from recorder import start_recorder
+from wraps import require_perf_event
 
 APPS = ROOT / "tests/apps"
 COMMIT_PAGE = "https://github.com/example/shop/blob/0123456789abcdef0123456789abcdef01234567"
@@ -40,36 +38,22 @@ def place_in_top(table, name):
     return row.get("file"), row.get("line")
 
 
-def let_run(app, cpu_seconds):
-    until = app.cpu_seconds() + cpu_seconds
-    wait_until(lambda: app.cpu_seconds() >= until, "the app to earn its samples")
-
-
 @contextlib.contextmanager
 def deployed(directory, scenario, runtime=10, pdb=True):
     """Runs a copy of the test app, which the test may change or remove."""
-    shutil.copytree(build_project(APPS), directory)
+    shutil.copytree(app_output(), directory)
     if pdb is not True:
         (directory / "TestApp.pdb").unlink()
     if isinstance(pdb, bytes):
         (directory / "TestApp.pdb").write_bytes(pdb)
-    root, version = runtime_root(runtime)
-    command = [root / "dotnet", "--fx-version", version, directory / "TestApp.dll", scenario]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with (
-        tempfile.TemporaryDirectory(prefix="app-", dir="/tmp") as scratch,
-        subprocess.Popen(command, env={**os.environ, "TMPDIR": scratch}, **pipes) as process,
-    ):
-        try:
-            yield App(process, version)
-        finally:
-            process.kill()
+    with start_app(scenario, runtime=runtime, directory=directory) as app:
+        yield app
     shutil.rmtree(directory)
 
 
 def sample(app, path, *words, engine="kernel", then=lambda: None):
     if engine == "kernel":
-        require_root("perf_event on whole CPUs")
+        require_perf_event()
         words = ("--rate=999", *words)
     with start_recorder(path, f"--pid={app.pid}", *words, duration="2m", engine=engine) as recorder:
         assert recorder.process.stderr.readline().startswith(("recording", "keeping the last"))
@@ -80,7 +64,7 @@ def sample(app, path, *words, engine="kernel", then=lambda: None):
     return path
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@every_runtime
 def test_the_hot_line_shows_once_the_build_is_gone(tmp_path, runtime):
     with deployed(tmp_path / "app", "hot-line", runtime) as app:
         kernel = sample(app, tmp_path / "kernel.nettrace")
@@ -140,7 +124,7 @@ def test_only_an_admin_reads_the_text_in_a_stored_capture(fleet, tmp_path):
 
 
 def test_a_pdb_of_another_build_is_refused_and_the_right_one_serves_later(tmp_path):
-    right = build_project(APPS) / "TestApp.pdb"
+    right = app_output() / "TestApp.pdb"
     content = bytearray(right.read_bytes())
     stream = content.index(b"#Pdb")  # its name follows its offset and size, and its id comes first
     content[int.from_bytes(content[stream - 8 : stream - 4], "little")] ^= 1
@@ -205,7 +189,7 @@ def test_stored_captures_are_named_by_a_later_upload(fleet, tmp_path):
     bare = fleet.report("source", fresh, "--focus=HotLine.Mix")
     assert bare["unlocated"][0]["reason"].startswith("no PDB: ")
 
-    fleet.run("symbols", "upload", build_project(APPS) / "TestApp.pdb")
+    fleet.run("symbols", "upload", app_output() / "TestApp.pdb")
     named = fleet.report("source", fresh, "--focus=HotLine.Mix")
     assert share(named, HOT) >= 0.8 and named["files"][0]["text_from"] == "embedded"
     viewer = fleet.new_token("viewer")

@@ -7,13 +7,13 @@ import time
 
 import dotnet
 import pytest
+from dotnet import every_runtime
 from kernel import cost, top, warns
 from product import AGENT, environment, fleetprof, report
 
 # These two call nearly every sample external, as if every thread were blocked.
 BROKEN_TYPE = ("9.0.4", "10.0.0")
 
-on_each_runtime = pytest.mark.parametrize("runtime", dotnet.RUNTIMES)
 also_with_broken_type = pytest.mark.parametrize("runtime", [*dotnet.RUNTIMES, *BROKEN_TYPE])
 
 
@@ -53,12 +53,6 @@ def collect(directory, runtime, scenario, *options):
     return trace
 
 
-@pytest.fixture
-def short_path(tmp_path_factory):
-    """Short enough to hold a diagnostics socket."""
-    return tmp_path_factory.mktemp("t")
-
-
 @also_with_broken_type
 def test_one_busy_thread_stands_out_from_fifty_blocked(tmp_path, runtime):
     trace = tmp_path / "cpu.nettrace"
@@ -95,14 +89,14 @@ def test_a_thread_that_runs_and_blocks_is_charged_where_it_runs(tmp_path, runtim
     assert cost(top(trace, "--blocked"), wait) > 5 * cost(table, wait)
 
 
-@on_each_runtime
+@every_runtime
 def test_short_work_items_outweigh_the_pools_waiting(tmp_path, runtime):
     # Spinning before a wait is true CPU time, and how much depends on the machine.
     table = top(capture(tmp_path, runtime, "bursts", DOTNET_ThreadPool_UnfairSemaphoreSpinLimit=0))
     assert cost(table, "Mixed.Compute") > 0.4 * table["total"]
 
 
-@on_each_runtime
+@every_runtime
 @pytest.mark.parametrize(
     ("scenario", "method"), [("native-busy", "InNativeCode"), ("short-threads", "Mixed.Compute")]
 )
@@ -122,14 +116,14 @@ def test_time_in_the_gc_poll_goes_to_its_caller(tmp_path, runtime):
     assert warns(table, "safe points")
 
 
-@on_each_runtime
+@every_runtime
 def test_deep_stacks_sit_under_a_marked_root(tmp_path, runtime):
     table = top(capture(tmp_path, runtime, "deep", seconds=1))
     assert cost(table, "[cut stack]") == cost(table, "Work.Recurse") > 0.5 * table["total"]
     assert warns(table, "cut stacks")
 
 
-@on_each_runtime
+@every_runtime
 def test_reused_addresses_are_named_by_time(tmp_path, runtime):
     trace = capture(tmp_path, runtime, "dynamic", seconds=3)
     for letter in "AB":
@@ -139,9 +133,9 @@ def test_reused_addresses_are_named_by_time(tmp_path, runtime):
         ]
 
 
-@on_each_runtime
-def test_we_read_what_dotnet_trace_collects(short_path, runtime):
-    trace = collect(short_path, runtime, "blocked")
+@every_runtime
+def test_we_read_what_dotnet_trace_collects(sockets, runtime):
+    trace = collect(sockets, runtime, "blocked")
     table = top(trace)
     assert table["rows"][0]["name"] == "TestApp!TestApp.Work.Burn(int)"
     assert cost(table, "Blocked.In") < 0.05 * table["total"]
@@ -152,16 +146,16 @@ def test_we_read_what_dotnet_trace_collects(short_path, runtime):
     assert top(trace, "--raw")["total"] == info["providers"]["Microsoft-DotNETCore-SampleProfiler"]
 
 
-@on_each_runtime
-def test_a_trace_without_a_rundown_has_a_named_row(short_path, runtime):
+@every_runtime
+def test_a_trace_without_a_rundown_has_a_named_row(sockets, runtime):
     sampler_only = ("--providers", "Microsoft-DotNETCore-SampleProfiler", "--rundown", "false")
-    table = top(collect(short_path, runtime, "spin", *sampler_only))
+    table = top(collect(sockets, runtime, "spin", *sampler_only))
     assert [row["name"] for row in table["rows"]] == ["?!?"]
     assert warns(table, "no rundown")
 
 
-@on_each_runtime
-def test_a_trace_without_samples_says_so(short_path, runtime):
-    trace = collect(short_path, runtime, "idle", "--providers", "System.Runtime")
+@every_runtime
+def test_a_trace_without_samples_says_so(sockets, runtime):
+    trace = collect(sockets, runtime, "idle", "--providers", "System.Runtime")
     done = fleetprof("top", trace)
     assert "no samples" in done.stdout + done.stderr

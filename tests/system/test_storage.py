@@ -9,14 +9,13 @@ import shutil
 import socket
 import subprocess
 import threading
-import urllib.error
-import urllib.request
 
 import pytest
 from bucket import KEY_ID, SECRET, Minio, meddling_proxy
-from fleet import NO_PROXY, Fleet
+from fleet import Fleet
 from heap_traces import heap_trace
 from impostor import Impostor
+from loopback import fetch
 from product import CLI, COLLECTOR, environment, wait_until
 
 PART = 8 << 20
@@ -382,15 +381,8 @@ def test_a_download_takes_a_range(either):
 
     def get(method="GET", **headers):
         url = f"{either.url}/api/v1/captures/{ID}/artefact"
-        request = urllib.request.Request(url, method=method)
-        for name, value in {"Authorization": f"Bearer {either.token}", **headers}.items():
-            request.add_header(name, value)
-        try:
-            response = NO_PROXY.open(request, timeout=60)
-        except urllib.error.HTTPError as refusal:
-            response = refusal
-        with response:
-            return response.status, response.headers["Content-Range"], response.read()
+        status, answered, content = fetch(url, method, token=either.token, headers=headers)
+        return status, answered["Content-Range"], content
 
     for asked, first, last in (
         (f"{PART - 2}-{PART + 1}", PART - 2, PART + 1),

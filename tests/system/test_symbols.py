@@ -1,7 +1,6 @@
 """Where the names of native code come from, and what happens when there are none."""
 
 import contextlib
-import http.server
 import os
 import random
 import shutil
@@ -9,16 +8,17 @@ import subprocess
 import threading
 
 import pytest
-from dotnet import as_user, require_root
-from native import SOURCES, build, build_id, profile, split_debug, start_native, with_mount
+from loopback import QuietHandler, serving
+from native import SOURCES, build, build_id, profile, split_debug, start_native
 from product import wait_until
+from wraps import as_user, require_perf_event, with_mount
 
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
 
 
 @pytest.fixture(autouse=True)
 def kernel_engine():
-    require_root("perf_event on other processes")
+    require_perf_event()
 
 
 @pytest.fixture
@@ -95,29 +95,20 @@ def debuginfod(files, stall=None):
     """Serves debug files by build id on loopback. Gives its URL and the paths asked for."""
     asked = []
 
-    class Handler(http.server.BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
             asked.append(self.path)
             if stall:
                 stall.wait()
             content = files.get(self.path.split("/")[2], b"")
-            with contextlib.suppress(ConnectionError):
-                self.send_response(200 if content else 404)
-                self.send_header("Content-Length", str(len(content)))
-                self.end_headers()
-                self.wfile.write(content)
+            self.answer(200 if content else 404, content)
 
-        def log_message(self, *words):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with serving(Handler) as url:
         try:
-            yield f"http://127.0.0.1:{server.server_port}", asked
+            yield url, asked
         finally:
             if stall:
                 stall.set()
-            server.shutdown()
 
 
 def client_of(url, directory, variable="FLEETPROF_DEBUGINFOD_URLS"):

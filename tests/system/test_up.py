@@ -8,11 +8,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from dotnet import NOBODY, as_user, dotnet_root, require_root
-from fleet import Daemon, namespaces
-from native import without
+from dotnet import dotnet_root
+from fleet import Daemon
 from procfs import is_running
 from product import AGENT, CLI, ROOT, environment, fleetprof, report, wait_until
+from wraps import NOBODY, as_user, namespaces, require_root, without
 
 
 def start_up(cleanup, data, listen="127.0.0.1:0", **options):

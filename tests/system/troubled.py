@@ -1,14 +1,14 @@
 """The sites in tests/apps/troubled and ailing, and recorders that wait for their troubles."""
 
 import contextlib
-import os
 import queue
 import subprocess
-import tempfile
 import threading
+import time
 
-from dotnet import STEADY, App, build_project, web_host
-from product import AGENT, ROOT, environment, report
+from dotnet import STEADY, App, build_project, run_app, web_host
+from procfs import figure
+from product import AGENT, ROOT, report, started, wait_until
 
 
 class Site(App):
@@ -23,17 +23,8 @@ class Site(App):
         self.process.wait(60)
 
 
-@contextlib.contextmanager
 def run_site(command, **env):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("OTEL_", "DOTNET_"))}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-    with tempfile.TemporaryDirectory(prefix="app-", dir="/tmp") as scratch:
-        env = {k: str(v) for k, v in {**inherited, **STEADY, "TMPDIR": scratch, **env}.items()}
-        with subprocess.Popen(command, cwd=scratch, env=env, **pipes) as process:
-            try:
-                yield Site(process, None)
-            finally:
-                process.kill()
+    return run_app(command, env=STEADY | env, kind=Site)
 
 
 def troubled_site(runtime=10, **env):
@@ -98,12 +89,8 @@ def waiting(path, pid, conditions, *words, kind="gc", option="start-on"):
     command += [f"--{option}={condition}" for condition in conditions]
     if not any(str(word).startswith("--after") for word in words):
         command.append("--after=0s" if option == "stop-on" else "--after=100ms")
-    pipes = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(list(map(str, command)), env=environment(), **pipes) as process:
-        try:
-            yield Waiting(process, path)
-        finally:
-            process.kill()
+    with started(*command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        yield Waiting(process, path)
 
 
 @contextlib.contextmanager
@@ -111,3 +98,15 @@ def armed(*arguments, **options):
     with waiting(*arguments, **options) as recorder:
         recorder.hear("armed")
         yield recorder
+
+
+def await_looks(thread, count):
+    """That thread of a recorder looks for other tools in its first round after each second."""
+
+    def rounds():
+        return figure(f"/proc/{thread}/task/{thread}/status", "voluntary_ctxt_switches")
+
+    for _ in range(count):
+        time.sleep(1.1)
+        enough = rounds() + 5
+        wait_until(lambda enough=enough: rounds() > enough, "some rounds")

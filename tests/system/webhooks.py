@@ -1,32 +1,29 @@
 """A server that receives webhooks."""
 
 import contextlib
-import http.server
 import json
 import threading
+import types
+
+from loopback import QuietHandler, serving
 
 SECRET = "T0ps3cret"
 
 
-class Receiver(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.posts.append((self.path, body))
-        self.server.may_answer.wait()
-        self.send_response(self.server.status)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
 @contextlib.contextmanager
 def receive_webhooks():
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.posts, server.status, server.may_answer = [], 200, threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}/{SECRET}?key={SECRET}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.may_answer.set()
-        server.shutdown()
+    hook = types.SimpleNamespace(posts=[], status=200, may_answer=threading.Event())
+
+    class Receiver(QuietHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            hook.posts.append((self.path, body))
+            hook.may_answer.wait()
+            self.answer(hook.status, Location="/elsewhere")
+
+    with serving(Receiver) as url:
+        hook.url = f"{url}/{SECRET}?key={SECRET}"
+        try:
+            yield hook
+        finally:
+            hook.may_answer.set()
