@@ -6,6 +6,11 @@ A block is ("heading", level, text), ("text", text), ("code", lines), ("terms", 
 
 from collections import Counter
 from itertools import groupby
+from typing import Any
+
+from tables import Command, Option, Program
+
+Block = tuple[Any, ...]
 
 PURPOSES = {
     "fleetprof": "profile fleets of .NET and native services",
@@ -32,13 +37,15 @@ CONFIG_FILES = (
 SHARED_BY = 4
 
 
-def option_terms(options):
+def option_terms(options: list[Option]) -> list[Block]:
     rows = [(option.form, option.help + "; may be repeated" * option.repeats) for option in options]
     return [("terms", ("Option", "Meaning"), rows)] if rows else []
 
 
-def command_blocks(command, level, shared, universal):
-    blocks = [
+def command_blocks(
+    command: Command, level: int, shared: set[Option], universal: set[Option]
+) -> list[Block]:
+    blocks: list[Block] = [
         ("heading", level, command.name),
         ("code", [f"fleetprof {command.name} {command.arguments}".strip() + " [OPTIONS]"]),
         ("text", f"{command.summary[0].upper()}{command.summary[1:]}.\n{command.details}"),
@@ -51,7 +58,7 @@ def command_blocks(command, level, shared, universal):
     return blocks
 
 
-def shared_options(commands):
+def shared_options(commands: list[Command]) -> tuple[set[Option], set[Option]]:
     """Of options with one name and different meanings, only the commonest can be shared."""
     counts = Counter(option for command in commands for option in command.options)
     by_name = {option.name: option for option, _ in reversed(counts.most_common())}
@@ -59,11 +66,11 @@ def shared_options(commands):
     return shared, {option for option in shared if counts[option] == len(commands)}
 
 
-def cli_blocks(cli, level):
+def cli_blocks(cli: Program, level: int) -> list[Block]:
     shared, universal = shared_options(cli.commands)
-    blocks = []
-    for section, commands in groupby(cli.commands, lambda command: command.section):
-        commands = list(commands)
+    blocks: list[Block] = []
+    for section, group in groupby(cli.commands, lambda command: command.section):
+        commands = list(group)
         blocks.append(("heading", level, section))
         if commands[0].view:
             blocks.append(("text", cli.sources))
@@ -88,11 +95,11 @@ def cli_blocks(cli, level):
     ]
 
 
-def daemon_blocks(daemon):
+def daemon_blocks(daemon: Program) -> list[Block]:
     return [("text", CONFIG_FILES), *option_terms(daemon.commands[0].options)]
 
 
-def man_page(program):
+def man_page(program: Program) -> list[Block]:
     name = program.name
     head = [("heading", 1, "Name"), ("text", f"{name} - {PURPOSES[name]}")]
     if program.usage:
@@ -120,8 +127,8 @@ def man_page(program):
     return [*head, *body, ("heading", 1, "See also"), ("text", ", ".join(others))]
 
 
-def reference(cli, *daemons):
-    blocks = [
+def reference(cli: Program, *daemons: Program) -> list[Block]:
+    blocks: list[Block] = [
         ("heading", 1, "Command and config reference"),
         (
             "markdown",

@@ -4,16 +4,21 @@ import os
 import re
 import time
 
-ROFF_ESCAPES = {"\\": r"\e", "-": r"\-", "'": r"\(aq", "`": r"\(ga", "^": r"\(ha", "~": r"\(ti"}
+from pages import Block
+from tables import Program
+
+ROFF_ESCAPES = str.maketrans(
+    {"\\": r"\e", "-": r"\-", "'": r"\(aq", "`": r"\(ga", "^": r"\(ha", "~": r"\(ti"}
+)
 
 
-def roff(text):
-    escaped = text.strip().translate(str.maketrans(ROFF_ESCAPES))
+def roff(text: str) -> str:
+    escaped = text.strip().translate(ROFF_ESCAPES)
     escaped = re.sub(r"[^\x00-\x7f]", lambda found: f"\\[u{ord(found[0]):04X}]", escaped)
     return re.sub(r"^\.", r"\\&.", escaped, flags=re.MULTILINE).replace("\n\n", "\n.PP\n")
 
 
-def man_block(block):
+def man_block(block: Block) -> str:
     match block:
         case "heading", 1, text:
             return f".SH {roff(text.upper())}"
@@ -28,7 +33,7 @@ def man_block(block):
     raise ValueError(f"a man page cannot hold {block}")
 
 
-def man(program, section, blocks):
+def man(program: Program, section: str, blocks: list[Block]) -> str:
     moment = time.gmtime(int(os.environ.get("SOURCE_DATE_EPOCH", time.time())))
     title = f"{roff(program.name.upper())} {section} {time.strftime('%Y-%m-%d', moment)}"
     head = f'.TH {title} "fleetprof {program.version}"\n.nh\n.ad l'
@@ -36,11 +41,11 @@ def man(program, section, blocks):
     return re.sub(r"^(\.S[HS] .*\n)\.PP\n", r"\1", page, flags=re.MULTILINE)
 
 
-def prose(text):
+def prose(text: str) -> str:
     """Options and what help puts in quotes become code; nothing else can be taken for markup."""
     code = r"`([^`]+)`|(?<!\w)'([^'\n]+)'(?!\w)|(?<![\w-])(--[a-z][a-z0-9-]*)"
 
-    def mark(found):
+    def mark(found: re.Match[str]) -> str:
         if found[4]:
             return f"\\{found[4]}"
         return f"`{found[1] or found[2] or found[3]}`"
@@ -48,17 +53,17 @@ def prose(text):
     return re.sub(code + r"|([\\*<\[]|\b_|^[-+#>])", mark, text.strip(), flags=re.MULTILINE)
 
 
-def table_row(*cells):
+def table_row(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
-def markdown_block(block):
+def markdown_block(block: Block) -> str:
     match block:
         case "heading", level, text:
             return f"{'#' * level} {text}"
         case "text", text:
             return prose(text)
-        case "markdown", text:
+        case "markdown", str(text):
             return text
         case "code", lines:
             return "\n".join(["```text", *lines, "```"])
@@ -68,5 +73,5 @@ def markdown_block(block):
     raise ValueError(f"Markdown cannot hold {block}")
 
 
-def markdown(blocks):
+def markdown(blocks: list[Block]) -> str:
     return "\n\n".join(map(markdown_block, blocks)) + "\n"

@@ -5,6 +5,9 @@ import os
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -14,21 +17,21 @@ class Option:
     help: str
     repeats: bool
     letter: str
-    choices: tuple
+    choices: tuple[str, ...]
 
     @property
-    def spellings(self):
+    def spellings(self) -> list[str]:
         return [f"-{self.letter}"] * bool(self.letter) + [f"--{self.name}"]
 
     @property
-    def form(self):
+    def form(self) -> str:
         return f"{', '.join(self.spellings)} {self.value}".strip()
 
 
 @dataclass
 class Command:
     name: str  # empty for what a daemon does without one
-    options: list
+    options: list[Option]
     arguments: str = ""
     section: str = ""
     summary: str = ""
@@ -41,17 +44,17 @@ class Command:
 class Program:
     name: str
     version: str
-    commands: list
+    commands: list[Command]
     # The CLI's:
-    kinds: list = field(default_factory=list)
-    presets: list = field(default_factory=list)
+    kinds: list[Json] = field(default_factory=list)
+    presets: list[Json] = field(default_factory=list)
     sources: str = ""
     # A daemon's:
-    usage: list = field(default_factory=list)
+    usage: list[str] = field(default_factory=list)
     details: str = ""
 
 
-def options_of(rows):
+def options_of(rows: list[Json]) -> list[Option]:
     return [
         Option(
             row["name"],
@@ -65,7 +68,7 @@ def options_of(rows):
     ]
 
 
-def daemon(name, description):
+def daemon(name: str, description: Json) -> Program:
     usage, details = description["help"].removeprefix("usage:").split("\n\n", 1)
     lines = [line.strip() for line in usage.splitlines()]
     options = options_of(description["options"])
@@ -74,11 +77,11 @@ def daemon(name, description):
     return Program(name, description["version"], commands, usage=lines, details=details)
 
 
-def read(path):
+def read(path: str) -> Program:
     printed = subprocess.check_output([os.path.abspath(path), "--describe"])
     name, description = Path(path).name, json.loads(printed)
     if "commands" not in description:
         return daemon(name, description)
     rows = description.pop("commands")
-    commands = [Command(**{**row, "options": options_of(row["options"])}) for row in rows]
+    commands = [Command(options=options_of(row.pop("options")), **row) for row in rows]
     return Program(name, commands=commands, **description)

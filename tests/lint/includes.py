@@ -1,8 +1,10 @@
-"""Checks that a part includes only itself and the parts before it, and no other program.
+"""Checks that a part includes only itself and the parts before it, and no other program,
+and that no headers include each other.
 
 usage: includes.py FILE...
 """
 
+import graphlib
 import re
 import sys
 from pathlib import Path
@@ -44,13 +46,21 @@ def may_include(file, header):
 
 
 def main(files):
-    faults = [
-        f"{file}: must not include {header}"
+    includes = {
+        file: re.findall(r'^#include "(.*?)"', Path(file).read_text(), re.MULTILINE)
         for file in files
         if not file.startswith("tests/")
-        for header in re.findall(r'^#include "(.*?)"', Path(file).read_text(), re.MULTILINE)
+    }
+    faults = [
+        f"{file}: must not include {header}"
+        for file, headers in includes.items()
+        for header in headers
         if not may_include(file, header)
     ]
+    try:
+        graphlib.TopologicalSorter(includes).prepare()
+    except graphlib.CycleError as cycle:
+        faults.append(f"these include each other: {', '.join(cycle.args[1][1:])}")
     return "\n".join(faults) or 0
 
 
