@@ -22,7 +22,6 @@ static class Program
         ["held-timed"] = count => Held.PlantAndReportStalls(count ?? 100000),
         ["held-under-load"] = count => Held.PlantUnderLoad(count ?? 100000),
         ["leak"] = count => Leaks.SubscribeOnSignal(count ?? 5000),
-        ["chain"] = length => Leaks.Chain(length ?? 1000),
         ["roots"] = _ => Leaks.PlantEachKindOfRoot(),
         ["hot-line"] = _ => Start(1, HotLine.Run),
         ["hot-line-on-report"] = _ => Planted.OnReport(HotLine.Begin),

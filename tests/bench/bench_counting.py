@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import signal
 import statistics
 import subprocess
 import tempfile
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import dotnet
 from measure import AGENT, FLEETPROF, HERE
+from recorder import until_interrupted
 
 TARGET_NS_PER_CALL = 10
 CALLS = 5_000_000
@@ -55,13 +55,8 @@ def check_counts(path: Path, hits_per_call: int) -> None:
 
 
 def attached(app: Process, kind: str, path: Path, threads: int = 1) -> float:
-    options = [METHOD, f"--pid={app.pid}", "--duration=10m", f"--output={path}"]
-    command = [str(AGENT), "record", kind, *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as agent:
-        assert agent.stderr and any(line.startswith("recording") for line in agent.stderr)
+    with until_interrupted(AGENT, kind, app.pid, path, METHOD):
         cost = ns_per_call(app, threads)
-        agent.send_signal(signal.SIGINT)
-        agent.stderr.read()
     check_counts(path, LINES_IN_STEP if kind == "lines" else 1)
     return cost
 

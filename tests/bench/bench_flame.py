@@ -1,14 +1,12 @@
 """How soon the console shows a flame graph of 200,000 distinct stacks, and what a zoom costs."""
 
-import contextlib
 import json
 import random
 import subprocess
-import tempfile
 from pathlib import Path
 
 import console
-import fleet as fleet_module
+from fleet import run_fleet
 
 STACKS = 200_000
 METHODS = 20_000
@@ -47,14 +45,9 @@ def write_profile(path: Path) -> None:
 
 def run() -> bool:
     print(f"flame: {STACKS:,} distinct stacks", flush=True)
-    with (
-        fleet_module.run_database() as database,
-        tempfile.TemporaryDirectory() as scratch,
-        contextlib.ExitStack() as stack,
-    ):
-        fleet = fleet_module.Fleet(database, Path(scratch), stack)
-        write_profile(Path(scratch, "large.json"))
-        fleet.run("import", Path(scratch, "large.json"), "--label", "service=large")
+    with run_fleet() as fleet:
+        write_profile(fleet.directory / "large.json")
+        fleet.run("import", fleet.directory / "large.json", "--label", "service=large")
         try:
             console.run_in_browser(
                 fleet, "flame.bench.js", collector=fleet.collector.pid, rows=SERVER_FRAMES

@@ -2,7 +2,6 @@
 
 import contextlib
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from typing import Any
 
 import crowd as crowd_module
 import fleet as fleet_module
+from loopback import make_certificate
 from measure import MEGABYTE, built
 from procfs import peak_bytes
 from servers import postgres_cpu_seconds, servers_cpu_seconds
@@ -41,10 +41,7 @@ def peak_megabytes(fleet: Any) -> float:
 
 
 def start_fleet(scratch: Path, stack: contextlib.ExitStack) -> tuple[Any, Path]:
-    certificate, key = scratch / "certificate.pem", scratch / "key.pem"
-    request = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-subj", "/CN=collector"]
-    request += ["-pkeyopt", "ec_paramgen_curve:P-256", "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([*request, "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    certificate, key = make_certificate(scratch)
     database = stack.enter_context(fleet_module.run_database(durable=True))
     fleet = fleet_module.Fleet(
         database, scratch, stack, "--tls-cert", certificate, "--tls-key", key

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 
 import dotnet
 from measure import AGENT, FLEETPROF, HERE
+from product import let_run
 
 STARTS = 8
 SPLITS = 300
@@ -32,13 +32,6 @@ def build(offers: int) -> Path:
         source = project / "Orders.cs"
         source.write_text(source.read_text().replace("Offers = 6;", f"Offers = {offers};"))
         return Path(dotnet.build_project(project), "Orders.dll")
-
-
-def let_run(app: dotnet.App, cpu_seconds: float) -> None:
-    until = app.cpu_seconds() + cpu_seconds
-    while app.cpu_seconds() < until:
-        assert app.process.poll() is None, "the program ended"
-        time.sleep(0.1)
 
 
 def record_start(engine: str, assembly: Path, number: int) -> Path:

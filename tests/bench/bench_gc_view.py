@@ -2,26 +2,24 @@
 
 import json
 import os
-import signal
 import subprocess
 import tempfile
 from pathlib import Path
 
 import dotnet
 from measure import AGENT, FLEETPROF, HERE, MEGABYTE, median_cost
+from recorder import until_interrupted
 
 COLLECTIONS = int(os.environ.get("FLEETPROF_BENCH_COLLECTIONS", "20000"))
 
 
 def record(trace: Path) -> None:
-    with dotnet.start_app("planted-storm", COLLECTIONS) as app:
-        command = [AGENT, "record", "gc", f"--pid={app.pid}", "--duration=1h", "-o", trace]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as agent:
-            assert agent.stderr and "recording gc" in agent.stderr.readline()
-            app.process.stdin.write(b"report\n")
-            app.process.stdout.readline()
-            agent.send_signal(signal.SIGINT)
-            agent.stderr.read()
+    with (
+        dotnet.start_app("planted-storm", COLLECTIONS) as app,
+        until_interrupted(AGENT, "gc", app.pid, trace),
+    ):
+        app.process.stdin.write(b"report\n")
+        app.process.stdout.readline()
 
 
 def run() -> bool:

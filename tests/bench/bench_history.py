@@ -1,15 +1,13 @@
 """What 10,000 captures cost to keep and to merge, and 1,000 of them beside `go tool pprof`."""
 
-import contextlib
 import statistics
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import fleet as fleet_module
+from fleet import run_fleet
 from measure import RUNS, built, children_cpu_seconds
 from servers import servers_cpu_seconds
 from shop import recording
@@ -86,9 +84,5 @@ def run(engine: str | None = None) -> bool:
         return min(run(each) for each in ENGINES)
     print(f"history, {engine}:", flush=True)
     paths = [recording(engine, start) for start in range(STARTS)]
-    with (
-        fleet_module.run_database() as database,
-        tempfile.TemporaryDirectory() as scratch,
-        contextlib.ExitStack() as stack,
-    ):
-        return measure(fleet_module.Fleet(database, Path(scratch), stack), paths, Path(scratch))
+    with run_fleet() as fleet:
+        return measure(fleet, paths, fleet.directory)

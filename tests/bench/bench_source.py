@@ -7,6 +7,7 @@ from pathlib import Path
 
 import dotnet
 from measure import AGENT, FLEETPROF, describe, median_cost
+from recorder import until_interrupted
 from shop import recording, wait_for_cpu
 
 SHARE_TARGET = 80
@@ -19,13 +20,8 @@ def hot_line_percent(runtime: int) -> float:
         dotnet.start_app("hot-line", runtime=runtime) as app,
     ):
         trace = Path(scratch, "hot.nettrace")
-        options = [f"--pid={app.pid}", "--engine=kernel", "--rate=999", "--duration=10m"]
-        command = [AGENT, "record", "cpu", *options, "-o", trace]
-        with subprocess.Popen(command, stderr=subprocess.PIPE) as agent:
-            assert agent.stderr and agent.stderr.readline().startswith(b"recording")
+        with until_interrupted(AGENT, "cpu", app.pid, trace, "--engine=kernel", "--rate=999"):
             wait_for_cpu(app.pid, HOT_CPU_SECONDS)
-            agent.terminate()
-            agent.stderr.read()
         view = [FLEETPROF, "source", trace, "--focus=HotLine.Mix", "--json"]
         rows = json.loads(subprocess.check_output(view, stderr=subprocess.DEVNULL))["rows"]
     return float(max((row["value_percent"] for row in rows), default=0))

@@ -9,8 +9,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import fleet as fleet_module
 import product
+from fleet import run_fleet
 from measure import BUILD
 from overhead import PIPE, SECONDS, Mode, Overhead, Server, cpu_seconds, recording
 
@@ -23,9 +23,7 @@ PROBES = 5
 @contextlib.contextmanager
 def one_host() -> Iterator[tuple[Any, Any]]:
     """A fleet of the optimised programs, and its agent."""
-    with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        fleet = fleet_module.Fleet(stack.enter_context(fleet_module.run_database()), scratch, stack)
+    with run_fleet() as fleet:
         yield fleet, fleet.add_agent("bench")
 
 

@@ -84,6 +84,7 @@ def service_trace(megabytes: int) -> Path:
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as service:
             assert service.stdout and service.stdout.readline() == b"ready\n"
             options = [f"--pid={service.pid}", "--duration=10m", "-o", "service.nettrace"]
+            options.append("--engine=runtime")  # the kernel's would take hours to grow so large
             with subprocess.Popen([AGENT, "record", "cpu", *options], cwd=directory) as agent:
                 while agent.poll() is None and bytes_in(directory) < megabytes * MEGABYTE:
                     time.sleep(0.1)

@@ -21,7 +21,7 @@ export async function clickAt(page, row, fraction, button = "left") {
 }
 
 /** Red, green, blue and alpha. */
-export function colourAt(canvas, fraction, y) {
+function colourAt(canvas, fraction, y) {
   return canvas.evaluate(
     (element, [x, top]) => [
       ...element.getContext("2d").getImageData(element.width * x, top, 1, 1).data,

@@ -283,5 +283,16 @@ class Fleet:
         return sorted(path.name for path in self.artefacts.rglob("*") if path.is_file())
 
 
+@contextlib.contextmanager
+def run_fleet():
+    """With a database server and a directory of its own, for use outside pytest."""
+    with (
+        run_database() as database,
+        tempfile.TemporaryDirectory() as directory,
+        contextlib.ExitStack() as stack,
+    ):
+        yield Fleet(database, Path(directory), stack)
+
+
 def unique_service():
     return f"test-{uuid.uuid4().hex[:8]}"
