@@ -43,10 +43,10 @@ static Error *explain(int failure, bool own_allowed)
                                     paranoid),
                           GRANT);
     if (failure == EACCES && paranoid > 2)
-        return error_hint(error_new(ERROR_FORBIDDEN,
-                                    "perf_event_paranoid=%d forbids perf_event without privilege",
-                                    paranoid),
-                          "run as root, or set: sysctl kernel.perf_event_paranoid=2");
+        return error_hint(
+            error_new(ERROR_FORBIDDEN,
+                      "perf_event_paranoid=%d forbids perf_event without privilege", paranoid),
+            "run as root with CAP_SYS_ADMIN, or set: sysctl kernel.perf_event_paranoid=2");
     if (prctl(PR_GET_SECCOMP) > 0)
         return error_hint(error_new(ERROR_FORBIDDEN, "a seccomp filter blocks perf_event_open"),
                           "allow that call in the container's or the unit's profile");

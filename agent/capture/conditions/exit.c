@@ -21,8 +21,9 @@ static Error *start(Watch *watch, Needs *needs)
     Ending *ending = watch->state;
     ending->witness = exit_witness_new(watch->target->proc, EXIT_BY_ANY_MEANS);
     if (needs_status(watch->condition) && !exit_witness_is_sure(ending->witness))
-        watch_warn(watch, "the exit status may not be known, and then any exit fires; knowing it "
-                          "takes Linux 6.15, or CAP_NET_ADMIN in the host's namespaces");
+        watch_warn(watch,
+                   "the exit status may not be known, and then any exit fires; knowing it "
+                   "takes Linux 6.15, or the host's namespaces and, before 6.6, CAP_NET_ADMIN");
     return NULL;
 }
 
