@@ -1,5 +1,6 @@
 # A GitHub Actions workflow that fails a pull request which makes a method slower. Copy it into
 # .github/workflows. It needs no collector, only a runner with fleetprof, fleetprof-agent and .NET.
+# It runs the pull request's code there, so keep strangers' forks off a runner of your own.
 name: profile gate
 on: pull_request
 permissions:
