@@ -151,9 +151,8 @@ const Command access_commands[] = {
     {"console", "", 0, 0, "Print a one-time link that signs in to the web console",
      .run = link_to_console},
     {"token create", "NAME", 1, 1, "Create a token",
-     .details =
-         "A viewer reads reports. ci also imports. An admin does everything, and alone captures\n"
-         "and downloads. An agent token is a reusable join token for hosts.\n",
+     .details = "A viewer reads reports. ci also imports. An admin does everything, and alone\n"
+                "captures and downloads. An agent token is a reusable join token for hosts.\n",
      .examples =
          "fleetprof token create web-hosts --role agent\n"
          "fleetprof token create oncall --role viewer --expires 30d --allow-capture service=orders",

@@ -209,9 +209,8 @@ static const Table baseline_table = {"baselines", baseline_columns, "There are n
 
 const Command baseline_commands[] = {
     {"baseline set", "NAME SOURCE", 2, 2, "Freeze the profiles of a source under a name",
-     .details =
-         "Any view then reads it as baseline:NAME. It has its own copy of the profiles, which\n"
-         "only a retention ceiling expires. Files are imported first.\n",
+     .details = "Any view then reads it as baseline:NAME. It has its own copy of the profiles,\n"
+                "which only a retention ceiling expires. Files are imported first.\n",
      .examples = "fleetprof baseline set orders-1.4 service=orders,version=1.4 --since 7d",
      .options = OPTION_GROUPS(set_options, range_options), .run = set_baseline},
     {"baseline list", "", 0, 0, "List baselines", .table = &baseline_table, .run = list_baselines},

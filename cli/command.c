@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "lib/wire/http.h"
 
@@ -63,7 +64,7 @@ void print_warnings(const json_t *report)
     size_t index;
     json_t *warning;
     json_array_foreach (json_object_get(report, "warnings"), index, warning)
-        text_print_line(stderr, "warning: %s", json_string_value(warning) ?: "");
+        terminal_print_wrapped(stderr, "warning: ", json_string_value(warning) ?: "");
 }
 
 void print_json(const json_t *report)

@@ -6,6 +6,7 @@
 #include "cli/connection.h"
 #include "lib/base/child.h"
 #include "lib/base/selector.h"
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 
 enum { MAX_HOSTS_NAMED = 5 };
@@ -131,13 +132,15 @@ static json_t *list_checks(const json_t *facts)
     return rows;
 }
 
+/* Each line is a pair: its lead, and the text that may wrap. */
 static void append_check(json_t *lines, const json_t *row)
 {
-    json_array_append_new(lines, json_sprintf("  %-8s %-15s %s", json_get_text_or(row, "state", ""),
-                                              json_get_text_or(row, "check", ""),
-                                              json_get_text_or(row, "detail", "")));
+    json_t *lead = json_sprintf("  %-8s %-15s ", json_get_text_or(row, "state", ""),
+                                json_get_text_or(row, "check", ""));
+    json_array_append_new(lines, json_pack("[os]", lead, json_get_text_or(row, "detail", "")));
     if (json_get_text(row, "fix"))
-        json_array_append_new(lines, json_sprintf("%27sfix: %s", "", json_get_text(row, "fix")));
+        json_array_append_new(
+            lines, json_pack("[os]", json_sprintf("%27sfix: ", ""), json_get_text(row, "fix")));
 }
 
 static json_t *array_under(json_t *object, const char *key)
@@ -156,8 +159,10 @@ static void print_group(const json_t *hosts, const json_t *lines)
     if (count > MAX_HOSTS_NAMED)
         g_string_append_printf(heading, " and %zu more", count - MAX_HOSTS_NAMED);
     text_print_line(stdout, "%s", heading->str);
-    for (size_t i = 0; i < json_array_size(lines); i++)
-        text_print_line(stdout, "%s", json_nth_text(lines, i));
+    for (size_t i = 0; i < json_array_size(lines); i++) {
+        const json_t *line = json_array_get(lines, i);
+        terminal_print_wrapped(stdout, json_nth_text(line, 0), json_nth_text(line, 1));
+    }
 }
 
 /* Hosts with the same findings are shown once, so that the odd one stands out. */

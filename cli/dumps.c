@@ -14,7 +14,7 @@
 enum { MAX_THREADS_BYTES = 256 * MIB };
 
 const OptionSpec dump_options[] = {
-    {"dac", "PATH", "For a dump: its runtime's " DAC_FILE ", or the directory of that"},
+    {"dac", "PATH", "for a dump: its runtime's " DAC_FILE ", or the directory of that"},
     {0},
 };
 

@@ -21,9 +21,9 @@ enum { CHUNK_BYTES = 256 * KIB };
 
 const OptionSpec follow_options[] = {
     {"follow", NULL,
-     "Print live events of SOURCE, a pid or name on this host; --provider then turns them on", 'f'},
-    {"pid", "N", "With --follow: the process, in place of SOURCE"},
-    {"duration", "D", "With --follow: how long, up to the default of 10m"},
+     "print live events of SOURCE, a pid or name on this host; --provider then turns them on", 'f'},
+    {"pid", "N", "with --follow: the process, in place of SOURCE"},
+    {"duration", "D", "with --follow: how long, up to the default of 10m"},
     {0},
 };
 

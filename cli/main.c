@@ -6,6 +6,7 @@
 #include "cli/manual.h"
 #include "cli/preset.h"
 #include "lib/base/describe.h"
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "lib/dumps/helper.h"
 #include "lib/spec/preset.h"
@@ -62,7 +63,8 @@ static GArray *new_command_list(void)
 
 static void print_summary(FILE *out, const Command *command)
 {
-    fprintf(out, "  %-18s %s\n", command->name, command->summary);
+    g_autofree char *lead = g_strdup_printf("  %-18s ", command->name);
+    terminal_print_wrapped(out, lead, command->summary);
 }
 
 static void print_overview(FILE *out)
@@ -110,8 +112,10 @@ static GPtrArray *option_groups_of(const Command *command)
 static void print_kinds(void)
 {
     puts("\nKinds:");
-    for (const CaptureKind *kind = capture_kinds; kind->name; kind++)
-        printf("  %-12s %s\n", kind->name, kind->summary);
+    for (const CaptureKind *kind = capture_kinds; kind->name; kind++) {
+        g_autofree char *lead = g_strdup_printf("  %-12s ", kind->name);
+        terminal_print_wrapped(stdout, lead, kind->summary);
+    }
 }
 
 static bool is_offered(OptionGroups groups, const OptionSpec *spec)

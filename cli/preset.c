@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "cli/connection.h"
+#include "lib/base/terminal.h"
 #include "lib/spec/preset.h"
 #include "lib/spec/spec.h"
-
-enum { HELP_INDENT = 19, HELP_WIDTH = 100 };
 
 /* -1 when the command has none. */
 static int find_kind_argument(const Command *command)
@@ -50,18 +49,6 @@ Error *preset_expand(const Invocation *invocation)
     return NULL;
 }
 
-static void print_wrapped(const char *name, const char *text)
-{
-    int column = printf("  %-*s", HELP_INDENT - 3, name);
-    g_auto(GStrv) words = g_strsplit(text, " ", 0);
-    for (char **word = words; *word; word++) {
-        if (column + 1 + strlen(*word) > HELP_WIDTH)
-            column = printf("\n%*s", HELP_INDENT - 1, "") - 1;
-        column += printf(" %s", *word);
-    }
-    putchar('\n');
-}
-
 void preset_print_help(const Command *command)
 {
     if (find_kind_argument(command) < 0 && !g_str_has_prefix(command->name, "preset "))
@@ -75,7 +62,8 @@ void preset_print_help(const Command *command)
         g_autofree char *text =
             g_strdup_printf("%s (%s%s%s)", json_get_text(preset, "description"),
                             json_get_text(preset, "kind"), duration ? " for " : "", duration ?: "");
-        print_wrapped(json_get_text(preset, "name"), text);
+        g_autofree char *lead = g_strdup_printf("  %-16s ", json_get_text(preset, "name"));
+        terminal_print_wrapped(stdout, lead, text);
     }
 }
 

@@ -84,6 +84,8 @@ static void draw_target(const json_t *job, const json_t *target, int name_width,
     double elapsed_s = json_get_number(target, "elapsed_ms") / 1e3;
     int filled =
         duration_ns ? (int)CLAMP(elapsed_s * 1e9 / duration_ns * BAR_WIDTH + 0.5, 0, BAR_WIDTH) : 0;
+    if (!duration_ns && g_strcmp0(json_get_text(target, "state"), "done") == 0)
+        filled = BAR_WIDTH;
     char bar[BAR_WIDTH + 1] = "";
     memset(bar, '.', BAR_WIDTH);
     memset(bar, '#', filled);

@@ -167,9 +167,9 @@ const Command retention_commands[] = {
     {"rm", "ID", 1, 1, "Delete a capture", .options = OPTION_GROUPS(consent_options),
      .run = remove_capture},
     {"retention set", "NAME [SELECTOR]", 1, 2, "Create or replace a retention rule",
-     .details =
-         "Of the rules that match a capture, the longest keeps it. The rule 'default' takes\n"
-         "no selector: it applies where no other matches, and fills in omitted limits.\n",
+     .details = "Of the rules that match a capture, the longest keeps it. The rule 'default'\n"
+                "takes no selector: it applies where no other matches, and fills in omitted\n"
+                "limits.\n",
      .examples = "fleetprof retention set default --artefacts 3d --profiles 180d\n"
                  "fleetprof retention set orders service=orders --artefacts 30d --max-bytes 50G\n"
                  "fleetprof retention set gdpr 'namespace=~eu-.*' --profiles 30d --ceiling",

@@ -269,13 +269,11 @@ static const Column run_columns[] = {
 const Command schedule_commands[] = {
     {"schedule set", "NAME KIND SELECTOR (--every D | --cron SPEC | --continuous)", 3, 3,
      "Capture again and again, and watch for regressions",
-     .details =
-         "The selector is resolved at each run, and captures get the label schedule=NAME.\n"
-         "Setting a name again replaces that schedule. The thresholds are for --watch.\n"
-         "With --continuous, KIND is cpu or wall, --rate is 19 by default, and --duration is the\n"
-         "length of each profile. The agent lowers the rate to stay within --budget, a share of "
-         "the\n"
-         "process's CPU time, or of one core where it uses less.\n",
+     .details = "The selector is resolved at each run, and captures get the label schedule=NAME.\n"
+                "Setting a name again replaces that schedule. The thresholds are for --watch.\n"
+                "With --continuous, KIND is cpu or wall, --rate is 19 by default, and --duration\n"
+                "is the length of each profile. The agent lowers the rate to stay within\n"
+                "--budget, a share of the process's CPU time, or of one core where it uses less.\n",
      .examples = "fleetprof schedule set always cpu '{}' --continuous\n"
                  "fleetprof schedule set orders cpu service=orders --every 10m --max-targets 5\n"
                  "fleetprof schedule set noon cpu '{}' --cron '0 12 * * mon-fri' --timezone "

@@ -158,9 +158,9 @@ static const Column list_columns[] = {
 const Command symbol_commands[] = {
     {"symbols upload", "PATH...", 1, ANY_NUMBER,
      "Upload a build's PDBs, so that its captures have lines",
-     .details =
-         "A path is a portable PDB, an assembly, or a directory with any of those below it.\n"
-         "A PDB that does not match the assembly beside it is refused, and the rest are sent.\n",
+     .details = "A path is a portable PDB, an assembly, or a directory with any of those below\n"
+                "it. A PDB that does not match the assembly beside it is refused, and the rest\n"
+                "are sent.\n",
      .examples = "fleetprof symbols upload bin/Release/net8.0/publish\n"
                  "fleetprof symbols upload Orders.pdb --ttl forever",
      .options = OPTION_GROUPS(upload_options),

@@ -250,16 +250,16 @@ static const Column target_columns[] = {
 const Command trigger_commands[] = {
     {"trigger set", "NAME KIND SELECTOR --when CONDITION", 3, 3,
      "Keep the seconds before trouble, on every match",
-     .details =
-         "Agents arm it on each process that matches, now or later, and keep it armed while the\n"
-         "collector is down. Captures get the label trigger=NAME, and --count is for each "
-         "process.\n"
-         "Setting a name again replaces that trigger; its counts go on unless it had expired, or\n"
-         "the kind or the conditions change. A heap or dump trigger always asks, or needs --yes.\n"
-         "\n"
-         "Conditions: cpu>80%, rss>2G, host-cpu>90%, host-memory>50G, counter:PROVIDER/NAME>N,\n"
-         "gc-pause>200ms, gen2-gc, request>2s, request:/api/*>2s, exception:REGEX, log:REGEX,\n"
-         "event:PROVIDER/NAME, exit!=0, crash. Quote them for the shell.\n",
+     .details = "Agents arm it on each process that matches, now or later, and keep it armed\n"
+                "while the collector is down. Captures get the label trigger=NAME, and --count is\n"
+                "for each process. Setting a name again replaces that trigger; its counts go on\n"
+                "unless it had expired, or the kind or the conditions change. A heap or dump\n"
+                "trigger always asks, or needs --yes.\n"
+                "\n"
+                "Conditions: cpu>80%, rss>2G, host-cpu>90%, host-memory>50G,\n"
+                "counter:PROVIDER/NAME>N, gc-pause>200ms, gen2-gc, request>2s, request:/api/*>2s,\n"
+                "exception:REGEX, log:REGEX, event:PROVIDER/NAME, exit!=0, crash. Quote them for\n"
+                "the shell.\n",
      .examples =
          "fleetprof trigger set hot cpu service=orders --when 'cpu>80%' --expires 12h\n"
          "fleetprof trigger set slow timeline '{}' --when 'request>2s' --when 'gc-pause>200ms' "

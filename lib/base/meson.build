@@ -19,6 +19,7 @@ base = declare_dependency(
     'sandbox.c',
     'selector.c',
     'signals.c',
+    'terminal.c',
     'text.c',
     'units.c',
     include_directories: root,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/labels.h"
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -248,6 +249,7 @@ void options_print_help(FILE *out, OptionGroups groups)
         if (spec->letter)
             g_string_printf(form, "-%c, ", spec->letter);
         g_string_append_printf(form, "--%s %s", spec->name, spec->value_name ?: "");
-        fprintf(out, "  %-26s %s\n", form->str, spec->help);
+        g_autofree char *lead = g_strdup_printf("  %-26s ", form->str);
+        terminal_print_wrapped(out, lead, spec->help);
     }
 }

@@ -8,37 +8,37 @@
 #include "lib/views/analysis_steps.h"
 
 const OptionSpec stack_options[] = {
-    {"group", "RULES", "Rename frames: 'PATTERN->NAME', or 'PATTERN=>NAME' to keep entry points",
+    {"group", "RULES", "rename frames: 'PATTERN->NAME', or 'PATTERN=>NAME' to keep entry points",
      .repeats = true},
-    {"group-by", "KIND", "Group frames by module, namespace or class"},
-    {"just-my-code", NULL, "Charge framework code to the method of yours that called it"},
-    {"fold", "PATTERNS", "Charge matching frames to their callers", .repeats = true},
-    {"fold-percent", "N", "Fold whatever costs under N% of the total"},
-    {"include", "PATTERNS", "Keep only stacks that match every pattern", .repeats = true},
-    {"exclude", "PATTERNS", "Drop stacks that match any pattern", .repeats = true},
-    {"process", "PID|PATTERN", "Keep only these processes", .repeats = true},
-    {"thread", "TID|PATTERN", "Keep only these threads", .repeats = true},
-    {"from-offset", "D", "Start this far into each capture"},
-    {"to-offset", "D", "End this far into each capture"},
-    {"blocked", NULL, "Keep the samples of waiting threads"},
-    {"keep-recursion", NULL, "Keep adjacent frames of one name apart"},
-    {"metric", "NAME", "Weigh by this metric; `info` lists them"},
-    {"priority", "RULES", "In a heap, which type owns a shared object: 'PATTERN->NUMBER'",
+    {"group-by", "KIND", "group frames by module, namespace or class"},
+    {"just-my-code", NULL, "charge framework code to the method of yours that called it"},
+    {"fold", "PATTERNS", "charge matching frames to their callers", .repeats = true},
+    {"fold-percent", "N", "fold whatever costs under N% of the total"},
+    {"include", "PATTERNS", "keep only stacks that match every pattern", .repeats = true},
+    {"exclude", "PATTERNS", "drop stacks that match any pattern", .repeats = true},
+    {"process", "PID|PATTERN", "keep only these processes", .repeats = true},
+    {"thread", "TID|PATTERN", "keep only these threads", .repeats = true},
+    {"from-offset", "D", "start this far into each capture"},
+    {"to-offset", "D", "end this far into each capture"},
+    {"blocked", NULL, "keep the samples of waiting threads"},
+    {"keep-recursion", NULL, "keep adjacent frames of one name apart"},
+    {"metric", "NAME", "weigh by this metric; `info` lists them"},
+    {"priority", "RULES", "in a heap, which type owns a shared object: 'PATTERN->NUMBER'",
      .repeats = true},
-    {"live", NULL, "In a dump's heap, leave out the objects that no root reaches"},
-    {"raw", NULL, "Take names, samples and unit as the file has them"},
+    {"live", NULL, "in a dump's heap, leave out the objects that no root reaches"},
+    {"raw", NULL, "take names, samples and unit as the file has them"},
     {0},
 };
 
 const OptionSpec by_options[] = {
     {"by", "LABEL|thread|request",
-     "Split the cost by a label, such as host, by thread or by request"},
+     "split the cost by a label, such as host, by thread or by request"},
     {0},
 };
 
 const OptionSpec outline_options[] = {
-    {"invert", NULL, "Start at the methods that spent the cost, and branch into their callers"},
-    {"sort", "COLUMN", "Order siblings by inclusive (default), exclusive or name"},
+    {"invert", NULL, "start at the methods that spent the cost, and branch into their callers"},
+    {"sort", "COLUMN", "order siblings by inclusive (default), exclusive or name"},
     {0},
 };
 

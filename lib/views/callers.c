@@ -200,9 +200,9 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec callers_options[] = {
-    {"focus", "NAME", "The method: its whole name, or any part that no other name has"},
+    {"focus", "NAME", "the method: its whole name, or any part that no other name has"},
     {"sort", "COLUMN", "value (default) or name"},
-    {"limit", "N", "Show N callers and N callees; 0 for all (default 25)"},
+    {"limit", "N", "show N callers and N callees; 0 for all (default 25)"},
     {0},
 };
 

@@ -150,18 +150,17 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec counters_options[] = {
-    {"name", "TEXT", "Keep counters with this in their PROVIDER/NAME{TAGS}", .repeats = true},
-    {"readings", NULL, "List every reading in place of each counter's range"},
+    {"name", "TEXT", "keep counters with this in their PROVIDER/NAME{TAGS}", .repeats = true},
+    {"readings", NULL, "list every reading in place of each counter's range"},
     {0},
 };
 
 const View counters_view = {
     .name = "counters",
     .summary = "Show EventCounters, Meters and the process's figures from /proc",
-    .details =
-        "What only grows is shown as a rate. \"Over time\" runs from 0, the counter's lowest\n"
-        "reading, to 9, its highest; a bar is where a trigger fired. Without --limit every\n"
-        "counter is shown.\n",
+    .details = "What only grows is shown as a rate. \"Over time\" runs from 0, the counter's\n"
+               "lowest reading, to 9, its highest; a bar is where a trigger fired. Without\n"
+               "--limit every counter is shown.\n",
     .examples = "fleetprof counters trace.nettrace\n"
                 "fleetprof counters trace.nettrace --name gc-heap-size --readings --limit 0 --csv\n"
                 "fleetprof trend service=orders --metric counter:proc/resident\n",

@@ -8,9 +8,9 @@
 #define DEFAULT_MIN_NS (100.0 * NS_PER_MS)
 
 const OptionSpec criteria_options[] = {
-    {"threshold", "PERCENT", "The least relative change that counts (default 5%)"},
-    {"min", "AMOUNT", "The least change in a capture's mean cost (default 100ms for time, else 0)"},
-    {"significance", "RATE", "The false discovery rate across methods (default 0.01)"},
+    {"threshold", "PERCENT", "the least relative change that counts (default 5%)"},
+    {"min", "AMOUNT", "the least change in a capture's mean cost (default 100ms for time, else 0)"},
+    {"significance", "RATE", "the false discovery rate across methods (default 0.01)"},
     {0},
 };
 

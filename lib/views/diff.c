@@ -389,23 +389,23 @@ static void print_text(FILE *out, const json_t *report)
 }
 
 static const OptionSpec diff_options[] = {
-    {"gate", NULL, "Exit with 3 on a regression, and with 4 on too little data to say"},
-    {"thresholds-only", NULL, "Judge without statistics, for one run against one"},
+    {"gate", NULL, "exit with 3 on a regression, and with 4 on too little data to say"},
+    {"thresholds-only", NULL, "judge without statistics, for one run against one"},
     {"format", "FORMAT", "text (default), markdown or junit"},
     {"sort", "COLUMN", "verdict (default), exclusive, inclusive, overweight or name"},
-    {"limit", "N", "Show N rows; 0 for all (default 25)"},
+    {"limit", "N", "show N rows; 0 for all (default 25)"},
     {0},
 };
 
 const View diff_view = {
     .name = "diff",
     .summary = "Show what changed between two sources, and what regressed",
-    .details =
-        "Verdicts compare shares across hosts, or across process runs where a side has one host.\n"
-        "They need 3 of those a side, or 1 against 5. Each file of a directory is a run.\n"
-        "Change is relative to the typical method. Overweight is a method's growth against the\n"
-        "total's: 100% is average. With --raw or --fold-percent it is a plain subtraction.\n"
-        "Heap snapshots are compared by type, with the root path of each that grew.\n",
+    .details = "Verdicts compare shares across hosts, or across process runs where a side has\n"
+               "one host. They need 3 of those a side, or 1 against 5. Each file of a directory\n"
+               "is a run. Change is relative to the typical method. Overweight is a method's\n"
+               "growth against the total's: 100% is average. With --raw or --fold-percent it is\n"
+               "a plain subtraction. Heap snapshots are compared by type, with the root path of\n"
+               "each that grew.\n",
     .examples = "fleetprof diff before/ after/ --gate --format junit > profile.xml\n"
                 "fleetprof diff service=orders,version=1.4 service=orders,version=1.5\n"
                 "fleetprof diff before.nettrace after.nettrace --thresholds-only\n",

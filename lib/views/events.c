@@ -227,26 +227,25 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec events_options[] = {
-    {"provider", "TEXT", "Keep events with this in their provider's name", .repeats = true},
-    {"name", "TEXT", "Keep events with this in their name", .repeats = true},
-    {"thread", "TID|TEXT", "Keep only these threads", .repeats = true},
-    {"text", "TEXT", "Keep events with this in their NAME=VALUE fields; all must match",
+    {"provider", "TEXT", "keep events with this in their provider's name", .repeats = true},
+    {"name", "TEXT", "keep events with this in their name", .repeats = true},
+    {"thread", "TID|TEXT", "keep only these threads", .repeats = true},
+    {"text", "TEXT", "keep events with this in their NAME=VALUE fields; all must match",
      .repeats = true},
-    {"columns", "FIELD,FIELD", "Show only these fields; Outer.Inner is a nested one"},
-    {"stacks", NULL, "Show each event's stack"},
-    {"types", NULL, "Count the events of each type in place of listing them"},
-    {"last", NULL, "Show the last rows in place of the first"},
-    {"all", NULL, "Include the sampler's events, the list of methods and the agent's notes"},
-    {"raw", NULL, "Spell the stacks' names as the file has them"},
+    {"columns", "FIELD,FIELD", "show only these fields; Outer.Inner is a nested one"},
+    {"stacks", NULL, "show each event's stack"},
+    {"types", NULL, "count the events of each type in place of listing them"},
+    {"last", NULL, "show the last rows in place of the first"},
+    {"all", NULL, "include the sampler's events, the list of methods and the agent's notes"},
+    {"raw", NULL, "spell the stacks' names as the file has them"},
     {0},
 };
 
 const View events_view = {
     .name = "events",
     .summary = "List events and their fields",
-    .details =
-        "TEXT matches any part, in any case; * and ? are wildcards. --provider and --name find\n"
-        "what --all adds, too.\n",
+    .details = "TEXT matches any part, in any case; * and ? are wildcards. --provider and --name\n"
+               "find what --all adds, too.\n",
     .examples =
         "fleetprof events trace.nettrace --types\n"
         "fleetprof events trace.nettrace --name Exception/Start --text timeout --stacks\n"

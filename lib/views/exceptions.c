@@ -87,7 +87,7 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec exceptions_options[] = {
-    {"raw", NULL, "Spell names as the file has them"},
+    {"raw", NULL, "spell names as the file has them"},
     {0},
 };
 

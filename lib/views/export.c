@@ -128,16 +128,15 @@ static const OptionSpec export_options[] = {
     {"format", "FORMAT",
      "speedscope, pprof, folded, chromium, perfview-xml, perfview-json or gcdump"},
     {"intervals", NULL, "chromium: add states, pauses, locks and requests, as for a timeline"},
-    {"limit", "0", "An export keeps every stack"},
+    {"limit", "0", "an export keeps every stack"},
     {0},
 };
 
 const View export_view = {
     .name = "export",
     .summary = "Write stacks in another tool's format",
-    .details =
-        "Filters apply, and waiting samples are left out unless --blocked or --raw is given.\n"
-        "--by puts each value of the label above its stacks.\n",
+    .details = "Filters apply, and waiting samples are left out unless --blocked or --raw is\n"
+               "given. --by puts each value of the label above its stacks.\n",
     .examples = "fleetprof export trace.nettrace --format speedscope -o trace.speedscope.json\n"
                 "fleetprof export service=orders --format pprof -o orders.pb.gz\n",
     .options = OPTION_GROUPS(export_options, by_options, stack_options),

@@ -268,10 +268,10 @@ static Error *run(const ViewRequest *request, json_t *report)
 
 static const OptionSpec flame_options[] = {
     {"format", "FORMAT", "html, svg or json; by default the output's extension, else html"},
-    {"focus", "NAME", "Merge all calls of this method; with --invert, show its callers"},
-    {"limit", "N", "Keep the N heaviest nodes; 0 for all (default 500000)"},
-    {"path", "KEYS", "Spend the limit below this node, as a link of the console spells it"},
-    {"search", "PATTERN", "With json, also give the cost of the stacks that match"},
+    {"focus", "NAME", "merge all calls of this method; with --invert, show its callers"},
+    {"limit", "N", "keep the N heaviest nodes; 0 for all (default 500000)"},
+    {"path", "KEYS", "spend the limit below this node, as a link of the console spells it"},
+    {"search", "PATTERN", "with json, also give the cost of the stacks that match"},
     {0},
 };
 

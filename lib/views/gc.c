@@ -168,16 +168,15 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec gc_options[] = {
-    {"sort", "COLUMN", "Order collections by time (default) or pause"},
+    {"sort", "COLUMN", "order collections by time (default) or pause"},
     {0},
 };
 
 const View gc_view = {
     .name = "gc",
     .summary = "Show garbage collections, their reasons and their pauses",
-    .details =
-        "A collection counts once, under the oldest generation that it collected. A background\n"
-        "one pauses only twice, briefly. A selector finds the kind gc.\n",
+    .details = "A collection counts once, under the oldest generation that it collected. A\n"
+               "background one pauses only twice, briefly. A selector finds the kind gc.\n",
     .examples = "fleetprof gc trace.nettrace --sort pause\n"
                 "fleetprof gc service=orders --since 1h\n"
                 "fleetprof trend service=orders --metric gc-pause-max\n",

@@ -187,7 +187,7 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec own_options[] = {
-    {"instances", NULL, "List the single objects that retain most, with their addresses"},
+    {"instances", NULL, "list the single objects that retain most, with their addresses"},
     {"sort", "COLUMN", "bytes (default), retained, count or type"},
     {0},
 };

@@ -142,15 +142,15 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec hot_line_options[] = {
-    {"limit", "N", "Show N rows; 0 for all (default 25)"},
+    {"limit", "N", "show N rows; 0 for all (default 25)"},
     {0},
 };
 
 const View lines_view = {
     .name = "lines",
     .summary = "List source lines by how often they ran",
-    .details = "Reads captures of kind lines; of a sampled capture it gives each line's own cost.\n"
-               "`source --focus NAME` shows one method's lines beside their text.\n",
+    .details = "Reads captures of kind lines; of a sampled capture it gives each line's own\n"
+               "cost. `source --focus NAME` shows one method's lines beside their text.\n",
     .examples = "fleetprof lines cart.counts\n"
                 "fleetprof lines service=orders --include Cart.Total --limit 0\n",
     .options = OPTION_GROUPS(hot_line_options, stack_options),

@@ -333,17 +333,17 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec info_options[] = {
-    {"limit", "N", "List at most N processes and N threads; 0 for all (default 25)"},
-    {"raw", NULL, "Read the file without interpretation"},
+    {"limit", "N", "list at most N processes and N threads; 0 for all (default 25)"},
+    {"raw", NULL, "read the file without interpretation"},
     {0},
 };
 
 const View info_view = {
     .name = "info",
     .summary = "Show a source's settings, processes, providers and quality",
-    .details =
-        "Over several captures counts add up, and labels and settings are those they share.\n"
-        "Of a dump's file it shows the modules, and each thread's stack and exception.\n",
+    .details = "Over several captures counts add up, and labels and settings are those they\n"
+               "share. Of a dump's file it shows the modules, and each thread's stack and\n"
+               "exception.\n",
     .examples = "fleetprof info trace.nettrace\n"
                 "fleetprof info service=orders\n",
     .options = OPTION_GROUPS(info_options),

@@ -8,9 +8,9 @@
 #include "lib/views/report.h"
 
 const OptionSpec inquiry_options[] = {
-    {"from-offset", "D", "Start this far into each capture"},
-    {"to-offset", "D", "End this far into each capture"},
-    {"limit", "N", "Show N rows; 0 for all (default 25)"},
+    {"from-offset", "D", "start this far into each capture"},
+    {"to-offset", "D", "end this far into each capture"},
+    {"limit", "N", "show N rows; 0 for all (default 25)"},
     {0},
 };
 

@@ -90,16 +90,16 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec jit_options[] = {
-    {"sort", "COLUMN", "Order methods by duration (default) or time"},
-    {"raw", NULL, "Spell names as the file has them"},
+    {"sort", "COLUMN", "order methods by duration (default) or time"},
+    {"raw", NULL, "spell names as the file has them"},
     {0},
 };
 
 const View jit_view = {
     .name = "jit",
     .summary = "Show which methods were compiled, at which tier, and how long that took",
-    .details = "Every kind of capture that has stacks records this. A method counts once for each\n"
-               "time that it was compiled.\n",
+    .details = "Every kind of capture that has stacks records this. A method counts once for\n"
+               "each time that it was compiled.\n",
     .examples = "fleetprof record cpu -o start.nettrace -- dotnet Orders.dll\n"
                 "fleetprof jit start.nettrace\n",
     .options = OPTION_GROUPS(jit_options, inquiry_options),

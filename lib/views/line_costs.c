@@ -283,16 +283,15 @@ static Error *run(const ViewRequest *request, json_t *report)
 }
 
 static const OptionSpec line_options[] = {
-    {"focus", "NAME", "The method: its whole name, or any part that no other name has"},
+    {"focus", "NAME", "the method: its whole name, or any part that no other name has"},
     {0},
 };
 
 const View source_view = {
     .name = "source",
     .summary = "Show a method's source, with the cost of each line",
-    .details =
-        "A line's cost includes what it calls, and its own cost does not. Lines add up to the\n"
-        "method's inclusive cost: a recursive stack counts for its innermost call.\n",
+    .details = "A line's cost includes what it calls, and its own cost does not. Lines add up to\n"
+               "the method's inclusive cost: a recursive stack counts for its innermost call.\n",
     .examples = "fleetprof source trace.nettrace --focus 'Cart.Total' --source-root ~/src/shop\n"
                 "fleetprof source job:12 --focus Serialize\n",
     .options = OPTION_GROUPS(line_options, stack_options),

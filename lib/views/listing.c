@@ -13,7 +13,7 @@
 enum { NEAR_LINES = 12 };
 
 const OptionSpec listing_options[] = {
-    {"source-root", "DIR", "Read the text from this checkout", .repeats = true},
+    {"source-root", "DIR", "read the text from this checkout", .repeats = true},
     {0},
 };
 

@@ -252,17 +252,16 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec outliers_options[] = {
-    {"by", "LABEL", "Compare the values of this label (default host; file for files without one)"},
-    {"limit", "N", "Show N rows; 0 for all (default 25)"},
+    {"by", "LABEL", "compare the values of this label (default host; file for files without one)"},
+    {"limit", "N", "show N rows; 0 for all (default 25)"},
     {0},
 };
 
 const View outliers_view = {
     .name = "outliers",
     .summary = "Find hosts that differ from their peers, and in which methods",
-    .details =
-        "It compares shares, so a host that is only busier is no outlier. It needs 4 hosts.\n"
-        "For heaps it compares how much of each type the hosts hold.\n",
+    .details = "It compares shares, so a host that is only busier is no outlier. It needs 4\n"
+               "hosts. For heaps it compares how much of each type the hosts hold.\n",
     .examples = "fleetprof outliers service=orders\n"
                 "fleetprof outliers service=orders --since 1h --by pod\n",
     .options = OPTION_GROUPS(outliers_options, criteria_options, stack_options),

@@ -224,16 +224,15 @@ static Error *run(const ViewRequest *request, json_t *report)
 
 static const OptionSpec report_options[] = {
     {"format", "FORMAT", "markdown or html; by default the output's extension, else markdown"},
-    {"thresholds-only", NULL, "Judge the baseline without statistics, for one run against one"},
+    {"thresholds-only", NULL, "judge the baseline without statistics, for one run against one"},
     {0},
 };
 
 const View report_view = {
     .name = "report",
     .summary = "Write up settings, quality and findings as Markdown or HTML",
-    .details =
-        "Findings are changes against the baseline, hosts unlike their peers, and the hottest\n"
-        "methods. Each has its frames and a command that shows it again.\n",
+    .details = "Findings are changes against the baseline, hosts unlike their peers, and the\n"
+               "hottest methods. Each has its frames and a command that shows it again.\n",
     .examples = "fleetprof report trace.nettrace -o report.md\n"
                 "fleetprof report service=orders --baseline service=orders@8d..7d -o orders.html\n",
     .options = OPTION_GROUPS(baseline_options, report_options, criteria_options, stack_options),

@@ -180,8 +180,8 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec roots_options[] = {
-    {"address", "HEX", "One object, as `heap --instances` lists it"},
-    {"references", NULL, "List referrers and referents for a job, selector or baseline too"},
+    {"address", "HEX", "one object, as `heap --instances` lists it"},
+    {"references", NULL, "list referrers and referents for a job, selector or baseline too"},
     {0},
 };
 

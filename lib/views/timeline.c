@@ -203,16 +203,15 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec timeline_options[] = {
-    {"lanes", "N", "Draw each thread of one capture in N slices of time, up to 4000"},
+    {"lanes", "N", "draw each thread of one capture in N slices of time, up to 4000"},
     {0},
 };
 
 const View timeline_view = {
     .name = "timeline",
     .summary = "Show the longest stalls, and what each thread did when",
-    .details =
-        "A stall is a pause for garbage collection, a wait for a lock, a thread blocked on a\n"
-        "task, or a compilation that a thread had to wait for.\n",
+    .details = "A stall is a pause for garbage collection, a wait for a lock, a thread blocked\n"
+               "on a task, or a compilation that a thread had to wait for.\n",
     .examples = "fleetprof timeline trace.nettrace\n"
                 "fleetprof export trace.nettrace --format chromium -o trace.json\n"
                 "fleetprof top trace.nettrace --by request\n",

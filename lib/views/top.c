@@ -1,7 +1,9 @@
 /* Methods by cost: PerfView's By Name. */
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "lib/views/by.h"
 #include "lib/views/fired.h"
@@ -186,17 +188,66 @@ static json_t *with_places_in_names(const json_t *report)
     return copy;
 }
 
+static size_t width_before_names(const Table *table, const json_t *report)
+{
+    g_autoptr(GPtrArray) columns = NULL;
+    g_autoptr(GPtrArray) cells = table_cells(table, report, &columns);
+    size_t total = 0;
+    for (unsigned column = 0; column + 1 < columns->len; column++) {
+        size_t widest = 0;
+        for (unsigned at = column; at < cells->len; at += columns->len)
+            widest = MAX(widest, text_width(cells->pdata[at]));
+        total += widest + 2;
+    }
+    return total;
+}
+
+/* Whether any row had it. */
+static bool remove_column(const json_t *report, const char *key)
+{
+    bool was_shown = false;
+    size_t index;
+    json_t *row;
+    json_array_foreach (json_object_get(report, "rows"), index, row) {
+        was_shown |= json_object_get(row, key) && !json_is_null(json_object_get(row, key));
+        json_object_del(row, key);
+    }
+    return was_shown;
+}
+
+/* Takes times out of the rows until the names have room. A trigger's mark needs When. */
+static void print_fitted(FILE *out, const Table *table, const json_t *report)
+{
+    enum { ROOM_FOR_TIMES = 50, ROOM_FOR_WHEN = 30 };
+    size_t columns = terminal_columns(out);
+    g_autoptr(GString) hidden = g_string_new(NULL);
+    bool times_fit = width_before_names(table, report) + ROOM_FOR_TIMES <= columns;
+    for (const Column *column = table->columns; !times_fit && column->key; column++) {
+        bool is_time = column->type == CELL_TIME || column->type == CELL_MILLISECONDS;
+        if (is_time && remove_column(report, column->key))
+            text_list_add(hidden, column->heading);
+    }
+    if (!json_is_object(json_object_get(report, "trigger")) &&
+        width_before_names(table, report) + ROOM_FOR_WHEN > columns &&
+        remove_column(report, "when"))
+        text_list_add(hidden, "When");
+    table_print_text(out, table, report);
+    if (hidden->len)
+        fprintf(out, "No room for %s; widen the terminal, or add '| less -S'\n", hidden->str);
+}
+
 static void print_text(FILE *out, const json_t *report)
 {
     if (!report_print_heading(out, report))
         return;
     g_autoptr(json_t) placed = with_places_in_names(report);
     g_autoptr(json_t) marked = fired_add_caret(placed, "rows");
-    print_rows(out, marked, table_print_text);
+    print_rows(out, marked, isatty(fileno(out)) ? print_fitted : table_print_text);
     report_print_cut(out, report, "rows", "row_count", "names");
 
     const json_t *when = json_object_get(report, "when");
-    if (when && json_get_number(report, "captures") > 1) {
+    bool shows_when = json_get_text(json_array_get(json_object_get(marked, "rows"), 0), "when");
+    if (when && shows_when && json_get_number(report, "captures") > 1) {
         g_autofree char *range = report_range(when, "start_at", "end_at");
         text_print_line(out, "When runs %s; a blank is time without a capture", range);
     }
@@ -210,17 +261,16 @@ static void print_csv(FILE *out, const json_t *report)
 
 static const OptionSpec top_options[] = {
     {"sort", "COLUMN", "exclusive (default), inclusive, name, first or last"},
-    {"limit", "N", "Show N rows; 0 for all (default 25)"},
+    {"limit", "N", "show N rows; 0 for all (default 25)"},
     {0},
 };
 
 const View top_view = {
     .name = "top",
     .summary = "List methods by cost",
-    .details =
-        "Exclusive cost is spent in the method itself; inclusive cost adds its callees.\n"
-        "When cuts the time range into 32 parts: _ is nothing, 0 to 9 are tenths of a core,\n"
-        "A is one core, K two.\n",
+    .details = "Exclusive cost is spent in the method itself; inclusive cost adds its callees.\n"
+               "When cuts the time range into 32 parts: _ is nothing, 0 to 9 are tenths of a\n"
+               "core, A is one core, K two.\n",
     .examples = "fleetprof top trace.nettrace\n"
                 "fleetprof top service=orders --just-my-code --by host\n"
                 "fleetprof top runs/ --include 'Checkout' --fold '^System.' --sort inclusive\n",

@@ -148,7 +148,7 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec tree_options[] = {
-    {"limit", "N", "Show the N heaviest nodes; 0 for all (default 100)"},
+    {"limit", "N", "show the N heaviest nodes; 0 for all (default 100)"},
     {0},
 };
 

@@ -305,9 +305,9 @@ static void print_csv(FILE *out, const json_t *report)
 }
 
 static const OptionSpec trend_options[] = {
-    {"focus", "NAME", "The method or type: its whole name, or any part that is unique"},
-    {"step", "D", "The length of a step (default: one that gives up to 60 points)"},
-    {"limit", "N", "For heaps, show N growing types; 0 for all (default 25)"},
+    {"focus", "NAME", "the method or type: its whole name, or any part that is unique"},
+    {"step", "D", "the length of a step (default: one that gives up to 60 points)"},
+    {"limit", "N", "for heaps, show N growing types; 0 for all (default 25)"},
     {"measure", "WHAT",
      "share (default with --focus), rate (default without), mean, cpu or lost-events"},
     {0},
@@ -316,11 +316,10 @@ static const OptionSpec trend_options[] = {
 const View trend_view = {
     .name = "trend",
     .summary = "Show a method's cost, or the whole, over time",
-    .details =
-        "share is of all cost in the step, rate is per second of one process, and mean is per\n"
-        "capture. cpu is the kernel's count, in percent of one core.\n"
-        "--metric also takes a figure, such as gc-pause-max or counter:proc/resident.\n"
-        "For heaps it shows their size, and without --focus the types that keep growing.\n",
+    .details = "share is of all cost in the step, rate is per second of one process, and mean is\n"
+               "per capture. cpu is the kernel's count, in percent of one core. --metric also\n"
+               "takes a figure, such as gc-pause-max or counter:proc/resident. For heaps it\n"
+               "shows their size, and without --focus the types that keep growing.\n",
     .examples = "fleetprof trend service=orders --since 7d --focus Pricing.Quote\n"
                 "fleetprof trend service=orders --since 30d --step 1d --measure cpu\n",
     .options = OPTION_GROUPS(trend_options, stack_options),

@@ -171,7 +171,7 @@ static void warn_of_cpu(const Trust *trust, json_t *warnings)
     if (trust->busy_ns < CPU_BOUND_SHARE * trust->elapsed_ns)
         json_append_once(warnings,
                          "not CPU-bound: %s used %.1f%% of one core, so slowness is more likely "
-                         "waiting; --blocked shows it",
+                         "waiting; a capture of the kind wall shows where",
                          trust->parts == 1 ? "the process" : "the average process",
                          100 * trust->busy_ns / trust->elapsed_ns);
     if (trust->mismatch.difference_ns > CPU_MISMATCH_SHARE * trust->quality.kernel_cpu_ns) {

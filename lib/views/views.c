@@ -16,7 +16,7 @@ const View *const views[] = {
     &export_view,     &info_view,     NULL,
 };
 
-const OptionSpec baseline_options[] = {{"baseline", "SOURCE", "Compare with this source"}, {0}};
+const OptionSpec baseline_options[] = {{"baseline", "SOURCE", "compare with this source"}, {0}};
 
 const View *view_find(const char *name)
 {

@@ -3,14 +3,16 @@
 import contextlib
 import json
 import os
+import pty
 import re
 import subprocess
+import termios
 from xml.etree import ElementTree
 
 import pytest
 from dotnet import STEADY
 from fleet import Fleet, unique_service
-from product import CLI, ROOT, environment, wait_until
+from product import CLI, ROOT, environment, fleetprof, wait_until
 from troubled import ailing_command, ailing_site
 
 GUIDES = ROOT / "docs/guides"
@@ -213,3 +215,36 @@ def test_a_wrong_turn_is_told_the_right_one(shared_fleet):
     assert [row["name"] for row in rows] == ["find", "write", "main", "poll", "answer"]
     chromium = ["export", f"service={service}", "--format=chromium", "-o", "-"]
     assert "no threads or times" in shared_fleet.run(*chromium).stderr
+
+
+def on_a_terminal(columns, *words):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
+    screen = b""
+    with subprocess.Popen([CLI, *words], env=environment(), stdout=theirs, stderr=theirs) as cli:
+        os.close(theirs)
+        with contextlib.suppress(OSError):  # EIO is a terminal's end of file
+            while chunk := os.read(ours, 4096):
+                screen += chunk
+    os.close(ours)
+    assert cli.returncode == 0, screen
+    return screen.decode()
+
+
+@pytest.mark.parametrize("command", [[], ["capture"], ["top"], ["trigger", "set"]])
+def test_help_fits_a_terminal_and_loses_no_word(command):
+    shown = on_a_terminal(80, *command, "--help")
+    assert max(map(len, shown.partition("Examples:")[0].splitlines())) <= 80
+    assert shown.split() == fleetprof(*command, "--help").stdout.split()
+
+
+def test_top_gives_up_times_for_names_on_a_narrow_terminal():
+    def times(shown):
+        return re.findall("When|First|Last", re.search("Exc %.*", shown)[0])
+
+    words = ["top", ROOT / "tests/fixtures/formats/shop.perf.txt"]
+    narrow = on_a_terminal(80, *words)
+    assert times(narrow) == [] and "No room for First, Last, When" in narrow
+    assert times(on_a_terminal(120, *words)) == ["When"]
+    assert times(on_a_terminal(200, *words)) == ["When", "First", "Last"]
+    assert times(fleetprof(*words).stdout) == ["When", "First", "Last"]

@@ -1,0 +1,10 @@
+/* Fitting text to a terminal. What goes to a pipe or a file is left as it is, for scripts. */
+#pragma once
+
+#include <stdio.h>
+
+/** SIZE_MAX when `out` is no terminal, or one of unknown size. */
+size_t terminal_columns(FILE *out);
+
+/** Prints `lead` and `text`, made printable. Lines break between words, and go on under `text`. */
+void terminal_print_wrapped(FILE *out, const char *lead, const char *text);
