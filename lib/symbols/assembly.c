@@ -5,9 +5,6 @@
 #include "lib/symbols/pe.h"
 
 enum { MODULE_MVID = 2 };
-enum { TYPE_NAME = 1, TYPE_NAMESPACE = 2, TYPE_FIRST_METHOD = 5 };
-enum { METHOD_ADDRESS, METHOD_IMPLEMENTATION, METHOD_NAME = 3 };
-enum { NESTED_TYPE, NESTED_IN };
 
 enum {
     DEBUG_ENTRY_BYTES = 28,
@@ -17,31 +14,15 @@ enum {
     PORTABLE_MINOR_VERSION = 0x504d,
     CODEVIEW_MAGIC = 0x53445352, /* RSDS */
     EMBEDDED_MAGIC = 0x4244504d, /* MPDB */
-    READY_TO_RUN_MAGIC = 0x525452,
-    NATIVE_HEADER_OFFSET = 64,
-    MAX_NESTING = 64,
     MAX_FILE_NAME_BYTES = 255,
     MAX_PATH_BYTES = 4096,
-};
-
-enum {
-    CODE_TYPE_MASK = 3, /* 0 is IL */
-    FORMAT_MASK = 3,
-    FORMAT_TINY = 2,
-    FORMAT_FAT = 3,
-    FAT_HEADER_BYTES = 12,
-    HAS_SECTIONS = 8,
-    SECTION_IS_FAT = 0x40,
-    SECTION_HAS_NEXT = 0x80,
-    MAX_BODY_SECTIONS = 64,
 };
 
 struct Assembly {
     GBytes *bytes;
     Pe pe;
-    Metadata metadata;
     char mvid[33];
-    bool is_ready_to_run, has_windows_pdb;
+    bool has_windows_pdb;
     PdbId pdb_id;
     char *pdb_name; /* NULL without a portable PDB */
     Cursor embedded_pdb;
@@ -112,14 +93,10 @@ Error *assembly_open(GBytes *bytes, Assembly **ret)
     if (!cursor_more(&header))
         return error_new(ERROR_NOT_FOUND, "not a .NET assembly: it holds only native code");
     Cursor reference = cursor_slice(header, 8, 8);
-    Metadata *metadata = &assembly->metadata;
-    TRY(metadata_open(pe_follow(&assembly->pe, &reference), metadata));
-    metadata_guid_text(metadata, metadata_cell(metadata, MD_MODULE, 1, MODULE_MVID),
+    Metadata metadata;
+    TRY(metadata_open(pe_follow(&assembly->pe, &reference), &metadata));
+    metadata_guid_text(&metadata, metadata_cell(&metadata, MD_MODULE, 1, MODULE_MVID),
                        assembly->mvid);
-
-    reference = cursor_slice(header, NATIVE_HEADER_OFFSET, 8);
-    Cursor native = pe_follow(&assembly->pe, &reference);
-    assembly->is_ready_to_run = cursor_u32(&native) == READY_TO_RUN_MAGIC;
     read_debug_directory(assembly);
     *ret = g_steal_pointer(&assembly);
     return NULL;
@@ -137,11 +114,6 @@ void assembly_free(Assembly *assembly)
 const char *assembly_mvid(const Assembly *assembly)
 {
     return assembly->mvid;
-}
-
-bool assembly_is_ready_to_run(const Assembly *assembly)
-{
-    return assembly->is_ready_to_run;
 }
 
 Error *assembly_pdb_reference(const Assembly *assembly, PdbId *ret_id, const char **ret_name)
@@ -178,111 +150,4 @@ Error *assembly_embedded_pdb(const Assembly *assembly, Pdb **ret)
     if (!cursor_more(&assembly->embedded_pdb) && !cursor_failed(&assembly->embedded_pdb))
         return error_new(ERROR_NOT_FOUND, "the assembly does not embed a PDB");
     return error_wrap(inflate_pdb(assembly, ret), "the embedded PDB");
-}
-
-uint32_t assembly_method_count(const Assembly *assembly)
-{
-    return assembly->metadata.tables[MD_METHOD_DEF].rows;
-}
-
-static bool has_method(const Assembly *assembly, uint32_t row)
-{
-    return row > 0 && row <= assembly_method_count(assembly);
-}
-
-static const char *text_cell(const Metadata *metadata, MetadataTableId table, uint32_t row,
-                             unsigned column)
-{
-    return metadata_string(metadata, metadata_cell(metadata, table, row, column));
-}
-
-char *assembly_method_name(const Assembly *assembly, uint32_t method)
-{
-    uint32_t row = method_token_row(method);
-    const char *name = text_cell(&assembly->metadata, MD_METHOD_DEF, row, METHOD_NAME);
-    return has_method(assembly, row) && name ? g_utf8_make_valid(name, -1) : NULL;
-}
-
-static uint32_t enclosing_type(const Metadata *metadata, uint32_t type)
-{
-    uint32_t row = metadata_search(metadata, MD_NESTED_CLASS, NESTED_TYPE, type);
-    bool is_nested = metadata_cell(metadata, MD_NESTED_CLASS, row, NESTED_TYPE) == type;
-    return is_nested ? metadata_cell(metadata, MD_NESTED_CLASS, row, NESTED_IN) : 0;
-}
-
-char *assembly_method_type(const Assembly *assembly, uint32_t method)
-{
-    const Metadata *metadata = &assembly->metadata;
-    uint32_t row = method_token_row(method);
-    /* With a table of method pointers, which no compiler writes, a type's methods are no range. */
-    if (!has_method(assembly, row) || metadata->tables[MD_METHOD_PTR].rows)
-        return NULL;
-
-    g_autoptr(GString) full = g_string_new(NULL);
-    uint32_t type = metadata_search(metadata, MD_TYPE_DEF, TYPE_FIRST_METHOD, row);
-    for (unsigned depth = 0; type && depth < MAX_NESTING; depth++) {
-        const char *name = text_cell(metadata, MD_TYPE_DEF, type, TYPE_NAME);
-        const char *space = text_cell(metadata, MD_TYPE_DEF, type, TYPE_NAMESPACE);
-        if (!name || !space)
-            break;
-        g_autofree char *part = g_strconcat(space, *space ? "." : "", name, depth ? "+" : "", NULL);
-        g_string_prepend(full, part);
-        type = enclosing_type(metadata, type);
-        if (!type)
-            return g_utf8_make_valid(full->str, -1);
-    }
-    return NULL;
-}
-
-/* Moves past a body with a fat header. */
-static void skip_fat_body(Cursor *in)
-{
-    const uint8_t *start = in->at;
-    Cursor header = *in;
-    uint16_t flags = cursor_u16(&header);
-    cursor_bytes(&header, 2);
-    uint64_t header_size = (uint64_t)(flags >> 12) * 4;
-    if (header_size < FAT_HEADER_BYTES)
-        cursor_fail(in, 0);
-    cursor_bytes(in, header_size + cursor_u32(&header));
-
-    bool has_next = flags & HAS_SECTIONS;
-    for (unsigned count = 0; has_next && !cursor_failed(in); count++) {
-        cursor_bytes(in, (size_t)(start - in->at) % 4);
-        uint32_t word = cursor_u32(in);
-        uint32_t size = word & SECTION_IS_FAT ? word >> 8 : (word >> 8) & 0xff;
-        if (count == MAX_BODY_SECTIONS)
-            cursor_fail(in, 0);
-        /* Some compilers leave the section's own header out of its size. */
-        uint32_t clause_bytes = word & SECTION_IS_FAT ? 24 : 12;
-        cursor_bytes(in, size - size % clause_bytes);
-        has_next = word & SECTION_HAS_NEXT;
-    }
-}
-
-Error *assembly_method_body(const Assembly *assembly, uint32_t method, const uint8_t **ret,
-                            size_t *ret_size)
-{
-    const Metadata *metadata = &assembly->metadata;
-    uint32_t row = method_token_row(method);
-    uint32_t address = metadata_cell(metadata, MD_METHOD_DEF, row, METHOD_ADDRESS);
-    if (!address ||
-        metadata_cell(metadata, MD_METHOD_DEF, row, METHOD_IMPLEMENTATION) & CODE_TYPE_MASK)
-        return error_new(ERROR_NOT_FOUND, "method 0x%08x has no IL", method);
-
-    Cursor body = pe_at(&assembly->pe, address), in = body;
-    uint8_t first = cursor_u8(&in);
-    if ((first & FORMAT_MASK) == FORMAT_TINY) {
-        cursor_bytes(&in, first >> 2);
-    } else if ((first & FORMAT_MASK) == FORMAT_FAT) {
-        in = body;
-        skip_fat_body(&in);
-    } else {
-        cursor_fail(&in, 0);
-    }
-    if (cursor_failed(&in))
-        return error_wrap(cursor_error(&in, "body"), "method 0x%08x", method);
-    *ret = body.at;
-    *ret_size = in.at - body.at;
-    return NULL;
 }

@@ -1,7 +1,6 @@
 /*
- * A .NET assembly's file, IL-only or ReadyToRun: its ids, its PDB and its methods. It trusts
- * nothing in the file and opens no path. Immutable, so safe in any thread. Methods are MethodDef
- * tokens: METHOD_TOKEN(1) to METHOD_TOKEN(assembly_method_count).
+ * A .NET assembly's file, IL-only or ReadyToRun: its ids and its PDB. It trusts nothing in the file
+ * and opens no path. Immutable, so safe in any thread.
  */
 #pragma once
 
@@ -18,8 +17,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Assembly, assembly_free)
 /** The module's version id, as 32 digits. */
 const char *assembly_mvid(const Assembly *assembly);
 
-bool assembly_is_ready_to_run(const Assembly *assembly);
-
 /**
  * The portable PDB that was built with it. The name has no directory, and lives as long as the
  * assembly. ERROR_NOT_FOUND, saying why, when it was built without one or with a Windows PDB.
@@ -31,16 +28,3 @@ Error *assembly_embedded_pdb(const Assembly *assembly, Pdb **ret);
 
 /** The last part of a PDB's path from any system; NULL unless that is a plain file name. */
 char *pdb_file_name(const char *path);
-
-uint32_t assembly_method_count(const Assembly *assembly);
-
-/** "Add", and "Shop.Cart+Line" as the runtime spells types. Valid UTF-8; NULL when damaged. */
-char *assembly_method_name(const Assembly *assembly, uint32_t method);
-char *assembly_method_type(const Assembly *assembly, uint32_t method);
-
-/**
- * The method's header, IL and exception clauses (ECMA-335, II.25.4), borrowed from the file.
- * ERROR_NOT_FOUND when it has no IL, as an abstract or imported method has none.
- */
-Error *assembly_method_body(const Assembly *assembly, uint32_t method, const uint8_t **ret,
-                            size_t *ret_size);

@@ -5,7 +5,7 @@
 bool code_locate(const Code *code, uint64_t address, uint64_t size, Extent *ret)
 {
     for (size_t i = 0; i < code->segment_count; i++) {
-        const TableSegment *segment = &code->segments[i];
+        const CodeSegment *segment = &code->segments[i];
         uint64_t within = address - segment->address;
         if (within < segment->size) {
             ret->start = segment->offset + within;

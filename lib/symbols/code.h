@@ -5,11 +5,17 @@
 
 #include "lib/symbols/table.h"
 
+enum { CODE_MAX_SEGMENTS = 64 };
+
+typedef struct {
+    uint64_t offset, size, address;
+} CodeSegment;
+
 typedef struct {
     Dwfl_Module *module; /* placed at the file's own addresses */
     Elf *elf, *debug;    /* the latter may be NULL */
     int machine;         /* EM_X86_64 or EM_AARCH64 */
-    TableSegment segments[TABLE_MAX_SEGMENTS];
+    CodeSegment segments[CODE_MAX_SEGMENTS];
     size_t segment_count;
 } Code;
 

@@ -72,17 +72,15 @@ bool code_has_lines(Elf *elf)
            code_find_section(elf, ".zdebug_line", &header);
 }
 
-static Error *read_segments(Code *code, TableWriter *table)
+static Error *read_segments(Code *code)
 {
     GElf_Phdr header;
-    for (int i = 0; code->segment_count < TABLE_MAX_SEGMENTS && gelf_getphdr(code->elf, i, &header);
+    for (int i = 0; code->segment_count < CODE_MAX_SEGMENTS && gelf_getphdr(code->elf, i, &header);
          i++) {
         if (header.p_type != PT_LOAD || !(header.p_flags & PF_X) || header.p_offset >= UINT32_MAX)
             continue;
-        TableSegment *segment = &code->segments[code->segment_count++];
-        *segment = (TableSegment){
+        code->segments[code->segment_count++] = (CodeSegment){
             header.p_offset, MIN(header.p_filesz, UINT32_MAX - header.p_offset), header.p_vaddr};
-        table_add_segment(table, segment);
     }
     return code->segment_count ? NULL : malformed("it has no executable segment");
 }
@@ -115,7 +113,7 @@ Error *convert_elf(int elf_fd, int debug_fd, int table_fd)
     g_autoptr(TableWriter) table = table_new();
     Code code = {.elf = elf, .debug = debug};
     code.machine = gelf_getehdr(elf, &(GElf_Ehdr){0})->e_machine;
-    TRY(read_segments(&code, table));
+    TRY(read_segments(&code));
     describe(&code, table);
 
     /* libdwfl finds the best symbols: .symtab, else .dynsym with MiniDebugInfo. */

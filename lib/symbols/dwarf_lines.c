@@ -31,7 +31,7 @@ static GArray *list_places(Elf *elf, const json_t *offsets)
 {
     GArray *places = g_array_new(false, false, sizeof(Place));
     GElf_Phdr segment;
-    for (int i = 0; i < TABLE_MAX_SEGMENTS && gelf_getphdr(elf, i, &segment); i++) {
+    for (int i = 0; i < CODE_MAX_SEGMENTS && gelf_getphdr(elf, i, &segment); i++) {
         if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X))
             continue;
         for (size_t j = 0; j < json_array_size(offsets); j++) {

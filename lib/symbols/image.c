@@ -22,10 +22,13 @@ struct Image {
 };
 
 static const size_t element_bytes[TABLE_PARTS] = {
-    [PART_SEGMENTS] = sizeof(TableSegment), [PART_SYMBOLS] = sizeof(TableSymbol),
-    [PART_ENTRIES] = sizeof(TableEntry),    [PART_RULES] = sizeof(TableRule),
-    [PART_FUNCTIONS] = sizeof(uint32_t),    [PART_ROW_STARTS] = sizeof(uint32_t),
-    [PART_ROW_RULES] = sizeof(uint16_t),    [PART_TEXT] = 1,
+    [PART_SYMBOLS] = sizeof(TableSymbol),
+    [PART_ENTRIES] = sizeof(TableEntry),
+    [PART_RULES] = sizeof(TableRule),
+    [PART_FUNCTIONS] = sizeof(uint32_t),
+    [PART_ROW_STARTS] = sizeof(uint32_t),
+    [PART_ROW_RULES] = sizeof(uint16_t),
+    [PART_TEXT] = 1,
 };
 
 static size_t count_of(const Image *image, TablePart part)
@@ -82,8 +85,7 @@ static bool locate_parts(Image *image)
         image->parts[part] = image->data + at;
         at += image->header.bytes[part];
     }
-    return at == image->size && count_of(image, PART_SEGMENTS) <= TABLE_MAX_SEGMENTS &&
-           memcmp(image->header.magic, TABLE_MAGIC, sizeof(TABLE_MAGIC)) == 0;
+    return at == image->size && memcmp(image->header.magic, TABLE_MAGIC, sizeof(TABLE_MAGIC)) == 0;
 }
 
 Error *image_open(int fd, Image **ret)
@@ -182,16 +184,6 @@ const char *image_build_id(const Image *image)
     const char *id = text_at(image, image->header.build_id);
     size_t length = strlen(id);
     return length % 2 == 0 && length <= MAX_BUILD_ID_DIGITS && text_is_hex(id, length) ? id : "";
-}
-
-/* A mapping begins at a page, so a little before its segment: the first to end later is meant. */
-uint64_t image_virtual_address(const Image *image, uint64_t offset)
-{
-    TableSegment segment = {0};
-    for (size_t i = 0; read_element(image, PART_SEGMENTS, i, &segment); i++)
-        if (offset < segment.offset + segment.size)
-            break;
-    return offset - segment.offset + segment.address;
 }
 
 bool image_has_all_symbols(const Image *image)

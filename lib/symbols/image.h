@@ -55,9 +55,6 @@ bool image_find_entry(const Image *image, const char *name, uint64_t *ret_offset
 /** In hexadecimal; "" when the file has none. */
 const char *image_build_id(const Image *image);
 
-/** The address at which the file's headers place `offset`. */
-uint64_t image_virtual_address(const Image *image, uint64_t offset);
-
 /** Whether the names come from a full symbol table, so that a debug file would add none. */
 bool image_has_all_symbols(const Image *image);
 

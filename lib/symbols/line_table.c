@@ -87,12 +87,20 @@ static json_t *document_index(Builder *builder, uint32_t document)
     return json_integer((json_int_t)GPOINTER_TO_SIZE(known) - 1);
 }
 
+static const SequencePoint *first_visible(const GArray *points)
+{
+    for (uint32_t i = 0; i < points->len; i++)
+        if (g_array_index(points, SequencePoint, i).line)
+            return &g_array_index(points, SequencePoint, i);
+    return NULL;
+}
+
 /* Hidden points are left out, so their code counts for the statement before it. */
 static json_t *describe_method(Builder *builder, uint32_t token)
 {
     g_autoptr(GArray) points = NULL;
     g_autoptr(Error) damage = pdb_sequence_points(builder->pdb, token, &points);
-    const SequencePoint *entry = damage ? NULL : sequence_points_find(points, 0);
+    const SequencePoint *entry = damage ? NULL : first_visible(points);
     if (!entry)
         return NULL;
     json_t *numbers = json_array();

@@ -3,7 +3,6 @@
 #include "lib/symbols/pe.h"
 
 enum {
-    MAX_STRING_BYTES = 4096,
     MAX_STREAM_NAME_BYTES = 32,
     PDB_ID_AND_ENTRY_POINT_BYTES = 24,
     HAS_EXTRA_WORD = 0x40,
@@ -209,14 +208,13 @@ Error *metadata_open(Cursor root, Metadata *ret)
     cursor_bytes(&in, 2);
 
     Cursor empty = cursor_over(NULL, 0, 0), tables = empty;
-    Metadata metadata = {.strings = empty, .blobs = empty, .guids = empty, .pdb = empty};
+    Metadata metadata = {.blobs = empty, .guids = empty, .pdb = empty};
     const struct {
         const char *name;
         Cursor *stream;
     } known[] = {
         {"#~", &tables},
         {"#-", &tables},
-        {"#Strings", &metadata.strings},
         {"#Blob", &metadata.blobs},
         {"#GUID", &metadata.guids},
         {"#Pdb", &metadata.pdb},
@@ -251,27 +249,6 @@ uint32_t metadata_cell(const Metadata *metadata, MetadataTableId table, uint32_t
                           layout->starts[column]);
     return layout->starts[column + 1] - layout->starts[column] == 2 ? cursor_u16(&in)
                                                                     : cursor_u32(&in);
-}
-
-uint32_t metadata_search(const Metadata *metadata, MetadataTableId table, unsigned column,
-                         uint32_t value)
-{
-    uint32_t low = 0, high = metadata->tables[table].rows;
-    while (low < high) {
-        uint32_t middle = high - (high - low) / 2;
-        if (metadata_cell(metadata, table, middle, column) <= value)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return low;
-}
-
-const char *metadata_string(const Metadata *metadata, uint32_t index)
-{
-    Cursor in = metadata->strings;
-    cursor_bytes(&in, index);
-    return memchr(in.at, 0, MIN(cursor_left(&in), MAX_STRING_BYTES)) ? (const char *)in.at : NULL;
 }
 
 Cursor metadata_blob(const Metadata *metadata, uint32_t index)

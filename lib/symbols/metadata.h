@@ -85,7 +85,7 @@ typedef struct {
 } MetadataTable;
 
 typedef struct {
-    Cursor strings, blobs, guids;
+    Cursor blobs, guids;
     Cursor pdb; /* empty in an assembly */
     MetadataTable tables[MD_TABLES];
 } Metadata;
@@ -94,13 +94,6 @@ Error *metadata_open(Cursor root, Metadata *ret);
 
 uint32_t metadata_cell(const Metadata *metadata, MetadataTableId table, uint32_t row,
                        unsigned column);
-
-/** In a table sorted by `column`, the last row whose value is at most `value`; or 0. */
-uint32_t metadata_search(const Metadata *metadata, MetadataTableId table, unsigned column,
-                         uint32_t value);
-
-/** Not checked for UTF-8. NULL when it is not in the heap, or absurdly long. */
-const char *metadata_string(const Metadata *metadata, uint32_t index);
 
 /** Failed when it is not in the heap. */
 Cursor metadata_blob(const Metadata *metadata, uint32_t index);

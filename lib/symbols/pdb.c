@@ -12,7 +12,6 @@
 
 enum { DOCUMENT_NAME, DOCUMENT_ALGORITHM, DOCUMENT_HASH };
 enum { METHOD_DOCUMENT, METHOD_POINTS };
-enum { MACHINE_MOVE_NEXT, MACHINE_KICKOFF };
 enum { CUSTOM_PARENT, CUSTOM_KIND, CUSTOM_VALUE };
 enum { PARENT_TAG_BITS = 5, PARENT_DOCUMENT = 22 };
 enum {
@@ -230,40 +229,6 @@ Error *pdb_sequence_points(const Pdb *pdb, uint32_t method, GArray **ret)
         return error_wrap(cursor_error(&in, "sequence points"), "method 0x%08x", method);
     *ret = g_steal_pointer(&points);
     return NULL;
-}
-
-const SequencePoint *sequence_points_find(const GArray *points, uint32_t il_offset)
-{
-    const SequencePoint *found = NULL;
-    for (size_t i = 0; i < points->len; i++) {
-        const SequencePoint *point = &g_array_index(points, SequencePoint, i);
-        if (found && point->il_offset > il_offset)
-            break;
-        if (point->line)
-            found = point;
-    }
-    return found;
-}
-
-bool pdb_locate(const Pdb *pdb, uint32_t method, uint32_t il_offset, SequencePoint *ret)
-{
-    g_autoptr(GArray) points = NULL;
-    g_autoptr(Error) error = pdb_sequence_points(pdb, method, &points);
-    const SequencePoint *point = error ? NULL : sequence_points_find(points, il_offset);
-    if (point)
-        *ret = *point;
-    return point;
-}
-
-uint32_t pdb_kickoff_method(const Pdb *pdb, uint32_t method)
-{
-    const Metadata *metadata = &pdb->metadata;
-    const MetadataTableId table = MD_STATE_MACHINE_METHOD;
-    uint32_t wanted = method_token_row(method);
-    uint32_t row = metadata_search(metadata, table, MACHINE_MOVE_NEXT, wanted);
-    if (!row || metadata_cell(metadata, table, row, MACHINE_MOVE_NEXT) != wanted)
-        return 0;
-    return METHOD_TOKEN(metadata_cell(metadata, table, row, MACHINE_KICKOFF) & METADATA_MAX_ROW);
 }
 
 uint32_t pdb_document_count(const Pdb *pdb)

@@ -52,18 +52,6 @@ uint32_t pdb_method_count(const Pdb *pdb);
 /** SequencePoints in order of offset, hidden ones included; none for a method without source. */
 Error *pdb_sequence_points(const Pdb *pdb, uint32_t method, GArray **ret);
 
-/**
- * The visible point that an offset belongs to: hidden code counts for the statement before it, as
- * in a stack trace, or else for the first. NULL when no point is visible.
- */
-const SequencePoint *sequence_points_find(const GArray *points, uint32_t il_offset);
-
-/** The two above in one step. False too when the method's points are damaged. */
-bool pdb_locate(const Pdb *pdb, uint32_t method, uint32_t il_offset, SequencePoint *ret);
-
-/** For the MoveNext of an async method or iterator, the method that was written; else 0. */
-uint32_t pdb_kickoff_method(const Pdb *pdb, uint32_t method);
-
 uint32_t pdb_document_count(const Pdb *pdb);
 
 /** As the compiler saw it, so perhaps with backslashes. NULL when it is damaged. */

@@ -49,11 +49,6 @@ uint32_t table_add_text(TableWriter *table, const char *text)
     return place;
 }
 
-void table_add_segment(TableWriter *table, const TableSegment *segment)
-{
-    APPEND(table, PART_SEGMENTS, *segment);
-}
-
 void table_add_symbol(TableWriter *table, uint64_t start, uint32_t size, const char *name)
 {
     TableSymbol symbol = {start, size, table_add_text(table, name)};

@@ -8,10 +8,9 @@
 #include "lib/symbols/image.h"
 
 #define TABLE_MAGIC "fpimage"
-enum { TABLE_MAX_BYTES = 256 << 20, TABLE_MAX_NAME_BYTES = 1024, TABLE_MAX_SEGMENTS = 64 };
+enum { TABLE_MAX_BYTES = 256 << 20, TABLE_MAX_NAME_BYTES = 1024 };
 
 typedef enum {
-    PART_SEGMENTS,   /* TableSegment: the executable ones */
     PART_SYMBOLS,    /* TableSymbol, sorted and disjoint */
     PART_ENTRIES,    /* TableEntry */
     PART_RULES,      /* TableRule */
@@ -30,10 +29,6 @@ typedef struct {
     uint32_t build_id, debug_link; /* in the text */
     uint16_t has_all_symbols, has_lines;
 } TableHeader;
-
-typedef struct {
-    uint64_t offset, size, address;
-} TableSegment;
 
 typedef struct {
     uint64_t start;
@@ -61,8 +56,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TableWriter, table_free)
 
 /** Gives the text's place. */
 uint32_t table_add_text(TableWriter *table, const char *text);
-
-void table_add_segment(TableWriter *table, const TableSegment *segment);
 
 /** Symbols come in order of address. */
 void table_add_symbol(TableWriter *table, uint64_t start, uint32_t size, const char *name);

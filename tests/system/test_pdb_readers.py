@@ -24,7 +24,7 @@ def test_a_pdb_beside_its_assembly():
     lines = read_like_the_oracle(app_output() / "TestApp.dll", app_output() / "TestApp.pdb")
     needs, has = (line.split()[1:3] for line in lines if line.startswith(("needs ", "pdb ")))
     assert needs == has
-    assert count(lines, "point") > 500 and count(lines, "kickoff") > 0
+    assert count(lines, "point") > 500
 
 
 def test_an_embedded_pdb_with_its_sources_and_links():

@@ -45,8 +45,7 @@ static IEnumerable<string> DescribeAssembly(PEReader pe)
         var hasIl = address != 0 && (method.ImplAttributes & MethodImplAttributes.CodeTypeMask) == 0;
         var size = hasIl ? pe.GetMethodBody(address).Size : 0;
         var sum = hasIl ? pe.GetSectionData(address).GetContent(0, size).Sum(value => value) : 0;
-        var type = TypeName(reader, method.GetDeclaringType());
-        yield return $"method {MetadataTokens.GetToken(handle):x8} {type}::{reader.GetString(method.Name)} {size} {sum}";
+        yield return $"method {MetadataTokens.GetToken(handle):x8} {size} {sum}";
     }
     foreach (var entry in pe.ReadDebugDirectory())
         if (entry.Type == DebugDirectoryEntryType.EmbeddedPortablePdb)
@@ -55,14 +54,6 @@ static IEnumerable<string> DescribeAssembly(PEReader pe)
             foreach (var line in DescribePdb(embedded.GetMetadataReader()))
                 yield return line;
         }
-}
-
-static string TypeName(MetadataReader reader, TypeDefinitionHandle handle)
-{
-    var type = reader.GetTypeDefinition(handle);
-    var space = reader.GetString(type.Namespace);
-    var name = (space == "" ? "" : space + ".") + reader.GetString(type.Name);
-    return type.GetDeclaringType().IsNil ? name : $"{TypeName(reader, type.GetDeclaringType())}+{name}";
 }
 
 static IEnumerable<string> DescribePdb(MetadataReader reader)
@@ -84,8 +75,6 @@ static IEnumerable<string> DescribePdb(MetadataReader reader)
     {
         var method = reader.GetMethodDebugInformation(handle);
         var token = MetadataTokens.GetToken(handle.ToDefinitionHandle());
-        if (method.GetStateMachineKickoffMethod() is { IsNil: false } kickoff)
-            yield return $"kickoff {token:x8} {MetadataTokens.GetToken(kickoff):x8}";
         foreach (var point in method.GetSequencePoints())
         {
             var span = point.IsHidden

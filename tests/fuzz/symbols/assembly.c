@@ -17,14 +17,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     error_free(assembly_embedded_pdb(assembly, &pdb));
     if (strchr(pdb_name, '/') || g_str_equal(pdb_name, ".."))
         abort();
-    for (uint32_t row = 0; row <= assembly_method_count(assembly) + 1; row++) {
-        g_free(assembly_method_name(assembly, METHOD_TOKEN(row)));
-        g_free(assembly_method_type(assembly, METHOD_TOKEN(row)));
-        const uint8_t *body = data;
-        size_t body_size = 0;
-        error_free(assembly_method_body(assembly, METHOD_TOKEN(row), &body, &body_size));
-        if (body < data || body + body_size > data + size)
-            abort();
-    }
     return 0;
 }

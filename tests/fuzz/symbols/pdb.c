@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "lib/symbols/line_table.h"
 #include "lib/symbols/metadata.h"
 #include "lib/symbols/pdb.h"
 #include "lib/symbols/source_link.h"
@@ -20,6 +21,19 @@ static void read_document(const Pdb *pdb, uint32_t document)
         source_has_checksum(text, checksum);
 }
 
+static void read_method(const Pdb *pdb, uint32_t method)
+{
+    g_autoptr(GArray) points = NULL;
+    error_free(pdb_sequence_points(pdb, method, &points));
+    for (uint32_t i = 0; points && i < points->len; i++) {
+        SequencePoint point = g_array_index(points, SequencePoint, i);
+        if (point.end_line < point.line || point.document - 1 >= pdb_document_count(pdb))
+            abort();
+    }
+    g_autoptr(json_t) tokens = json_pack("[I]", (json_int_t)method);
+    json_decref(line_table_from_pdb(pdb, tokens, false));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autoptr(GBytes) bytes = g_bytes_new_static(data, size);
@@ -29,13 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     for (uint32_t document = 0; document <= pdb_document_count(pdb) + 1; document++)
         read_document(pdb, document);
-    for (uint32_t row = 0; row <= pdb_method_count(pdb) + 1; row++) {
-        SequencePoint point;
-        pdb_kickoff_method(pdb, METHOD_TOKEN(row));
-        if (pdb_locate(pdb, METHOD_TOKEN(row), row, &point) &&
-            (!point.line || point.end_line < point.line ||
-             point.document - 1 >= pdb_document_count(pdb)))
-            abort();
-    }
+    for (uint32_t row = 0; row <= pdb_method_count(pdb) + 1; row++)
+        read_method(pdb, METHOD_TOKEN(row));
     return 0;
 }

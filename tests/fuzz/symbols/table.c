@@ -21,7 +21,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         image_find_symbol(image, wide, &symbol);
         image_find_rule(image, (uint32_t)wide, &(UnwindRule){0});
         image_find_function(image, (uint32_t)wide, &(uint64_t){0});
-        image_virtual_address(image, wide);
         if (strlen(symbol.name) > TABLE_MAX_NAME_BYTES || !g_utf8_validate(symbol.name, -1, NULL))
             abort();
     }

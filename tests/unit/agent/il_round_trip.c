@@ -5,8 +5,8 @@
  */
 #include <stdio.h>
 
-#include "lib/symbols/assembly.h"
 #include "tests/unit/agent/il_faithful.h"
+#include "tests/unit/symbols/method_bodies.h"
 
 static struct {
     unsigned assemblies, methods, with_clauses, with_switches, faults;
@@ -31,13 +31,13 @@ static Error *check_assembly(const char *path)
     if (!file)
         return error_new(ERROR_BAD_DATA, "cannot read %s", path);
     g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
-    g_autoptr(Assembly) assembly = NULL;
-    TRY(assembly_open(bytes, &assembly));
+    MethodBodies bodies;
+    TRY(method_bodies_open(bytes, &bodies));
     totals.assemblies++;
-    for (uint32_t row = 1; row <= assembly_method_count(assembly); row++) {
-        const uint8_t *body = NULL;
+    for (uint32_t row = 1; row <= bodies.count; row++) {
+        const uint8_t *body = (const uint8_t *)"";
         size_t size = 0;
-        g_autoptr(Error) error = assembly_method_body(assembly, METHOD_TOKEN(row), &body, &size);
+        g_autoptr(Error) error = method_body(&bodies, METHOD_TOKEN(row), &body, &size);
         if (error && error->code == ERROR_NOT_FOUND)
             continue;
         totals.methods++;

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "lib/symbols/pdb_files.h"
+#include "tests/unit/symbols/method_bodies.h"
 
 static Error *describe_document(const Pdb *pdb, uint32_t document)
 {
@@ -18,8 +19,6 @@ static Error *describe_document(const Pdb *pdb, uint32_t document)
 
 static Error *describe_points(const Pdb *pdb, uint32_t method)
 {
-    if (pdb_kickoff_method(pdb, method))
-        printf("kickoff %08x %08x\n", method, pdb_kickoff_method(pdb, method));
     g_autoptr(GArray) points = NULL;
     TRY(pdb_sequence_points(pdb, method, &points));
     for (size_t i = 0; i < points->len; i++) {
@@ -41,30 +40,37 @@ static Error *describe_pdb(const Pdb *pdb)
     return NULL;
 }
 
-static void describe_method(const Assembly *assembly, uint32_t method)
+static void describe_method(const MethodBodies *bodies, uint32_t method)
 {
-    g_autofree char *type = assembly_method_type(assembly, method);
-    g_autofree char *name = assembly_method_name(assembly, method);
     const uint8_t *body = NULL;
     size_t size = 0, sum = 0;
-    error_free(assembly_method_body(assembly, method, &body, &size));
+    error_free(method_body(bodies, method, &body, &size));
     for (size_t i = 0; i < size; i++)
         sum += body[i];
-    printf("method %08x %s::%s %zu %zu\n", method, type ?: "-", name ?: "-", size, sum);
+    printf("method %08x %zu %zu\n", method, size, sum);
 }
 
-static Error *describe_assembly(const Assembly *assembly)
+static bool is_ready_to_run(const Pe *pe)
 {
-    printf("assembly %s %s\n", assembly_mvid(assembly),
-           assembly_is_ready_to_run(assembly) ? "r2r" : "il");
+    enum { NATIVE_HEADER_OFFSET = 64, READY_TO_RUN_MAGIC = 0x525452 };
+    Cursor reference = cursor_slice(pe_directory(pe, PE_CLI_HEADER), NATIVE_HEADER_OFFSET, 8);
+    Cursor native = pe_follow(pe, &reference);
+    return cursor_u32(&native) == READY_TO_RUN_MAGIC;
+}
+
+static Error *describe_assembly(const Assembly *assembly, GBytes *file)
+{
+    MethodBodies bodies;
+    TRY(method_bodies_open(file, &bodies));
+    printf("assembly %s %s\n", assembly_mvid(assembly), is_ready_to_run(&bodies.pe) ? "r2r" : "il");
     PdbId id = {0};
     const char *name = NULL;
     g_autoptr(Error) without = assembly_pdb_reference(assembly, &id, &name);
     g_autofree char *digits = pdb_id_format(&id);
     if (!without)
         printf("needs %s %08x %s\n", digits, id.stamp, name);
-    for (uint32_t row = 1; row <= assembly_method_count(assembly); row++)
-        describe_method(assembly, METHOD_TOKEN(row));
+    for (uint32_t row = 1; row <= bodies.count; row++)
+        describe_method(&bodies, METHOD_TOKEN(row));
 
     g_autoptr(Pdb) pdb = NULL;
     g_autoptr(Error) error = assembly_embedded_pdb(assembly, &pdb);
@@ -80,7 +86,7 @@ static Error *describe(const char *path)
     g_autoptr(Pdb) pdb = NULL;
     TRY(symbol_file_read(path, &bytes));
     if (symbol_file_is_pe(bytes))
-        return assembly_open(bytes, &assembly) ?: describe_assembly(assembly);
+        return assembly_open(bytes, &assembly) ?: describe_assembly(assembly, bytes);
     return pdb_open(bytes, &pdb) ?: describe_pdb(pdb);
 }
 

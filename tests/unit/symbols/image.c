@@ -20,12 +20,12 @@ static const char *name_at(const Image *image, uint64_t offset)
 static void test_a_static_function_is_named_to_its_last_byte(void **state)
 {
     g_autoptr(Image) image = image_of("/proc/self/exe");
-    Dl_info program;
-    assert_true(dladdr((void *)name_at, &program));
     ImageSymbol symbol = {0};
     assert_true(image_find_entry(image, "name_at", &symbol.start));
-    assert_int_equal(image_virtual_address(image, symbol.start),
-                     (char *)name_at - (char *)program.dli_fbase);
+    AUTO_FD program = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    uint8_t code[64];
+    assert_int_equal(pread(program, code, sizeof(code), (off_t)symbol.start), sizeof(code));
+    assert_memory_equal(code, (const void *)name_at, sizeof(code));
     assert_true(image_find_symbol(image, symbol.start, &symbol));
     assert_string_equal(name_at(image, symbol.start + symbol.size - 1), "name_at");
     assert_string_not_equal(name_at(image, symbol.start + symbol.size), "name_at");

@@ -1,5 +1,7 @@
+#include "lib/profile/sites.h"
 #include "lib/symbols/assembly.h"
 #include "lib/symbols/deflated.h"
+#include "lib/symbols/line_table.h"
 #include "tests/unit/check.h"
 #include "tests/unit/symbols/pdbs.h"
 
@@ -14,19 +16,28 @@ static Pdb *open_pdb(GBytes *taken)
     return pdb;
 }
 
+static Site locate(Sites *sites, const Pdb *pdb, uint32_t token, uint32_t il_offset)
+{
+    g_autoptr(json_t) tokens = json_pack("[I]", (json_int_t)token);
+    g_autoptr(json_t) table = line_table_from_pdb(pdb, tokens, false);
+    Site site = {.token = token, .offset = il_offset};
+    sites_locate(sites, table, &site);
+    return site;
+}
+
 static void test_hidden_code_counts_for_the_statement_before_it(void **state)
 {
     g_autoptr(Pdb) pdb = open_pdb(PDB_WITH_POINTS(id_numbered(1), POINTS));
     static const uint32_t lines[][2] = {{0, 20}, {2, 20}, {7, 20},
                                         {8, 20}, {9, 17}, {UINT32_MAX, 17}};
-    SequencePoint point = {0};
+    g_autoptr(Sites) sites = sites_new();
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
-        assert_true(pdb_locate(pdb, METHOD_TOKEN(1), lines[i][0], &point));
-        assert_int_equal(point.line, lines[i][1]);
+        Site site = locate(sites, pdb, METHOD_TOKEN(1), lines[i][0]);
+        assert_int_equal(site.line, lines[i][1]);
+        assert_string_equal(json_get_text(site_document(sites, site), "path"), "a.cs");
     }
-    assert_text(pdb_document_path(pdb, point.document), "a.cs");
-    assert_false(pdb_locate(pdb, METHOD_TOKEN(2), 0, &point));
-    assert_false(pdb_locate(pdb, 0x02000001, 0, &point));
+    assert_int_equal(locate(sites, pdb, METHOD_TOKEN(2), 0).line, 0);
+    assert_int_equal(locate(sites, pdb, 0x02000001, 0).line, 0);
 }
 
 static void test_damaged_points_are_refused(void **state)
