@@ -5,6 +5,7 @@
 
 #include "cli/runtimes.h"
 #include "lib/base/files.h"
+#include "lib/base/json_file.h"
 #include "lib/base/labels.h"
 #include "lib/dotnet/dump.h"
 #include "lib/dumps/helper.h"
@@ -143,9 +144,8 @@ static Error *add_threads(Dump *dump, Origin *origin, json_t *about)
     TRY(run_helper(dump, DUMP_TASK_THREADS, origin, &answer));
     if (answer->size > MAX_THREADS_BYTES)
         return error_new(ERROR_LIMIT, "its threads' stacks take more than 256 MiB");
-    g_autofree char *text = g_malloc(answer->size + 1);
     g_autoptr(json_t) found = NULL;
-    TRY(input_read(answer, 0, text, answer->size) ?: json_parse_object(text, answer->size, &found));
+    TRY(json_file_read(answer, 0, answer->size, &found));
     const char *warning;
     for (size_t i = 0; (warning = json_nth_text(json_object_get(found, "warnings"), i)); i++)
         json_append_once(origin->warnings, "%s", warning);

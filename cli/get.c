@@ -2,14 +2,12 @@
 
 #include <sodium.h>
 #include <sys/stat.h>
-#include <zstd.h>
 
 #include "cli/connection.h"
 #include "lib/base/loop.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ZSTD_DCtx, ZSTD_freeDCtx)
+#include "lib/formats/unpackers.h"
 
 const OptionSpec get_options[] = {
     {"unpack", NULL, "write a dump as the core file that debuggers open, without its zstd"},

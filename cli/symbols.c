@@ -1,6 +1,7 @@
 /* symbols upload, list and rm: the PDBs that give stored captures their lines. */
 #include "cli/build_output.h"
 #include "cli/connection.h"
+#include "lib/wire/upload.h"
 
 enum { COMPLETION_PATIENCE_S = 120 };
 
@@ -11,22 +12,6 @@ typedef struct {
     GHashTable *seen; /* ids: obj/ and every project that refers to a library hold its PDB again */
     unsigned failures;
 } Uploading;
-
-static Error *send_parts(HttpClient *client, const char *id, GBytes *bytes, uint64_t part_bytes)
-{
-    size_t size = 0;
-    const uint8_t *data = g_bytes_get_data(bytes, &size);
-    if (part_bytes == 0)
-        return error_new(ERROR_BAD_DATA, "the collector asks for empty parts");
-    for (size_t number = 0, at = 0; at < size; number++, at += part_bytes) {
-        g_autofree char *path = g_strdup_printf("/symbols/%s/parts/%zu", id, number);
-        TRY(http_send(
-            client,
-            &(HttpRequest){"PUT", path, .bytes = data + at, .size = MIN(part_bytes, size - at)},
-            NULL));
-    }
-    return NULL;
-}
 
 static Error *send_file(const Uploading *uploading, GBytes *bytes, json_t *row)
 {
@@ -40,7 +25,9 @@ static Error *send_file(const Uploading *uploading, GBytes *bytes, json_t *row)
     g_autoptr(json_t) offer = NULL, stored = NULL;
     TRY(http_call(uploading->client, "PUT", path, body, &offer));
     if (!json_get_flag(offer, "stored")) {
-        TRY(send_parts(uploading->client, id, bytes, json_get_integer(offer, "part_bytes")));
+        g_autoptr(Input) file =
+            input_from_memory(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+        TRY(upload_parts(uploading->client, path, file, offer));
         TRY(http_send(
             uploading->client,
             &(HttpRequest){"POST", end, .json = body, .patience_s = COMPLETION_PATIENCE_S},

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "lib/base/files.h"
+#include "lib/base/json_file.h"
 #include "lib/base/log.h"
 #include "lib/profile/origin.h"
 #include "lib/wire/messages.h"
@@ -23,8 +23,7 @@ Firings *firings_open(const char *directory)
     Firings *firings = g_new0(Firings, 1);
     firings->path = g_build_filename(directory, "firings.json", NULL);
     g_mutex_init(&firings->lock);
-    g_autoptr(json_t) saved = json_load_file(firings->path, 0, NULL);
-    firings->settled = json_is_object(saved) ? json_incref(saved) : json_object();
+    firings->settled = json_file_load(firings->path);
     firings->asking = json_object();
     firings->verdicts = json_object();
     return firings;
@@ -44,9 +43,8 @@ void firings_free(Firings *firings)
 
 static void save(const Firings *firings)
 {
-    g_autofree char *text = json_to_text(firings->settled);
     log_failure("could not save the triggers' firings",
-                file_replace(firings->path, text, strlen(text), 0600));
+                json_file_save(firings->path, firings->settled));
 }
 
 /* The oldest goes, a suppressed one before any other. */

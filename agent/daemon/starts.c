@@ -1,9 +1,6 @@
 #include "agent/daemon/starts.h"
 
-#include <string.h>
-
-#include "lib/base/files.h"
-#include "lib/base/json.h"
+#include "lib/base/json_file.h"
 
 /* A collector offers a run for 30 s. A count, unlike an age, holds when the clock jumps. */
 enum { MAX_REMEMBERED = 2000 };
@@ -19,8 +16,7 @@ Starts *starts_open(const char *directory)
     Starts *starts = g_new0(Starts, 1);
     starts->path = g_build_filename(directory, "starts.json", NULL);
     g_mutex_init(&starts->lock);
-    g_autoptr(json_t) saved = json_load_file(starts->path, 0, NULL);
-    starts->runs = json_is_object(saved) ? json_incref(saved) : json_object();
+    starts->runs = json_file_load(starts->path);
     return starts;
 }
 
@@ -43,7 +39,6 @@ Error *starts_claim(Starts *starts, const char *run)
         return error_new(ERROR_BAD_DATA, "the run's id is not UTF-8");
     if (json_object_size(starts->runs) > MAX_REMEMBERED)
         json_object_del(starts->runs, json_object_iter_key(json_object_iter(starts->runs)));
-    g_autofree char *text = json_to_text(starts->runs);
-    return error_wrap(file_replace(starts->path, text, strlen(text), 0600),
+    return error_wrap(json_file_save(starts->path, starts->runs),
                       "noting the run's start beside the agent's spool");
 }

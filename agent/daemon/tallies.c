@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "agent/target/procfs.h"
-#include "lib/base/files.h"
-#include "lib/base/json.h"
+#include "lib/base/json_file.h"
 #include "lib/base/log.h"
 
 struct Tallies {
@@ -23,7 +22,7 @@ Tallies *tallies_open(const char *directory)
     if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &tallies->boot, NULL, NULL))
         tallies->boot = g_strdup("");
     g_strstrip(tallies->boot);
-    g_autoptr(json_t) saved = json_load_file(tallies->path, 0, NULL);
+    g_autoptr(json_t) saved = json_file_load(tallies->path);
     json_t *counts = json_object_get(saved, "counts");
     if (!json_is_object(counts) && g_file_test(tallies->path, G_FILE_TEST_EXISTS))
         log_warn("the triggers' counts are damaged, and begin again", "path", tallies->path);
@@ -87,9 +86,7 @@ static Error *save(Tallies *tallies, TallyKey key, Tally tally)
     put(tallies, key, tally);
     g_autoptr(json_t) whole =
         json_pack("{so sO}", "boot", json_text(tallies->boot), "counts", tallies->counts);
-    g_autofree char *text = json_to_text(whole);
-    return error_wrap(file_replace(tallies->path, text, strlen(text), 0600),
-                      "saving the trigger's count");
+    return error_wrap(json_file_save(tallies->path, whole), "saving the trigger's count");
 }
 
 Tally tallies_get(Tallies *tallies, TallyKey key)

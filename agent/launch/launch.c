@@ -12,6 +12,7 @@
 #include "agent/launch/bundle.h"
 #include "agent/launch/keeper.h"
 #include "agent/launch/subject.h"
+#include "agent/target/environment.h"
 #include "agent/target/identity.h"
 #include "lib/base/files.h"
 #include "lib/base/labels.h"
@@ -134,7 +135,8 @@ static Error *start_native(Launch *launch)
         return NULL;
     TRY(process_inspect(launch->keeper->command_pid, &process));
     g_autofree char *program = g_path_get_basename(launch->request->command[0]);
-    g_autoptr(GString) environment = proc_read(AT_FDCWD, "/proc/self/environ", 2 * MIB);
+    g_autoptr(GString) environment =
+        proc_read(AT_FDCWD, "/proc/self/environ", MAX_ENVIRONMENT_BYTES);
     labels_set(process->labels, "process", program);
     labels_set(process->labels, "service", program);
     json_object_del(process->labels, "version");

@@ -10,6 +10,7 @@
 #include "agent/sampler/image_helper.h"
 #include "lib/base/child.h"
 #include "lib/base/files.h"
+#include "lib/base/json_file.h"
 #include "lib/dotnet/line_tables.h"
 #include "lib/symbols/assembly.h"
 #include "lib/symbols/line_table.h"
@@ -119,9 +120,8 @@ static Error *ask(const char *job, int fd, int debug_fd, const json_t *wanted, j
     TRY(input_from_fd(answer_fd, &input));
     if (input->size > MAX_ANSWER_BYTES)
         return error_new(ERROR_LIMIT, "its lines are past the limit of 8 MiB");
-    g_autofree char *text = g_malloc(input->size + 1);
     g_autoptr(json_t) result = NULL;
-    TRY(input_read(input, 0, text, input->size) ?: json_parse_object(text, input->size, &result));
+    TRY(json_file_read(input, 0, input->size, &result));
     if (json_object_size(result) > 0)
         *ret = g_steal_pointer(&result);
     return NULL;

@@ -7,12 +7,12 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "agent/target/environment.h"
 #include "agent/target/identity.h"
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 
 enum {
-    MAX_ENVIRONMENT_BYTES = 2 * MIB,
     MAX_CGROUP_BYTES = 16 * KIB,
     /* The runtime cuts its socket's path to this without a word. */
     MAX_SOCKET_PATH = sizeof(((struct sockaddr_un *)NULL)->sun_path) - 1,
@@ -122,7 +122,7 @@ Error *process_inspect(pid_t pid, Process **ret)
     g_autoptr(GString) cgroups = proc_read(proc->fd, "cgroup", MAX_CGROUP_BYTES);
     if (cgroups && identify_cgroup(cgroups->str, process->labels))
         identify_pod(proc, process->labels);
-    g_autoptr(GString) environment = proc_read(proc->fd, "environ", MAX_ENVIRONMENT_BYTES);
+    g_autoptr(GString) environment = environment_read(proc);
     bool denied = !environment && (errno == EACCES || errno == EPERM);
     identify_service(environment, process->labels);
 

@@ -4,6 +4,7 @@
 #include "collector/store/consistency.h"
 #include "collector/store/ledger.h"
 #include "lib/base/clock.h"
+#include "lib/base/json_sum.h"
 
 enum {
     BATCH = 500,
@@ -22,8 +23,7 @@ bool counts_add(json_t *done, const json_t *counts)
     json_t *count;
     json_object_foreach ((json_t *)counts, name, count) {
         any |= json_integer_value(count) > 0;
-        json_object_set_new(done, name,
-                            json_integer(json_get_integer(done, name) + json_integer_value(count)));
+        json_add(done, name, json_integer_value(count));
     }
     return any;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/json_sum.h"
 #include "lib/base/text.h"
 #include "lib/profile/compact.h"
 
@@ -75,9 +76,7 @@ static void count_labels(json_t *counts, const json_t *row)
             json_object_set_new(counts, name, json_object());
         json_t *values = json_object_get(counts, name);
         const char *text = json_string_value(value) ?: "";
-        json_object_set_new(
-            values, text,
-            json_integer(json_get_integer(values, text) + json_get_integer(row, "count")));
+        json_add(values, text, json_get_integer(row, "count"));
     }
 }
 

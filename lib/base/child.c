@@ -89,17 +89,32 @@ char *child_describe(int wait_status)
                            g_strsignal(WTERMSIG(wait_status)));
 }
 
-Error *child_find_program(const char *part, char **ret_path)
+static char *own_directory(void)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *here = g_path_get_dirname(self ?: ".");
-    g_autofree char *beside = g_strdup_printf("%s/fleetprof-%s", here, part);
-    g_autofree char *built = g_strdup_printf("%s/../%s/fleetprof-%s", here, part, part);
-    const char *found = g_file_test(beside, G_FILE_TEST_IS_REGULAR) ? beside : built;
-    if (!g_file_test(found, G_FILE_TEST_IS_REGULAR))
+    return g_path_get_dirname(self ?: ".");
+}
+
+char *child_find_file(const char *const *places, const char *name)
+{
+    g_autofree char *here = own_directory();
+    for (; *places; places++) {
+        g_autofree char *path = g_build_filename(here, *places, name, NULL);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return g_canonicalize_filename(path, NULL);
+    }
+    return NULL;
+}
+
+Error *child_find_program(const char *part, char **ret_path)
+{
+    g_autofree char *name = g_strconcat("fleetprof-", part, NULL);
+    g_autofree char *built = g_strconcat("../", part, NULL), *here = own_directory();
+    char *found = child_find_file((const char *[]){".", built, NULL}, name);
+    if (!found)
         return error_hint(error_new(ERROR_NOT_FOUND, "fleetprof-%s is not in %s", part, here),
                           "install the package fleetprof-%s, or put that program beside fleetprof",
                           part);
-    *ret_path = g_canonicalize_filename(found, NULL);
+    *ret_path = found;
     return NULL;
 }

@@ -37,5 +37,8 @@ int child_stop(pid_t pid, int signal, int64_t grace_ms);
 /** "exit status 1" or "signal 9 (Killed)". */
 char *child_describe(int wait_status);
 
+/** The first file `name` in `places`, which start at this program's directory; or NULL. */
+char *child_find_file(const char *const *places, const char *name);
+
 /** Finds fleetprof-PART beside the running program, or in the build tree. */
 Error *child_find_program(const char *part, char **ret_path);

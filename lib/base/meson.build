@@ -11,6 +11,7 @@ base = declare_dependency(
     'files.c',
     'input.c',
     'json.c',
+    'json_file.c',
     'labels.c',
     'log.c',
     'loop.c',

@@ -6,6 +6,7 @@
 
 #include "lib/base/cursor.h"
 #include "lib/base/files.h"
+#include "lib/base/json_file.h"
 #include "lib/base/labels.h"
 
 /* The frame is its magic and size, the JSON, and a tail: its own offset and the signature. */
@@ -124,10 +125,8 @@ static Error *read_description(const Input *input, json_t **ret)
     if (start > tail - HEAD_BYTES || tail - HEAD_BYTES - start > MAX_JSON_BYTES)
         return error_new(ERROR_BAD_DATA, "a part is missing before offset %" PRIu64, tail);
     size_t size = tail - HEAD_BYTES - start;
-    g_autofree char *text = g_malloc(size + 1);
-    TRY(input_read(input, start + HEAD_BYTES, text, size));
-    return error_wrap(json_parse_object(text, size, ret), "its description at offset %" PRIu64,
-                      start);
+    return error_wrap(json_file_read(input, start + HEAD_BYTES, size, ret),
+                      "its description at offset %" PRIu64, start);
 }
 
 void dump_origin_from(const json_t *about, Origin *origin)

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "lib/base/json_sum.h"
 #include "lib/base/text.h"
 
 static int compare_lengths(const void *a, const void *b)
@@ -50,8 +51,7 @@ double gc_pause_percentile(const GenerationStats *generation, double percent)
 
 static void count_reason(GcStats *stats, const char *reason, double count)
 {
-    json_object_set_new(stats->reasons, reason,
-                        json_amount(json_get_number(stats->reasons, reason) + count));
+    json_add(stats->reasons, reason, count);
 }
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "lib/base/json_sum.h"
 #include "lib/dotnet/counters.h"
 #include "lib/dotnet/event_rows.h"
 #include "lib/dotnet/gc_stats.h"
@@ -36,11 +37,6 @@ static json_t *member_object(json_t *object, const char *key)
     return json_object_get(object, key);
 }
 
-static void add_to(json_t *object, const char *key, double amount)
-{
-    json_object_set_new(object, key, json_amount(json_get_number(object, key) + amount));
-}
-
 static double length_ms(const Interval *interval)
 {
     return (double)(interval->end_ns - interval->start_ns) / NS_PER_MS;
@@ -67,12 +63,12 @@ static Error *add_method(const Interval *method, void *context)
 {
     Gathering *gathering = context;
     json_t *tier = member_object(gathering->sums, method->detail);
-    add_to(tier, "methods", 1);
-    add_to(tier, "untimed", method->untimed);
-    add_to(tier, "duration_ms", length_ms(method));
-    add_to(tier, "background_ms", method->in_background ? length_ms(method) : 0);
-    add_to(tier, "il_bytes", method->il_bytes);
-    add_to(tier, "native_bytes", method->native_bytes);
+    json_add(tier, "methods", 1);
+    json_add(tier, "untimed", method->untimed);
+    json_add(tier, "duration_ms", length_ms(method));
+    json_add(tier, "background_ms", method->in_background ? length_ms(method) : 0);
+    json_add(tier, "il_bytes", method->il_bytes);
+    json_add(tier, "native_bytes", method->native_bytes);
 
     bool longest_first = json_get_flag(gathering->profile->options.query, "longest_first");
     double key = longest_first ? -length_ms(method) : (double)method->start_ns;
@@ -110,7 +106,7 @@ static Error *add_throw(const Interval *thrown, void *context)
         json_object_update_new(site,
                                json_pack("{so so so}", "type", json_text(thrown->name), "method",
                                          json_text(method), "message", json_text(thrown->detail)));
-    add_to(site, "count", 1);
+    json_add(site, "count", 1);
     return NULL;
 }
 
@@ -133,13 +129,13 @@ static Error *add_stall(const Interval *interval, void *context)
     Gathering *gathering = context;
     const char *kind = interval_kind_names[interval->kind];
     json_t *total = member_object(member_object(gathering->sums, "kinds"), kind);
-    add_to(total, "count", 1);
-    add_to(total, "duration_ms", length_ms(interval));
+    json_add(total, "count", 1);
+    json_add(total, "duration_ms", length_ms(interval));
     if (interval->tid && interval->kind <= INTERVAL_TASK_WAIT) {
         g_autofree char *key =
             g_strdup_printf("%" PRIu64 "/%" PRIu64, interval->pid, interval->tid);
-        add_to(member_object(member_object(gathering->sums, "threads"), key), kind,
-               length_ms(interval));
+        json_add(member_object(member_object(gathering->sums, "threads"), key), kind,
+                 length_ms(interval));
     }
     BestRows *rows = interval->kind == INTERVAL_REQUEST ? &gathering->requests : &gathering->rows;
     if ((is_stall(interval) || interval->kind == INTERVAL_REQUEST) &&

@@ -1,16 +1,12 @@
 #include "lib/formats/cores.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "lib/dotnet/dump.h"
+#include "lib/formats/unpackers.h"
 
 enum { BLOCK_BYTES = 64 * KIB, HEAD_BYTES = 1 * MIB, MAX_MEMBERS = 10000 };
-
-typedef struct archive Archive;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_read_free)
 
 static bool starts_like_core(const Input *input)
 {

@@ -1,16 +1,14 @@
 #include "lib/formats/unpack.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <string.h>
 #include <zlib.h>
-#include <zstd.h>
 
 #include "lib/base/files.h"
 #include "lib/dotnet/agent_events.h"
 #include "lib/formats/import.h"
+#include "lib/formats/unpackers.h"
 
 enum { CHUNK_BYTES = 64 * 1024, MAX_MEMBERS = 1000000 };
 
@@ -23,10 +21,6 @@ typedef struct {
     Error *read_error; /* libarchive's callbacks cannot return one */
     uint8_t packed[CHUNK_BYTES], plain[CHUNK_BYTES];
 } Layer;
-
-typedef struct archive Archive;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_read_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ZSTD_DCtx, ZSTD_freeDCtx)
 
 /* Fills `packed`; the size is 0 at the end. */
 static Error *read_packed(Layer *layer, size_t *ret_size)

@@ -1,4 +1,5 @@
 #include "lib/profile/sum.h"
+#include "lib/base/json_sum.h"
 
 enum { MAX_WARNINGS = 20 };
 
@@ -7,8 +8,7 @@ static void add_counts(json_t *sums, const json_t *counts)
     const char *name;
     json_t *count;
     json_object_foreach ((json_t *)counts, name, count)
-        json_object_set_new(sums, name,
-                            json_amount(json_get_number(sums, name) + json_number_value(count)));
+        json_add(sums, name, json_number_value(count));
 }
 
 static void sum_warnings(const GPtrArray *parts, json_t *warnings)
@@ -17,8 +17,7 @@ static void sum_warnings(const GPtrArray *parts, json_t *warnings)
     for (size_t i = 0; i < parts->len; i++) {
         const json_t *own = ((const Profile *)parts->pdata[i])->origin.warnings;
         for (size_t j = 0; json_nth_text(own, j); j++)
-            json_object_set_new(counts, json_nth_text(own, j),
-                                json_integer(json_get_integer(counts, json_nth_text(own, j)) + 1));
+            json_add(counts, json_nth_text(own, j), 1);
     }
     json_array_clear(warnings);
     const char *text;

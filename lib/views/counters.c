@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "lib/base/json_sum.h"
 #include "lib/base/text.h"
 #include "lib/views/fired.h"
 #include "lib/views/inquiry.h"
@@ -28,9 +29,7 @@ static void merge(json_t *sums, const json_t *counter)
 {
     static const char *const added[] = {"readings", "sum"};
     for (size_t i = 0; i < G_N_ELEMENTS(added); i++)
-        json_object_set_new(
-            sums, added[i],
-            json_amount(json_get_number(sums, added[i]) + json_get_number(counter, added[i])));
+        json_add(sums, added[i], json_get_number(counter, added[i]));
     json_object_set_new(
         sums, "min",
         json_amount(fmin(json_get_number(sums, "min"), json_get_number(counter, "min"))));

@@ -1,6 +1,7 @@
 /* What a source holds and how good it is. Counts add up over its parts. */
 #include <string.h>
 
+#include "lib/base/json_sum.h"
 #include "lib/base/text.h"
 #include "lib/dotnet/dump.h"
 #include "lib/views/dump_info.h"
@@ -56,11 +57,6 @@ static void intersect(json_t **common, const json_t *object)
     }
 }
 
-static void add_to(json_t *object, const char *key, double amount)
-{
-    json_object_set_new(object, key, json_amount(json_get_number(object, key) + amount));
-}
-
 /* Takes `entry`. Returns the equal entry of the same host in `entries`; NULL when that is full. */
 static json_t *intern_entry(json_t *entries, json_t *entry, const Origin *origin)
 {
@@ -82,7 +78,7 @@ static void add_threads(Summary *summary, const Profile *part)
                                   "name", json_text(thread->name));
         entry = intern_entry(summary->threads, entry, &part->origin);
         if (entry)
-            add_to(entry, "samples", thread->samples);
+            json_add(entry, "samples", thread->samples);
     }
 }
 
@@ -105,7 +101,7 @@ static Error *add_part(const Profile *part, void *context)
     const char *name;
     json_t *count;
     json_object_foreach (origin->providers, name, count) {
-        add_to(summary->providers, name, json_number_value(count));
+        json_add(summary->providers, name, json_number_value(count));
     }
     for (uint32_t i = 0; i < part->metric_count; i++)
         json_object_set_new(summary->metrics, part->metrics[i].name,

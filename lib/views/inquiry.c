@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "lib/base/json_sum.h"
 #include "lib/base/text.h"
 #include "lib/views/fired.h"
 #include "lib/views/report.h"
@@ -149,8 +150,7 @@ void inquiry_add_numbers(json_t *sums, const json_t *more)
     json_t *value;
     json_object_foreach ((json_t *)more, key, value) {
         if (json_is_number(value))
-            json_object_set_new(sums, key,
-                                json_amount(json_get_number(sums, key) + json_number_value(value)));
+            json_add(sums, key, json_number_value(value));
         else if (!json_object_get(sums, key))
             json_object_set(sums, key, value);
     }

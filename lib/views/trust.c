@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "lib/base/json_sum.h"
 #include "lib/base/text.h"
 #include "lib/views/report.h"
 
@@ -29,8 +30,7 @@ bool part_is_cpu(const Profile *part)
 static void count_in(json_t *counts, const char *key, const Origin *origin)
 {
     if (key)
-        json_object_set_new(counts, key,
-                            json_integer(json_get_integer(counts, key) + origin_captures(origin)));
+        json_add(counts, key, origin_captures(origin));
 }
 
 static void add_samples(Trust *trust, const Profile *part)

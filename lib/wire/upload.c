@@ -2,14 +2,12 @@
 
 #include <inttypes.h>
 
-#include "lib/base/input.h"
 #include "lib/wire/secret.h"
 
 /* Completing hashes the whole file; allow for a slow disk. */
 #define HASHED_BYTES_PER_S (10 * MIB)
 
-static Error *send_parts(HttpClient *client, const char *path, const Input *file,
-                         const json_t *upload)
+Error *upload_parts(HttpClient *client, const char *path, const Input *file, const json_t *upload)
 {
     uint64_t part_bytes = json_get_integer(upload, "part_bytes");
     if (part_bytes == 0 || part_bytes > GIB)
@@ -41,7 +39,7 @@ Error *upload_file(HttpClient *client, const char *id, int fd, const json_t *det
     if (json_get_flag(upload, "stored"))
         return NULL;
 
-    TRY(send_parts(client, path, &file, upload));
+    TRY(upload_parts(client, path, &file, upload));
     g_autofree char *completion = http_path("uploads", id, "/completion");
     int patience_s = 60 + (int)(file.size / HASHED_BYTES_PER_S);
     return http_send(

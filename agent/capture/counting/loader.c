@@ -6,13 +6,15 @@
 #include <unistd.h>
 
 #include "agent/target/dump_file.h"
+#include "agent/target/environment.h"
 #include "agent/target/ipc.h"
 #include "agent/tracer/protocol.h"
+#include "lib/base/child.h"
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 
 enum { SET_PROFILER = 0x03, ATTACH_PROFILER = 0x01, STARTUP_PROFILER = 0x02 };
-enum { ATTACH_TIMEOUT_MS = 5000, MAX_LIBRARY_BYTES = 16 * MIB, MAX_ENVIRONMENT_BYTES = 2 * MIB };
+enum { ATTACH_TIMEOUT_MS = 5000, MAX_LIBRARY_BYTES = 16 * MIB };
 
 #define PROFILER_ALREADY_ACTIVE 0x8013136a
 #define LIBRARY_NOT_LOADED 0x8007007e
@@ -20,15 +22,11 @@ enum { ATTACH_TIMEOUT_MS = 5000, MAX_LIBRARY_BYTES = 16 * MIB, MAX_ENVIRONMENT_B
 
 Error *loader_find_library(char **ret)
 {
-    static const char *const places[] = {"../lib/fleetprof", "tracer", "."};
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *here = g_path_get_dirname(self ?: ".");
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-        g_autofree char *path = g_build_filename(here, places[i], TRACER_LIBRARY, NULL);
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-            *ret = g_canonicalize_filename(path, NULL);
-            return NULL;
-        }
+    static const char *const places[] = {"../lib/fleetprof", "tracer", ".", NULL};
+    char *found = child_find_file(places, TRACER_LIBRARY);
+    if (found) {
+        *ret = found;
+        return NULL;
     }
     return error_hint(error_new(ERROR_NOT_FOUND, TRACER_LIBRARY " is not installed"),
                       "it belongs in lib/fleetprof, beside the agent's bin");
@@ -116,11 +114,6 @@ static bool runs_tracer(const Proc *proc)
     return false;
 }
 
-static GString *read_environment(const Proc *proc)
-{
-    return proc_read(proc->fd, "environ", MAX_ENVIRONMENT_BYTES) ?: g_string_new(NULL);
-}
-
 static const char *profiler_variable(const GString *environment, const char *name)
 {
     g_autofree char *older = g_strconcat("CORECLR_", name, NULL);
@@ -154,7 +147,7 @@ static Error *explain(const Proc *proc, uint32_t code)
     if (runs_tracer(proc))
         return error_hint(error_new(ERROR_CONFLICT, "the tracer is loaded, but its socket is gone"),
                           "something may have cleaned its temporary directory; restart it");
-    g_autoptr(GString) environment = read_environment(proc);
+    g_autoptr(GString) environment = environment_read(proc);
     return other_profiler(environment);
 }
 
@@ -171,7 +164,7 @@ Error *loader_attach(const Target *target, Waiter waiter, const char *library)
 
 Error *loader_arrange(const Target *target, Waiter waiter, const char *library)
 {
-    g_autoptr(GString) environment = read_environment(target->proc);
+    g_autoptr(GString) environment = environment_read(target->proc);
     if (g_strcmp0(profiler_variable(environment, "ENABLE_PROFILING"), "1") == 0 &&
         profiler_variable(environment, "PROFILER"))
         return other_profiler(environment);

@@ -1,5 +1,6 @@
 #include "agent/capture/counting/roster.h"
 
+#include "lib/base/json_sum.h"
 #include "lib/dotnet/names.h"
 
 enum { MAX_REASONS = 32, MAX_NAMES_LISTED = 40, MAX_LISTED_NAME_CHARACTERS = 200 };
@@ -58,7 +59,7 @@ static void list_as_skipped(Roster *roster, const char *name, const char *reason
     if (json_array_size(names) < MAX_NAMES_LISTED)
         json_append_once(names, "%s", shortened);
     else
-        json_object_set_new(entry, "more", json_integer(json_get_integer(entry, "more") + 1));
+        json_add(entry, "more", 1);
 }
 
 static Error *enlist(Roster *roster, uint32_t module_number, CountedMethod **method,

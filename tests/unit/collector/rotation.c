@@ -1,4 +1,5 @@
 #include "collector/policy/rotation.h"
+#include "lib/base/json_sum.h"
 #include "tests/unit/check.h"
 
 static json_t *fleet_of(int count)
@@ -17,7 +18,7 @@ static void take_and_count(const json_t *targets, size_t count, int64_t *positio
     size_t index;
     json_t *target;
     json_array_foreach (taken, index, target)
-        json_object_set_new(target, "turns", json_integer(json_get_integer(target, "turns") + 1));
+        json_add(target, "turns", 1);
 }
 
 static void assert_turns_are_even(const json_t *targets, size_t first, size_t end)
