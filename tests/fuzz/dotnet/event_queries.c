@@ -35,13 +35,7 @@ static uint32_t define_types(GByteArray *file)
 
 static void begin_file(GByteArray *file)
 {
-    static const char opening[] =
-        NETTRACE_MAGIC "\x14\0\0\0" NETTRACE_SERIALIZER "\5\5\1\4\0\0\0\4\0\0\0\5\0\0\0Trace\6";
-    static const uint64_t header[] = {0, 0, 0, TICKS_PER_SECOND, 8 | UINT64_C(1) << 32, 1};
-    g_byte_array_append(file, (const uint8_t *)opening, sizeof(opening) - 1);
-    for (size_t i = 0; i < G_N_ELEMENTS(header); i++)
-        append_little_endian(file, header[i], 8);
-    append_little_endian(file, TAG_END_OBJECT, 1);
+    append_trace_header(file, &(TraceHeader){0, 0, TICKS_PER_SECOND, 8, .pid = 1, .processors = 1});
 
     g_autoptr(GByteArray) stacks = g_byte_array_new();
     append_little_endian(stacks, 1 | (uint64_t)STACKS << 32, 8);

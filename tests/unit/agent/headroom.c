@@ -1,11 +1,9 @@
 #include "agent/target/headroom.h"
 
 #include <fcntl.h>
-#include <ftw.h>
-#include <stdio.h>
 
 #include "lib/base/files.h"
-#include "tests/unit/check.h"
+#include "tests/unit/scratch.h"
 
 #define V2_MOUNT "30 23 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
 #define V1_MOUNTS                                                                                  \
@@ -27,29 +25,22 @@ static void test_a_cgroup_outside_our_mount_is_not_mistaken_for_another(void **s
     assert_null(memory_cgroup_path("", V2_MOUNT));
 }
 
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    return remove(path);
-}
-
 /* `files` are pairs of a path and its content. The process is in pod/app, on a host of 10,000. */
 static MemoryRoom room_with(const char *const *files)
 {
-    g_autofree char *root = g_dir_make_tmp("cgroup-XXXXXX", NULL);
-    g_autofree char *leaf = g_build_filename(root, "pod/app", NULL);
-    assert_ok(directory_ensure(leaf, 0700));
+    void *root = NULL;
+    assert_int_equal(enter_scratch(&root), 0);
+    assert_ok(directory_ensure("pod/app", 0700));
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add_many(builder, "pod/cgroup.procs", "", "pod/app/cgroup.procs", "", NULL);
     g_strv_builder_addv(builder, (const char **)files);
     g_auto(GStrv) all = g_strv_builder_end(builder);
-    for (char **file = all; *file; file += 2) {
-        g_autofree char *path = g_build_filename(root, file[0], NULL);
-        assert_true(g_file_set_contents(path, file[1], -1, NULL));
-    }
+    for (char **file = all; *file; file += 2)
+        assert_true(g_file_set_contents(file[0], file[1], -1, NULL));
     MemoryRoom room = {10000, 9000};
-    AUTO_FD directory = open(leaf, O_PATH | O_CLOEXEC);
+    AUTO_FD directory = open("pod/app", O_PATH | O_CLOEXEC);
     memory_room_narrow(&room, directory);
-    assert_int_equal(nftw(root, remove_one, 4, FTW_DEPTH | FTW_PHYS), 0);
+    assert_int_equal(remove_scratch(&root), 0);
     return room;
 }
 

@@ -5,10 +5,10 @@
 
 #include "lib/base/files.h"
 #include "lib/base/units.h"
-#include "tests/unit/check.h"
+#include "tests/unit/scratch.h"
 
 typedef struct {
-    char *folder;
+    void *folder;
     Proc *proc;
     LogFiles *files;
     GString *heard;
@@ -28,23 +28,18 @@ static void note_trouble(void *context, const char *problem)
 static int enter_folder(void **state)
 {
     Logs *logs = *state = g_new0(Logs, 1);
-    logs->folder = g_dir_make_tmp("logs-XXXXXX", NULL);
     logs->heard = g_string_new(NULL);
     assert_ok(proc_open(getpid(), &logs->proc));
-    return chdir(logs->folder);
+    return enter_scratch(&logs->folder);
 }
 
 static int leave_folder(void **state)
 {
     Logs *logs = *state;
-    g_autoptr(GDir) names = g_dir_open(".", 0, NULL);
-    for (const char *name; (name = g_dir_read_name(names));)
-        unlink(name);
-    int result = rmdir(logs->folder);
+    int result = remove_scratch(&logs->folder);
     log_files_free(logs->files);
     proc_free(logs->proc);
     g_string_free(logs->heard, true);
-    g_free(logs->folder);
     g_free(logs);
     return result;
 }

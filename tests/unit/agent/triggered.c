@@ -6,7 +6,7 @@
 #include "agent/capture/conditions/lookout.h"
 #include "agent/capture/manual.h"
 #include "lib/base/units.h"
-#include "tests/unit/check.h"
+#include "tests/unit/spec/specs.h"
 
 enum { STEP_MS = 100, CLOSING_MS = 1000, PAUSE_MS = 2000 };
 #define BOOT_MS INT64_C(5000000)
@@ -195,11 +195,8 @@ static void armed(void *context)
 
 static Error *fly(const char *command, TriggerHooks *hooks)
 {
-    g_auto(GStrv) words = g_strsplit(command, " ", 0);
-    g_autoptr(Options) options = options_new();
     g_autoptr(CaptureSpec) spec = NULL;
-    assert_ok(options_add_words(options, OPTION_GROUPS(spec_options), words + 1));
-    assert_ok(spec_parse(words[0], options, &spec));
+    assert_ok(parse_spec(command, &spec));
     Flight flight = {{spec}, &(CaptureRequest){spec, .control = &world.control}};
     Pilot pilot = triggered_pilot(hooks);
     return pilot.fly(&flight, pilot.context);

@@ -168,28 +168,12 @@ static void test_history_keeps_where_a_method_begins(void **state)
     assert_string_equal(json_get_text(site_document(stored->sites, site), "path"), "/src/P.cs");
 }
 
-#define assert_decodes(bytes)                                                                      \
-    do {                                                                                           \
-        g_autoptr(GBytes) file_ = g_bytes_new_static(bytes, sizeof(bytes) - 1);                    \
-        assert_text(source_text_decode(file_), "é\nz");                                            \
-    } while (0)
-
-static void test_source_reads_the_same_however_it_was_saved(void **state)
-{
-    assert_decodes("é\nz");
-    assert_decodes("\xef\xbb\xbfé\r\nz");
-    assert_decodes("\xe9\rz");
-    assert_decodes("\xff\xfe\xe9\0\r\0\n\0z\0");
-    assert_decodes("\xfe\xff\0\xe9\0\n\0z");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_body_goes_by_its_own_map),
         cmocka_unit_test(test_only_the_methods_of_stacks_are_wanted),
         cmocka_unit_test(test_history_keeps_where_a_method_begins),
-        cmocka_unit_test(test_source_reads_the_same_however_it_was_saved),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,11 +5,10 @@
 #include "lib/base/files.h"
 #include "lib/dotnet/encoder.h"
 #include "lib/dotnet/kernel_events.h"
-#include "lib/dotnet/nettrace.h"
 #include "lib/dotnet/runtime_cut.h"
 #include "lib/dotnet/universal_ring.h"
 #include "lib/spec/catalogue.h"
-#include "tests/unit/check.h"
+#include "tests/unit/dotnet/read_back.h"
 
 enum { PID = 5, TID = 6, SAMPLER_TID = 7 };
 #define START_NS (1000 * NS_PER_S)
@@ -153,15 +152,6 @@ static void test_memory_stays_bounded_through_days_of_new_names(void **state)
     assert_int_equal(json_array_size(warnings), 0);
     assert_int_equal(least[RING_EVENT], 200000 - 30);
     assert_true(least[RING_STANDING] <= renewed_s);
-}
-
-static Profile *read_back(int fd)
-{
-    g_autoptr(Input) input = NULL;
-    assert_ok(input_from_fd(dup(fd), &input));
-    Profile *profile = profile_new(NULL, &(ReadOptions){.threads = true});
-    assert_ok(nettrace_read(input, profile));
-    return profile;
 }
 
 static int64_t no_offset(void *context, const TraceHeader *header)

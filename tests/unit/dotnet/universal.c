@@ -6,8 +6,7 @@
 
 #include "lib/base/files.h"
 #include "lib/dotnet/kernel_events.h"
-#include "lib/dotnet/nettrace.h"
-#include "tests/unit/check.h"
+#include "tests/unit/dotnet/read_back.h"
 
 enum { PID = 5, START_NS = 1000, INTERVAL_NS = 1000000 };
 
@@ -29,15 +28,6 @@ static void add_sample(UniversalWriter *writer, int64_t time_ns)
     universal_add(writer, &(UniversalEvent){universal_type(writer, &cpu),
                                             universal_thread(writer, PID, 6, "worker"), time_ns,
                                             &address, 1});
-}
-
-static Profile *read_back(int fd)
-{
-    g_autoptr(Input) input = NULL;
-    assert_ok(input_from_fd(dup(fd), &input));
-    Profile *profile = profile_new(NULL, &(ReadOptions){.threads = true});
-    assert_ok(nettrace_read(input, profile));
-    return profile;
 }
 
 /* Mostly in order; every so often one is older than what was already written. */

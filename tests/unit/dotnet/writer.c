@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "lib/base/files.h"
+#include "lib/base/units.h"
 #include "lib/dotnet/trace_file.h"
 #include "lib/dotnet/writer.h"
 #include "tests/unit/check.h"
@@ -38,14 +39,8 @@ static void emit(Stream *stream, uint32_t id, int64_t ticks, int count)
 /* Samples at ticks 100, 200 and 300 with a sequence point at 250, then a rundown if wanted. */
 static GByteArray *make_stream(int methods)
 {
-    static const char opening[] =
-        NETTRACE_MAGIC "\24\0\0\0" NETTRACE_SERIALIZER "\5\5\1\4\0\0\0\4\0\0\0\5\0\0\0Trace\6";
     Stream stream = {g_byte_array_new()};
-    g_byte_array_append(stream.bytes, (const uint8_t *)opening, sizeof(opening) - 1);
-    const uint64_t fields[] = {0, 0, SYNC_TICKS, 1000000000, 8, 0};
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-        append_little_endian(stream.bytes, fields[i], 8);
-    append_little_endian(stream.bytes, TAG_END_OBJECT, 1);
+    append_trace_header(stream.bytes, &(TraceHeader){0, SYNC_TICKS, NS_PER_S, 8});
 
     describe(&stream, SAMPLE, "Microsoft-DotNETCore-SampleProfiler", 0);
     emit(&stream, SAMPLE, 100, 1);

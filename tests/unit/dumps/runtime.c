@@ -8,8 +8,8 @@
 static bool accepts(const char *path, const char *content)
 {
     AUTO_FD fd = -1;
-    assert_null(file_scratch(&fd));
-    assert_null(fd_write_all(fd, content, strlen(content), path));
+    assert_ok(file_scratch(&fd));
+    assert_ok(fd_write_all(fd, content, strlen(content), path));
     return runtime_accepts_file(path, fd);
 }
 

@@ -8,7 +8,7 @@ static GBytes *pack_one(double samples)
         profile_stack(profile, 0, frames_intern(profile->frames, "Shop", "Sum", FRAME_MANAGED));
     profile_add(profile, &(Sample){stack, 0, false, NO_TIME, 0, &samples});
     GBytes *packed = NULL;
-    assert_null(profile_pack(profile, &packed));
+    assert_ok(profile_pack(profile, &packed));
     return packed;
 }
 

@@ -82,72 +82,12 @@ static void test_a_list_must_fit_one_request(void **state)
     assert_error(provider_list_parse(wordy, text), ERROR_MISUSE, "more than 16384 bytes");
 }
 
-static Error *parse_spec(const char *kind, const char *line, CaptureSpec **ret)
-{
-    g_auto(GStrv) words = g_strsplit(line, " ", 0);
-    g_autoptr(Options) options = options_new();
-    TRY(options_add_words(options, OPTION_GROUPS(spec_options), words));
-    return spec_parse(kind, options, ret);
-}
-
-static void test_only_named_keywords_walk_the_heap(void **state)
-{
-    g_autoptr(CaptureSpec) usual = NULL, every = NULL;
-    assert_ok(parse_spec("events", "--provider clr", &usual));
-    assert_ok(parse_spec("events", "--provider clr:*", &every));
-    assert_false(usual->walks_heap);
-    assert_true(every->walks_heap);
-}
-
-static void test_settings_give_the_agent_the_same_providers(void **state)
-{
-    g_autoptr(CaptureSpec) spec = NULL, again = NULL;
-    assert_ok(parse_spec("gc", "--provider clr:Contention:4 --provider *A:::k=\"a;b\"", &spec));
-    g_autoptr(json_t) settings = spec_settings(spec);
-    g_autoptr(Options) options = options_new();
-    assert_ok(options_add_json(options, OPTION_GROUPS(spec_options), settings));
-    assert_ok(spec_parse("gc", options, &again));
-    assert_text(provider_list_format(again->providers), CLR ":0x4001:4,A:" EVERY ":5:k=\"a;b\"");
-}
-
-static void test_kinds_refuse_what_they_cannot_do(void **state)
-{
-    g_autoptr(CaptureSpec) spec = NULL;
-    assert_error(parse_spec("events", "", &spec), ERROR_MISUSE, "needs a --provider");
-    assert_error(parse_spec("alloc", "--all-allocations", &spec), ERROR_MISUSE, "needs a launch");
-    assert_error(parse_spec("alloc", "--duration 1h", &spec), ERROR_MISUSE, "to 600s");
-    assert_error(parse_spec("gc", "--duration 31d", &spec), ERROR_MISUSE, "to 30d");
-    assert_error(parse_spec("gc", "--rate 5", &spec), ERROR_MISUSE, "takes no --rate");
-    assert_error(parse_spec("counters", "--interval 1ms", &spec), ERROR_MISUSE, "from 100ms");
-    assert_error(parse_spec("counters", "--counters a;b", &spec), ERROR_MISUSE, "is no name");
-    assert_error(parse_spec("alloc", "--buffer 1M", &spec), ERROR_MISUSE, "from 16M");
-    assert_error(parse_spec("gc", "--buffer 1023K", &spec), ERROR_MISUSE, "from 1M");
-    assert_ok(parse_spec("gc", "--duration 30d --buffer 1M", &spec));
-}
-
-static void test_sessions_conflict_only_over_process_wide_settings(void **state)
-{
-    g_autoptr(CaptureSpec) one = NULL, same = NULL, slow = NULL, gc = NULL;
-    assert_ok(parse_spec("counters", "", &one));
-    assert_ok(parse_spec("counters", "--counters Mine", &same));
-    assert_ok(parse_spec("counters", "--interval 5s", &slow));
-    assert_ok(parse_spec("gc", "--interval 5s", &gc));
-    assert_null(providers_conflict(one->providers->rows, same->providers->rows));
-    assert_null(providers_conflict(one->providers->rows, gc->providers->rows));
-    assert_string_equal(providers_conflict(one->providers->rows, slow->providers->rows),
-                        "System.Runtime");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_spellings),
         cmocka_unit_test(test_malformed_text_is_refused_with_its_position),
         cmocka_unit_test(test_a_list_must_fit_one_request),
-        cmocka_unit_test(test_only_named_keywords_walk_the_heap),
-        cmocka_unit_test(test_settings_give_the_agent_the_same_providers),
-        cmocka_unit_test(test_kinds_refuse_what_they_cannot_do),
-        cmocka_unit_test(test_sessions_conflict_only_over_process_wide_settings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

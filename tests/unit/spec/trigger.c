@@ -1,18 +1,9 @@
-#include "lib/spec/spec.h"
-#include "tests/unit/check.h"
-
-static Error *parse(const char *command, CaptureSpec **ret)
-{
-    g_auto(GStrv) words = g_strsplit(command, " ", 0);
-    g_autoptr(Options) options = options_new();
-    TRY(options_add_words(options, OPTION_GROUPS(spec_options, record_options), words + 1));
-    return spec_parse(words[0], options, ret);
-}
+#include "tests/unit/spec/specs.h"
 
 static void test_defaults(void **state)
 {
     g_autoptr(CaptureSpec) stop = NULL, start = NULL, heap = NULL;
-    assert_ok(parse("cpu --stop-on cpu>80%", &stop));
+    assert_ok(parse_spec("cpu --stop-on cpu>80%", &stop));
     assert_int_equal(stop->trigger.sustained_ms, 3000);
     assert_int_equal(stop->trigger.after_ms, 5000);
     assert_int_equal(stop->trigger.count, 1);
@@ -20,10 +11,10 @@ static void test_defaults(void **state)
     assert_int_equal(stop->duration_ms, 86400000);
     assert_true(stop->ring_bytes > 0);
 
-    assert_ok(parse("cpu --start-on cpu>80% --duration 7d", &start));
+    assert_ok(parse_spec("cpu --start-on cpu>80% --duration 7d", &start));
     assert_int_equal(start->ring_bytes, 0);
 
-    assert_ok(parse("heap --stop-on rss>2G", &heap));
+    assert_ok(parse_spec("heap --stop-on rss>2G", &heap));
     assert_int_equal(heap->ring_bytes, 0);
     assert_int_equal(heap->trigger.after_ms, 0);
     assert_int_equal(heap->trigger.cooldown_ms, 60000);
@@ -39,11 +30,9 @@ static void test_settings_read_back(void **state)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         g_autoptr(CaptureSpec) spec = NULL, again = NULL;
-        g_autoptr(Options) options = options_new();
-        assert_ok(parse(commands[i], &spec));
+        assert_ok(parse_spec(commands[i], &spec));
         g_autoptr(json_t) settings = spec_settings(spec);
-        assert_ok(options_add_json(options, OPTION_GROUPS(spec_options), settings));
-        assert_ok(spec_parse(spec->kind->name, options, &again));
+        again = spec_as_received(spec);
         g_autoptr(json_t) same = spec_settings(again);
         assert_true(json_equal(settings, same));
         assert_int_equal(again->duration_ms, spec->duration_ms);
@@ -72,7 +61,7 @@ static void test_what_cannot_work_is_refused(void **state)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(CaptureSpec) spec = NULL;
-        assert_error(parse(cases[i][0], &spec), ERROR_MISUSE, cases[i][1]);
+        assert_error(parse_spec(cases[i][0], &spec), ERROR_MISUSE, cases[i][1]);
     }
 }
 

@@ -115,6 +115,21 @@ static void test_compressed_data_must_have_its_stated_size(void **state)
     assert_memory_equal(g_bytes_get_data(text, NULL), "hi", 2);
 }
 
+#define assert_decodes(bytes)                                                                      \
+    do {                                                                                           \
+        g_autoptr(GBytes) file_ = g_bytes_new_static(bytes, sizeof(bytes) - 1);                    \
+        assert_text(source_text_decode(file_), "é\nz");                                            \
+    } while (0)
+
+static void test_source_reads_the_same_however_it_was_saved(void **state)
+{
+    assert_decodes("é\nz");
+    assert_decodes("\xef\xbb\xbfé\r\nz");
+    assert_decodes("\xe9\rz");
+    assert_decodes("\xff\xfe\xe9\0\r\0\n\0z\0");
+    assert_decodes("\xfe\xff\0\xe9\0\n\0z");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -126,6 +141,7 @@ int main(void)
         cmocka_unit_test(test_a_file_name_never_leaves_its_directory),
         cmocka_unit_test(test_a_checkout_may_change_line_endings),
         cmocka_unit_test(test_compressed_data_must_have_its_stated_size),
+        cmocka_unit_test(test_source_reads_the_same_however_it_was_saved),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,33 +1,16 @@
 #include "lib/symbols/symbol_path.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/files.h"
 #include "lib/symbols/symbol_cache.h"
 #include "tests/unit/check.h"
+#include "tests/unit/scratch.h"
 #include "tests/unit/symbols/pdbs.h"
 
 #define ID_ONE "0403020106050807090a0b0c0d0e0f10"
-
-static int enter_scratch(void **state)
-{
-    *state = g_dir_make_tmp(NULL, NULL);
-    return chdir(*state);
-}
-
-static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *walk)
-{
-    return remove(path);
-}
-
-static int remove_scratch(void **state)
-{
-    g_autofree char *directory = *state;
-    return chdir("/") || nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
 
 static void plant(const char *path, uint8_t number)
 {
@@ -129,8 +112,6 @@ static void test_the_cache_drops_only_its_own_least_used_files(void **state)
     assert_int_equal(truncate("cache/" ID_ONE ".cached", 70), 0);
     assert_false(is_cached(&cache, 1));
 }
-
-#define IN_SCRATCH(test) cmocka_unit_test_setup_teardown(test, enter_scratch, remove_scratch)
 
 int main(void)
 {
