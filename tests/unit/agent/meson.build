@@ -1,11 +1,8 @@
-foreach name : ['code', 'cpu_times', 'governor', 'headroom', 'identity', 'ipc', 'process']
+foreach name : ['code', 'counting', 'cpu_times', 'exit_status', 'governor', 'headroom', 'identity',
+                'images', 'ipc', 'loader', 'log_files', 'methods', 'pace', 'process', 'tracefs',
+                'triggered', 'watchers']
   unit_tests += {'agent' / name: [agent]}
 endforeach
-unit_tests += {'agent/images': [agent]}
-unit_tests += {'agent/triggered': [agent]}
-unit_tests += {'agent/exit_status': [agent], 'agent/log_files': [agent], 'agent/watchers': [agent]}
-unit_tests += {'agent/pace': [agent]}
-unit_tests += {'agent/counting': [agent], 'agent/loader': [agent]}
 unit_tests += {'agent/tracer_modules': [declare_dependency(sources: files('../../../agent/tracer/modules.c'))]}
 
 # Optimised in every build, since the round trip reads some 350,000 methods.

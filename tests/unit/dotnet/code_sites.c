@@ -8,7 +8,6 @@
 #include "lib/dotnet/line_tables.h"
 #include "lib/profile/codec.h"
 #include "lib/profile/compact.h"
-#include "lib/symbols/line_table.h"
 #include "tests/unit/dotnet/synthetic.h"
 
 enum { TOKEN = 0x06000001, JITTED = 8, FIRST = 0x1000, SECOND = 0x2000, PRECOMPILED = 0x3000 };
