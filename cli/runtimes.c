@@ -3,11 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "lib/base/files.h"
-
-enum { HEAD_BYTES = 4096 };
 
 int runtimes_open_plain_file(const char *path)
 {
@@ -47,9 +44,10 @@ static char *read_build_id(const char *directory)
 {
     g_autofree char *path = g_build_filename(directory, RUNTIME_FILE, NULL);
     AUTO_FD fd = runtimes_open_plain_file(path);
-    uint8_t head[HEAD_BYTES];
-    ssize_t size = fd < 0 ? 0 : read(fd, head, sizeof(head));
-    return core_build_id_in(head, MAX(size, 0));
+    g_autoptr(GMappedFile) file = fd < 0 ? NULL : g_mapped_file_new_from_fd(fd, false, NULL);
+    return file ? core_build_id_in((const uint8_t *)g_mapped_file_get_contents(file),
+                                   g_mapped_file_get_length(file))
+                : NULL;
 }
 
 static char *find_in(const char *root, const char *build_id)

@@ -354,24 +354,45 @@ bool core_add_file(Core *core, const char *path, const uint8_t *content, uint64_
     return true;
 }
 
-char *core_build_id_in(const uint8_t *head, uint64_t size)
+static Cursor elf_segments(Cursor file)
 {
-    Cursor file = cursor_over(head, MIN(size, PAGE_BYTES), 0);
-    if (size < SELFMAG || memcmp(head, ELFMAG, SELFMAG) != 0)
-        return NULL;
-    for (Cursor table = segment_table(file); cursor_more(&table);) {
-        Segment segment = next_segment(&table);
-        Cursor notes = part_of(file, segment.offset, segment.type == PT_NOTE ? segment.size : 0);
-        for (Note note; cursor_more(&notes) && next_note(&notes, &note);)
-            if (is_note(&note, "GNU", NT_GNU_BUILD_ID))
-                return text_hex(note.content.at,
-                                MIN(cursor_left(&note.content), MAX_BUILD_ID_BYTES));
-    }
+    bool is_elf = cursor_left(&file) >= SELFMAG && memcmp(file.at, ELFMAG, SELFMAG) == 0;
+    return is_elf ? segment_table(part_of(file, 0, MIN(cursor_left(&file), PAGE_BYTES)))
+                  : cursor_over(NULL, 0, 0);
+}
+
+static char *build_id_among(Cursor notes)
+{
+    notes = part_of(notes, 0, MIN(cursor_left(&notes), PAGE_BYTES));
+    for (Note note; cursor_more(&notes) && next_note(&notes, &note);)
+        if (is_note(&note, "GNU", NT_GNU_BUILD_ID))
+            return text_hex(note.content.at, MIN(cursor_left(&note.content), MAX_BUILD_ID_BYTES));
     return NULL;
 }
 
+char *core_build_id_in(const uint8_t *content, uint64_t size)
+{
+    Cursor file = cursor_over(content, size, 0);
+    char *id = NULL;
+    for (Cursor table = elf_segments(file); !id && cursor_more(&table);) {
+        Segment segment = next_segment(&table);
+        if (segment.type == PT_NOTE)
+            id = build_id_among(part_of(file, segment.offset, segment.size));
+    }
+    return id;
+}
+
+/* The note need not be in the first page: patchelf moves it to a segment at the end. */
 char *core_build_id(const Core *core, const CoreFile *file)
 {
-    Cursor head = held_from(core, file->address);
-    return core_build_id_in(head.at, cursor_left(&head));
+    uint64_t bias = file->address;
+    char *id = NULL;
+    for (Cursor table = elf_segments(held_from(core, file->address)); !id && cursor_more(&table);) {
+        Segment segment = next_segment(&table);
+        if (segment.type == PT_LOAD && segment.offset == 0)
+            bias = file->address - segment.address;
+        if (segment.type == PT_NOTE)
+            id = build_id_among(part_of(held_from(core, bias + segment.address), 0, segment.size));
+    }
+    return id;
 }

@@ -72,8 +72,8 @@ uint64_t core_count_held(const Core *core, uint64_t start, uint64_t end);
  */
 bool core_add_file(Core *core, const char *path, const uint8_t *content, uint64_t size);
 
-/** In hexadecimal, from the start of an ELF file; or NULL. */
-char *core_build_id_in(const uint8_t *head, uint64_t size);
+/** In hexadecimal, from a whole ELF file; or NULL. */
+char *core_build_id_in(const uint8_t *content, uint64_t size);
 
 /** The same for a mapped file. */
 char *core_build_id(const Core *core, const CoreFile *file);

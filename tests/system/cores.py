@@ -68,7 +68,7 @@ def elf_file(kind, segments):
 
 def made_up_core(library, build_id=b"\xab" * 20):
     """The core of a process that had only this library mapped."""
-    head = elf_file(3, [(4, 0, note(b"GNU", 3, build_id))]).ljust(1024, b"\0")
+    head = elf_file(3, [(4, 64 + 56, note(b"GNU", 3, build_id))]).ljust(1024, b"\0")
     files = pack("<5Q", 1, 4096, 0x10000, 0x12000, 0) + str(library).encode() + b"\0"
     notes = note(b"CORE", 3, bytes(136)) + note(b"CORE", 1, bytes(336))
     return elf_file(4, [(4, 0, notes + note(b"CORE", 0x46494C45, files)), (1, 0x10000, head)])

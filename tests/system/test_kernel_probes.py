@@ -6,7 +6,7 @@ from dotnet import every_runtime
 from kernel import CUT, cost, recording, top, warns
 from product import report
 from recorder import record
-from wraps import require_root, without
+from wraps import require_perf_event, require_root, without
 
 MIB = 1 << 20
 
@@ -31,6 +31,7 @@ def test_timed_sleeps_and_lock_waits_come_out_within_five_percent(path, runtime)
 
 
 def test_threads_that_share_one_cpu_are_running_or_runnable(path):
+    require_perf_event()
     with (
         dotnet.start_app("spin", 3, env=dotnet.STEADY, wrap=("taskset", "-c", "0")) as app,
     ):
@@ -45,6 +46,7 @@ def test_threads_that_share_one_cpu_are_running_or_runnable(path):
 
 
 def test_a_thread_that_switches_all_the_time_keeps_its_totals(path):
+    require_perf_event()
     with dotnet.start_app("ping-pong", env=dotnet.STEADY) as app:
         record(path, f"--pid={app.pid}", "--rate=999", kind="wall", engine="kernel", duration="2s")
     info, table = report("info", path), top(path)

@@ -136,7 +136,9 @@ def test_reused_addresses_are_named_by_time(tmp_path, runtime):
 @every_runtime
 def test_we_read_what_dotnet_trace_collects(sockets, runtime):
     trace = collect(sockets, runtime, "blocked")
-    table = top(trace)
+    # Without CPU times and sample types, nothing tells that a native call is waiting.
+    is_untyped = dotnet.runtime_root(runtime)[1] in BROKEN_TYPE
+    table = top(trace, *["--exclude=InNativeCall"] * is_untyped)
     assert table["rows"][0]["name"] == "TestApp!TestApp.Work.Burn(int)"
     assert cost(table, "Blocked.In") < 0.05 * table["total"]
     assert warns(table, "no CPU times")

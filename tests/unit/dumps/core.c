@@ -81,6 +81,33 @@ static void test_a_file_is_taken_unchecked_where_the_core_has_no_header(void **s
     assert_int_equal(core_word(core, BASE), 7);
 }
 
+static void test_a_build_id_is_found_beyond_the_first_page(void **state)
+{
+    enum { LINKED_AT = 0x400000 };
+    struct {
+        Elf64_Ehdr header;
+        Elf64_Phdr first, notes;
+    } head = {
+        {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3}, .e_phoff = sizeof(Elf64_Ehdr), .e_phnum = 2},
+        {PT_LOAD, .p_vaddr = LINKED_AT},
+        {PT_NOTE, .p_offset = 2 * PAGE, LINKED_AT + 3 * PAGE, .p_filesz = 20},
+    };
+    struct {
+        Elf64_Nhdr header;
+        char owner[4], id[4];
+    } note = {{4, 4, NT_GNU_BUILD_ID}, "GNU", "\1\2\3"};
+    g_autofree Sample *sample = sample_new();
+    memcpy(sample->memory[0], &head, sizeof(head));
+    memcpy(sample->memory[2], &note, sizeof(note));
+
+    g_autoptr(Core) core = NULL;
+    assert_ok(core_parse((uint8_t *)sample, sizeof(*sample), &core));
+    g_autofree char *mapped = core_build_id(core, core->files->pdata[0]);
+    g_autofree char *on_disk = core_build_id_in((uint8_t *)sample->memory, sizeof(sample->memory));
+    assert_string_equal(mapped, "01020300");
+    assert_string_equal(on_disk, "01020300");
+}
+
 static void test_a_cut_anywhere_is_named(void **state)
 {
     g_autofree Sample *sample = sample_new();
@@ -97,6 +124,7 @@ int main(void)
         cmocka_unit_test(test_neighbours_are_one_piece_and_a_hole_ends_a_read),
         cmocka_unit_test(test_only_the_same_file_fills_holes_and_the_core_wins),
         cmocka_unit_test(test_a_file_is_taken_unchecked_where_the_core_has_no_header),
+        cmocka_unit_test(test_a_build_id_is_found_beyond_the_first_page),
         cmocka_unit_test(test_a_cut_anywhere_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
