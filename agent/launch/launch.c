@@ -263,8 +263,7 @@ static bool keeps_calls(const CaptureSpec *spec)
     return strcmp(spec->kind->name, "calls") == 0 && !spec->counting.inlining;
 }
 
-/* .NET aborts at a stack overflow as at any unhandled exception; only its own output tells which.
- */
+/* .NET aborts at a stack overflow as at any unhandled exception; only its output tells which. */
 static void explain_crash(const CaptureSpec *spec, int status)
 {
     if (keeps_calls(spec) &&
