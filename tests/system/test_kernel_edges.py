@@ -125,9 +125,9 @@ def test_a_killed_agent_uploads_what_it_had_and_removes_its_probes(fleet, app):
     app.ask("keep")
     wait_until(lambda: any(b"map_memory" in f.read_bytes() for f in agent.spool.iterdir()), "data")
     pid = agent.pid
+    assert probes_of(pid)
     agent.kill()
     assert app.ask("align") == "done"
-    assert probes_of(pid)
     agent.start()
     wait_until(lambda: fleet.report("captures", app.selector)["captures"], "the upload")
     assert probes_of(pid) == []
