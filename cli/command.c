@@ -53,8 +53,9 @@ void print_facts(const Column *facts, const json_t *object)
     for (const Column *fact = facts; fact->key; fact++) {
         g_autofree char *value =
             table_format_cell(fact->type, json_object_get(object, fact->key), NULL);
+        g_autofree char *lead = g_strdup_printf("  %-12s ", fact->heading);
         if (*value)
-            printf("  %-12s %s\n", fact->heading, value);
+            terminal_print_wrapped(stdout, lead, value);
     }
 }
 

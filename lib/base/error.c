@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 
 /* Messages quote paths and file contents, and end up in JSON and SQL, which need valid UTF-8. */
@@ -90,7 +91,7 @@ int error_report(Error *error)
     if (!error)
         return 0;
     fflush(stdout);
-    text_print_line(stderr, "error: %s", error->message);
+    terminal_print_wrapped(stderr, "error: ", error->message);
     if (error->hint)
         text_print_line(stderr, "hint: %s", error->hint);
     int status = error->code == ERROR_MISUSE ? 2 : 1;

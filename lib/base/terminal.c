@@ -33,3 +33,9 @@ void terminal_print_wrapped(FILE *out, const char *lead, const char *text)
     }
     fprintf(out, "%s\n", lines->str);
 }
+
+void terminal_print_prose(FILE *out, const char *format, ...)
+{
+    g_autofree char *text = TEXT_FORMATTED(format);
+    terminal_print_wrapped(out, "", text);
+}

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/base/text.h"
+#include "lib/base/terminal.h"
 #include "lib/views/report.h"
 
 enum { MAX_WIDTH = WHEN_BUCKETS };
@@ -109,9 +109,9 @@ void by_print_legend(FILE *out, const json_t *report)
     if (count == 0)
         return;
     fputc('\n', out);
-    text_print_line(out,
-                    "By %s: inclusive cost in tenths of the largest total (_ none, A all of it)",
-                    json_get_text_or(by, "label", ""));
+    terminal_print_prose(
+        out, "By %s: inclusive cost in tenths of the largest total (_ none, A all of it)",
+        json_get_text_or(by, "label", ""));
     g_autoptr(json_t) legend =
         json_pack("{so s[]}", "unit", json_text(json_get_text(report, "unit")), "rows");
     for (size_t i = 0; i < listed; i++)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/json_sum.h"
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "lib/views/fired.h"
 #include "lib/views/inquiry.h"
@@ -136,7 +137,7 @@ static void print_text(FILE *out, const json_t *report)
     g_autofree char *source = report_source(report);
     fired_print_heading(out, report);
     if (source)
-        text_print_line(out, "Counters of %s", source);
+        terminal_print_prose(out, "Counters of %s", source);
     Table table = table_of(report);
     inquiry_print_rows(out, &table, report);
     report_print_cut(out, report, "rows", "row_count", "rows");

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "lib/views/figure_log.h"
 #include "lib/views/gate.h"
@@ -124,7 +125,7 @@ void diff_print_text(FILE *out, const json_t *report)
     }
     g_autoptr(json_t) lines = summary_lines(report, true);
     for (size_t i = 0; i < json_array_size(lines); i++)
-        text_print_line(out, "%s", json_nth_text(lines, i));
+        terminal_print_prose(out, "%s", json_nth_text(lines, i));
     fputc('\n', out);
     Table table = table_of(report);
     table_print_text(out, &table, report);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "lib/base/text.h"
+#include "lib/base/terminal.h"
 #include "lib/spec/trigger.h"
 #include "lib/views/table.h"
 
@@ -73,7 +73,7 @@ void fired_print_heading(FILE *out, const json_t *report)
 {
     g_autofree char *text = fired_describe(report);
     if (text)
-        text_print_line(out, "Fired by %s", text);
+        terminal_print_prose(out, "Fired by %s", text);
 }
 
 /* An idle or dead process has no samples up to the moment, which then lies just past the range. */

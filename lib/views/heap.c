@@ -1,5 +1,5 @@
 /* A heap by type, or its largest objects. */
-#include "lib/base/text.h"
+#include "lib/base/terminal.h"
 #include "lib/heap/query.h"
 #include "lib/views/fired.h"
 #include "lib/views/heap_output.h"
@@ -161,13 +161,13 @@ static void print_text(FILE *out, const json_t *report)
 {
     g_autofree char *summary = heap_summary(report);
     fired_print_heading(out, report);
-    text_print_line(out, "Total: %s", summary);
+    terminal_print_prose(out, "Total: %s", summary);
     if (json_object_get(report, "unreachable_objects")) {
         g_autoptr(json_t) about =
             json_pack("{sf sf}", "objects", json_get_number(report, "unreachable_objects"), "bytes",
                       json_get_number(report, "unreachable_bytes"));
         g_autofree char *garbage = heap_summary(about);
-        text_print_line(out, "Unreachable: %s of those, which --live leaves out", garbage);
+        terminal_print_prose(out, "Unreachable: %s of those, which --live leaves out", garbage);
     }
     fputc('\n', out);
     Table table = table_of(report);

@@ -1,7 +1,7 @@
 /* Hosts that hold much more or less of a type than their peers do. */
 #include <math.h>
 
-#include "lib/base/text.h"
+#include "lib/base/terminal.h"
 #include "lib/views/heap_changes.h"
 #include "lib/views/heap_output.h"
 #include "lib/views/report.h"
@@ -145,7 +145,7 @@ static const Column columns[] = {
 void heap_outliers_print(FILE *out, const json_t *report)
 {
     g_autofree char *summary = heap_summary(report);
-    text_print_line(out, "Total: %s", summary);
+    terminal_print_prose(out, "Total: %s", summary);
     fputc('\n', out);
     const char *none =
         json_get_flag(report, "judged") ? "none differs from its peers" : "too few peers to judge";

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "lib/base/json_sum.h"
-#include "lib/base/text.h"
+#include "lib/base/terminal.h"
 #include "lib/dotnet/dump.h"
 #include "lib/views/dump_info.h"
 #include "lib/views/fired.h"
@@ -197,8 +197,9 @@ static Error *run(const ViewRequest *request, json_t *report)
 static void print_fact(FILE *out, const char *name, char *value)
 {
     g_autofree char *owned = value;
+    g_autofree char *lead = g_strdup_printf("%-16s", name);
     if (value && *value)
-        text_print_line(out, "%-16s%s", name, value);
+        terminal_print_wrapped(out, lead, value);
 }
 
 static void print_member(FILE *out, const char *name, const json_t *report, const char *key,

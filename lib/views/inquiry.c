@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/json_sum.h"
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "lib/views/fired.h"
 #include "lib/views/report.h"
@@ -168,7 +169,7 @@ void inquiry_print_heading(FILE *out, const json_t *report, const char *format, 
     g_autofree char *text = TEXT_FORMATTED(format);
     g_autofree char *source = report_source(report);
     fired_print_heading(out, report);
-    text_print_line(out, "%s%s%s", text, source ? ", in " : "", source ?: "");
+    terminal_print_prose(out, "%s%s%s", text, source ? ", in " : "", source ?: "");
 }
 
 static bool differs(const json_t *rows, const char *key)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/base/text.h"
+#include "lib/base/terminal.h"
 #include "lib/views/fired.h"
 
 char *report_count(double count)
@@ -71,11 +71,11 @@ bool report_print_heading(FILE *out, const json_t *report)
     fired_print_heading(out, report);
     if (json_get_number(report, "samples") == 0 && json_get_number(report, "total") == 0) {
         g_autofree char *source = report_source(report);
-        text_print_line(out, NO_SAMPLES "%s%s", source ? " in " : "", source ?: "");
+        terminal_print_prose(out, NO_SAMPLES "%s%s", source ? " in " : "", source ?: "");
         return false;
     }
     g_autofree char *summary = report_summary(report, report);
-    text_print_line(out, "Total: %s", summary);
+    terminal_print_prose(out, "Total: %s", summary);
     fputc('\n', out);
     return true;
 }
@@ -93,7 +93,8 @@ void report_print_cut(FILE *out, const json_t *report, const char *member, const
 void report_print_written(FILE *out, const json_t *report)
 {
     g_autofree char *summary = report_summary(report, report);
-    text_print_line(out, "Wrote %s as %s", summary, json_get_text_or(report, "format", "a file"));
+    terminal_print_prose(out, "Wrote %s as %s", summary,
+                         json_get_text_or(report, "format", "a file"));
 }
 
 char *report_place(const json_t *row)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/base/text.h"
+#include "lib/base/terminal.h"
 #include "lib/views/heap_output.h"
 #include "lib/views/heap_reading.h"
 #include "lib/views/report.h"
@@ -156,9 +156,9 @@ static void print_text(FILE *out, const json_t *report)
     g_autofree char *summary = heap_summary(report);
     g_autofree char *retained =
         table_format_cell(CELL_BYTES, json_object_get(report, "retained"), NULL);
-    text_print_line(out, "%s: %s%s%s",
-                    json_get_text(report, "type") ?: json_get_text_or(report, "address", ""),
-                    summary, *retained ? ", retaining " : "", retained);
+    terminal_print_prose(out, "%s: %s%s%s",
+                         json_get_text(report, "type") ?: json_get_text_or(report, "address", ""),
+                         summary, *retained ? ", retaining " : "", retained);
     size_t index;
     json_t *path;
     json_array_foreach (json_object_get(report, "paths"), index, path) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/labels.h"
+#include "lib/base/terminal.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
@@ -108,16 +109,27 @@ bool column_is_numeric(const Column *column)
     return column->type != CELL_TEXT && column->type != CELL_TIME && column->type != CELL_LABELS;
 }
 
-static void print_line(FILE *out, const GPtrArray *columns, const size_t *widths, char **cells)
+/* The columns that a line has no room for go on below it, indented and still aligned. */
+static void print_row(FILE *out, size_t room, const GPtrArray *columns, const size_t *widths,
+                      char **cells)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
+    enum { INDENT = 4, GAP = 2 };
+    g_autoptr(GString) lines = g_string_new(NULL);
+    size_t used = 0;
     for (unsigned i = 0; i < columns->len; i++) {
         bool left = !column_is_numeric(columns->pdata[i]);
-        int padding = left && i + 1 == columns->len ? 0 : (int)(widths[i] - text_width(cells[i]));
-        g_string_append_printf(line, "%*s%s%*s  ", left ? 0 : padding, "", cells[i],
-                               left ? padding : 0, "");
+        size_t width = left && i + 1 == columns->len ? text_width(cells[i]) : widths[i];
+        int padding = (int)(width - text_width(cells[i]));
+        if (i > 0 && used + width > room) {
+            g_string_truncate(lines, lines->len - GAP);
+            g_string_append_printf(lines, "\n%*s", INDENT, "");
+            used = INDENT;
+        }
+        g_string_append_printf(lines, "%*s%s%*s", left ? 0 : padding, "", cells[i],
+                               (left ? padding : 0) + GAP, "");
+        used += width + GAP;
     }
-    fprintf(out, "%s\n", g_strchomp(line->str));
+    fprintf(out, "%s\n", g_strchomp(lines->str));
 }
 
 GPtrArray *table_cells(const Table *table, const json_t *report, GPtrArray **ret_columns)
@@ -151,8 +163,9 @@ void table_print_text(FILE *out, const Table *table, const json_t *report)
     g_autofree size_t *widths = g_new0(size_t, columns->len);
     for (unsigned at = 0; at < cells->len; at++)
         widths[at % columns->len] = MAX(widths[at % columns->len], text_width(cells->pdata[at]));
+    size_t room = terminal_columns(out);
     for (unsigned at = 0; at < cells->len; at += columns->len)
-        print_line(out, columns, widths, (char **)cells->pdata + at);
+        print_row(out, room, columns, widths, (char **)cells->pdata + at);
 }
 
 static void print_csv_field(FILE *out, const char *plain, bool is_number)

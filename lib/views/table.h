@@ -34,7 +34,7 @@ typedef struct {
     const char *empty;     /* what text shows in place of no rows */
 } Table;
 
-/** Aligned text, safe for a terminal. Nothing is cut short. */
+/** Aligned text, safe for a terminal. Nothing is cut short: a row too wide for one is folded. */
 void table_print_text(FILE *out, const Table *table, const json_t *report);
 
 /** RFC 4180 with unformatted numbers. Text that a spreadsheet would run gets a leading quote. */

@@ -249,7 +249,7 @@ static void print_text(FILE *out, const json_t *report)
     bool shows_when = json_get_text(json_array_get(json_object_get(marked, "rows"), 0), "when");
     if (when && shows_when && json_get_number(report, "captures") > 1) {
         g_autofree char *range = report_range(when, "start_at", "end_at");
-        text_print_line(out, "When runs %s; a blank is time without a capture", range);
+        terminal_print_prose(out, "When runs %s; a blank is time without a capture", range);
     }
     by_print_legend(out, report);
 }

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "lib/base/text.h"
+#include "lib/base/terminal.h"
 #include "lib/profile/costs.h"
 #include "lib/views/analysis.h"
 #include "lib/views/figure_log.h"
@@ -274,10 +274,10 @@ static void print_text(FILE *out, const json_t *report)
         report_is_of_heaps(report) ? heap_summary(report) : report_summary(report, report);
     const char *figure = json_get_text(report, "figure");
     g_autofree char *source = report_source(report);
-    text_print_line(out, "Total: %s", figure ? source ?: "1 capture" : summary);
-    text_print_line(out, "Trend: %s, in steps of %s",
-                    figure ?: json_get_text_or(report, "focus", "one process"),
-                    json_get_text_or(report, "step", ""));
+    terminal_print_prose(out, "Total: %s", figure ? source ?: "1 capture" : summary);
+    terminal_print_prose(out, "Trend: %s, in steps of %s",
+                         figure ?: json_get_text_or(report, "focus", "one process"),
+                         json_get_text_or(report, "step", ""));
     fputc('\n', out);
 
     const Column columns[] = {{"Time", "time", CELL_TIME},

@@ -248,3 +248,18 @@ def test_top_gives_up_times_for_names_on_a_narrow_terminal():
     assert times(on_a_terminal(120, *words)) == ["When"]
     assert times(on_a_terminal(200, *words)) == ["When", "First", "Last"]
     assert times(fleetprof(*words).stdout) == ["When", "First", "Last"]
+
+
+@pytest.mark.parametrize("columns", [60, 80])
+def test_a_wide_table_is_folded_and_loses_no_word(columns, tmp_path):
+    name = "Orders.Pricing.Discounts.Apply(int)"
+    for side, cost in ("base", 1000), ("test", 3000):
+        (tmp_path / side).write_text(f"main;{name} {cost}\nmain;poll 4000\n")
+    words = ["diff", tmp_path / "base", tmp_path / "test", "--thresholds-only"]
+    piped = fleetprof(*words)
+    assert len(first_row(piped.stdout, "Verdict")) > 80
+
+    shown = on_a_terminal(columns, *words)
+    assert max(map(len, shown.splitlines())) <= columns
+    assert re.search(rf"^    .*{re.escape(name)}", shown, re.M)
+    assert shown.split() == (piped.stdout + piped.stderr).split()
