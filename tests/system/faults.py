@@ -62,11 +62,7 @@ class World:
         self.fleet.url = ",".join(collector.url for collector in self.collectors)
         self.selector = f"service={unique_service()}"
         self.apps, self.agents = zip(*map(self.add_host, HOSTS), strict=True)
-        # Through the CLI, which can check the certificates that these collectors made.
-        wait_until(
-            lambda: len(self.fleet.report("ps", self.selector)["processes"]) == len(HOSTS),
-            "the apps",
-        )
+        self.fleet.wait_for_processes(self.selector, len(HOSTS))
 
     def add_disk(self, name, size):
         path = self.disks[name] = self.directory / name

@@ -246,9 +246,14 @@ class Fleet:
         return app
 
     def wait_for_processes(self, selector, count=1):
-        def listed():
+        def ask():
+            if self.url.startswith("https:"):  # only the CLI can check a certificate by its token
+                return self.report("ps", selector)
             query = urllib.parse.urlencode({"selector": selector})
-            processes = self.http("GET", f"/api/v1/processes?{query}")[1].get("processes", [])
+            return self.http("GET", f"/api/v1/processes?{query}")[1]
+
+        def listed():
+            processes = ask().get("processes", [])
             return len(processes) == count and processes
 
         return wait_until(listed, f"{count} processes of {selector}")
