@@ -23,6 +23,13 @@ enum { HELPER_MEMORY_GIB = 1, HELPER_CPU_S = 20, HELPER_WALL_S = 60, POLL_US = 5
 /* One slow file must not cost the others their names, so quick ones get a last call. */
 enum { QUICK_MS = 2000, LAST_CALL_MS = 5000 };
 
+static const char *const helper_environment[] = {
+#ifdef __SANITIZE_ADDRESS__ /* only its exit status is seen, so what serves a report is wasted */
+    "ASAN_OPTIONS=malloc_context_size=0:symbolize=0",
+#endif
+    NULL,
+};
+
 static _Thread_local struct {
     bool (*is_overdue)(void *context);
     void *context;
@@ -130,7 +137,7 @@ Error *image_helper_run(const char *command, const char *const *words, int fd, i
         g_ptr_array_add(arguments, (char *)*words);
     ChildSpec child = {
         .arguments = (const char *const *)arguments->pdata,
-        .environment = (const char *[]){NULL},
+        .environment = helper_environment,
         .directory = "/",
         .stdin_fd = fd,
         .stdout_fd = output,

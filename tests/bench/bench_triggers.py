@@ -14,6 +14,7 @@ from pathlib import Path
 from armed import armed
 from continuous import sample_cost_seconds
 from overhead import Reading, Server, between, busy_server, cpu_seconds, read, summarise
+from procfs import thread_cpu_ns
 
 ROUNDS = max(int(os.environ.get("FLEETPROF_BENCH_PAIRS", "7")), 2)
 SECONDS = float(os.environ.get("FLEETPROF_BENCH_SECONDS", "5"))
@@ -38,7 +39,7 @@ def streaming_seconds(pid: int) -> float:
     for task in Path(f"/proc/{pid}/task").iterdir():
         with contextlib.suppress(OSError):  # it has just ended
             if "EventPipe" in (task / "comm").read_text():
-                total += int((task / "schedstat").read_text().split()[0])
+                total += thread_cpu_ns(task)
     return total / 1e9
 
 

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from dotnet import CACHE, cached
-from procfs import innermost
+from procfs import innermost, thread_cpu_ns
 from product import CLI, ROOT, environment, fleetprof, report, started, wait_until
 
 SOURCES = ROOT / "tests/apps/native"
@@ -58,8 +58,7 @@ class NativeApp:
         return self.process.stdout.readline().strip()
 
     def cpu_seconds(self):
-        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+        return sum(map(thread_cpu_ns, Path(f"/proc/{self.pid}/task").iterdir())) / 1e9
 
     def run_for(self, cpu_seconds):
         until = self.cpu_seconds() + cpu_seconds

@@ -22,6 +22,11 @@ def cpu_seconds_of(pid):
     return sum(map(int, stat_of(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
+def thread_cpu_ns(task):
+    """`task` is a directory of /proc/PID/task."""
+    return int((task / "schedstat").read_text().split()[0])
+
+
 def peak_bytes(pid):
     return 1024 * figure(f"/proc/{pid}/status", "VmHWM")
 

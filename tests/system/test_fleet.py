@@ -54,6 +54,8 @@ def test_two_hosts_are_captured_at_once_and_history_survives_a_restart(fleet, cl
     assert all(app.responds() for app in apps)
     wait_until(lambda: not any(app.is_traced() for app in apps), "the sessions to end")
     assert [spool_files(agent) for agent in agents] == [[], []]
+    for app in apps:
+        os.kill(app.pid, signal.SIGKILL)
 
     for part in (*agents, fleet.collector, fleet.database):
         part.stop()
@@ -84,6 +86,7 @@ def test_dotnet_trace_opens_a_download_with_its_waiting_threads(fleet, tmp_path)
     fleet.add_agent("web-1")
     fleet.wait_for_processes(app.selector)
     job = fleet.report("capture", "cpu", app.selector, "--duration=1s", "--engine=runtime")
+    app.process.kill()
     capture = job["captures"][0]
     fleet.run("get", capture["id"], "-o", tmp_path / "got.nettrace")
     command = [dotnet_trace(), "report", tmp_path / "got.nettrace", "topN", "-n30", "--inclusive"]

@@ -104,6 +104,7 @@ def test_real_profiles_read_the_same_afterwards(fleet, clock, kind):
     done = "SELECT count(*) FROM capture WHERE state = 'done'"
     wait_until(lambda: int(fleet.sql(done)) >= 4, "profiles")
     agent.stop()
+    app.process.kill()
     wait_until(lambda: fleet.sql(done.replace("done", "ingesting")) == "0", "the last ingest")
 
     def read():

@@ -2,13 +2,16 @@
 
 import bisect
 import datetime
+import operator
 import subprocess
 import time
+from pathlib import Path
 
 import dotnet
 import pytest
 from dotnet import every_runtime
 from kernel import cost, top, warns
+from procfs import thread_cpu_ns
 from product import AGENT, environment, fleetprof, report
 
 # These two call nearly every sample external, as if every thread were blocked.
@@ -23,17 +26,17 @@ def exact_runtimes(monkeypatch):
         monkeypatch.setitem(dotnet.RUNTIME_PACKS, version, version)
 
 
-def record(app, trace, seconds):
-    """Captures the app, and gives (time of day, its CPU seconds) from all through the capture."""
+def record(app, trace, seconds, read=tuple):
+    """Captures the app, and gives (time of day, what `read` gives) from all through the capture."""
     command = [AGENT, "record", "cpu", f"--pid={app.pid}", f"--duration={seconds}s", "-o", trace]
     command.append("--engine=runtime")
     readings = []
     with subprocess.Popen(command, env=environment()) as agent:
         while agent.poll() is None:
-            readings.append((time.time(), app.cpu_seconds()))
+            readings.append((time.time(), read()))
             time.sleep(0.02)
     assert agent.returncode == 0
-    return [*readings, (time.time(), app.cpu_seconds())]
+    return [*readings, (time.time(), read())]
 
 
 def capture(directory, runtime, scenario, seconds=2, **env):
@@ -58,7 +61,8 @@ def test_one_busy_thread_stands_out_from_fifty_blocked(tmp_path, runtime):
     trace = tmp_path / "cpu.nettrace"
     with dotnet.start_app("blocked", runtime=runtime, env=dotnet.STEADY) as app:
         record(app, tmp_path / "first.nettrace", 1)  # makes the runtime compile its tracing code
-        readings = record(app, trace, 4)
+        busy = max(Path(f"/proc/{app.pid}/task").iterdir(), key=thread_cpu_ns)
+        readings = record(app, trace, 4, lambda: (app.cpu_seconds() * 1e9, thread_cpu_ns(busy)))
 
     table = top(trace)
     assert table["rows"][0]["name"] == "TestApp!TestApp.Work.Burn(int)"
@@ -72,9 +76,10 @@ def test_one_busy_thread_stands_out_from_fifty_blocked(tmp_path, runtime):
     start = datetime.datetime.fromisoformat(info["started_at"]).timestamp()
     first = bisect.bisect(readings, (start,))
     last = min(bisect.bisect(readings, (start + info["duration_ms"] / 1000,)), len(readings) - 1)
-    kernel_ns = (readings[last][1] - readings[first][1]) * 1e9
-    assert info["quality"]["sampled_cpu_ns"] == pytest.approx(kernel_ns, rel=0.1)
-    assert table["total"] * 1e6 == pytest.approx(kernel_ns, rel=0.1)
+    process_ns, busy_ns = map(operator.sub, readings[last][1], readings[first][1])
+    assert info["quality"]["sampled_cpu_ns"] == pytest.approx(process_ns, rel=0.1)
+    # The total leaves out the sampler's own time, whose share grows on a starved machine.
+    assert table["total"] * 1e6 == pytest.approx(busy_ns, rel=0.1)
 
 
 @also_with_broken_type
