@@ -78,8 +78,9 @@ def test_one_busy_thread_stands_out_from_fifty_blocked(tmp_path, runtime):
     last = min(bisect.bisect(readings, (start + info["duration_ms"] / 1000,)), len(readings) - 1)
     process_ns, busy_ns = map(operator.sub, readings[last][1], readings[first][1])
     assert info["quality"]["sampled_cpu_ns"] == pytest.approx(process_ns, rel=0.1)
-    # The total leaves out the sampler's own time, whose share grows on a starved machine.
-    assert table["total"] * 1e6 == pytest.approx(busy_ns, rel=0.1)
+    # A starved thread gets back less of the sampler's time, and a warning owns up to the rest.
+    least_ns = busy_ns if warns(table, "sampler used") else process_ns
+    assert 0.9 * least_ns < table["total"] * 1e6 < 1.1 * process_ns
 
 
 @also_with_broken_type
