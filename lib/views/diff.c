@@ -31,6 +31,7 @@ static const char *const formats[] = {"text", "markdown", "junit", NULL};
 /* Growth that is not significant among all methods, but too large to pass in silence, or at all. */
 #define NOTABLE_SHARE 0.01
 #define ALARMING_CHANGE 0.5
+#define SUGGESTIVE_P 0.05
 
 typedef struct {
     const char *name;
@@ -233,6 +234,20 @@ static FrameId most_doubtful(const Diff *diff, double least_change, double great
     return worst;
 }
 
+/* A method that counts as the same only because its units differ so much, or 0. */
+static FrameId find_unsteady(const Diff *diff)
+{
+    for (FrameId name = 1; name < diff->tree.names->count; name++) {
+        const Judgement *judgement = &diff->judgements[name];
+        double growth = judgement->share[SIDE_TEST] - judgement->share[SIDE_BASE];
+        if (judgement->verdict == VERDICT_SAME && !judgement->explained_by &&
+            judgement->change > ALARMING_CHANGE && growth >= NOTABLE_SHARE &&
+            judgement->p > diff->criteria.significance && judgement->p <= SUGGESTIVE_P)
+            return name;
+    }
+    return 0;
+}
+
 static char *describe_doubt(const Diff *diff, FrameId name)
 {
     if (!name)
@@ -274,7 +289,7 @@ static void judge(Diff *diff, json_t *report)
                  ?: describe_doubt(
                         diff, most_doubtful(diff, ALARMING_CHANGE, diff->criteria.significance));
     gate_conclude(report, regressions, reason);
-    g_autofree char *doubt = describe_doubt(diff, most_doubtful(diff, 0, 1));
+    g_autofree char *doubt = describe_doubt(diff, most_doubtful(diff, 0, 1) ?: find_unsteady(diff));
     if (doubt && !regressions && !reason)
         json_append_once(json_object_get(report, "warnings"), "%s", doubt);
 }

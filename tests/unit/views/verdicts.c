@@ -232,6 +232,19 @@ static void test_large_growth_that_is_not_settled_does_not_pass(void **state)
     assert_outcome(base, test, "", "inconclusive: A went from 1.3% to 2.4%");
 }
 
+static void test_large_growth_among_unsteady_runs_passes_with_a_warning(void **state)
+{
+    g_autoptr(Parts) base = runs_of(5, OTHERS "Main;A 500");
+    g_autoptr(Parts) test = runs_of(2, OTHERS "Main;A 700");
+    for (int run = 0; run < 3; run++)
+        part_add_lines(parts_add(test, NULL), OTHERS "Main;A 2000");
+    g_autoptr(json_t) report = NULL;
+    assert_ok(try_view("diff --gate", base, test, &report));
+    assert_string_equal(json_get_text(report, "gate"), "passed");
+    assert_string_equal(json_get_text(row_named(report, "A"), "verdict"), "same");
+    assert_contains(json_nth_text(json_object_get(report, "warnings"), 0), "A went from 10.0% to");
+}
+
 static void test_costs_are_means_and_settings_are_compared(void **state)
 {
     g_autoptr(Parts) base = runs_of(2, "Main;A 60\nMain;B 40");
@@ -272,6 +285,7 @@ int main(void)
         cmocka_unit_test(test_the_unit_is_the_host_else_the_process),
         cmocka_unit_test(test_a_small_side_never_passes),
         cmocka_unit_test(test_large_growth_that_is_not_settled_does_not_pass),
+        cmocka_unit_test(test_large_growth_among_unsteady_runs_passes_with_a_warning),
         cmocka_unit_test(test_costs_are_means_and_settings_are_compared),
         cmocka_unit_test(test_a_slice_of_the_simulation),
     };
