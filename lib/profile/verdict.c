@@ -119,6 +119,21 @@ static void pronounce(const Trial *trial, CostKey key, VerdictKind verdict, doub
     judgement->change = change_of(trial, key) / contrast->costs[SIDE_BASE][key];
 }
 
+static void note_unproven(const Trial *trial, CostKey key, double size)
+{
+    Unproven *unproven = &trial->judgements[key_name(key)].unproven;
+    double before = trial->contrast.costs[SIDE_BASE][key];
+    Unproven found = {
+        .is_own = key_is_own(key),
+        .size = size,
+        .change = size / before,
+        .share = {before / trial->contrast.drift, trial->contrast.costs[SIDE_TEST][key]},
+        .p = trial->p_values[key],
+    };
+    if (found.change > unproven->change + ROUNDING)
+        *unproven = found;
+}
+
 static GArray *find_suspects(Trial *trial, Side to)
 {
     const Contrast *contrast = &trial->contrast;
@@ -139,6 +154,8 @@ static GArray *find_suspects(Trial *trial, Side to)
             pronounce(trial, key,
                       moved >= (after - before) / 2 ? VERDICT_MOVED : VERDICT_INCONCLUSIVE,
                       after - before, 0);
+        else if (to == SIDE_TEST && is_large(trial, before + moved + margin, after))
+            note_unproven(trial, key, after - before - moved);
     }
     return suspects;
 }

@@ -25,8 +25,17 @@ typedef struct {
     bool thresholds_only; /* takes every change as significant */
 } Criteria;
 
+/* Growth past the thresholds that did not move there, and that its test does not bear out. */
+typedef struct {
+    bool is_own;   /* of the method's own cost, where that grew more than its inclusive cost */
+    double size;   /* as a share; 0 where there is none */
+    double change; /* relative */
+    double share[2], p;
+} Unproven;
+
 typedef struct {
     VerdictKind verdict;
+    Unproven unproven;
     double share[2];      /* inclusive, of each side's total */
     double change;        /* relative, beyond the typical method's; infinite for a new one */
     double p;             /* NAN where no test was made */

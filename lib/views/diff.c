@@ -33,6 +33,10 @@ static const char *const formats[] = {"text", "markdown", "junit", NULL};
 #define ALARMING_CHANGE 0.5
 #define SUGGESTIVE_P 0.05
 
+/* Three unsteady runs a side can leave even such growth far from significance. */
+#define STARK_CHANGE 1
+#define STARK_SHARE 0.05
+
 typedef struct {
     const char *name;
     double base, test; /* inclusive */
@@ -234,30 +238,43 @@ static FrameId most_doubtful(const Diff *diff, double least_change, double great
     return worst;
 }
 
-/* A method that counts as the same only because its units differ so much, or 0. */
-static FrameId find_unsteady(const Diff *diff)
+static bool is_suggestive(const Unproven *growth)
 {
-    for (FrameId name = 1; name < diff->tree.names->count; name++) {
-        const Judgement *judgement = &diff->judgements[name];
-        double growth = judgement->share[SIDE_TEST] - judgement->share[SIDE_BASE];
-        if (judgement->verdict == VERDICT_SAME && !judgement->explained_by &&
-            judgement->change > ALARMING_CHANGE && growth >= NOTABLE_SHARE &&
-            judgement->p > diff->criteria.significance && judgement->p <= SUGGESTIVE_P)
-            return name;
-    }
-    return 0;
+    if (growth->change > STARK_CHANGE && growth->size >= STARK_SHARE)
+        return !isnan(growth->p);
+    return growth->change > ALARMING_CHANGE && growth->size >= NOTABLE_SHARE &&
+           growth->p <= SUGGESTIVE_P;
+}
+
+static char *describe_growth(const char *name, bool is_own, const double share[2])
+{
+    return g_strdup_printf("%s%s went from %.1f%% to %.1f%%, and it takes more hosts, runs or "
+                           "samples to tell whether that is chance",
+                           is_own ? "the own cost of " : "", name, 100 * share[SIDE_BASE],
+                           100 * share[SIDE_TEST]);
 }
 
 static char *describe_doubt(const Diff *diff, FrameId name)
 {
-    if (!name)
-        return NULL;
-    const Judgement *judgement = &diff->judgements[name];
-    return g_strdup_printf(
-        "%s went from %.1f%% to %.1f%%, and it takes more hosts, runs or samples "
-        "to tell whether that is chance",
-        tree_name(diff->tree.names, name), 100 * judgement->share[SIDE_BASE],
-        100 * judgement->share[SIDE_TEST]);
+    return name ? describe_growth(tree_name(diff->tree.names, name), false,
+                                  diff->judgements[name].share)
+                : NULL;
+}
+
+/* The most growth that counts as the same only because its units differ so much, or NULL. */
+static char *describe_unsteady(const Diff *diff)
+{
+    FrameId worst = 0;
+    for (FrameId name = 1; name < diff->tree.names->count; name++) {
+        const Judgement *judgement = &diff->judgements[name];
+        if (judgement->verdict == VERDICT_SAME && is_suggestive(&judgement->unproven) &&
+            (!worst || judgement->unproven.size > diff->judgements[worst].unproven.size))
+            worst = name;
+    }
+    const Unproven *growth = &diff->judgements[worst].unproven;
+    return worst
+               ? describe_growth(tree_name(diff->tree.names, worst), growth->is_own, growth->share)
+               : NULL;
 }
 
 /* Such sides look like one great rename, but are two programs, or one without its symbols. */
@@ -289,9 +306,12 @@ static void judge(Diff *diff, json_t *report)
                  ?: describe_doubt(
                         diff, most_doubtful(diff, ALARMING_CHANGE, diff->criteria.significance));
     gate_conclude(report, regressions, reason);
-    g_autofree char *doubt = describe_doubt(diff, most_doubtful(diff, 0, 1) ?: find_unsteady(diff));
-    if (doubt && !regressions && !reason)
-        json_append_once(json_object_get(report, "warnings"), "%s", doubt);
+    if (regressions || reason)
+        return;
+    char *doubts[] = {describe_doubt(diff, most_doubtful(diff, 0, 1)), describe_unsteady(diff)};
+    for (size_t i = 0; i < G_N_ELEMENTS(doubts); g_free(doubts[i++]))
+        if (doubts[i])
+            json_append_once(json_object_get(report, "warnings"), "%s", doubts[i]);
 }
 
 static Error *read_options(Diff *diff, const Options *options)

@@ -259,6 +259,24 @@ static char *describe_doubt(const Comparison *comparison, const GArray *changes)
     return NULL;
 }
 
+static void warn_of_unproven(const Comparison *comparison, const GArray *changes, json_t *report)
+{
+    const Change *worst = NULL;
+    for (uint32_t i = 0; i < changes->len; i++) {
+        const Change *change = &g_array_index(changes, Change, i);
+        if (change->verdict == VERDICT_INCONCLUSIVE && change->growth > (worst ? worst->growth : 0))
+            worst = change;
+    }
+    if (!worst)
+        return;
+    g_autoptr(json_t) row = json_pack("{so}", "growth", census_amount(worst->growth));
+    g_autofree char *growth = report_amount(report, row, "growth");
+    json_append_once(
+        json_object_get(report, "warnings"),
+        "%s grew by %s, and it takes more hosts or runs to tell whether that is chance",
+        census_name(comparison->census, worst->type), growth);
+}
+
 static void conclude(const Comparison *comparison, const GArray *changes, json_t *report)
 {
     bool complete = true;
@@ -272,6 +290,8 @@ static void conclude(const Comparison *comparison, const GArray *changes, json_t
     }
     g_autofree char *reason = describe_doubt(comparison, changes);
     gate_conclude(report, regressions, reason);
+    if (!regressions && !reason)
+        warn_of_unproven(comparison, changes, report);
 }
 
 static StackId *find_growing_paths(const Census *census)

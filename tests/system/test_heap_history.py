@@ -113,6 +113,16 @@ def test_verdicts_and_outliers_take_hosts_as_their_evidence(fleet):
     assert "[static var s_3]" in fleet.run("outliers", third).stdout
 
 
+def test_a_gate_that_passes_unsteady_growth_warns_of_it(fleet):
+    for version, caches in ("1", [100, 100, 100]), ("2", [130, 180, 260]):
+        for host, count in enumerate(caches):
+            import_heap(fleet, {"App.Cache": count, "App.Cart": 100}, version=version, host=host)
+    sides = ("kind=heap,version=1", "kind=heap,version=2")
+    diff = fleet.report("diff", *sides, "--gate", "--metric=count")
+    assert (diff["gate"], diff["rows"][0]["verdict"]) == ("passed", "inconclusive")
+    assert any(text.startswith("App.Cache grew by 90 ") for text in diff["warnings"])
+
+
 def test_a_trend_follows_each_process_and_puts_steady_growth_before_one_jump(fleet):
     for hour, (pid, age) in enumerate([(1, 1), (1, 2), (1, 3), (1, 4), (2, 1), (2, 2), (2, 3)]):
         counts = {"App.Leak": 100 * age, "App.Cache": 10 if age == 1 else 700, "App.Flat": 50}

@@ -232,17 +232,50 @@ static void test_large_growth_that_is_not_settled_does_not_pass(void **state)
     assert_outcome(base, test, "", "inconclusive: A went from 1.3% to 2.4%");
 }
 
+/* A run for each cost, which takes the place of every # in `lines`. */
+static Parts *runs_costing(const char *lines, const char *costs)
+{
+    Parts *parts = parts_new();
+    g_auto(GStrv) each = g_strsplit(costs, " ", 0);
+    for (char **cost = each; *cost; cost++) {
+        g_autoptr(GString) run = g_string_new(lines);
+        g_string_replace(run, "#", *cost, 0);
+        part_add_lines(parts_add(parts, NULL), run->str);
+    }
+    return parts;
+}
+
 static void test_large_growth_among_unsteady_runs_passes_with_a_warning(void **state)
 {
-    g_autoptr(Parts) base = runs_of(5, OTHERS "Main;A 500");
-    g_autoptr(Parts) test = runs_of(2, OTHERS "Main;A 700");
-    for (int run = 0; run < 3; run++)
-        part_add_lines(parts_add(test, NULL), OTHERS "Main;A 2000");
-    g_autoptr(json_t) report = NULL;
-    assert_ok(try_view("diff --gate", base, test, &report));
-    assert_string_equal(json_get_text(report, "gate"), "passed");
-    assert_string_equal(json_get_text(row_named(report, "A"), "verdict"), "same");
-    assert_contains(json_nth_text(json_object_get(report, "warnings"), 0), "A went from 10.0% to");
+    static const char steady[] = "500 500 500 500 500", unsteady[] = "700 700 2000 2000 2000";
+    static const struct {
+        const char *base, *base_costs, *test, *test_costs, *options, *warning;
+    } cases[] = {
+        {"Main;A #", steady, "Main;A #", unsteady, "", "A went from 10.0% to"},
+        {"Main;A #", steady, "Main;A #", unsteady, "--significance 0.05", "A went from 10.0% to"},
+        {"Main;A #", "500 500 500", "Main;A #", "1500 3000 6000", "", "A went from 10.0% to 43.8%"},
+        {"Main;A;Kid 3000\nMain;A #", steady, "Main;A;Kid 3000\nMain;A #", unsteady, "",
+         "the own cost of A went from 6.2% to"},
+        {"Main;Small #\nMain;Big #0", "50 50 50 50 50", "Main;Small #\nMain;Big #0",
+         "70 70 200 200 200", "", "Big went from 9.9% to"},
+        {"Main;A #", steady, "Main;A #", unsteady, "--min 3000", NULL},
+        {"Main;A #", steady, "Main;A #", unsteady, "--threshold 500%", NULL},
+        {"Main;Old #", unsteady, "Main;New #", "400 400 2000 2000 2000", "", NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *before = g_strconcat(OTHERS, cases[i].base, NULL);
+        g_autofree char *after = g_strconcat(OTHERS, cases[i].test, NULL);
+        g_autoptr(Parts) base = runs_costing(before, cases[i].base_costs);
+        g_autoptr(Parts) test = runs_costing(after, cases[i].test_costs);
+        g_autofree char *command = g_strconcat("diff --gate ", cases[i].options, NULL);
+        g_autoptr(json_t) report = NULL;
+        assert_ok(try_view(g_strchomp(command), base, test, &report));
+        assert_string_equal(json_get_text(report, "gate"), "passed");
+        const json_t *warnings = json_object_get(report, "warnings");
+        assert_int_equal(json_array_size(warnings), cases[i].warning != NULL);
+        if (cases[i].warning)
+            assert_contains(json_nth_text(warnings, 0), cases[i].warning);
+    }
 }
 
 static void test_costs_are_means_and_settings_are_compared(void **state)
