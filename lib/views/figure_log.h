@@ -10,7 +10,7 @@
 #include "lib/views/view.h"
 
 /** Without a --metric that names one, only the first so many figures are noted. */
-enum { MAX_NOTED_FIGURES = 64 };
+enum { MAX_NOTED_FIGURES = 256 };
 
 typedef struct {
     int64_t start_us;
