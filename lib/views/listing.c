@@ -182,7 +182,7 @@ static void print_file(FILE *out, const json_t *report, size_t index, size_t *ne
     g_autoptr(json_t) table =
         json_pack("{so sO?}", "rows", lines, "unit", json_object_get(report, "unit"));
     if (json_array_size(lines) > 0)
-        table_print_text(out, &(Table){"rows", columns}, table);
+        table_print_text(out, &(Table){"rows", columns, .is_outline = true}, table);
 }
 
 void listing_print_text(FILE *out, const json_t *report)

@@ -110,18 +110,19 @@ bool column_is_numeric(const Column *column)
 }
 
 /* The columns that a line has no room for go on below it, indented and still aligned. */
-static void print_row(FILE *out, size_t room, const GPtrArray *columns, const size_t *widths,
-                      char **cells)
+static void print_row(FILE *out, size_t room, bool is_outline, const GPtrArray *columns,
+                      const size_t *widths, char **cells)
 {
     enum { INDENT = 4, GAP = 2 };
     g_autoptr(GString) lines = g_string_new(NULL);
     size_t used = 0;
     for (unsigned i = 0; i < columns->len; i++) {
         bool left = !column_is_numeric(columns->pdata[i]);
-        size_t width = left && i + 1 == columns->len ? text_width(cells[i]) : widths[i];
+        bool is_last = i + 1 == columns->len;
+        size_t width = left && is_last ? text_width(cells[i]) : widths[i];
         int padding = (int)(width - text_width(cells[i]));
-        if (i > 0 && used + width > room) {
-            g_string_truncate(lines, lines->len - GAP);
+        if (i > 0 && used + width > room && !(is_last && is_outline)) {
+            g_string_truncate(lines, strlen(g_strchomp(lines->str)));
             g_string_append_printf(lines, "\n%*s", INDENT, "");
             used = INDENT;
         }
@@ -165,7 +166,7 @@ void table_print_text(FILE *out, const Table *table, const json_t *report)
         widths[at % columns->len] = MAX(widths[at % columns->len], text_width(cells->pdata[at]));
     size_t room = terminal_columns(out);
     for (unsigned at = 0; at < cells->len; at += columns->len)
-        print_row(out, room, columns, widths, (char **)cells->pdata + at);
+        print_row(out, room, table->is_outline, columns, widths, (char **)cells->pdata + at);
 }
 
 static void print_csv_field(FILE *out, const char *plain, bool is_number)

@@ -32,6 +32,7 @@ typedef struct {
     const char *rows;      /* the report's member that holds them */
     const Column *columns; /* ends with an empty row */
     const char *empty;     /* what text shows in place of no rows */
+    bool is_outline;       /* the last column is indented to show nesting, so it stays in place */
 } Table;
 
 /** Aligned text, safe for a terminal. Nothing is cut short: a row too wide for one is folded. */

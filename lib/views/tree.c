@@ -124,7 +124,7 @@ static const Column columns[] = {
     {"Name", "name"},
     {0},
 };
-static const Table table = {"rows", columns, NO_SAMPLES};
+static const Table table = {"rows", columns, NO_SAMPLES, .is_outline = true};
 
 static void print_text(FILE *out, const json_t *report)
 {

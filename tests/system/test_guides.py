@@ -191,7 +191,6 @@ def test_rare_stall(guide, cleanup):
 def test_ci_regression(guide):
     host, assembly = ailing_command()
     guide.change({"dotnet $build/LoadTest.dll": f"{host} {assembly} batch $build"})
-    guide.change({"--rate 999": "--engine runtime"})  # which starts sooner under the sanitizers
     regressed = r"regressed .*Orders!Orders.Batch.Price\(int\)"
 
     guide.next()
@@ -263,3 +262,11 @@ def test_a_wide_table_is_folded_and_loses_no_word(columns, tmp_path):
     assert max(map(len, shown.splitlines())) <= columns
     assert re.search(rf"^    .*{re.escape(name)}", shown, re.M)
     assert shown.split() == (piped.stdout + piped.stderr).split()
+
+
+def test_a_tree_keeps_its_indentation_on_a_narrow_terminal(tmp_path):
+    stacks = tmp_path / "stacks"
+    name = "Orders.Pricing." * 4 + "Apply"
+    stacks.write_text(f"main;serve;{name} 9000\nmain;serve;log 1\nmain;poll 1\n")
+    shown = on_a_terminal(80, "tree", stacks)
+    assert shown.splitlines() == fleetprof("tree", stacks).stdout.splitlines()
