@@ -60,6 +60,7 @@ class World:
             for port in (7470, 7480)
         ]
         self.fleet.url = ",".join(collector.url for collector in self.collectors)
+        self.fleet.trust()
         self.selector = f"service={unique_service()}"
         self.apps, self.agents = zip(*map(self.add_host, HOSTS), strict=True)
         self.fleet.wait_for_processes(self.selector, len(HOSTS))

@@ -166,9 +166,12 @@ class Fleet:
         self.join_token = None
         self.opener = NO_PROXY
 
-    def trust(self, certificate):
-        """Lets `http` reach a collector that was given this certificate."""
-        secure = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=certificate))
+    def trust(self, certificate=None):
+        """Lets `http` reach collectors that were given this certificate, or else made their own."""
+        own = None if certificate else self.sql("SELECT authority_certificate FROM deployment")
+        context = ssl.create_default_context(cafile=certificate, cadata=own)
+        context.check_hostname = not own
+        secure = urllib.request.HTTPSHandler(context=context)
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), secure)
 
     def add_collector(self, listen="127.0.0.1:0", dsn=None, env=None):
@@ -246,14 +249,10 @@ class Fleet:
         return app
 
     def wait_for_processes(self, selector, count=1):
-        def ask():
-            if self.url.startswith("https:"):  # only the CLI can check a certificate by its token
-                return self.report("ps", selector)
-            query = urllib.parse.urlencode({"selector": selector})
-            return self.http("GET", f"/api/v1/processes?{query}")[1]
+        query = urllib.parse.urlencode({"selector": selector})
 
         def listed():
-            processes = ask().get("processes", [])
+            processes = self.http("GET", f"/api/v1/processes?{query}")[1].get("processes", [])
             return len(processes) == count and processes
 
         return wait_until(listed, f"{count} processes of {selector}")

@@ -127,8 +127,9 @@ def test_each_condition_keeps_what_came_just_before_it(tmp_path):
             expect({condition: message})
         expect(thresholds)
 
-        site.do("rest", "throw the card", "log declined", "event stock", "collect 2")
-        site.do("lately", "rest", "hang /api/hang")
+        site.do("rest", "throw the card")
+        for trouble in "log declined", "event stock", "collect 2", "hang /api/hang":
+            site.do("lately", "rest", trouble)
         site.do("lately", "level -3", f"complain {log}")
         expect(events | noticed)
         site.end("exit 3")

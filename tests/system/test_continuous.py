@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from dotnet import STEADY
 from fleet import unique_service
-from product import fleetprof, wait_until
+from product import fleetprof, let_run, wait_until
 from wraps import NOBODY, as_user, require_perf_event
 
 # Short periods and sanitizers make the fixed costs large.
@@ -142,6 +142,8 @@ def test_the_kernel_engine_samples_without_gaps_and_backs_off(fleet):
     assert (newest["labels"]["engine"], newest["settings"]["rate"]) == ("kernel", "19")
     start, earlier = (datetime.fromisoformat(row["started_at"]) for row in (newest, before))
     assert abs((start - earlier).total_seconds() * 1000 - before["duration_ms"]) < 20
+    let_run(app, 0.3)  # at 19 Hz, a starved app can go without a sample for long
+    more_captures(fleet, app, 2)
     top = fleet.report("top", app.selector)
     assert "Work.Burn" in top["rows"][0]["name"]
     assert not any("continuous" in warning for warning in top["warnings"]), top["warnings"]

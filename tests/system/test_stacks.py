@@ -12,7 +12,8 @@ import pytest
 from dotnet import every_runtime
 from kernel import cost, top, warns
 from procfs import thread_cpu_ns
-from product import AGENT, environment, fleetprof, report
+from product import AGENT, fleetprof, let_run, report
+from recorder import record, start_recorder, until_interrupted
 
 # These two call nearly every sample external, as if every thread were blocked.
 BROKEN_TYPE = ("9.0.4", "10.0.0")
@@ -26,23 +27,25 @@ def exact_runtimes(monkeypatch):
         monkeypatch.setitem(dotnet.RUNTIME_PACKS, version, version)
 
 
-def record(app, trace, seconds, read=tuple):
-    """Captures the app, and gives (time of day, what `read` gives) from all through the capture."""
-    command = [AGENT, "record", "cpu", f"--pid={app.pid}", f"--duration={seconds}s", "-o", trace]
-    command.append("--engine=runtime")
+def record_and_watch(app, thread, trace):
+    """Gives (time of day, CPU ns of the app and of its thread) from all through the capture."""
+
+    def read():
+        return time.time(), (app.cpu_seconds() * 1e9, thread_cpu_ns(thread))
+
     readings = []
-    with subprocess.Popen(command, env=environment()) as agent:
-        while agent.poll() is None:
-            readings.append((time.time(), read()))
+    with start_recorder(trace, f"--pid={app.pid}", duration="4s") as recorder:
+        while recorder.process.poll() is None:
+            readings.append(read())
             time.sleep(0.02)
-    assert agent.returncode == 0
-    return [*readings, (time.time(), read())]
+        recorder.finish()
+    return [*readings, read()]
 
 
 def capture(directory, runtime, scenario, seconds=2, **env):
     trace = directory / "cpu.nettrace"
     with dotnet.start_app(scenario, runtime=runtime, env=dotnet.STEADY | env) as app:
-        record(app, trace, seconds)
+        record(trace, f"--pid={app.pid}", duration=f"{seconds}s")
     return trace
 
 
@@ -60,9 +63,9 @@ def collect(directory, runtime, scenario, *options):
 def test_one_busy_thread_stands_out_from_fifty_blocked(tmp_path, runtime):
     trace = tmp_path / "cpu.nettrace"
     with dotnet.start_app("blocked", runtime=runtime, env=dotnet.STEADY) as app:
-        record(app, tmp_path / "first.nettrace", 1)  # makes the runtime compile its tracing code
+        record(tmp_path / "first", f"--pid={app.pid}")  # makes the runtime compile its tracing code
         busy = max(Path(f"/proc/{app.pid}/task").iterdir(), key=thread_cpu_ns)
-        readings = record(app, trace, 4, lambda: (app.cpu_seconds() * 1e9, thread_cpu_ns(busy)))
+        readings = record_and_watch(app, busy, trace)
 
     table = top(trace)
     assert table["rows"][0]["name"] == "TestApp!TestApp.Work.Burn(int)"
@@ -112,8 +115,13 @@ def test_cpu_time_that_is_easily_missed_is_found(tmp_path, runtime, scenario, me
 
 
 @also_with_broken_type
-def test_time_in_the_gc_poll_goes_to_its_caller(tmp_path, runtime):
-    table = top(capture(tmp_path, runtime, "split"))
+def test_time_in_the_gc_poll_goes_to_its_caller(path, runtime):
+    with (
+        dotnet.start_app("split", runtime=runtime, env=dotnet.STEADY) as app,
+        until_interrupted(AGENT, "cpu", app.pid, path, "--engine=runtime"),
+    ):
+        let_run(app, 1.5)
+    table = top(path)
     assert cost(table, "PollGC") == 0
     arithmetic, copy = cost(table, "Work.Arithmetic"), cost(table, "Work.Copy")
     assert arithmetic + copy > 0.9 * table["total"]

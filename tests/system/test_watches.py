@@ -17,11 +17,11 @@ def test_a_slower_release_is_found_once_and_posted_until_it_arrives(timed_fleet,
     fleet, service = timed_fleet, unique_service()
     selector = f"service={service}"
     fleet.add_agent("web-1")
+    apps = []
 
     def deploy(version, cost, running):
         env = {"OTEL_RESOURCE_ATTRIBUTES": f"service.version={version}"}
-        for _ in range(3):
-            fleet.add_app("orders", cost, service=service, env=env)
+        apps.extend(fleet.add_app("orders", cost, service=service, env=env) for _ in range(3))
         fleet.wait_for_processes(selector, running)
 
     def watch(source, selected=selector):
@@ -43,6 +43,8 @@ def test_a_slower_release_is_found_once_and_posted_until_it_arrives(timed_fleet,
     verdict = run_until(fleet, clock, "regressed")
     wait_until(lambda: hook.posts, "the first post")
     assert run_again(fleet, clock)["finding"] == verdict["finding"]
+    for app in apps[:3]:  # the old version
+        app.process.kill()
     hook.may_answer.set()
     wait_until(lambda: findings(fleet)[0]["delivery_error"], "the failure")
     finding = fleet.report("findings")["findings"][-1]
