@@ -44,6 +44,7 @@ embed = generator(
 
 fs = import('fs')
 subdir('proto')
+subdir('tests/system')
 foreach part : [
   'lib/base', 'lib/wire', 'lib/spec', 'lib/profile', 'lib/symbols', 'lib/dotnet', 'lib/heap',
   'lib/dumps', 'lib/formats', 'lib/views', 'agent', 'collector', 'cli',

@@ -133,4 +133,9 @@ agent = declare_dependency(
   ),
   dependencies: agent_deps,
 )
-agent_program = executable('fleetprof-agent', 'main.c', dependencies: agent, install: true)
+agent_program = executable(
+  'fleetprof-agent',
+  'main.c',
+  dependencies: [agent, quick_start, table_cache],
+  install: true,
+)

@@ -36,6 +36,6 @@ cli = executable(
   'up.c',
   'view.c',
   'yaml_json.c',
-  dependencies: [wire, spec, views, dumps, dependency('yaml-0.1')],
+  dependencies: [wire, spec, views, dumps, dependency('yaml-0.1'), quick_start],
   install: true,
 )

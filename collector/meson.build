@@ -132,6 +132,7 @@ collector = executable(
     dependency('gnutls'),
     dependency('libmicrohttpd'),
     dependency('libpq', include_type: 'system'),
+    quick_start,
   ],
   install: true,
 )

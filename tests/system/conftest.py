@@ -36,6 +36,12 @@ def cleanup():
 
 
 @pytest.fixture
+def cold_symbols(monkeypatch):
+    """Agents convert every file themselves, as outside the tests."""
+    monkeypatch.delenv("TEST_TABLE_CACHE", raising=False)
+
+
+@pytest.fixture
 def path(tmp_path):
     return tmp_path / "out.nettrace"
 

@@ -69,7 +69,7 @@ def test_start_up_is_recorded_and_the_status_passed_on(runtime, path, sockets):
 
 
 @pytest.mark.parametrize("scenario", ["start-up", "start-child"])
-def test_the_kernel_engine_records_start_up_too(scenario, path):
+def test_the_kernel_engine_records_start_up_too(scenario, path, cold_symbols):
     children = ["--children"] * (scenario == "start-child")
     command = ["sh", "-c", '"$@"; exit 4', "-", *app_command(scenario)]
     done = launch(path, [*by_kernel(), *children], command, status=4)

@@ -17,7 +17,7 @@ NO_FRAME_POINTERS = "-fomit-frame-pointer"
 
 
 @pytest.fixture(autouse=True)
-def kernel_engine():
+def kernel_engine(cold_symbols):
     require_perf_event()
 
 
