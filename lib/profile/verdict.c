@@ -121,17 +121,13 @@ static void pronounce(const Trial *trial, CostKey key, VerdictKind verdict, doub
 
 static void note_unproven(const Trial *trial, CostKey key, double size)
 {
-    Unproven *unproven = &trial->judgements[key_name(key)].unproven;
     double before = trial->contrast.costs[SIDE_BASE][key];
-    Unproven found = {
-        .is_own = key_is_own(key),
+    trial->judgements[key_name(key)].unproven[key_is_own(key)] = (Unproven){
         .size = size,
         .change = size / before,
         .share = {before / trial->contrast.drift, trial->contrast.costs[SIDE_TEST][key]},
         .p = trial->p_values[key],
     };
-    if (found.change > unproven->change + ROUNDING)
-        *unproven = found;
 }
 
 static GArray *find_suspects(Trial *trial, Side to)

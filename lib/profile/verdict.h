@@ -27,7 +27,6 @@ typedef struct {
 
 /* Growth past the thresholds that did not move there, and that its test does not bear out. */
 typedef struct {
-    bool is_own;   /* of the method's own cost, where that grew more than its inclusive cost */
     double size;   /* as a share; 0 where there is none */
     double change; /* relative */
     double share[2], p;
@@ -35,13 +34,13 @@ typedef struct {
 
 typedef struct {
     VerdictKind verdict;
-    Unproven unproven;
     double share[2];      /* inclusive, of each side's total */
     double change;        /* relative, beyond the typical method's; infinite for a new one */
     double p;             /* NAN where no test was made */
     double blamed;        /* the size of the change that the verdict is about, as a share */
     StackId stack;        /* for a regression or an improvement, where it is largest */
     FrameId explained_by; /* the method whose change shows in this one too; or 0 */
+    Unproven unproven[2]; /* of the inclusive cost, and of the own */
 } Judgement;
 
 /**

@@ -264,17 +264,19 @@ static char *describe_doubt(const Diff *diff, FrameId name)
 /* The most growth that counts as the same only because its units differ so much, or NULL. */
 static char *describe_unsteady(const Diff *diff)
 {
-    FrameId worst = 0;
+    char *text = NULL;
+    double most = 0;
     for (FrameId name = 1; name < diff->tree.names->count; name++) {
         const Judgement *judgement = &diff->judgements[name];
-        if (judgement->verdict == VERDICT_SAME && is_suggestive(&judgement->unproven) &&
-            (!worst || judgement->unproven.size > diff->judgements[worst].unproven.size))
-            worst = name;
+        bool is_own = !is_suggestive(&judgement->unproven[0]);
+        const Unproven *growth = &judgement->unproven[is_own];
+        if (judgement->verdict != VERDICT_SAME || !is_suggestive(growth) || growth->size <= most)
+            continue;
+        most = growth->size;
+        g_free(text);
+        text = describe_growth(tree_name(diff->tree.names, name), is_own, growth->share);
     }
-    const Unproven *growth = &diff->judgements[worst].unproven;
-    return worst
-               ? describe_growth(tree_name(diff->tree.names, worst), growth->is_own, growth->share)
-               : NULL;
+    return text;
 }
 
 /* Such sides look like one great rename, but are two programs, or one without its symbols. */

@@ -258,6 +258,8 @@ static void test_large_growth_among_unsteady_runs_passes_with_a_warning(void **s
          "the own cost of A went from 6.2% to"},
         {"Main;Small #\nMain;Big #0", "50 50 50 50 50", "Main;Small #\nMain;Big #0",
          "70 70 200 200 200", "", "Big went from 9.9% to"},
+        {"Main;A #\nMain;A;Kid #0", "50 50 50 50 50", "Main;A #\nMain;A;Kid #0",
+         "70 70 200 200 200", "", "A went from 10.9% to"},
         {"Main;A #", steady, "Main;A #", unsteady, "--min 3000", NULL},
         {"Main;A #", steady, "Main;A #", unsteady, "--threshold 500%", NULL},
         {"Main;Old #", unsteady, "Main;New #", "400 400 2000 2000 2000", "", NULL},
