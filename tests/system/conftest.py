@@ -15,6 +15,7 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
 LONG_FILES = (
     *("collectors", "conditions", "console", "continuous", "kernel_cpu", "native"),
     *("ring", "stacks", "storage", "symbols", "up", "watches"),
+    *("event_views", "fleet", "heaps", "manual", "pausing", "record", "standing_triggers"),
 )
 
 

@@ -12,6 +12,8 @@ from fleet import unique_service
 from product import CLI, environment, fleetprof, skip_without, wait_until
 from wraps import NOBODY, PARANOID, as_user, require_root, with_mount, with_strict_paranoia, without
 
+pytestmark = pytest.mark.usefixtures("cold_symbols")
+
 
 def examine(*wrap, **env):
     command = [*map(str, wrap), CLI, "doctor", "--json"]
