@@ -62,8 +62,12 @@ static class SelfTimed
                 long now = Stopwatch.GetTimestamp();
                 double seconds = (double)(now - before) / Stopwatch.Frequency;
                 if (seconds < 500e-6) // longer means that another process had the CPU
+                {
                     Ticks[i] += now - before;
-                amounts[i] = Math.Min(amounts[i] * (seconds > wanted[i] ? 0.999 : 1.001), 1e6);
+                    // In proportion to the miss, so that the mean comes right, not the median.
+                    double miss = 1 - seconds / wanted[i];
+                    amounts[i] = Math.Min(amounts[i] * (1 + 0.001 * miss), 1e6);
+                }
                 before = now;
             }
         }

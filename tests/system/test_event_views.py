@@ -168,7 +168,8 @@ def website(runtime, directory):
         site = App(process, None)
         address = site.read_line()
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        yield site.pid, lambda page: direct.open(f"{address}/{page}").close()
+        # Closing an unread answer resets the connection, which makes Kestrel throw.
+        yield site.pid, lambda page: direct.open(f"{address}/{page}").read()
 
 
 @pytest.fixture(scope="module", params=[(10, "runtime"), (10, "auto"), (8, "auto")], ids=str)

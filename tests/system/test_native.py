@@ -98,10 +98,7 @@ def test_a_self_timed_split_is_reported_within_three_points(busy, tmp_path):
 def test_deep_stacks_reach_their_root_or_are_marked(busy, tmp_path):
     with start_native(busy, "deep") as app:
         stacks = profile(app, tmp_path)
-    # How many samples fall on the way down and up depends on the processor.
-    assert stacks.share("busy!worker", "busy!deep") > 0.95
-    whole = stacks.share("busy!worker", "busy!deep", *["busy!recurse"] * 301, "busy!burn")
-    assert whole > 0.5 and whole == pytest.approx(stacks.share("busy!burn"), abs=0.01)
+    assert stacks.share("busy!worker", "busy!deep", *["busy!recurse"] * 301, "busy!burn") > 0.95
     with start_native(busy, "bottomless") as app:
         stacks = profile(app, tmp_path)
     assert stacks.share("[cut stack]", "busy!recurse") > 0.9

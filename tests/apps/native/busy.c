@@ -36,12 +36,14 @@ SEPARATE static void sort(void)
     STAY();
 }
 
+/* It stays at the bottom for long, since some processors are slow to return from so deep. */
 SEPARATE static void recurse(int depth)
 {
     if (depth)
         recurse(depth - 1);
     else
-        burn();
+        for (int i = 0; i < 100; i++)
+            burn();
     STAY();
 }
 
