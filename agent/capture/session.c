@@ -10,6 +10,10 @@
 
 enum { QUIET_MS = 300, SILENT_MS = 1000, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
 
+/* Around the first reading of Meters. It starts late and compiles much, so the margin after is
+ * wide. */
+enum { BEFORE_READING_MS = 250, AFTER_READING_MS = 1500 };
+
 /* A session, from the start that is sent until it is freed, which may be after its target. */
 typedef struct {
     Session *session;
@@ -154,8 +158,20 @@ Error *session_await_turn(Session *session, Turn **ret)
     return target_await_turn(session->target, (Waiter){wait_and_drain, session}, ret);
 }
 
-Error *session_start_any(const Target *target, const GPtrArray *commands, SessionHandler handler,
-                         Session **ret)
+/* For a session that starts now; 0 if it has no Meters. */
+static int64_t first_reading_ms(const Provider *providers)
+{
+    static const char key[] = "RefreshInterval=";
+    const Provider *meters = provider_find(providers, PROVIDER_METRICS);
+    if (!meters)
+        return 0;
+    const char *given = strstr(meters->arguments ?: "", key);
+    int64_t interval_s = given ? g_ascii_strtoll(given + strlen(key), NULL, 10) : 1;
+    return monotonic_ms() + CLAMP(interval_s, 1, INT32_MAX) * 1000;
+}
+
+Error *session_start_any(const Target *target, const Provider *providers, const GPtrArray *commands,
+                         SessionHandler handler, Session **ret)
 {
     g_autoptr(Session) session = g_new(Session, 1);
     *session = (Session){target, handler, .stream = -1, .tick_ms = SESSION_TICK_MS};
@@ -177,6 +193,7 @@ Error *session_start_any(const Target *target, const GPtrArray *commands, Sessio
     TRY(ipc_reply_session(cursor_over(reply->data, reply->len, 0), &session->id));
     session->stream = g_steal_fd(&fd);
     session->heard_ms = monotonic_ms();
+    session->first_reading_ms = first_reading_ms(providers);
     *ret = g_steal_pointer(&session);
     return NULL;
 }
@@ -187,7 +204,7 @@ Error *session_start(const Target *target, const Provider *providers, uint32_t b
     g_autoptr(GPtrArray) commands =
         g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref);
     g_ptr_array_add(commands, ipc_start_tracing(providers, buffer_mib, rundown));
-    TRY(session_start_any(target, commands, handler, ret));
+    TRY(session_start_any(target, providers, commands, handler, ret));
     (*ret)->reads_logs = provider_find(providers, PROVIDER_LOGGING) != NULL;
     return NULL;
 }
@@ -202,8 +219,25 @@ static Error *drain_remainder(Session *session)
     return NULL;
 }
 
+/*
+ * A stop holds the lock of all EventSources while it waits for the thread that reads Meters. A
+ * first reading may create an EventSource, as .NET 10's own does in a process that has yet to use
+ * the thread pool, and the two then deadlock for good.
+ */
+static Error *avoid_first_reading(Session *session)
+{
+    if (!session->first_reading_ms ||
+        monotonic_ms() < session->first_reading_ms - BEFORE_READING_MS)
+        return NULL;
+    while (session_is_open(session) &&
+           monotonic_ms() < session->first_reading_ms + AFTER_READING_MS)
+        TRY(session_pump(session));
+    return NULL;
+}
+
 Error *session_stop(Session *session, const Turn *turn)
 {
+    TRY(avoid_first_reading(session));
     /* The id of a session that has ended may already be somebody else's. */
     if (!session_is_open(session))
         return session_check(session);

@@ -33,11 +33,12 @@ struct Session {
     const Target *target;
     SessionHandler handler;
     uint64_t id;
-    int stream;         /* -1 before the start, and once it has ended */
-    int64_t asked_ns;   /* when the start was sent, on the monotonic clock */
-    int64_t heard_ms;   /* when the stream last gave bytes */
-    int tick_ms;        /* the longest wait; SESSION_TICK_MS unless its owner changes it */
-    int64_t checked_ms; /* when a silent target was last found alive */
+    int stream;               /* -1 before the start, and once it has ended */
+    int64_t asked_ns;         /* when the start was sent, on the monotonic clock */
+    int64_t heard_ms;         /* when the stream last gave bytes */
+    int tick_ms;              /* the longest wait; SESSION_TICK_MS unless its owner changes it */
+    int64_t checked_ms;       /* when a silent target was last found alive */
+    int64_t first_reading_ms; /* when its Meters are first read, or 0 */
     bool stop_sent;
     atomic_bool reads_logs; /* ILogger's */
     atomic_bool lost_logs;  /* another such session of the process has ended; see log_filter.h */
@@ -48,9 +49,9 @@ struct Session {
 Error *session_start(const Target *target, const Provider *providers, uint32_t buffer_mib,
                      Rundown rundown, SessionHandler handler, Session **ret);
 
-/** The same, with the first of `commands` (GByteArray) that the runtime knows. */
-Error *session_start_any(const Target *target, const GPtrArray *commands, SessionHandler handler,
-                         Session **ret);
+/** The same, with the first of `commands` (GByteArray) for them that the runtime knows. */
+Error *session_start_any(const Target *target, const Provider *providers, const GPtrArray *commands,
+                         SessionHandler handler, Session **ret);
 
 static inline bool session_is_open(const Session *session)
 {

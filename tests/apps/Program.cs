@@ -66,6 +66,7 @@ static class Program
         ["lines"] = _ => Planted.OnReport(() => Lines.Run()),
         ["markers"] = count => Launched.AllocateMarkers(count ?? 1000),
         ["ticking"] = _ => Start(1, Ticking.Run),
+        ["lazy-gauge"] = _ => Ticking.AddLazyGauge(),
         ["compiling"] = _ => Start(1, Ticking.CompileForEver),
         ["short-threads"] = _ => Start(1, Mixed.InShortThreads),
     };

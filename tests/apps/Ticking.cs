@@ -43,6 +43,19 @@ static class Ticking
         }
     }
 
+    // Its first reading is slow, and creates an EventSource.
+    public static void AddLazyGauge()
+    {
+        var source = new Lazy<Ticks>(() =>
+        {
+            Thread.Sleep(400);
+            return new Ticks();
+        });
+        var meter = new Meter("TestApp.Lazy");
+        meter.CreateObservableGauge("lazy.gauge", () => source.Value.Name.Length);
+        kept = meter;
+    }
+
     // Compiles a method every few milliseconds, and keeps running them all.
     public static void CompileForEver()
     {

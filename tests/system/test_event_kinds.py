@@ -212,6 +212,14 @@ def test_every_kind_runs_on_a_schedule_and_feeds_a_trend(fleet):
         fleet.run("schedule", "rm", "nightly")
 
 
+@every_runtime
+def test_a_stop_during_the_first_reading_of_meters_deadlocks_nothing(runtime, path):
+    with start_app("lazy-gauge", runtime=runtime) as app:
+        record("counters", app, path, "--counters=TestApp.Lazy", duration="1300ms")
+        assert report("counters", path, "--name=lazy.gauge")["rows"]
+        record("gc", app, path)  # which a deadlocked runtime would not answer
+
+
 def test_a_capture_that_would_change_anothers_counters_is_refused(fleet):
     app = fleet.add_app("idle")
     fleet.add_agent("web-1")

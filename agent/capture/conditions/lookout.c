@@ -79,7 +79,7 @@ static Error *open_session(Lookout *lookout)
     const Needs *needs = &lookout->needs;
     g_autoptr(GPtrArray) commands =
         ipc_start_watching(needs->providers->rows, BUFFER_MIB, needs->runtime_ids);
-    TRY(session_start_any(lookout->target, commands,
+    TRY(session_start_any(lookout->target, needs->providers->rows, commands,
                           (SessionHandler){consume, tick_session, lookout}, &lookout->session));
     lookout->session->tick_ms = TICK_MS;
     lookout->dispatch = dispatch_new(lookout->watches, lookout->session->asked_ns);
