@@ -273,6 +273,8 @@ static void test_large_growth_among_unsteady_runs_passes_with_a_warning(void **s
         g_autoptr(json_t) report = NULL;
         assert_ok(try_view(g_strchomp(command), base, test, &report));
         assert_string_equal(json_get_text(report, "gate"), "passed");
+        if (strstr(cases[i].test, ";A "))
+            assert_string_equal(json_get_text(row_named(report, "A"), "verdict"), "same");
         const json_t *warnings = json_object_get(report, "warnings");
         assert_int_equal(json_array_size(warnings), cases[i].warning != NULL);
         if (cases[i].warning)
