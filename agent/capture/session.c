@@ -161,12 +161,11 @@ Error *session_await_turn(Session *session, Turn **ret)
 /* For a session that starts now; 0 if it has no Meters. */
 static int64_t first_reading_ms(const Provider *providers)
 {
-    static const char key[] = "RefreshInterval=";
     const Provider *meters = provider_find(providers, PROVIDER_METRICS);
     if (!meters)
         return 0;
-    const char *given = strstr(meters->arguments ?: "", key);
-    int64_t interval_s = given ? g_ascii_strtoll(given + strlen(key), NULL, 10) : 1;
+    g_autofree char *given = provider_argument(meters, "RefreshInterval");
+    int64_t interval_s = given ? g_ascii_strtoll(given, NULL, 10) : 1;
     return monotonic_ms() + CLAMP(interval_s, 1, INT32_MAX) * 1000;
 }
 

@@ -261,6 +261,12 @@ static json_t *arguments_of(const Provider *provider)
     return arguments;
 }
 
+char *provider_argument(const Provider *provider, const char *key)
+{
+    g_autoptr(json_t) arguments = arguments_of(provider);
+    return g_strdup(json_get_text(arguments, key));
+}
+
 static size_t text_bytes(const Provider *provider)
 {
     return strlen(provider->name ?: "") + strlen(provider->arguments ?: "");

@@ -42,6 +42,9 @@ char *provider_list_format(const ProviderList *list);
 
 const Provider *provider_find(const Provider *providers, const char *name);
 
+/** A copy of that argument's value, or NULL. */
+char *provider_argument(const Provider *provider, const char *key);
+
 /**
  * An EventSource's arguments hold for the whole process, so a second session changes what the first
  * gets. Gives the name of a provider on which the two sessions disagree, or NULL.
