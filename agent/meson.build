@@ -54,6 +54,7 @@ agent = declare_dependency(
     'capture/conditions/watch.c',
     'capture/continuous.c',
     'capture/cues.c',
+    'capture/first_reading.c',
     'capture/governor.c',
     'capture/log_loss.c',
     'capture/manual.c',

@@ -10,10 +10,6 @@
 
 enum { QUIET_MS = 300, SILENT_MS = 1000, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
 
-/* Around the first reading of Meters. It starts late and compiles much, so the margin after is
- * wide. */
-enum { BEFORE_READING_MS = 250, AFTER_READING_MS = 1500 };
-
 /* A session, from the start that is sent until it is freed, which may be after its target. */
 typedef struct {
     Session *session;
@@ -104,6 +100,7 @@ static Error *drain(Session *session)
     bool closed = size == 0 || (size < 0 && (dead || errno != EAGAIN));
     if (size > 0) {
         session->heard_ms = monotonic_ms();
+        first_reading_feed(session->first_reading, chunk, size, session->heard_ms);
         TRY(session->handler.consume(session->handler.context, chunk, size, &session->ended));
     }
     if (closed || session->ended)
@@ -158,17 +155,6 @@ Error *session_await_turn(Session *session, Turn **ret)
     return target_await_turn(session->target, (Waiter){wait_and_drain, session}, ret);
 }
 
-/* For a session that starts now; 0 if it has no Meters. */
-static int64_t first_reading_ms(const Provider *providers)
-{
-    const Provider *meters = provider_find(providers, PROVIDER_METRICS);
-    if (!meters)
-        return 0;
-    g_autofree char *given = provider_argument(meters, "RefreshInterval");
-    int64_t interval_s = given ? g_ascii_strtoll(given, NULL, 10) : 1;
-    return monotonic_ms() + CLAMP(interval_s, 1, INT32_MAX) * 1000;
-}
-
 Error *session_start_any(const Target *target, const Provider *providers, const GPtrArray *commands,
                          SessionHandler handler, Session **ret)
 {
@@ -192,7 +178,7 @@ Error *session_start_any(const Target *target, const Provider *providers, const 
     TRY(ipc_reply_session(cursor_over(reply->data, reply->len, 0), &session->id));
     session->stream = g_steal_fd(&fd);
     session->heard_ms = monotonic_ms();
-    session->first_reading_ms = first_reading_ms(providers);
+    session->first_reading = first_reading_new(providers, session->heard_ms);
     *ret = g_steal_pointer(&session);
     return NULL;
 }
@@ -218,25 +204,26 @@ static Error *drain_remainder(Session *session)
     return NULL;
 }
 
-/*
- * A stop holds the lock of all EventSources while it waits for the thread that reads Meters. A
- * first reading may create an EventSource, as .NET 10's own does in a process that has yet to use
- * the thread pool, and the two then deadlock for good.
- */
-static Error *avoid_first_reading(Session *session)
+static Error *await_first_reading(Session *session)
 {
-    if (!session->first_reading_ms ||
-        monotonic_ms() < session->first_reading_ms - BEFORE_READING_MS)
-        return NULL;
     while (session_is_open(session) &&
-           monotonic_ms() < session->first_reading_ms + AFTER_READING_MS)
+           first_reading_is_near(session->first_reading, monotonic_ms()))
         TRY(session_pump(session));
+    return NULL;
+}
+
+Error *session_await_stop(Session *session, Turn **ret)
+{
+    g_autoptr(Turn) turn = NULL;
+    TRY(await_first_reading(session));
+    TRY(session_await_turn(session, &turn));
+    TRY(await_first_reading(session)); /* which may have come near meanwhile */
+    *ret = g_steal_pointer(&turn);
     return NULL;
 }
 
 Error *session_stop(Session *session, const Turn *turn)
 {
-    TRY(avoid_first_reading(session));
     /* The id of a session that has ended may already be somebody else's. */
     if (!session_is_open(session))
         return session_check(session);
@@ -265,7 +252,7 @@ Error *session_stop(Session *session, const Turn *turn)
 Error *session_end(Session *session)
 {
     g_autoptr(Turn) turn = NULL;
-    return session_await_turn(session, &turn) ?: session_stop(session, turn);
+    return session_await_stop(session, &turn) ?: session_stop(session, turn);
 }
 
 static Error *refuse_to_wait(void *context, int fd)
@@ -273,8 +260,22 @@ static Error *refuse_to_wait(void *context, int fd)
     return error_new(ERROR_UNAVAILABLE, "another command is under way");
 }
 
+static Error *discard(void *context, const void *data, size_t size, bool *ret_ended)
+{
+    return NULL;
+}
+
+static Error *keep_waiting(void *context)
+{
+    return NULL;
+}
+
 void session_abandon(Session *session)
 {
+    if (session && !session->stop_sent) {
+        session->handler = (SessionHandler){discard, keep_waiting};
+        error_free(await_first_reading(session));
+    }
     /* After a stop or a hang-up, the id may already be somebody else's. */
     if (session && session_is_open(session) && !session->stop_sent &&
         poll(&(struct pollfd){session->stream, POLLRDHUP}, 1, 0) == 0) {
@@ -293,5 +294,6 @@ void session_free(Session *session)
         return;
     fd_close(&session->stream);
     leave(session);
+    first_reading_free(session->first_reading);
     g_free(session);
 }

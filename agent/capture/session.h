@@ -7,6 +7,7 @@
 
 #include <stdatomic.h>
 
+#include "agent/capture/first_reading.h"
 #include "agent/target/ipc.h"
 #include "agent/target/target.h"
 #include "lib/dotnet/framing.h"
@@ -33,12 +34,12 @@ struct Session {
     const Target *target;
     SessionHandler handler;
     uint64_t id;
-    int stream;               /* -1 before the start, and once it has ended */
-    int64_t asked_ns;         /* when the start was sent, on the monotonic clock */
-    int64_t heard_ms;         /* when the stream last gave bytes */
-    int tick_ms;              /* the longest wait; SESSION_TICK_MS unless its owner changes it */
-    int64_t checked_ms;       /* when a silent target was last found alive */
-    int64_t first_reading_ms; /* when its Meters are first read, or 0 */
+    int stream;         /* -1 before the start, and once it has ended */
+    int64_t asked_ns;   /* when the start was sent, on the monotonic clock */
+    int64_t heard_ms;   /* when the stream last gave bytes */
+    int tick_ms;        /* the longest wait; SESSION_TICK_MS unless its owner changes it */
+    int64_t checked_ms; /* when a silent target was last found alive */
+    FirstReading *first_reading;
     bool stop_sent;
     atomic_bool reads_logs; /* ILogger's */
     atomic_bool lost_logs;  /* another such session of the process has ended; see log_filter.h */
@@ -75,16 +76,19 @@ Error *session_check(const Session *session);
 
 Error *session_await_turn(Session *session, Turn **ret);
 
+/** Waits until a stop is safe (see first_reading.h), and for the turn to send it. */
+Error *session_await_stop(Session *session, Turn **ret);
+
 /** Asks the runtime to stop, and drains the stream, with the rundown, to its end. Fails when it
  * breaks off. */
 Error *session_stop(Session *session, const Turn *turn);
 
-/** The same, after waiting for a turn of its own. */
+/** The same, after session_await_stop. */
 Error *session_end(Session *session);
 
 /**
- * Frees it, after asking for a stop if that takes no waiting: a runtime that has nothing to write
- * would not notice the hang-up. Accepts NULL.
+ * Frees it without calling its handler again. Once that is safe it asks for a stop, if the turn is
+ * free: a runtime that has nothing to write would not notice the hang-up. Accepts NULL.
  */
 void session_abandon(Session *session);
 

@@ -279,7 +279,7 @@ static Error *pump(void *self)
 static Error *stop_session(Trace *trace)
 {
     g_autoptr(Turn) turn = NULL;
-    TRY(session_await_turn(trace->session, &turn));
+    TRY(session_await_stop(trace->session, &turn));
     TRY(check_open(trace));
     poll_proc(trace, true);
     if (trace->cost)

@@ -13,6 +13,8 @@
 
 enum { LEVEL_CRITICAL = 1, LEVEL_ERROR = 2, LEVEL_INFORMATIONAL = 4, LEVEL_VERBOSE = 5 };
 
+enum { KEYWORD_METER_VALUES = 0x2 }; /* of PROVIDER_METRICS */
+
 /* Of the runtime's provider. */
 enum {
     KEYWORD_GC = 0x1,

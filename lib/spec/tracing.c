@@ -5,7 +5,6 @@
 #include "lib/base/units.h"
 
 enum { MIN_INTERVAL_MS = 100, DEFAULT_INTERVAL_MS = 1000, MAX_INTERVAL_MS = 3600 * 1000 };
-enum { METRICS_VALUES_KEYWORD = 0x2 };
 
 #define USUAL_EVENT_SOURCES                                                                        \
     "System.Runtime," PROVIDER_HOSTING ",Microsoft-AspNetCore-Server-Kestrel,System.Net.Http"
@@ -81,7 +80,7 @@ static Error *add_meters(CaptureSpec *spec)
         "SessionId=SHARED;ClientId=%s;RefreshInterval=%d;MaxTimeSeries=1000;MaxHistograms=10;"
         "Metrics=\"" USUAL_METERS "%s%s\"",
         client, interval_s(spec), spec->counters ? "," : "", spec->counters ?: "");
-    return provider_list_add(spec->providers, &(Provider){PROVIDER_METRICS, METRICS_VALUES_KEYWORD,
+    return provider_list_add(spec->providers, &(Provider){PROVIDER_METRICS, KEYWORD_METER_VALUES,
                                                           LEVEL_INFORMATIONAL, arguments});
 }
 

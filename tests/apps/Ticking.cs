@@ -43,12 +43,13 @@ static class Ticking
         }
     }
 
-    // Its first reading is slow, and creates an EventSource.
+    // Its first reading says "reading", is slow, and creates an EventSource.
     public static void AddLazyGauge()
     {
         var source = new Lazy<Ticks>(() =>
         {
-            Thread.Sleep(400);
+            Console.WriteLine("reading");
+            Thread.Sleep(2500);
             return new Ticks();
         });
         var meter = new Meter("TestApp.Lazy");

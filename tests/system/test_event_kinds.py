@@ -213,13 +213,31 @@ def test_every_kind_runs_on_a_schedule_and_feeds_a_trend(fleet):
 
 
 @every_runtime
-@pytest.mark.parametrize("interval_s", [1, 3])
-def test_a_stop_during_the_first_reading_of_meters_deadlocks_nothing(runtime, interval_s, path):
-    options = ("--counters=TestApp.Lazy", f"--interval={interval_s}s")
+def test_a_stop_during_the_first_reading_of_meters_deadlocks_nothing(runtime, path):
     with start_app("lazy-gauge", runtime=runtime) as app:
-        record("counters", app, path, *options, duration=f"{interval_s * 1000 + 300}ms")
+        record("counters", app, path, "--counters=TestApp.Lazy", duration="1300ms")
         assert report("counters", path, "--name=lazy.gauge")["rows"]
         record("gc", app, path)  # which a deadlocked runtime would not answer
+
+
+@pytest.mark.parametrize(
+    ("option", "signals"),
+    [
+        ("--counters=TestApp.Lazy", [signal.SIGINT, signal.SIGTERM]),
+        ("--counters=TestApp.Lazy --ring=1M", [signal.SIGINT]),
+        ("--start-on=counter:TestApp.Lazy/lazy.gauge<0", [signal.SIGINT]),
+    ],
+    ids=["abort", "ring", "condition"],
+)
+def test_no_other_end_deadlocks_the_first_reading_of_meters(option, signals, path):
+    with start_app("lazy-gauge") as app:
+        words = (f"--pid={app.pid}", *option.split())
+        with start_recorder(path, *words, kind="counters", engine=None, duration="1m") as recorder:
+            assert app.read_line() == "reading"
+            for number in signals:
+                recorder.process.send_signal(number)
+            recorder.process.communicate()
+        record("gc", app, path)
 
 
 def test_a_capture_that_would_change_anothers_counters_is_refused(fleet):

@@ -92,7 +92,7 @@ static void close_session(Lookout *lookout)
         error_free(session_end(lookout->session));
     if (lookout->dispatch)
         dispatch_finish(lookout->dispatch);
-    g_clear_pointer(&lookout->session, session_free);
+    g_clear_pointer(&lookout->session, session_abandon);
     g_clear_pointer(&lookout->dispatch, dispatch_free);
 }
 

@@ -2,8 +2,6 @@
 
 #include "lib/spec/runtime_events.h"
 
-enum { METRICS_VALUES_KEYWORD = 0x2 };
-
 Error *needs_add(Needs *needs, const Provider *provider)
 {
     if (!needs->providers) {
@@ -48,8 +46,7 @@ Error *needs_finish(Needs *needs)
 {
     if (!needs->instruments)
         return NULL;
-    TRY(needs_add(needs,
-                  &(Provider){PROVIDER_METRICS, METRICS_VALUES_KEYWORD, LEVEL_INFORMATIONAL}));
+    TRY(needs_add(needs, &(Provider){PROVIDER_METRICS, KEYWORD_METER_VALUES, LEVEL_INFORMATIONAL}));
     g_autofree char *client = g_uuid_string_random();
     g_autofree char *arguments =
         g_strdup_printf("SessionId=SHARED;ClientId=%s;RefreshInterval=1;MaxTimeSeries=1000;"

@@ -98,9 +98,7 @@ bool relay_has_reached(const Relay *relay, int64_t time_ns)
 
 Error *relay_stop(Relay *relay)
 {
-    g_autoptr(Turn) turn = NULL;
-    TRY(session_await_turn(relay->session, &turn));
-    return error_wrap(session_stop(relay->session, turn), "stopping the trace");
+    return error_wrap(session_end(relay->session), "stopping the trace");
 }
 
 int64_t relay_floor_ns(const Relay *relay)

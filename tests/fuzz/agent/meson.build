@@ -1,5 +1,5 @@
 fuzz_targets += {'agent/ipc': [agent], 'agent/writer': [dotnet]}
-fuzz_targets += {'agent/cues': [agent]}
+fuzz_targets += {'agent/cues': [agent], 'agent/first_reading': [agent]}
 fuzz_targets += {'agent/relay': [agent], 'agent/sample': [agent]}
 fuzz_targets += {'agent/lookout': [agent]}
 fuzz_targets += {'agent/ring': [dotnet]}

@@ -1,6 +1,6 @@
-foreach name : ['code', 'counting', 'cpu_times', 'exit_status', 'governor', 'headroom', 'identity',
-                'images', 'ipc', 'loader', 'log_files', 'methods', 'pace', 'process', 'tracefs',
-                'triggered', 'watchers']
+foreach name : ['code', 'counting', 'cpu_times', 'exit_status', 'first_reading', 'governor',
+                'headroom', 'identity', 'images', 'ipc', 'loader', 'log_files', 'methods', 'pace',
+                'process', 'tracefs', 'triggered', 'watchers']
   unit_tests += {'agent' / name: [agent]}
 endforeach
 unit_tests += {'agent/tracer_modules': [declare_dependency(sources: files('../../../agent/tracer/modules.c'))]}
