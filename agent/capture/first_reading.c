@@ -3,10 +3,11 @@
 #include "lib/dotnet/payload.h"
 #include "lib/dotnet/splitter.h"
 
+/* Around the time that the reading is due. */
 enum {
-    ANNOUNCED_WITHIN_MS = 500, /* the runtime sends what it has every 100 ms */
-    EARLIEST_MS = 2000,        /* a stop takes effect only after its rundown */
+    EARLIEST_MS = 2000, /* a stop takes effect only after its rundown */
     LATEST_MS = 10000,
+    LATEST_UNLISTED_MS = 1000, /* the process has no Meters, or its stream is late */
 };
 
 typedef enum { STEP_LISTED, STEP_BEGAN, STEP_ENDED, STEP_COUNT } Step;
@@ -17,9 +18,8 @@ static const uint32_t event_ids[STEP_COUNT] = {10, 2, 3};
 struct FirstReading {
     Splitter *splitter; /* NULL once the stream has no more to tell */
     uint32_t metadata_ids[STEP_COUNT];
-    int64_t interval_ms, started_ms, fed_ms;
-    int64_t due_ms; /* 0 while the process is not known to have Meters */
-    bool has_begun, has_ended;
+    int64_t interval_ms, due_ms, fed_ms;
+    bool is_listed, has_begun, has_ended;
 };
 
 FirstReading *first_reading_new(const Provider *providers, int64_t now_ms)
@@ -32,11 +32,11 @@ FirstReading *first_reading_new(const Provider *providers, int64_t now_ms)
     FirstReading reading = {
         splitter_new(),
         .interval_ms = interval_s > 0 ? (int64_t)(MIN(interval_s, INT32_MAX) * 1000) : 1000,
-        .started_ms = now_ms,
     };
+    reading.due_ms = now_ms + reading.interval_ms;
     /* Without the events only the clock is left. */
-    if (!(meters->keywords & KEYWORD_METER_VALUES) || meters->level < LEVEL_INFORMATIONAL)
-        reading.due_ms = now_ms + reading.interval_ms;
+    reading.is_listed =
+        !(meters->keywords & KEYWORD_METER_VALUES) || meters->level < LEVEL_INFORMATIONAL;
     return g_memdup2(&reading, sizeof(reading));
 }
 
@@ -65,10 +65,12 @@ static Error *define(void *context, const EventHeader *event, Cursor record)
 static Error *follow(void *context, const EventHeader *event, Cursor payload)
 {
     FirstReading *reading = context;
-    if (event->metadata_id == reading->metadata_ids[STEP_LISTED] && !reading->due_ms)
+    if (event->metadata_id == reading->metadata_ids[STEP_LISTED] && !reading->is_listed) {
+        reading->is_listed = true;
         reading->due_ms = reading->fed_ms + reading->interval_ms;
+    }
     if (event->metadata_id == reading->metadata_ids[STEP_BEGAN] && !reading->has_begun) {
-        reading->has_begun = true;
+        reading->is_listed = reading->has_begun = true;
         reading->due_ms = reading->fed_ms;
     }
     reading->has_ended |= event->metadata_id == reading->metadata_ids[STEP_ENDED];
@@ -92,11 +94,13 @@ void first_reading_feed(FirstReading *reading, const void *data, size_t size, in
         g_clear_pointer(&reading->splitter, splitter_free);
 }
 
+bool first_reading_is_pending(const FirstReading *reading)
+{
+    return reading && !reading->has_ended;
+}
+
 bool first_reading_is_near(const FirstReading *reading, int64_t now_ms)
 {
-    if (!reading || reading->has_ended)
-        return false;
-    if (!reading->due_ms)
-        return now_ms < reading->started_ms + ANNOUNCED_WITHIN_MS;
-    return now_ms > reading->due_ms - EARLIEST_MS && now_ms < reading->due_ms + LATEST_MS;
+    return first_reading_is_pending(reading) && now_ms > reading->due_ms - EARLIEST_MS &&
+           now_ms < reading->due_ms + (reading->is_listed ? LATEST_MS : LATEST_UNLISTED_MS);
 }

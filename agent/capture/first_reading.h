@@ -18,5 +18,7 @@ void first_reading_free(FirstReading *reading);
 /** Takes the next bytes of the stream. One that is malformed tells nothing more. */
 void first_reading_feed(FirstReading *reading, const void *data, size_t size, int64_t now_ms);
 
+bool first_reading_is_pending(const FirstReading *reading);
+
 /** Whether a stop that is sent now could meet it. That holds for some seconds at most. */
 bool first_reading_is_near(const FirstReading *reading, int64_t now_ms);

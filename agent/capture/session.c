@@ -8,7 +8,8 @@
 #include "lib/base/files.h"
 #include "lib/base/units.h"
 
-enum { QUIET_MS = 300, SILENT_MS = 1000, MAX_STOP_MS = 60000, CHUNK_BYTES = 64 * KIB };
+enum { QUIET_MS = 300, SILENT_MS = 1000, MAX_STOP_MS = 60000, MAX_ABANDON_MS = 25000 };
+enum { CHUNK_BYTES = 64 * KIB };
 
 /* A session, from the start that is sent until it is freed, which may be after its target. */
 typedef struct {
@@ -204,22 +205,33 @@ static Error *drain_remainder(Session *session)
     return NULL;
 }
 
-static Error *await_first_reading(Session *session)
+static bool reading_is_near(const Session *session)
 {
-    while (session_is_open(session) &&
-           first_reading_is_near(session->first_reading, monotonic_ms()))
+    return session_is_open(session) &&
+           first_reading_is_near(session->first_reading, monotonic_ms());
+}
+
+Error *session_await_reading(Session *session)
+{
+    /* What tells of the reading may still be unread. */
+    if (session_is_open(session) && first_reading_is_pending(session->first_reading))
+        TRY(drain(session));
+    while (reading_is_near(session))
         TRY(session_pump(session));
     return NULL;
 }
 
 Error *session_await_stop(Session *session, Turn **ret)
 {
-    g_autoptr(Turn) turn = NULL;
-    TRY(await_first_reading(session));
-    TRY(session_await_turn(session, &turn));
-    TRY(await_first_reading(session)); /* which may have come near meanwhile */
-    *ret = g_steal_pointer(&turn);
-    return NULL;
+    while (true) {
+        g_autoptr(Turn) turn = NULL;
+        TRY(session_await_reading(session));
+        TRY(session_await_turn(session, &turn));
+        if (!reading_is_near(session)) {
+            *ret = g_steal_pointer(&turn);
+            return NULL;
+        }
+    }
 }
 
 Error *session_stop(Session *session, const Turn *turn)
@@ -265,25 +277,40 @@ static Error *discard(void *context, const void *data, size_t size, bool *ret_en
     return NULL;
 }
 
-static Error *keep_waiting(void *context)
+typedef struct {
+    const Session *session;
+    int64_t deadline_ms;
+} Abandonment;
+
+static Error *check_abandonment(void *context)
 {
-    return NULL;
+    const Abandonment *abandonment = context;
+    return session_is_open(abandonment->session) && monotonic_ms() < abandonment->deadline_ms
+               ? NULL
+               : error_new(ERROR_TIMEOUT, "no stop was sent");
+}
+
+static Error *send_last_stop(Session *session)
+{
+    g_autoptr(Turn) turn = NULL;
+    /* A runtime notices a mere hang-up at its next write, which may be the first reading's. */
+    TRY(first_reading_is_pending(session->first_reading)
+            ? session_await_stop(session, &turn)
+            : target_await_turn(session->target, (Waiter){refuse_to_wait}, &turn));
+    /* After a hang-up, the id may already be somebody else's. */
+    if (!session_is_open(session) || poll(&(struct pollfd){session->stream, POLLRDHUP}, 1, 0) != 0)
+        return NULL;
+    g_autoptr(GByteArray) command = ipc_stop_tracing(session->id);
+    AUTO_FD fd = -1;
+    return turn_send(turn, command, &fd);
 }
 
 void session_abandon(Session *session)
 {
-    if (session && !session->stop_sent) {
-        session->handler = (SessionHandler){discard, keep_waiting};
-        error_free(await_first_reading(session));
-    }
-    /* After a stop or a hang-up, the id may already be somebody else's. */
-    if (session && session_is_open(session) && !session->stop_sent &&
-        poll(&(struct pollfd){session->stream, POLLRDHUP}, 1, 0) == 0) {
-        g_autoptr(GByteArray) command = ipc_stop_tracing(session->id);
-        g_autoptr(Turn) turn = NULL;
-        AUTO_FD fd = -1;
-        error_free(target_await_turn(session->target, (Waiter){refuse_to_wait}, &turn)
-                       ?: turn_send(turn, command, &fd));
+    Abandonment abandonment = {session, monotonic_ms() + MAX_ABANDON_MS};
+    if (session && session_is_open(session) && !session->stop_sent) {
+        session->handler = (SessionHandler){discard, check_abandonment, &abandonment};
+        error_free(send_last_stop(session));
     }
     session_free(session);
 }

@@ -76,7 +76,10 @@ Error *session_check(const Session *session);
 
 Error *session_await_turn(Session *session, Turn **ret);
 
-/** Waits until a stop is safe (see first_reading.h), and for the turn to send it. */
+/** Waits while a stop would not be safe; see first_reading.h. */
+Error *session_await_reading(Session *session);
+
+/** Waits for a turn in which a stop is safe. */
 Error *session_await_stop(Session *session, Turn **ret);
 
 /** Asks the runtime to stop, and drains the stream, with the rundown, to its end. Fails when it
@@ -87,8 +90,8 @@ Error *session_stop(Session *session, const Turn *turn);
 Error *session_end(Session *session);
 
 /**
- * Frees it without calling its handler again. Once that is safe it asks for a stop, if the turn is
- * free: a runtime that has nothing to write would not notice the hang-up. Accepts NULL.
+ * Frees it without calling its handler again, after asking for a stop: a runtime that has nothing
+ * to write would not notice the hang-up. It waits only if Meters have yet to be read. Accepts NULL.
  */
 void session_abandon(Session *session);
 

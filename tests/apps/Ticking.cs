@@ -49,7 +49,7 @@ static class Ticking
         var source = new Lazy<Ticks>(() =>
         {
             Console.WriteLine("reading");
-            Thread.Sleep(2500);
+            Thread.Sleep(3000);
             return new Ticks();
         });
         var meter = new Meter("TestApp.Lazy");

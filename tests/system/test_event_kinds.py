@@ -221,22 +221,26 @@ def test_a_stop_during_the_first_reading_of_meters_deadlocks_nothing(runtime, pa
 
 
 @pytest.mark.parametrize(
-    ("option", "signals"),
+    ("option", "said"),
     [
-        ("--counters=TestApp.Lazy", [signal.SIGINT, signal.SIGTERM]),
-        ("--counters=TestApp.Lazy --ring=1M", [signal.SIGINT]),
-        ("--start-on=counter:TestApp.Lazy/lazy.gauge<0", [signal.SIGINT]),
+        ("--interval=1s", "the capture was aborted"),
+        ("--ring=1M", "keeping the last"),
+        ("--start-on=counter:TestApp.Lazy/lazy.gauge<0", "nothing fired"),
     ],
-    ids=["abort", "ring", "condition"],
+    ids=["plain", "ring", "armed"],
 )
-def test_no_other_end_deadlocks_the_first_reading_of_meters(option, signals, path):
+def test_an_abort_during_the_first_reading_of_meters_deadlocks_nothing(option, said, path):
     with start_app("lazy-gauge") as app:
-        words = (f"--pid={app.pid}", *option.split())
+        words = (f"--pid={app.pid}", "--counters=TestApp.Lazy", option)
         with start_recorder(path, *words, kind="counters", engine=None, duration="1m") as recorder:
             assert app.read_line() == "reading"
-            for number in signals:
-                recorder.process.send_signal(number)
-            recorder.process.communicate()
+
+            def has_ended():
+                recorder.process.send_signal(signal.SIGINT)  # which aborts after a second of them
+                return recorder.process.poll() is not None
+
+            wait_until(has_ended, "the abort")
+            assert said in recorder.process.stderr.read()
         record("gc", app, path)
 
 

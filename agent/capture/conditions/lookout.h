@@ -45,6 +45,6 @@ char *lookout_take_warning(Lookout *lookout);
  */
 void lookout_settle(Lookout *lookout);
 
-/** Ends the session, which takes about 100 ms, and 2 s at most. Accepts NULL. */
+/** Takes about 100 ms, and 2 s at most unless session_abandon has to wait. Accepts NULL. */
 void lookout_free(Lookout *lookout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lookout, lookout_free)

@@ -231,8 +231,8 @@ Error *engine_start_sources(KernelEngine *engine, UniversalWriter *file)
 
 void engine_close_sources(KernelEngine *engine)
 {
+    probes_clear(&engine->probes); /* first, since the relay may have to wait */
     g_clear_pointer(&engine->relay, relay_free);
-    probes_clear(&engine->probes);
     engine->is_started = false;
 }
 

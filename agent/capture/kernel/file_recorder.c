@@ -45,6 +45,8 @@ static Error *stop(void *context)
 {
     Files *self = context;
     KernelEngine *engine = &self->engine;
+    if (engine->relay)
+        TRY(relay_await_reading(engine->relay));
     end_time(engine);
     capture_finishing(engine->capture);
     if (engine->relay)

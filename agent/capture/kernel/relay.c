@@ -96,6 +96,11 @@ bool relay_has_reached(const Relay *relay, int64_t time_ns)
            MAX(relay->sorted_ns, session_silent_until_ns(relay->session)) > time_ns;
 }
 
+Error *relay_await_reading(Relay *relay)
+{
+    return session_await_reading(relay->session);
+}
+
 Error *relay_stop(Relay *relay)
 {
     return error_wrap(session_end(relay->session), "stopping the trace");

@@ -19,6 +19,9 @@ bool relay_is_open(const Relay *relay);
 /** Whether the stream lacks nothing up to this time, or is over. */
 bool relay_has_reached(const Relay *relay, int64_t time_ns);
 
+/** See session_await_reading. The wait belongs to the time that a capture covers. */
+Error *relay_await_reading(Relay *relay);
+
 Error *relay_stop(Relay *relay);
 
 /** No event older than this is still to come. */

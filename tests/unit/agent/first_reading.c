@@ -55,8 +55,8 @@ static void test_a_stop_waits_from_just_before_the_reading_to_its_end(void **sta
 static void test_meters_that_appear_late_are_read_late(void **state)
 {
     g_auto(Rig) rig = start(PROVIDER_METRICS ":0x2:4");
-    assert_true(waits(&rig, 100));
-    assert_false(waits(&rig, 1000));
+    assert_true(waits(&rig, 1900));
+    assert_false(waits(&rig, 2000));
     hear(&rig, PROVIDER_METRICS, LISTED, 60000);
     assert_true(waits(&rig, 61000));
 }
