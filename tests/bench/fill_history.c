@@ -42,11 +42,12 @@ static void describe(Origin *origin, const Plan *plan, unsigned start, unsigned 
 
 static Error *keep(const Plan *plan, const Profile *window, bool as_file)
 {
+    /* The collector takes over a lease that is more than a minute ahead. */
     static const char sql[] =
         "INSERT INTO capture (id, owner, kind, labels, started_at, bytes, sha256, details,\n"
         "                     leased_until)\n"
         "VALUES ($1, 'host:1', 'cpu', '{}', now(), 0, $1 || $1, '{\"continuous\": true}',\n"
-        "        'infinity')";
+        "        now() + interval '50 s')";
     g_autofree char *id = id_new();
     TRY(db_execute(plan->store->db, sql, DB_ARGS(id)));
     TRY(store_finish_ingest(plan->store, id, window));
