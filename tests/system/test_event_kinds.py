@@ -213,9 +213,11 @@ def test_every_kind_runs_on_a_schedule_and_feeds_a_trend(fleet):
 
 
 @every_runtime
-def test_a_stop_during_the_first_reading_of_meters_deadlocks_nothing(runtime, path):
+@pytest.mark.parametrize("interval_s", [1, 3])
+def test_a_stop_during_the_first_reading_of_meters_deadlocks_nothing(runtime, interval_s, path):
+    options = ("--counters=TestApp.Lazy", f"--interval={interval_s}s")
     with start_app("lazy-gauge", runtime=runtime) as app:
-        record("counters", app, path, "--counters=TestApp.Lazy", duration="1300ms")
+        record("counters", app, path, *options, duration=f"{interval_s * 1000 + 300}ms")
         assert report("counters", path, "--name=lazy.gauge")["rows"]
         record("gc", app, path)  # which a deadlocked runtime would not answer
 
